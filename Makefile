@@ -1,0 +1,41 @@
+# Every target sets up what it needs, given Python 3.11+, make and a C compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
+
+.PHONY: build demo test lint bench validate clean
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@ .venv/built
+
+.venv/built: $(NATIVE) | .venv/installed
+	$(BIN)/python setup.py --quiet build_ext --inplace --parallel 2
+	touch $@
+
+build: .venv/installed .venv/built
+
+demo: build
+	$(BIN)/python examples/flights.py
+
+test: build
+	$(BIN)/python -m pytest -q
+
+lint: build
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
+	$(BIN)/mypy
+
+# BENCH narrows the run to the benchmarks that match a regular expression.
+bench: build
+	cd asv_benchmarks && ../$(BIN)/asv machine --yes >/dev/null
+	cd asv_benchmarks && ../$(BIN)/asv run --python=same --show-stderr --bench "$(BENCH)" \
+		--set-commit-hash $$(git rev-parse HEAD)
+
+validate: build
+	$(BIN)/python -m asv_benchmarks.validation $(ARGS)
+
+clean:
+	rm -rf .venv build *.egg-info fsic_fast/_core/*.so

@@ -1,0 +1,1 @@
+"""Measures rejection rates, and writes the tables of docs/validation.md."""

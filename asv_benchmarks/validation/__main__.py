@@ -1,0 +1,63 @@
+"""Measure the sizes of the tests. A size over its limit is bold, and fails the command."""
+
+import argparse
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from .problems import NULLS, REAL_DATA, Source
+from .procedures import PROCEDURES
+from .tables import markdown, write_table
+from .trials import Cell, run_cells
+
+SAMPLE_SIZES = (50, 200, 1000, 10_000)
+LEVELS = (0.05, 0.01)
+
+
+def measure(cells: list[Cell], options: argparse.Namespace) -> dict[Cell, np.ndarray]:
+    results = run_cells(cells, options.trials, options.seed)
+    return dict(tqdm(results, total=len(cells), disable=None, leave=False))
+
+
+def format_size(pvalues: np.ndarray, alpha: float) -> str:
+    size = np.mean(pvalues <= alpha)
+    limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
+    return f"{size:.3f}" if size <= limit else f"**{size:.3f}**"
+
+
+def size_table(procedure: str, options: argparse.Namespace) -> str:
+    names = [*NULLS, *(REAL_DATA if options.data else ())]
+    grid = [[(procedure, Source(name, n, True, options.data)) for n in options.n] for name in names]
+    pvalues = measure([cell for row in grid for cell in row], options)
+    rows = [
+        [name, *(" / ".join(format_size(pvalues[cell], a) for a in LEVELS) for cell in row)]
+        for name, row in zip(names, grid, strict=True)
+    ]
+    return markdown([f"{options.trials:,} trials", *(f"n = {n:,}" for n in options.n)], rows)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="make validate ARGS=...", description=__doc__)
+    parser.add_argument("--tests", nargs="+", choices=PROCEDURES, default=list(PROCEDURES))
+    parser.add_argument("--trials", type=int, default=1000)
+    parser.add_argument("--n", nargs="+", type=int, default=SAMPLE_SIZES)
+    parser.add_argument("--seed", type=int, default=2017, help="use another one while tuning")
+    parser.add_argument("--data", type=Path, help="the folder of the songs and the images")
+    parser.add_argument("--write", action="store_true", help="update docs/validation.md")
+    options = parser.parse_args()
+
+    failed = False
+    for procedure in options.tests:
+        name, table = f"size {procedure}", size_table(procedure, options)
+        print(f"{name}\n{table}\n", flush=True)
+        failed |= "**" in table
+        if options.write:
+            write_table(name, table)
+    return int(failed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,22 @@
+"""The tests under study, as functions of (x, y, rng)."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from numpy.random import Generator
+
+import fsic_fast as ff
+
+
+def _accumulated(x: Any, y: Any, rng: Generator, workers: int) -> ff.IndependenceResult:
+    accumulator = ff.NFSICAccumulator(ff.random_locations(x, y, rng=rng))
+    return accumulator.update(x, y, workers=workers).result()
+
+
+PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
+    "nfsic-random": partial(ff.nfsic, locations="random"),
+    "nfsic-sample": partial(ff.nfsic, locations="random", whiten="sample"),
+    "nfsic-100-locations": partial(ff.nfsic, locations="random", n_locations=100),
+    "accumulator": _accumulated,
+}

@@ -1,0 +1,22 @@
+"""Markdown tables, and their places in the docs."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
+
+
+def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def write_table(name: str, table: str) -> None:
+    """Replace what stands between the table's two markers."""
+    opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"
+    pattern = f"{re.escape(opening)}.*?{re.escape(closing)}"
+    page = PAGE.read_text(encoding="utf-8")
+    text, found = re.subn(pattern, lambda _: f"{opening}\n{table}\n{closing}", page, flags=re.S)
+    if not found:
+        raise SystemExit(f"{PAGE.name} has no place marked {opening}")
+    PAGE.write_text(text, encoding="utf-8")

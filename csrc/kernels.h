@@ -1,0 +1,81 @@
+/* The interface between the Cython loops and the vector micro-kernels.
+ *
+ * A block holds FSIC_BLOCK rows, one feature to a buffer line, so every
+ * vector runs across rows and no shape (J or d) wastes lanes.
+ */
+#ifndef FSIC_KERNELS_H
+#define FSIC_KERNELS_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    FSIC_BLOCK = 128,
+    /* Register tiles may read this many zeroed lines past a block's last. */
+    FSIC_SPARE_LINES = 4,
+    /* Row-major feature matrices are padded to a multiple of this. */
+    FSIC_MAX_LANES = 8
+};
+
+/* How a row is compared with a location, summed over columns. */
+typedef enum { FSIC_SQUARED, FSIC_ABSOLUTE, FSIC_PRODUCT } fsic_metric;
+
+/* How that sum becomes a kernel value. */
+typedef enum { FSIC_EXPONENTIAL, FSIC_MATERN52, FSIC_POWER, FSIC_GIVEN } fsic_profile;
+
+/* A strided matrix, or CSR when `indptr` is set. Strides are in bytes. */
+typedef struct {
+    const char *data;
+    ptrdiff_t n_rows, row_stride, column_stride;
+    int is_float32;
+    const int32_t *indptr, *indices;
+} fsic_rows;
+
+/* One side's kernel and locations. A value x of column c is first moved to
+ * t = (x - centre[c]) * scale[c], then to t / sqrt(1 + bend[c] t^2).
+ * With FSIC_GIVEN the rows are the features already.
+ */
+typedef struct {
+    fsic_metric metric;
+    fsic_profile profile;
+    ptrdiff_t n_columns, n_locations;
+    const double *centre, *scale;
+    const double *bend;      /* NULL for none */
+    const double *locations; /* moved as above, one to a line */
+    ptrdiff_t line;          /* n_columns, padded to whole cache lines */
+    const double *rates;     /* multiplies each location's sum */
+    double offset;           /* FSIC_POWER: (sum + offset)^degree */
+    int degree;
+} fsic_map;
+
+typedef struct {
+    const char *name;
+
+    /* Kernel values of `count` <= FSIC_BLOCK rows, in lines `stride` apart.
+     * Lines are overwritten up to FSIC_BLOCK. A row that holds NaN or
+     * infinity gets NaN.
+     */
+    void (*features)(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
+                     ptrdiff_t count, double *out, ptrdiff_t stride);
+
+    /* Turns the lines (unused, k, l) into (a*b, a, b), with a and b taken
+     * from `shift`. Adds the sums of all 3J lines, and of the third and
+     * fourth powers of the last 2J.
+     */
+    void (*centre_block)(double *block, ptrdiff_t n_locations, ptrdiff_t count,
+                         const double *shift, double *sums, double *cubes, double *fourths);
+
+    /* Adds the lower triangle of block * block' to `out`, whose side is
+     * n_lines + FSIC_SPARE_LINES. Lines must be zero from `count` on.
+     */
+    void (*gram)(const double *block, ptrdiff_t n_lines, ptrdiff_t count, double *out);
+
+    /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
+    void (*paired_sums)(const double *a, const double *b, const int32_t *order,
+                        ptrdiff_t n_rows, ptrdiff_t width, double *out);
+} fsic_kernels;
+
+/* The targets that this CPU runs, slowest first; NULL past the last. */
+const fsic_kernels *fsic_supported_target(int index);
+
+#endif

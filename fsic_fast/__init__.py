@@ -1,0 +1,20 @@
+"""Linear-time tests of independence, with p-values that hold."""
+
+from fsic_fast._config import show_config
+from fsic_fast._independence._accumulator import NFSICAccumulator
+from fsic_fast._independence._nfsic import nfsic
+from fsic_fast._inference._random_locations import random_locations
+from fsic_fast._inference._results import IndependenceResult, NFSICResult
+from fsic_fast._values._kernels import Gaussian
+from fsic_fast._values._locations import Locations
+
+__all__ = [
+    "Gaussian",
+    "IndependenceResult",
+    "Locations",
+    "NFSICAccumulator",
+    "NFSICResult",
+    "nfsic",
+    "random_locations",
+    "show_config",
+]

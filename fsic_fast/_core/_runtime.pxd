@@ -1,0 +1,68 @@
+from libc.stdint cimport int32_t
+
+
+cdef extern from "csrc/kernels.h" nogil:
+    enum:
+        FSIC_BLOCK
+        FSIC_SPARE_LINES
+        FSIC_MAX_LANES
+
+    ctypedef enum fsic_metric:
+        FSIC_SQUARED
+        FSIC_ABSOLUTE
+        FSIC_PRODUCT
+
+    ctypedef enum fsic_profile:
+        FSIC_EXPONENTIAL
+        FSIC_MATERN52
+        FSIC_POWER
+        FSIC_GIVEN
+
+    ctypedef struct fsic_rows:
+        const char *data
+        ptrdiff_t n_rows, row_stride, column_stride
+        int is_float32
+        const int32_t *indptr
+        const int32_t *indices
+
+    ctypedef struct fsic_map:
+        fsic_metric metric
+        fsic_profile profile
+        ptrdiff_t n_columns, n_locations
+        const double *centre
+        const double *scale
+        const double *bend
+        const double *locations
+        ptrdiff_t line
+        const double *rates
+        double offset
+        int degree
+
+    ctypedef struct fsic_kernels:
+        const char *name
+        void (*features)(
+            const fsic_map *, const fsic_rows *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t
+        ) noexcept nogil
+        void (*centre_block)(
+            double *, ptrdiff_t, ptrdiff_t, const double *, double *, double *, double *
+        ) noexcept nogil
+        void (*gram)(const double *, ptrdiff_t, ptrdiff_t, double *) noexcept nogil
+        void (*paired_sums)(
+            const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
+
+
+cdef const fsic_kernels *kernels() noexcept nogil
+cdef int useful_threads(int n_threads, Py_ssize_t n_tasks, double work) noexcept nogil
+
+
+cdef class Scratch:
+    cdef void *allocation
+    cdef double *start
+    cdef Py_ssize_t stride
+
+    cdef double *part(self, Py_ssize_t index) noexcept nogil
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return (a + b - 1) // b

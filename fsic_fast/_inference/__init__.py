@@ -1,0 +1,1 @@
+"""The choice of locations, the J × J solve, null distributions and results."""

@@ -1,0 +1,121 @@
+"""The choice among null distributions, which every test makes in the same way."""
+
+import math
+import sys
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fsic_fast._inference._permutation import Permutations, Statistic
+from fsic_fast._input._options import check_count, check_rng
+from fsic_fast._typing import Seed
+
+if TYPE_CHECKING:
+    from scipy.stats import PermutationMethod
+
+Method: TypeAlias = "Literal['asymptotic'] | PermutationMethod | None"
+
+# The default permutes between these counts, as many as fit the work budget.
+FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 999, 9999
+PERMUTATION_WORK = 2e7
+ENOUGH_EXCEEDANCES = 20
+# A test that is asked for permutations holds its features in memory, up to this.
+MAX_PERMUTATION_BYTES = 2**31
+MAX_ENUMERATED_ROWS = 10
+
+
+class PValue(NamedTuple):
+    value: float
+    log: float
+    method: str
+
+    @classmethod
+    def from_log(cls, log: float, method: str) -> "PValue":
+        return cls(math.exp(log), log, method)
+
+
+CONSTANT = PValue(1.0, 0.0, "constant")
+
+
+class Null(ABC):
+    """What a statistic offers towards its p-value. No flag depends on the pairing."""
+
+    n_samples: int
+    closed_form_holds: bool
+    # Multiply-adds for one permutation, and the bytes that permuting holds.
+    permutation_work: float
+    permutation_bytes: float
+    can_afford_permutations: bool
+
+    @abstractmethod
+    def log_closed_form(self) -> float: ...
+
+    @abstractmethod
+    def log_conservative(self) -> float: ...
+
+    @abstractmethod
+    def permuted_statistic(self, n_threads: int) -> Statistic: ...
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The user's `method`, checked."""
+
+    method: Literal["asymptotic"] | Permutations | None
+    rng: Seed
+
+    @classmethod
+    def of(cls, method: Method, rng: Seed) -> "Calibration":
+        if method is None or (isinstance(method, str) and method == "asymptotic"):
+            return cls(method, rng)
+        # Whoever holds a PermutationMethod has imported scipy.stats; we need not.
+        stats = sys.modules.get("scipy.stats")
+        if not (stats and isinstance(method, stats.PermutationMethod)):
+            raise ValueError(
+                f"method must be None, 'asymptotic' or a scipy.stats.PermutationMethod(); "
+                f"got {method!r}"
+            )
+        count = method.n_resamples
+        if count != math.inf:
+            count = check_count("n_resamples", count, 1)
+        # SciPy keeps the seed under one name or the other, by version and by keyword.
+        seeds = (getattr(method, "rng", None), getattr(method, "random_state", None), rng)
+        seed = next((seed for seed in seeds if seed is not None), None)
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31, size=4).tolist()
+        return cls(Permutations(count, check_rng(seed)), rng)
+
+    def pvalue(self, null: Null, n_threads: int) -> PValue:
+        if isinstance(self.method, Permutations):
+            _check_feasible(self.method, null)
+            return _permute(self.method, null, n_threads)
+        if self.method == "asymptotic" or null.closed_form_holds:
+            return PValue.from_log(null.log_closed_form(), "asymptotic")
+
+        bound = PValue.from_log(null.log_conservative(), "conservative")
+        count = int(PERMUTATION_WORK / null.permutation_work)
+        count = min(max(count, FEWEST_PERMUTATIONS), MOST_PERMUTATIONS)
+        if not null.can_afford_permutations or bound.value < 1 / (count + 1):
+            return bound
+        plan = Permutations(count, check_rng(self.rng), ENOUGH_EXCEEDANCES)
+        return _permute(plan, null, n_threads)
+
+
+def _check_feasible(plan: Permutations, null: Null) -> None:
+    if plan.count == math.inf and null.n_samples > MAX_ENUMERATED_ROWS:
+        raise ValueError(
+            f"cannot enumerate the orders of {null.n_samples} rows (the limit is "
+            f"{MAX_ENUMERATED_ROWS}); pass a finite n_resamples"
+        )
+    if null.permutation_bytes > MAX_PERMUTATION_BYTES:
+        raise ValueError(
+            f"permuting {null.n_samples:,} rows would hold {null.permutation_bytes / 2**30:.1f} "
+            f"GiB, over the limit of {MAX_PERMUTATION_BYTES // 2**30} GiB; use method=None"
+        )
+
+
+def _permute(plan: Permutations, null: Null, n_threads: int) -> PValue:
+    pvalue = plan.pvalue(null.permuted_statistic(n_threads), null.n_samples, n_threads)
+    return PValue(pvalue, math.log(pvalue), "permutation")

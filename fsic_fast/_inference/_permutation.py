@@ -1,0 +1,62 @@
+"""P-values by re-pairing the rows, for any statistic."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from fsic_fast._core._permutations import random_orders
+from fsic_fast._typing import Floats, Orders
+
+# Maps orders of the rows of y, of shape (count, n), to one statistic for each.
+Statistic: TypeAlias = Callable[[Orders], Floats]
+
+# Statistics this close count as equal: rounding must not break a tie in our favour.
+TIE_TOLERANCE = 1e-8
+FIRST_BATCH = 48
+MAX_BATCH_VALUES = 2**18
+
+
+@dataclass(frozen=True)
+class Permutations:
+    """A plan: `count` random re-pairings, or fewer once `enough` reach the observed value."""
+
+    count: float
+    rng: np.random.Generator
+    enough: int | None = None
+
+    def pvalue(self, statistic: Statistic, n: int, n_threads: int) -> float:
+        """Return (b + 1)/(B + 1), which is valid also after stopping early.
+
+        See Besag and Clifford (1991). Where `count` covers all n! orders, they are
+        enumerated instead.
+        """
+        observed = statistic(np.arange(n, dtype=np.int32)[None])[0]
+        is_exhaustive = n < 20 and math.factorial(n) <= self.count
+        batches = _all_other_orders(n) if is_exhaustive else self._random_orders(n, n_threads)
+        reached = tried = 0
+        for orders in batches:
+            values = statistic(orders)
+            tolerance = TIE_TOLERANCE * max(abs(observed), np.abs(values).mean())
+            hits = np.flatnonzero(values >= observed - tolerance)
+            if self.enough and not is_exhaustive and reached + len(hits) >= self.enough:
+                return (self.enough + 1) / (tried + int(hits[self.enough - reached - 1]) + 2)
+            reached, tried = reached + len(hits), tried + len(values)
+        return (reached + 1) / (tried + 1)
+
+    def _random_orders(self, n: int, n_threads: int) -> Iterator[Orders]:
+        left, size = int(self.count), FIRST_BATCH
+        while left:
+            size = min(size, left, max(2, MAX_BATCH_VALUES // n))
+            seeds = self.rng.integers(2**64, size=size, dtype=np.uint64)
+            yield random_orders(seeds, n, n_threads)
+            left, size = left - size, 2 * size
+
+
+def _all_other_orders(n: int) -> Iterator[Orders]:
+    orders = itertools.islice(itertools.permutations(range(n)), 1, None)
+    while batch := list(itertools.islice(orders, 4096)):
+        yield np.array(batch, dtype=np.int32)

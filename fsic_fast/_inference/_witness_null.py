@@ -1,0 +1,104 @@
+"""Statistics of the witness vector û, and their null distributions."""
+
+from collections.abc import Callable, Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from fsic_fast._core._permutations import PairedFeatures
+from fsic_fast._inference._null import Null
+from fsic_fast._inference._permutation import Statistic
+from fsic_fast._inference._tails import log_conservative_tail, log_gamma_tail
+from fsic_fast._inference._whitening import whitener
+from fsic_fast._typing import Floats, Orders, Whiten
+from fsic_fast._values._moments import Moments, sample_covariance
+
+# Computes the features again, by blocks; None for a stream, whose rows are gone.
+Replay: TypeAlias = Callable[[], Iterator[tuple[Floats, Floats]]] | None
+
+# χ² needs this many effective rows, n / max(kurt k · kurt l), for up to ten locations.
+EFFECTIVE_ROWS = {"null": 100, "sample": 1000}
+# By default, permutations hold at most this much.
+AFFORDABLE_BYTES = 2**22
+
+
+class WitnessNull(Null):
+    """What statistics of û share. Locations with a constant feature are left out."""
+
+    statistic: float
+    df: int
+
+    def __init__(self, moments: Moments, replay: Replay) -> None:
+        n, count, varies = moments.n_samples, moments.n_locations, moments.varies
+        self.moments, self.replay, self.n_samples = moments, replay, n
+        self.live = varies[:count] & varies[count:]
+        # A slice makes views where a mask would make copies.
+        self.kept = slice(None) if self.live.all() else np.flatnonzero(self.live)
+
+        variances = moments.variances.reshape(2, -1)[:, self.kept]
+        kurtosis = moments.fourths.reshape(2, -1)[:, self.kept] / (n * variances * variances)
+        self.kurtosis_products = kurtosis[0] * kurtosis[1]
+        self.witness = moments.witness[self.kept]
+        self.zscores = self.witness * ((n - 1) ** 1.5 / n) / np.sqrt(variances[0] * variances[1])
+
+        self.permutation_work = n * max(count, 10)
+        self.permutation_bytes = 16 * n * (count + -count % 8)
+        self.can_afford_permutations = bool(replay) and self.permutation_bytes <= AFFORDABLE_BYTES
+
+    @property
+    def effective_rows(self) -> float:
+        return self.n_samples / float(self.kurtosis_products.max())
+
+    def restrict(self, matrix: Floats) -> Floats:
+        return matrix[self.kept][:, self.kept]
+
+    def log_conservative(self) -> float:
+        return log_conservative_tail(self.zscores, self.kurtosis_products, self.n_samples)
+
+    def paired_features(self) -> PairedFeatures:
+        assert self.replay is not None
+        means = self.moments.means.reshape(2, -1, 1)[:, self.kept]
+        features = PairedFeatures(self.n_samples, len(self.witness))
+        for k, l in self.replay():
+            features.append(k[self.kept] - means[0], l[self.kept] - means[1])
+        return features
+
+
+class NFSICNull(WitnessNull):
+    """n·ûᵀ(Σ + reg·I)⁻¹û."""
+
+    def __init__(self, moments: Moments, replay: Replay, whiten: Whiten, reg: float) -> None:
+        super().__init__(moments, replay)
+        self.whiten, self.reg = whiten, reg
+        self.statistic, self.df = 0.0, 0
+        if not len(self.witness):
+            return
+        covariance = moments.null_covariance if whiten == "null" else moments.covariance
+        self.whitener = whitener(self.restrict(covariance), reg)
+        whitened = self.witness @ self.whitener
+        self.statistic = self.n_samples * float(whitened @ whitened)
+        self.df = moments.n_locations if reg else max(1, np.count_nonzero(self.whitener.any(0)))
+        needed = EFFECTIVE_ROWS[whiten] * max(1, self.df / 10)
+        self.closed_form_holds = self.effective_rows >= needed
+
+    def log_closed_form(self) -> float:
+        return log_gamma_tail(self.df / 2, self.statistic / 2)
+
+    def permuted_statistic(self, n_threads: int) -> Statistic:
+        features, n = self.paired_features(), self.n_samples
+
+        def with_null_covariance(orders: Orders) -> Floats:
+            whitened: Floats = features.sums(orders, n_threads) @ self.whitener
+            return np.asarray(np.einsum("ij,ij->i", whitened, whitened))
+
+        def with_sample_covariance(orders: Orders) -> Floats:
+            values = []
+            # Each order has a J × J matrix of its own, so take few at a time.
+            for part in np.array_split(orders, 1 + len(orders) * len(self.witness) ** 2 // 2**17):
+                witness = features.sums(part, n_threads) / (n - 1)
+                covariance = sample_covariance(witness, features.grams(part, n_threads), n)
+                whitened = witness[:, None, :] @ whitener(covariance, self.reg)
+                values.append((whitened**2).sum(axis=(1, 2)))
+            return np.concatenate(values)
+
+        return with_null_covariance if self.whiten == "null" else with_sample_covariance

@@ -1,0 +1,145 @@
+"""Single columns of any library, as numbers or as categories."""
+
+import datetime
+import decimal
+import numbers
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._typing import Floats, Indices
+
+Rows: TypeAlias = slice | Indices
+Series: TypeAlias = "nw.Series[Any]"
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Reads rows as float64, with NaN for a missing value."""
+
+    read: Callable[[Rows], Floats]
+
+
+@dataclass(frozen=True)
+class Categories:
+    """Each row's index into `levels`, or -1 for a missing value."""
+
+    codes: NDArray[np.int32]
+    levels: list[str]
+
+
+Column: TypeAlias = Numbers | Categories
+NUMERIC_KINDS = "biufmM"
+
+
+def to_float64(values: NDArray[Any]) -> Floats:
+    """Convert numbers, and times as seconds. Masked values and NaT become NaN."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.nan, to_float64(values.data))
+    if values.dtype.kind in "mM" and np.datetime_data(values.dtype)[0] in ("Y", "M"):
+        values = values.astype(f"{values.dtype.kind}8[s]")
+    if values.dtype.kind == "M":
+        values = values - np.datetime64(0, "s")
+    if values.dtype.kind == "m":
+        values = values / np.timedelta64(1, "s")
+    return np.asarray(values, dtype=np.float64)
+
+
+def column_from_array(values: NDArray[Any], label: str) -> Column:
+    if values.dtype.kind in NUMERIC_KINDS:
+        return Numbers(lambda rows: to_float64(values[rows]))
+    if values.dtype.kind in "OUST":
+        return _column_from_objects(values.tolist(), label)
+    raise TypeError(f"{label} has dtype {values.dtype}; real numbers, times or text are needed")
+
+
+def column_from_series(series: Series, label: str) -> Column:
+    native, dtype = series.to_native(), series.dtype
+    if isinstance(getattr(native, "dtype", None), np.dtype) and dtype != nw.String:
+        return column_from_array(series.to_numpy(), label)
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _categories_from_series(series)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype in (nw.Datetime, nw.Duration):
+        return Numbers(lambda rows: to_float64(series[rows].to_numpy()))
+    if dtype == nw.Date:
+        return Numbers(lambda rows: to_float64(series[rows].cast(nw.Datetime("ms")).to_numpy()))
+    if dtype.is_numeric() or dtype == nw.Boolean:
+        return _numbers_from_series(series)
+    return _column_from_objects(series.to_list(), label)
+
+
+def _numbers_from_series(series: Series) -> Numbers:
+    if series.dtype.is_decimal():
+        series = series.cast(nw.Float64)
+    native = series.to_native()
+    n_chunks = (
+        native.n_chunks() if hasattr(native, "n_chunks") else getattr(native, "num_chunks", 0)
+    )
+    if n_chunks == 1 and not series.null_count() and series.dtype != nw.Boolean:
+        view = series.to_numpy()
+        return Numbers(lambda rows: to_float64(view[rows]))
+
+    def read(rows: Rows) -> Floats:
+        part = series[rows]
+        return to_float64((part.cast(nw.Float64) if part.dtype == nw.Boolean else part).to_numpy())
+
+    return Numbers(read)
+
+
+def _categories_from_series(series: Series) -> Categories:
+    present = ~series.is_null()
+    text = series.filter(present).cast(nw.String)
+    levels = text.unique(maintain_order=True).to_list()
+    codes = np.full(len(series), -1, dtype=np.int32)
+    if levels:
+        numbered = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
+        codes[present.to_numpy().astype(bool)] = numbered.to_numpy()
+    return Categories(codes, levels)
+
+
+def _is_missing(item: object) -> bool:
+    is_nan = isinstance(item, float | np.floating) and item != item
+    return item is None or is_nan or type(item).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def _as_number(item: object, label: str) -> float:
+    if _is_missing(item):
+        return np.nan
+    if isinstance(item, np.datetime64 | np.timedelta64):
+        return float(to_float64(np.array([item]))[0])
+    if isinstance(item, numbers.Real | decimal.Decimal | np.bool_):
+        return float(item)
+    if isinstance(item, datetime.datetime):
+        return (item if item.tzinfo else item.replace(tzinfo=datetime.UTC)).timestamp()
+    if isinstance(item, datetime.date):
+        return (item - datetime.date(1970, 1, 1)).total_seconds()
+    if isinstance(item, datetime.timedelta):
+        return item.total_seconds()
+    if isinstance(item, datetime.time):
+        return 3600 * item.hour + 60 * item.minute + item.second + item.microsecond / 1e6
+    raise TypeError(f"{label} holds {item!r:.60}; real numbers, times or text are needed")
+
+
+def _column_from_objects(items: list[Any], label: str) -> Column:
+    if not any(isinstance(item, str | bytes) for item in items):
+        values = np.array([_as_number(item, label) for item in items], dtype=np.float64)
+        return Numbers(values.__getitem__)
+    index: dict[str, int] = {}
+    codes = np.full(len(items), -1, dtype=np.int32)
+    for row, item in enumerate(items):
+        if isinstance(item, bytes):
+            item = item.decode(errors="backslashreplace")
+        if isinstance(item, str):
+            codes[row] = index.setdefault(item, len(index))
+        elif not _is_missing(item):
+            raise TypeError(
+                f"{label} mixes text with other values, such as {item!r:.60} in row {row}; "
+                "convert it to numbers or to text"
+            )
+    return Categories(codes, list(index))

@@ -1,0 +1,126 @@
+"""The two sides of a test, and the rows that it leaves out."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NoReturn
+
+import numpy as np
+
+from fsic_fast._input._convert import as_table
+from fsic_fast._input._options import check_choice
+from fsic_fast._input._schema import Schema
+from fsic_fast._input._tables import Table
+from fsic_fast._typing import Block, Data, Floats, Indices, NanPolicy
+
+MIN_ROWS = 4
+NAN_POLICIES = ("raise", "omit")
+_NO_ROWS: Indices = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Paired rows. Those in the sorted `skipped` are omitted or held out, not copied away.
+
+    Values are not checked up front, which would cost a pass. The compiled loops turn
+    a bad value into NaN, and whoever sees that calls `refuse_bad_value`.
+    """
+
+    x: Table
+    y: Table
+    skipped: Indices
+    n_omitted: int
+
+    @property
+    def n_samples(self) -> int:
+        return self.x.n_rows - len(self.skipped)
+
+    def rows_at(self, positions: Indices) -> Indices:
+        """Turn positions among the kept rows into row numbers."""
+        kept_before = self.skipped - np.arange(len(self.skipped))
+        return positions + np.searchsorted(kept_before, positions, side="right")
+
+    def draw_rows(self, count: int, rng: np.random.Generator) -> Indices:
+        """Return up to `count` distinct kept rows, in random order."""
+        return self.rows_at(rng.choice(self.n_samples, min(count, self.n_samples), replace=False))
+
+    def without(self, rows: Indices) -> "Pair":
+        return replace(self, skipped=np.union1d(self.skipped, rows))
+
+    def take(self, table: Table, rows: Indices) -> Floats:
+        """Return rows of one side, checked."""
+        values = table.take(rows)
+        if not np.isfinite(values).all():
+            self.refuse_bad_value()
+        return values
+
+    def skipped_in(self, start: int, stop: int) -> Indices:
+        """Return the skipped rows of a block, counted from its start."""
+        if not len(self.skipped):
+            return _NO_ROWS
+        low, high = np.searchsorted(self.skipped, (start, stop))
+        return self.skipped[low:high] - start
+
+    def blocks(self, max_rows: int) -> Iterator[tuple[Block, Block, Indices]]:
+        """Yield (rows of x, rows of y, those of them to skip)."""
+        step = min(max_rows, self.x.block_rows, self.y.block_rows)
+        for start in range(0, self.x.n_rows, step):
+            stop = start + step
+            yield self.x.read(start, stop), self.y.read(start, stop), self.skipped_in(start, stop)
+
+    def refuse_bad_value(self) -> NoReturn:
+        """Find the value that made a result NaN, and raise an error that names it."""
+        largest, place = -1.0, ""
+        for table in (self.x, self.y):
+            for start, block in table.scan():
+                sizes = np.abs(block)
+                sizes[self.skipped_in(start, start + len(block))] = 0
+                is_finite = np.isfinite(sizes)
+                flat = np.argmax(sizes) if is_finite.all() else np.argmin(is_finite)
+                row, column = divmod(int(flat), block.shape[1])
+                size, cell = float(sizes[row, column]), table.describe(start + row, column)
+                if np.isnan(size):
+                    raise ValueError(
+                        f"{table.side} has a missing value in {cell}; "
+                        'pass nan_policy="omit" to drop such rows'
+                    )
+                if np.isinf(size):
+                    raise ValueError(f"{table.side} has an infinite value in {cell}")
+                if size > largest:
+                    largest, place = size, f"{table.side}, {cell}"
+        raise ValueError(
+            f"the kernel overflows: the largest value, of size {largest:.3g} in {place}, "
+            "is too large for the kernel's scale"
+        )
+
+
+def check_enough_rows(n_samples: int, n_omitted: int) -> None:
+    if n_samples < MIN_ROWS:
+        omitted = f" after omitting {n_omitted} with missing values" if n_omitted else ""
+        raise ValueError(f"got {n_samples} rows{omitted}; a test needs at least {MIN_ROWS}")
+
+
+def as_batch(
+    x: Data, y: Data, nan_policy: NanPolicy, schemas: tuple[Schema, Schema] | None = None
+) -> Pair:
+    """Pair any number of rows, even none."""
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    schema_x, schema_y = schemas or (None, None)
+    left, right = as_table(x, "x", schema_x), as_table(y, "y", schema_y)
+    if left.n_rows != right.n_rows:
+        raise ValueError(
+            f"x has {left.n_rows} rows and y has {right.n_rows}; they need the same number, "
+            "with one observation in each row"
+        )
+    if nan_policy == "raise":
+        return Pair(left, right, _NO_ROWS, 0)
+    missing = np.union1d(left.missing_rows(), right.missing_rows())
+    return Pair(left, right, missing, len(missing))
+
+
+def as_pair(
+    x: Data, y: Data, nan_policy: NanPolicy, schemas: tuple[Schema, Schema] | None = None
+) -> Pair:
+    """Pair enough rows for a test."""
+    pair = as_batch(x, y, nan_policy, schemas)
+    check_enough_rows(pair.n_samples, pair.n_omitted)
+    return pair

@@ -1,0 +1,122 @@
+"""One side of a test, read as numeric rows without copying the whole."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._input._columns import Categories, Column, Numbers, Rows, to_float64
+from fsic_fast._input._schema import Schema
+from fsic_fast._typing import Block, Floats, Indices
+
+# A converted block holds about this many values: 2 MB.
+BLOCK_VALUES = 2**18
+BLOCK_MULTIPLE = 128
+
+
+def rows_per_block(values_per_row: float) -> int:
+    return BLOCK_MULTIPLE * max(1, int(BLOCK_VALUES / max(values_per_row, 1) / BLOCK_MULTIPLE))
+
+
+class Table(ABC):
+    """Numeric rows, with NaN for a missing value."""
+
+    def __init__(self, side: str, n_rows: int, schema: Schema) -> None:
+        self.side = side
+        self.n_rows = n_rows
+        self.schema = schema
+        self.n_columns = schema.n_columns
+
+    @property
+    def block_rows(self) -> int:
+        """The most rows to `read` at once."""
+        return rows_per_block(self.n_columns)
+
+    @abstractmethod
+    def take(self, rows: Rows) -> Floats:
+        """Return rows as float64. The result may be a view of the input."""
+
+    def read(self, start: int, stop: int) -> Block:
+        return self.take(slice(start, stop))
+
+    def scan(self) -> Iterator[tuple[int, Block]]:
+        """Yield (first row, block), in blocks small enough for NumPy temporaries."""
+        step = min(self.block_rows, 4 * rows_per_block(self.n_columns))
+        for start in range(0, self.n_rows, step):
+            yield start, self.read(start, start + step)
+
+    def missing_rows(self) -> Indices:
+        found = [
+            start + np.flatnonzero(np.isnan(block).any(axis=1))
+            for start, block in self.scan()
+            if np.isnan(block.min())
+        ]
+        return np.concatenate([np.empty(0, np.int64), *found])
+
+    def describe(self, row: int, column: int) -> str:
+        return f"row {row}, {self.schema.describe(self.schema.source(column))}"
+
+
+class ArrayTable(Table):
+    """A numeric matrix. float64 and float32 are read in place, with any strides."""
+
+    def __init__(self, side: str, values: NDArray[Any], schema: Schema) -> None:
+        super().__init__(side, len(values), schema)
+        self._values = values
+        self._in_place = (
+            type(values) is np.ndarray
+            and (values.dtype == np.float64 or values.dtype == np.float32)
+            and values.flags.aligned
+        )
+
+    @property
+    def block_rows(self) -> int:
+        return max(self.n_rows, 1) if self._in_place else super().block_rows
+
+    def take(self, rows: Rows) -> Floats:
+        return np.require(to_float64(self._values[rows]), requirements="A")
+
+    def read(self, start: int, stop: int) -> Block:
+        return self._values[start:stop] if self._in_place else super().read(start, stop)
+
+
+class ColumnTable(Table):
+    """Columns that lie apart, of any mix of types."""
+
+    def __init__(self, side: str, n_rows: int, columns: list[Column], schema: Schema) -> None:
+        super().__init__(side, n_rows, schema)
+        self.columns = columns
+        self._indicators = {
+            index: _indicator_positions(column, schema.levels[index])
+            for index, column in enumerate(columns)
+            if isinstance(column, Categories)
+        }
+
+    @property
+    def block_rows(self) -> int:
+        # Each column of each block costs a Python call, so short blocks are slow.
+        return max(512, super().block_rows)
+
+    def take(self, rows: Rows) -> Floats:
+        count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        lines = np.empty((self.n_columns, count))
+        line = 0
+        for index, column in enumerate(self.columns):
+            if isinstance(column, Numbers):
+                lines[line] = column.read(rows)
+                line += 1
+                continue
+            codes, n_levels = column.codes[rows], len(self.schema.levels[index])
+            indicators = lines[line : line + n_levels]
+            indicators[:] = self._indicators[index][codes] == np.arange(n_levels)[:, None]
+            indicators[:, codes < 0] = np.nan
+            line += n_levels
+        return lines.T
+
+
+def _indicator_positions(column: Categories, levels: tuple[str, ...]) -> Indices:
+    """Map a code to its indicator, or to -1. The last entry serves the missing code."""
+    position = {level: index for index, level in enumerate(levels)}
+    return np.array([*(position.get(level, -1) for level in column.levels), -1])

@@ -1,0 +1,24 @@
+"""Type aliases that every layer shares."""
+
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Indices: TypeAlias = NDArray[np.int64]
+Orders: TypeAlias = NDArray[np.int32]
+# Rows that the compiled loops read in place.
+Block: TypeAlias = NDArray[np.float64] | NDArray[np.float32]
+
+# Arrays, lists, series and frames have no type in common.
+Data: TypeAlias = Any
+FilePath: TypeAlias = str | os.PathLike[str]
+Seed: TypeAlias = (
+    int | np.integer[Any] | Sequence[int] | np.random.SeedSequence | np.random.Generator | None
+)
+NanPolicy: TypeAlias = Literal["raise", "omit"]
+Whiten: TypeAlias = Literal["null", "sample"]

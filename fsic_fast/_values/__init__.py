@@ -1,0 +1,1 @@
+"""Kernels, locations and moments: the values that users keep, save and merge."""

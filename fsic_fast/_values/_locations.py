@@ -1,0 +1,167 @@
+"""Test locations with their kernels, and how they are saved."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fsic_fast._input._convert import as_matrix
+from fsic_fast._input._schema import Schema
+from fsic_fast._typing import FilePath, Floats
+from fsic_fast._values._archive import Record, check_header, read_record, write_record
+from fsic_fast._values._kernels import Kernel, frozen_floats
+
+MAX_LOCATIONS = 256
+
+
+class Locations:
+    """The J points (v, w) at which a test looks for dependence, and its two kernels.
+
+    Immutable. A p-value is valid only if the locations were chosen without seeing how
+    the tested rows are paired.
+
+    Parameters
+    ----------
+    v : array_like of shape (J, d_x) or (J,)
+        Points in the space of x, in its units. J is from 1 to 256.
+    w : array_like of shape (J, d_y) or (J,)
+        Points in the space of y.
+    kernel_x, kernel_y : kernel
+        For example ``Gaussian(1.0)``.
+
+    Examples
+    --------
+    >>> from fsic_fast import Gaussian, Locations
+    >>> len(Locations([-1, 0, 1], [1, 0, 1], Gaussian(0.5), Gaussian(0.5)))
+    3
+    """
+
+    __slots__ = ("_features", "_kernels", "_points", "_schemas")
+
+    def __init__(self, v: ArrayLike, w: ArrayLike, kernel_x: Kernel, kernel_y: Kernel) -> None:
+        left, right = as_matrix(v, "v"), as_matrix(w, "w")
+        if len(left) != len(right):
+            raise ValueError(f"v has {len(left)} rows and w has {len(right)}; they come in pairs")
+        if not 1 <= len(left) <= MAX_LOCATIONS:
+            raise ValueError(f"got {len(left)} locations; from 1 to {MAX_LOCATIONS} are allowed")
+        self._points = frozen_floats("v", left), frozen_floats("w", right)
+        self._kernels = check_kernel("kernel_x", kernel_x), check_kernel("kernel_y", kernel_y)
+        self._schemas = Schema(left.shape[1]), Schema(right.shape[1])
+        self._features = self._kernels[0]._at(self.v), self._kernels[1]._at(self.w)
+
+    def _with_schemas(self, schema_x: Schema, schema_y: Schema) -> "Locations":
+        """Return a copy that knows its columns' names and categories."""
+        if (schema_x.n_columns, schema_y.n_columns) != (self.v.shape[1], self.w.shape[1]):
+            raise ValueError("the columns do not match the locations")
+        named = object.__new__(Locations)
+        named._points, named._kernels, named._features = self._points, self._kernels, self._features
+        named._schemas = schema_x, schema_y
+        return named
+
+    @property
+    def v(self) -> Floats:
+        """The points in the space of x, of shape (J, d_x)."""
+        return self._points[0]
+
+    @property
+    def w(self) -> Floats:
+        """The points in the space of y, of shape (J, d_y)."""
+        return self._points[1]
+
+    @property
+    def kernel_x(self) -> Kernel:
+        return self._kernels[0]
+
+    @property
+    def kernel_y(self) -> Kernel:
+        return self._kernels[1]
+
+    @property
+    def columns_x(self) -> tuple[str, ...]:
+        """A name for each column of `v`; ``"name=label"`` for a category's indicator."""
+        return self._schemas[0].labels("x")
+
+    @property
+    def columns_y(self) -> tuple[str, ...]:
+        """A name for each column of `w`."""
+        return self._schemas[1].labels("y")
+
+    def save(self, path: FilePath) -> None:
+        """Write an ``.npz`` file at exactly `path`, atomically."""
+        write_record(path, self._to_record())
+
+    @classmethod
+    def load(cls, path: FilePath) -> "Locations":
+        """Read what `save` wrote, in this or any earlier release."""
+        return read_record(path, "Locations", cls._from_record)
+
+    def _to_record(self) -> Record:
+        header: dict[str, Any] = {}
+        arrays = {"v": self.v, "w": self.w}
+        for side, kernel, schema in zip("xy", self._kernels, self._schemas, strict=True):
+            header[side] = {
+                "kernel": type(kernel).__name__,
+                "width": schema.width,
+                "names": schema.names,
+                "levels": {str(index): levels for index, levels in schema.levels.items()},
+            }
+            arrays |= {f"kernel_{side}.{key}": array for key, array in kernel._parameters.items()}
+        return Record.create("Locations", header, arrays)
+
+    @classmethod
+    def _from_record(cls, record: Record) -> "Locations":
+        kernels = [_read_kernel(record, side) for side in "xy"]
+        schemas = [_read_schema(record.header[side]) for side in "xy"]
+        return cls(record.arrays["v"], record.arrays["w"], *kernels)._with_schemas(*schemas)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        record = self._to_record()
+        return _unpickle_locations, (record.header, record.arrays)
+
+    def __len__(self) -> int:
+        return len(self.v)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (
+            isinstance(other, Locations)
+            and all(map(np.array_equal, self._points, other._points))
+            and self._kernels == other._kernels
+            and self._schemas == other._schemas
+        )
+
+    def __hash__(self) -> int:
+        return hash((self.v.shape, self.w.shape, tuple(self.v[:, 0]), tuple(self.w[:, 0])))
+
+    def __repr__(self) -> str:
+        kernels = " and ".join(type(kernel).__name__ for kernel in self._kernels)
+        return f"<{len(self)} Locations in {self.v.shape[1]}+{self.w.shape[1]} columns, {kernels}>"
+
+
+def check_kernel(name: str, kernel: object) -> Kernel:
+    if not isinstance(kernel, Kernel):
+        raise TypeError(f"{name} must be a kernel such as Gaussian(1.0), got {kernel!r:.60}")
+    return kernel
+
+
+def _read_kernel(record: Record, side: str) -> Kernel:
+    prefix = f"kernel_{side}."
+    parameters = {
+        name.removeprefix(prefix): array
+        for name, array in record.arrays.items()
+        if name.startswith(prefix)
+    }
+    return Kernel._by_name[record.header[side]["kernel"]](**parameters)
+
+
+def _read_schema(saved: dict[str, Any]) -> Schema:
+    width, names = int(saved["width"]), saved["names"] and tuple(map(str, saved["names"]))
+    levels = {int(index): tuple(map(str, labels)) for index, labels in saved["levels"].items()}
+    if (names and len(names) != width) or not all(0 <= i < width and levels[i] for i in levels):
+        raise ValueError("the names or categories do not match the columns")
+    return Schema(width, names, levels)
+
+
+def _unpickle_locations(header: dict[str, Any], arrays: dict[str, Floats]) -> Locations:
+    # Pickles name this function, so it keeps its name and module.
+    check_header(header, "Locations")
+    return Locations._from_record(Record(header, arrays))
