@@ -30,8 +30,8 @@ def conclude(
         pvalue = calibration.pvalue(null, n_threads)
     else:
         pvalue = CONSTANT
-        varies = moments.varies.reshape(2, -1).any(axis=1)
-        sides = " and ".join(side for side, ok in zip("xy", varies, strict=True) if not ok)
+        halves = zip("xy", moments.varies.reshape(2, -1), strict=True)
+        sides = " and ".join(side for side, varies in halves if not varies.any())
         warn(
             f"there is nothing to test, so p = 1: {sides or 'x or y'} is constant in the tested "
             "rows, or the kernel's width makes it look so at every location"

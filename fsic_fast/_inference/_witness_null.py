@@ -17,7 +17,7 @@ from fsic_fast._values._moments import Moments, sample_covariance
 Replay: TypeAlias = Callable[[], Iterator[tuple[Floats, Floats]]] | None
 
 # χ² needs this many effective rows, n / max(kurt k · kurt l), for up to ten locations.
-EFFECTIVE_ROWS = {"null": 100, "sample": 1000}
+EFFECTIVE_ROWS = {"null": 100, "sample": 500}
 # By default, permutations hold at most this much.
 AFFORDABLE_BYTES = 2**22
 
@@ -77,7 +77,7 @@ class NFSICNull(WitnessNull):
         self.whitener = whitener(self.restrict(covariance), reg)
         whitened = self.witness @ self.whitener
         self.statistic = self.n_samples * float(whitened @ whitened)
-        self.df = moments.n_locations if reg else max(1, np.count_nonzero(self.whitener.any(0)))
+        self.df = moments.n_locations if reg else max(1, int(self.whitener.any(0).sum()))
         needed = EFFECTIVE_ROWS[whiten] * max(1, self.df / 10)
         self.closed_form_holds = self.effective_rows >= needed
 

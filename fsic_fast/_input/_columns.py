@@ -59,7 +59,7 @@ def column_from_array(values: NDArray[Any], label: str) -> Column:
 
 def column_from_series(series: Series, label: str) -> Column:
     native, dtype = series.to_native(), series.dtype
-    if isinstance(getattr(native, "dtype", None), np.dtype) and dtype != nw.String:
+    if isinstance(getattr(native, "dtype", None), np.dtype):
         return column_from_array(series.to_numpy(), label)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories_from_series(series)

@@ -70,7 +70,7 @@ def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) 
     if not names:
         raise ValueError(f"{side} has no columns; at least one is needed")
     _check_width(side, len(names), expected)
-    if keys == list(range(len(keys))):
+    if names == tuple(map(str, range(len(keys)))):
         # pandas' default labels say nothing about which column is which.
         schema = Schema(len(keys))
     elif expected and expected.names and names != expected.names:

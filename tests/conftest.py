@@ -1,0 +1,21 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def outside_file():
+    """Find a file in the folder that FSIC_FAST_DATA names, or skip the test."""
+
+    def find(name):
+        path = Path(os.environ.get("FSIC_FAST_DATA", "")) / name
+        if not path.is_file():
+            pytest.skip(f"FSIC_FAST_DATA does not name a folder with {name}")
+        return path
+
+    return find

@@ -1,0 +1,59 @@
+"""The layers, the imports, and the examples in the docs."""
+
+import ast
+import re
+
+import pytest
+
+from .helpers import ROOT, run_python
+
+# From the bottom up. A module may import from its own layer and from those below.
+LAYERS = [
+    {"_typing"},
+    {"_core"},
+    {"_input", "_config"},
+    {"_values"},
+    {"_inference"},
+    {"_independence"},
+    {"__init__"},
+]
+HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def imported_modules(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield node.module
+
+
+def test_imports_point_down_the_layers():
+    for path in (ROOT / "fsic_fast").rglob("*.py"):
+        own = path.relative_to(ROOT / "fsic_fast").parts[0].removesuffix(".py")
+        for module in imported_modules(path):
+            package, layer, *_ = [*module.split("."), "__init__"]
+            if package == "fsic_fast":
+                assert HEIGHT[layer] <= HEIGHT[own], f"{path} imports {module}"
+
+
+def test_import_is_light():
+    loaded = set(run_python("-c", "import sys, fsic_fast; print(*sys.modules)").split())
+    assert not loaded & {"scipy.stats", "scipy.optimize", "pandas", "pyarrow", "matplotlib", "tqdm"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, flags=re.S)), {})
+    for target in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_demo_finds_the_dependence_and_not_the_control():
+    real, control = run_python("examples/flights.py").split("Control")
+    assert "Strong evidence" in real
+    assert "No evidence" in control

@@ -1,0 +1,139 @@
+"""The three null distributions, and the choice among them."""
+
+import itertools
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from asv_benchmarks.validation.problems import NULLS
+from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic
+from fsic_fast._core._permutations import random_orders
+from fsic_fast._inference._tails import log_gamma_tail
+
+from . import reference
+from .helpers import assert_close, assert_size, problem, reference_features
+
+
+@pytest.mark.parametrize("whiten", ["null", "sample"])
+@pytest.mark.parametrize("ties", [False, True])
+def test_enumeration_matches_numpy(whiten, ties):
+    x, y, locations = problem(6, n_locations=2)
+    y = 1.0 * (y > np.median(y)) if ties else y
+    K, L = reference_features(x, y, locations)
+    values = [reference.statistic(K, L[:, p], whiten) for p in itertools.permutations(range(6))]
+    method = stats.PermutationMethod(n_resamples=np.inf)
+    result = nfsic(x, y, locations=locations, whiten=whiten, method=method)
+    assert result.pvalue == pytest.approx(np.mean(np.array(values) >= values[0] * (1 - 1e-9)))
+
+
+@pytest.mark.parametrize("whiten", ["null", "sample"])
+@pytest.mark.parametrize("n_locations", [3, 19])
+def test_random_permutations_match_numpy(whiten, n_locations):
+    x, y, locations = problem(301, 3, 3, n_locations, strength=0.1)
+    K, L = reference_features(x, y, locations)
+    rng = np.random.default_rng(0)
+    values = [reference.statistic(K, rng.permutation(L, axis=1), whiten) for _ in range(2000)]
+    expected = np.mean(np.array(values) >= reference.statistic(K, L, whiten))
+    result = nfsic(
+        x, y, locations=locations, whiten=whiten, method=stats.PermutationMethod(), rng=0
+    )
+    assert result.pvalue == pytest.approx(expected, abs=0.04)
+
+
+def test_null_covariance_is_the_exact_covariance_under_permutation():
+    x, y, locations = problem(6, n_locations=3)
+    K, L = reference_features(x, y, locations)
+    orders = itertools.permutations(range(6))
+    witnesses = np.array([reference.witness_and_covariance(K, L[:, p])[0] for p in orders])
+    moments = NFSICAccumulator(locations).update(x, y)._totals[0]
+    assert_close(moments.null_covariance, 6 * np.cov(witnesses.T, bias=True))
+    zscores = nfsic(x, y, locations=locations).zscores
+    assert_close(zscores, witnesses[0] / witnesses.std(axis=0))
+
+
+@pytest.mark.parametrize("n", [4, 5])
+def test_shuffles_are_uniform(n):
+    seeds = np.random.default_rng(0).integers(2**64, size=60_000, dtype=np.uint64)
+    counts = Counter(map(tuple, random_orders(seeds, n, 1).tolist()))
+    assert set(counts) == set(itertools.permutations(range(n)))
+    assert stats.chisquare(list(counts.values())).pvalue > 0.001
+
+
+@pytest.mark.parametrize("shape", [1, 5, 128, 30_000])
+@pytest.mark.parametrize("distance", [0, 5, 36, 40, 700, 1e6])
+def test_log_tail_matches_the_poisson_sum(shape, distance):
+    x = shape + distance * shape**0.5
+    expected = np.logaddexp.reduce(stats.poisson.logpmf(np.arange(shape), x))
+    assert log_gamma_tail(shape, x) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_default_picks_each_null_where_it_belongs():
+    x, y, locations = problem(100_000, strength=0)
+    narrow = Locations(locations.v, locations.w, Gaussian(0.05), Gaussian(0.05))
+    assert nfsic(x, y, locations=locations).method == "asymptotic"
+    assert nfsic(x, y, locations=narrow).method == "conservative"
+    assert nfsic(x[:80], y[:80], locations=locations, rng=0).method == "permutation"
+    assert NFSICAccumulator(locations).update(x[:80], y[:80]).result().method == "conservative"
+
+
+def test_strong_signals_are_still_ranked():
+    x, noise = np.random.default_rng(0).standard_normal((2, 1_000_000))
+    strong, weaker = (nfsic(x, y, locations="random", rng=0) for y in (x, x + noise))
+    assert -math.inf < strong.log_pvalue < weaker.log_pvalue < -1000
+    assert "Strong evidence that x and y are dependent" in repr(strong)
+    method = stats.PermutationMethod(99)
+    assert nfsic(x[:99], x[:99], locations="random", method=method, rng=0).pvalue == 0.01
+
+
+def test_small_samples_reach_below_the_floor_of_permutations():
+    x = np.random.default_rng(0).standard_normal(150)
+    assert nfsic(x, x, locations="random", rng=0).pvalue < 1e-8
+
+
+@pytest.mark.parametrize("make_seed", [int, np.random.RandomState, np.random.default_rng])
+def test_the_seed_of_a_permutation_method_is_used(make_seed):
+    x, y, locations = problem(60, strength=0)
+    methods = (stats.PermutationMethod(random_state=make_seed(seed)) for seed in (1, 1, 2))
+    first, again, other = (nfsic(x, y, locations=locations, method=m).pvalue for m in methods)
+    assert first == again != other
+
+
+def test_infeasible_permutations_are_refused():
+    x, y, locations = problem(30)
+    with pytest.raises(ValueError, match="finite n_resamples"):
+        nfsic(x, y, locations=locations, method=stats.PermutationMethod(np.inf))
+    x, y, locations = problem(530_000, 1, 1, 256)
+    with pytest.raises(ValueError, match="use method=None"):
+        nfsic(x, y, locations=locations, method=stats.PermutationMethod())
+
+
+@pytest.mark.filterwarnings("ignore:there is nothing to test")
+@pytest.mark.parametrize("n", [50, 2000])
+@pytest.mark.parametrize("name", NULLS)
+def test_size_with_random_locations(name, n):
+    rng = np.random.default_rng(0)
+    draws = (NULLS[name](n, rng) for _ in range(300))
+    assert_size([nfsic(x, y, locations="random", rng=rng).pvalue for x, y in draws], 0.05)
+
+
+@pytest.mark.parametrize("n", [100, 10_000])
+def test_size_on_coin_flips_is_nominal(n):
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(2, size=(2, n)) for _ in range(600))
+    pvalues = np.array([nfsic(x, y, locations="random", rng=rng).pvalue for x, y in draws])
+    assert_size(pvalues, 0.05)
+    assert np.mean(pvalues <= 0.05) > 0.015
+
+
+def test_size_in_the_far_tail_with_rare_values():
+    """With 4 ones in 200 on each side, the overlap's law is hypergeometric."""
+    x = np.arange(200) < 4
+    locations = Locations([0, 1], [1, 1], Gaussian(1), Gaussian(1))
+    for overlap in range(5):
+        y = np.roll(x, 4 - overlap)
+        exact = stats.hypergeom.sf(overlap - 1, 200, 4, 4)
+        assert nfsic(x, y, locations=locations, rng=0).pvalue >= 0.6 * exact
+        assert NFSICAccumulator(locations).update(x, y).result().pvalue >= exact
