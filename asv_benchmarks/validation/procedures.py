@@ -17,6 +17,5 @@ def _accumulated(x: Any, y: Any, rng: Generator, workers: int) -> ff.Independenc
 PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "nfsic-random": partial(ff.nfsic, locations="random"),
     "nfsic-sample": partial(ff.nfsic, locations="random", whiten="sample"),
-    "nfsic-100-locations": partial(ff.nfsic, locations="random", n_locations=100),
     "accumulator": _accumulated,
 }
