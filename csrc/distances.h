@@ -84,8 +84,9 @@ static void dense_distances(const fsic_map *map, const fsic_rows *rows, ptrdiff_
                             ptrdiff_t count, double *out, ptrdiff_t stride)
 {
     const ptrdiff_t done = wide_distances(map, rows, first, count, out, stride);
-    /* Walk the block in the order in which it lies in memory. */
-    const ptrdiff_t band = rows->row_stride > rows->column_stride ? PANEL_ROWS : count;
+    /* Follow the input's order in memory, unless reusing the locations matters more. */
+    const int by_rows = rows->row_stride > rows->column_stride && map->n_locations <= FEW_LOCATIONS;
+    const ptrdiff_t band = by_rows ? PANEL_ROWS : count;
     for (ptrdiff_t top = 0; top < count; top += band)
         for (ptrdiff_t c = done; c < map->n_columns; c += PANEL_COLUMNS)
             for (ptrdiff_t r = top; r < top + band; r += PANEL_ROWS) {

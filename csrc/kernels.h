@@ -10,7 +10,7 @@
 #include <stdint.h>
 
 enum {
-    FSIC_BLOCK = 128,
+    FSIC_BLOCK = 256,
     /* Register tiles may read this many zeroed lines past a block's last. */
     FSIC_SPARE_LINES = 4,
     /* Row-major feature matrices are padded to a multiple of this. */

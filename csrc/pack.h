@@ -6,6 +6,8 @@
 
 #define PANEL_ROWS 32
 #define PANEL_COLUMNS 32
+/* Up to this many locations, reading the input costs more than reading them. */
+#define FEW_LOCATIONS 20
 
 /* The part of the input that one panel holds. */
 typedef struct {

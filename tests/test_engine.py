@@ -29,7 +29,7 @@ def check_against_reference(x, y, locations):
 
 
 @pytest.mark.parametrize("n_locations", [1, 2, 3, 7, 10, 11, 33, 60, 256])
-@pytest.mark.parametrize("n", [4, 127, 128, 129, 9001])
+@pytest.mark.parametrize("n", [4, 255, 256, 257, 9001])
 def test_any_number_of_rows_and_locations(n, n_locations):
     check_against_reference(*problem(n, 3, 2, n_locations))
 
@@ -38,7 +38,7 @@ def test_any_number_of_rows_and_locations(n, n_locations):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("d", [1, 2, 7, 8, 9, 33, 90, 192, 203, 3300])
 def test_any_width_type_and_layout(d, dtype, layout):
-    x, y, locations = problem(131 + d % 5, d, 2, 13)
+    x, y, locations = problem(257 + d % 5, d, 2, 13)
     check_against_reference(layout(x.astype(dtype)), layout(y.astype(dtype)), locations)
 
 
@@ -126,7 +126,7 @@ def test_batching_and_merge_order_do_not_matter(seed, cuts, is_sorted, width, or
 
 def test_rare_values_sorted_to_the_top_keep_their_digits():
     x, y = np.zeros((2, 200_000))
-    x[:128], y[64:192] = 1, 1
+    x[:256], y[128:384] = 1, 1
     check_against_reference(x, y, Locations([0, 1], [0, 1], Gaussian(0.5), Gaussian(0.5)))
 
 

@@ -28,7 +28,7 @@ class Engine:
         self.test()
 
     def track_speedup_over_numpy(self, shape: str) -> float:
-        return speedup(self.test, partial(numpy_nfsic, self.x, self.y, self.locations))
+        return speedup(self.test, partial(numpy_nfsic, self.x, self.y, self.locations), rounds=20)
 
     def track_speedup_of_two_threads(self, shape: str) -> float:
         return speedup(partial(self.test, workers=2), self.test, rounds=40)

@@ -1,8 +1,8 @@
 """The compiled loops. They check shapes and nothing else.
 
-A *map* is one side's kernel and locations. Applied to a *block* of 128 rows it
+A *map* is one side's kernel and locations. Applied to a *block* of 256 rows it
 gives one buffer line of kernel values for each location. The block stays in
-the L1 cache while its products are summed, so no J × n matrix ever exists.
+the cache while its products are summed, so no J × n matrix ever exists.
 
 Blocks form *segments*, the unit of work of a thread. A segment's length depends
 on J and d alone, and segments are merged in index order, so the number of

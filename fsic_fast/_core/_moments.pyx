@@ -33,7 +33,7 @@ from fsic_fast._core._runtime cimport (
 cdef double WORK_PER_SEGMENT = 1.5e7
 # A segment is shifted by its first block's mean. On sorted rows that mean is far
 # from the segment's, and the digits lost grow with the segment's length.
-cdef Py_ssize_t MAX_SEGMENT_BLOCKS = 64
+cdef Py_ssize_t MAX_SEGMENT_BLOCKS = 32
 cdef Py_ssize_t MAX_WAVE_DOUBLES_PER_THREAD = 2**16
 
 

@@ -13,7 +13,7 @@ from fsic_fast._typing import Block, Floats, Indices
 
 # A converted block holds about this many values: 2 MB.
 BLOCK_VALUES = 2**18
-BLOCK_MULTIPLE = 128
+BLOCK_MULTIPLE = 256
 
 
 def rows_per_block(values_per_row: float) -> int:

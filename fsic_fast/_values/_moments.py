@@ -105,7 +105,7 @@ def final_moments(pair: Pair, left: Features, right: Features, n_threads: int) -
     it is cheaper to compute the features twice, the first time for their means.
     """
     count, n_columns = left.count, pair.x.n_columns + pair.y.n_columns
-    if 3 * count < 2 * n_columns + 150:
+    if 3 * count < n_columns + 120:
         return accumulate(pair, left, right, n_threads)
     means = np.zeros(2 * count)
     for k, l in feature_blocks(pair, left, right, n_threads):
