@@ -47,8 +47,8 @@ static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
 }
 
 /* Adds GRAM_TILE lines of `left` times GRAM_TILE lines of `right` to `out`. */
-INLINE void gram_tile(const double *left, const double *right, ptrdiff_t count, double *out,
-                      ptrdiff_t stride, const int on_diagonal)
+INLINE void gram_tile(const double *left, const double *right, ptrdiff_t right_stride,
+                      ptrdiff_t count, double *out, ptrdiff_t stride, const int on_diagonal)
 {
     vec partial[WHOLE_VECTORS(GRAM_TILE * GRAM_TILE)];
     double totals[WHOLE_VECTORS(GRAM_TILE * GRAM_TILE)];
@@ -57,7 +57,8 @@ INLINE void gram_tile(const double *left, const double *right, ptrdiff_t count, 
     for (ptrdiff_t r = 0; r < count; r += LANES) {
         vec columns[GRAM_TILE];
         int entry = 0;
-        UNROLLED for (int j = 0; j < GRAM_TILE; j++) columns[j] = load(right + j * FSIC_BLOCK + r);
+        UNROLLED for (int j = 0; j < GRAM_TILE; j++)
+            columns[j] = load(right + j * right_stride + r);
         UNROLLED for (int i = 0; i < GRAM_TILE; i++) {
             vec line = on_diagonal ? columns[i] : load(left + i * FSIC_BLOCK + r);
             UNROLLED for (int j = 0; j < GRAM_TILE; j++)
@@ -80,9 +81,20 @@ static void gram(const double *block, ptrdiff_t n_lines, ptrdiff_t count, double
     for (ptrdiff_t i = 0; i < n_lines; i += GRAM_TILE) {
         const double *left = block + i * FSIC_BLOCK;
         for (ptrdiff_t j = 0; j < i; j += GRAM_TILE)
-            gram_tile(left, block + j * FSIC_BLOCK, count, out + i * stride + j, stride, 0);
-        gram_tile(left, left, count, out + i * stride + i, stride, 1);
+            gram_tile(left, block + j * FSIC_BLOCK, FSIC_BLOCK, count, out + i * stride + j,
+                      stride, 0);
+        gram_tile(left, left, FSIC_BLOCK, count, out + i * stride + i, stride, 1);
     }
+}
+
+static void cross(const double *left, ptrdiff_t n_left, const double *right, ptrdiff_t n_right,
+                  ptrdiff_t right_stride, ptrdiff_t count, double *out)
+{
+    const ptrdiff_t stride = n_right + FSIC_SPARE_LINES;
+    for (ptrdiff_t j = 0; j < n_right; j += GRAM_TILE)
+        for (ptrdiff_t i = 0; i < n_left; i += GRAM_TILE)
+            gram_tile(left + i * FSIC_BLOCK, right + j * right_stride, right_stride, count,
+                      out + i * stride + j, stride, 0);
 }
 
 #endif

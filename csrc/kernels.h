@@ -14,7 +14,9 @@ enum {
     /* Register tiles may read this many zeroed lines past a block's last. */
     FSIC_SPARE_LINES = 4,
     /* Row-major feature matrices are padded to a multiple of this. */
-    FSIC_MAX_LANES = 8
+    FSIC_MAX_LANES = 8,
+    /* See weigh_block. */
+    FSIC_TERMS = 4
 };
 
 /* How a row is compared with a location, summed over columns. */
@@ -69,6 +71,19 @@ typedef struct {
      * n_lines + FSIC_SPARE_LINES. Lines must be zero from `count` on.
      */
     void (*gram)(const double *block, ptrdiff_t n_lines, ptrdiff_t count, double *out);
+
+    /* Adds left * right' to `out`, whose rows are n_right + FSIC_SPARE_LINES
+     * long. `left` is a block, zero from `count` on; `right` has its own stride.
+     */
+    void (*cross)(const double *left, ptrdiff_t n_left, const double *right, ptrdiff_t n_right,
+                  ptrdiff_t right_stride, ptrdiff_t count, double *out);
+
+    /* Row j of `terms` is (constant, partner, cubic, mean, mix[J]). Line j of
+     * `out` becomes slopes_j times
+     *     constant + partner other_j + cubic (own_j - mean)^3 + sum_m mix_m own_m.
+     */
+    void (*weigh_block)(const double *own, const double *other, const double *slopes,
+                        const double *terms, ptrdiff_t n_locations, ptrdiff_t count, double *out);
 
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,

@@ -4,9 +4,10 @@
  * and with FSIC_TARGET and FSIC_LANES defined. Only the table has external
  * linkage, so wide code cannot leak into a narrower target.
  */
-#include "profiles.h"
+#include "gradient.h"
 #include "gram.h"
 #include "pairing.h"
+#include "profiles.h"
 
 #define JOIN(a, b) a##b
 #define TABLE(target) JOIN(fsic_, target)
@@ -18,5 +19,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .features = features,
     .centre_block = centre_block,
     .gram = gram,
+    .cross = cross,
+    .weigh_block = weigh_block,
     .paired_sums = paired_sums,
 };

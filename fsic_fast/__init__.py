@@ -1,10 +1,12 @@
 """Linear-time tests of independence, with p-values that hold."""
 
+from fsic_fast import datasets
 from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._nfsic import nfsic
 from fsic_fast._inference._random_locations import random_locations
 from fsic_fast._inference._results import IndependenceResult, NFSICResult
+from fsic_fast._inference._search._optimize import optimize_locations
 from fsic_fast._values._kernels import Gaussian
 from fsic_fast._values._locations import Locations
 
@@ -14,7 +16,9 @@ __all__ = [
     "Locations",
     "NFSICAccumulator",
     "NFSICResult",
+    "datasets",
     "nfsic",
+    "optimize_locations",
     "random_locations",
     "show_config",
 ]

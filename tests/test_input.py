@@ -44,6 +44,7 @@ CONTAINERS = {
     "frame": pd.DataFrame,
     "polars": pl.Series,
     "decimal": lambda a: pl.Series(a).cast(pl.Decimal(9, 1)),
+    "int128": lambda a: pl.Series(a).cast(pl.Int128),
     "chunked": lambda a: pa.chunked_array([a[:100], a[100:]]),
     "arrow array": pa.array,
     **{
@@ -109,6 +110,12 @@ def test_batches_are_coded_like_the_locations():
         accumulator.update(frame.rename(columns={"size": "weight"}), y)
     with pytest.raises(TypeError, match="column 'kind' of x holds numbers"):
         accumulator.update(frame.assign(kind=1), y)
+
+
+def test_arrow_string_views():
+    labels = ["a", "b", None, "b"] * 20
+    views = pa.chunked_array([pa.array(labels, pa.string_view())])
+    assert_same_estimates(*(run(x, range(80), nan_policy="omit") for x in (views, labels)))
 
 
 def test_too_many_categories_are_never_pooled_in_silence():
@@ -194,6 +201,9 @@ TEN = np.arange(10.0)
         ([1, 2, "n/a", 4], TEN[:4], TypeError, "mixes text with other values"),
         (pd.Series([1, 2, "n/a", 4]), TEN[:4], TypeError, "mixes text with other values"),
         (pd.Series(["a"] * 200 + [4]), np.arange(201), TypeError, "mixes text"),
+        ([str(i % 20) for i in range(50)], range(50), ValueError, "looks like numbers"),
+        ([10**400] * 10, TEN, ValueError, "too large for float64"),
+        (pd.DataFrame(np.eye(10, 2), columns=["a", "a"]), TEN, ValueError, "x repeats a column"),
         (pl.LazyFrame({"a": TEN}), TEN, TypeError, "lazy frame"),
     ],
 )
@@ -256,3 +266,28 @@ def test_a_failed_update_changes_nothing():
         with pytest.raises(ValueError, match=message):
             accumulator.update(*batch)
     assert_same_estimates(accumulator.result(), before, tolerance=0)
+
+
+def test_integer_labels_stay_the_same_when_a_gap_makes_them_floats():
+    codes, y = np.random.default_rng(0).integers(3, size=(2, 300))
+    whole, gapped = pd.Series(codes, dtype="category"), pd.Series([np.nan, *codes[1:]], dtype="category")
+    locations = random_locations(whole, y, rng=0)
+    omitted = run(gapped, y, locations=locations, nan_policy="omit")
+    assert_same_estimates(omitted, run(whole[1:], y[1:], locations=locations))
+    with pytest.warns(RuntimeWarning, match="none of the labels"):
+        NFSICAccumulator(locations).update(["a", "b"], [0, 1])
+
+
+def test_names_are_matched_however_they_are_given():
+    x, y, plain = problem()
+    frame, expected = pd.DataFrame(x), run(x, y, locations=plain)
+    swapped = Locations(pd.DataFrame(plain.v)[[1, 0]], plain.w, plain.kernel_x, plain.kernel_y)
+    assert_same_estimates(run(frame, y, locations=swapped), expected)
+    a, b = pd.Series(x[:, 0], name="a"), pd.Series(x[:, 1], name="b")
+    with pytest.raises(ValueError, match="but the locations have"):
+        run(b, a, locations=random_locations(a, b))
+
+
+def test_an_empty_column_is_named():
+    with pytest.raises(ValueError, match="column 'b' of x is missing in every row"):
+        run(pd.DataFrame({"a": TEN, "b": np.nan}), TEN, nan_policy="omit")

@@ -15,6 +15,7 @@ LAYERS = [
     {"_values"},
     {"_inference"},
     {"_independence"},
+    {"datasets", "plot"},
     {"__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
@@ -27,7 +28,8 @@ def imported_modules(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            yield node.module
+            is_top = node.module == "fsic_fast"
+            yield from (f"fsic_fast.{a.name}" if is_top else node.module for a in node.names)
 
 
 def test_imports_point_down_the_layers():

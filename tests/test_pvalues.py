@@ -137,3 +137,15 @@ def test_size_in_the_far_tail_with_rare_values():
         exact = stats.hypergeom.sf(overlap - 1, 200, 4, 4)
         assert nfsic(x, y, locations=locations, rng=0).pvalue >= 0.6 * exact
         assert NFSICAccumulator(locations).update(x, y).result().pvalue >= exact
+
+
+@pytest.mark.parametrize("whiten", ["null", "sample"])
+@pytest.mark.parametrize("overlap", [0, 1, 2])
+def test_a_rare_value_hidden_among_common_ones(overlap, whiten):
+    """No single feature has a high kurtosis here, but whitening isolates the rare value."""
+    x, y = np.tile([0.0, 1], 5000), np.tile([0.0, 0, 1, 1], 2500)
+    x[:10], y[10 - overlap : 20 - overlap] = 2, 2
+    locations = Locations([0, 0, 1, 1], [0, 1, 0, 1], Gaussian(1), Gaussian(1))
+    exact = stats.hypergeom.sf(overlap - 1, 10_000, 10, 10)
+    assert nfsic(x, y, locations=locations, whiten=whiten, rng=0).pvalue >= 0.5 * exact
+    assert NFSICAccumulator(locations).update(x, y).result(whiten=whiten).pvalue >= 0.5 * exact

@@ -15,6 +15,7 @@ def _accumulated(x: Any, y: Any, rng: Generator, workers: int) -> ff.Independenc
 
 
 PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
+    "nfsic": ff.nfsic,
     "nfsic-random": partial(ff.nfsic, locations="random"),
     "nfsic-sample": partial(ff.nfsic, locations="random", whiten="sample"),
     "accumulator": _accumulated,

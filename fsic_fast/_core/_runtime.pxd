@@ -6,6 +6,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_BLOCK
         FSIC_SPARE_LINES
         FSIC_MAX_LANES
+        FSIC_TERMS
 
     ctypedef enum fsic_metric:
         FSIC_SQUARED
@@ -47,6 +48,13 @@ cdef extern from "csrc/kernels.h" nogil:
             double *, ptrdiff_t, ptrdiff_t, const double *, double *, double *, double *
         ) noexcept nogil
         void (*gram)(const double *, ptrdiff_t, ptrdiff_t, double *) noexcept nogil
+        void (*cross)(
+            const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
+        void (*weigh_block)(
+            const double *, const double *, const double *, const double *,
+            ptrdiff_t, ptrdiff_t, double *,
+        ) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil

@@ -7,6 +7,7 @@ from fsic_fast._inference._conclude import check_whitening, conclude
 from fsic_fast._inference._null import Calibration, Method
 from fsic_fast._inference._random_locations import draw_locations
 from fsic_fast._inference._results import NFSICResult
+from fsic_fast._inference._search._optimize import check_train_size, draw_training_rows, search
 from fsic_fast._inference._witness_null import NFSICNull
 from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import as_pair
@@ -20,8 +21,9 @@ def nfsic(
     x: Data,
     y: Data,
     *,
-    locations: Locations | Literal["random"] = "random",
+    locations: Locations | Literal["optimize", "random"] = "optimize",
     n_locations: int = 10,
+    train_size: float = 0.5,
     whiten: Whiten = "null",
     reg: float | None = None,
     method: Method = None,
@@ -38,10 +40,15 @@ def nfsic(
     ----------
     x, y : array_like or frame
         Paired, independent observations, one in each row. A 1-D array is one column.
-    locations : "random" or Locations
-        ``"random"`` draws them as `random_locations` does.
+    locations : "optimize", "random" or Locations
+        ``"optimize"`` tunes them on a random part of the rows, as `optimize_locations`
+        does, and tests the others. ``"random"`` draws them as `random_locations` does.
+        With those, or with given ones, all rows are tested.
     n_locations : int
         J, from 1 to 256. Not used with given locations.
+    train_size : float
+        The share of the rows to tune on. At most 16,384 rows are taken; fewer above
+        512 columns.
     whiten : {"null", "sample"}
         Σ is the exact covariance under independence, or the published ΓΓᵀ/n, which
         needs far more rows before χ² holds.
@@ -86,15 +93,24 @@ def nfsic(
         rng = check_rng(rng)
     calibration = Calibration.of(method, rng)
 
+    train_size, n_train = check_train_size(train_size), 0
+
     if isinstance(locations, Locations):
         pair = as_pair(x, y, nan_policy, locations._schemas)
-    elif isinstance(locations, str) and locations == "random":
+    elif not (isinstance(locations, str) and locations in ("optimize", "random")):
+        raise ValueError(
+            f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
+        )
+    elif locations == "random":
         pair = as_pair(x, y, nan_policy)
         locations = draw_locations(pair, n_locations, check_rng(rng))
     else:
-        raise ValueError(f"locations must be 'random' or a Locations; got {locations!r:.60}")
+        pair, rng = as_pair(x, y, nan_policy), check_rng(rng)
+        training = draw_training_rows(pair, train_size, rng)
+        locations = search(pair, training, n_locations, rng, n_threads)
+        pair, n_train = pair.without(training), len(training)
 
     moments = final_moments(pair, *locations._features, n_threads)
     replay = partial(feature_blocks, pair, *locations._features, n_threads)
     null = NFSICNull(moments, replay, whiten, reg)
-    return conclude(null, locations, calibration, n_omitted=pair.n_omitted, n_threads=n_threads)
+    return conclude(null, locations, calibration, n_omitted=pair.n_omitted, n_train=n_train, n_threads=n_threads)

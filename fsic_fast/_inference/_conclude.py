@@ -38,7 +38,7 @@ def conclude(
         )
     zscores = np.zeros(len(locations))
     zscores[null.kept] = null.zscores
-    witness, covariance = moments.witness, moments.covariance
+    witness, covariance = moments.witness, null.covariance
     for array in (zscores, witness, covariance):
         array.flags.writeable = False
     return NFSICResult(

@@ -40,7 +40,7 @@ CONSTANT = PValue(1.0, 0.0, "constant")
 
 
 class Null(ABC):
-    """What a statistic offers towards its p-value. No flag depends on the pairing."""
+    """What a statistic offers towards its p-value."""
 
     n_samples: int
     closed_form_holds: bool

@@ -20,6 +20,12 @@ def log_gamma_tail(shape: float, x: float) -> float:
     return shape * math.log(x) - x - math.lgamma(shape) - math.log(x + 1 - shape - fraction)
 
 
+def poisson_deviance(squared_z: Floats, excess: Floats) -> Floats:
+    """Return what z² is worth if it comes from a count that is 1 + `excess` times its mean."""
+    t = np.maximum(excess, 1e-4)
+    return squared_z * 2 * ((1 + t) * np.log1p(t) - t) / t**2
+
+
 def log_conservative_tail(zscores: Floats, kurtosis_products: Floats, n: int) -> float:
     """Return a log p-value for the largest z-score that allows for rare values.
 
@@ -27,8 +33,6 @@ def log_conservative_tail(zscores: Floats, kurtosis_products: Floats, n: int) ->
     the signed-root form of Bennett's bound; Bonferroni covers signs and features.
     It is an approximation whose size is measured, not a proved bound.
     """
-    jump = np.sqrt(kurtosis_products / n)
-    t = jump * np.abs(zscores)
-    deviance = np.maximum((1 + t) * np.log1p(t) - t, 0)
-    root = float((np.sqrt(2 * deviance) / jump).max())
-    return min(0.0, math.log(2 * len(zscores)) + float(special.log_ndtr(-root)))
+    deviance = poisson_deviance(zscores**2, np.abs(zscores) * np.sqrt(kurtosis_products / n))
+    tail = float(special.log_ndtr(-math.sqrt(deviance.max())))
+    return min(0.0, math.log(2 * zscores.size) + tail)

@@ -1,6 +1,8 @@
 """Statistics of the witness vector û, and their null distributions."""
 
+import math
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import TypeAlias
 
 import numpy as np
@@ -8,7 +10,7 @@ import numpy as np
 from fsic_fast._core._permutations import PairedFeatures
 from fsic_fast._inference._null import Null
 from fsic_fast._inference._permutation import Statistic
-from fsic_fast._inference._tails import log_conservative_tail, log_gamma_tail
+from fsic_fast._inference._tails import log_conservative_tail, log_gamma_tail, poisson_deviance
 from fsic_fast._inference._whitening import whitener
 from fsic_fast._typing import Floats, Orders, Whiten
 from fsic_fast._values._moments import Moments, sample_covariance
@@ -20,6 +22,27 @@ Replay: TypeAlias = Callable[[], Iterator[tuple[Floats, Floats]]] | None
 EFFECTIVE_ROWS = {"null": 100, "sample": 500}
 # By default, permutations hold at most this much.
 AFFORDABLE_BYTES = 2**22
+
+
+class Whitened:
+    """n·ûᵀΣ⁻¹û, and how far another estimate of Σ exceeds it in the direction of Σ⁻¹û.
+
+    Whitening can isolate a rare value that no single feature shows, such as a third
+    category. If a few such rows drive the statistic, the two estimates disagree: for a
+    count, `excess` is its surplus over its mean, relative to that mean.
+    """
+
+    def __init__(self, witness: Floats, n: int, used: Floats, other: Floats, reg: float) -> None:
+        self.matrix = whitener(used, reg)
+        self.rank = max(1, int(self.matrix.any(axis=0).sum()))
+        whitened = witness @ self.matrix
+        direction, length = self.matrix @ whitened, float(whitened @ whitened)
+        self.statistic = n * length
+        self.excess = float(direction @ other @ direction) / length - 1 if length else 0.0
+
+    def rests_on(self, n_rows: float) -> bool:
+        """Tell whether that many rows stand behind it: a count's mean is z² / excess²."""
+        return self.excess <= math.sqrt(max(self.statistic, 9) / n_rows)
 
 
 class WitnessNull(Null):
@@ -41,6 +64,9 @@ class WitnessNull(Null):
         self.witness = moments.witness[self.kept]
         self.zscores = self.witness * ((n - 1) ** 1.5 / n) / np.sqrt(variances[0] * variances[1])
 
+        self.covariance = moments.covariance
+        self.covariances = self.restrict(moments.null_covariance), self.restrict(self.covariance)
+
         self.permutation_work = n * max(count, 10)
         self.permutation_bytes = 16 * n * (count + -count % 8)
         self.can_afford_permutations = bool(replay) and self.permutation_bytes <= AFFORDABLE_BYTES
@@ -52,8 +78,19 @@ class WitnessNull(Null):
     def restrict(self, matrix: Floats) -> Floats:
         return matrix[self.kept][:, self.kept]
 
+    @cached_property
+    def under_null(self) -> Whitened:
+        return Whitened(self.witness, self.n_samples, *self.covariances, reg=0)
+
     def log_conservative(self) -> float:
-        return log_conservative_tail(self.zscores, self.kurtosis_products, self.n_samples)
+        """Combine, by Bonferroni, a tail for the best location and one for all together."""
+        joint = self.under_null
+        deviance = float(poisson_deviance(np.array(joint.statistic), np.array(joint.excess)))
+        smaller = min(
+            log_conservative_tail(self.zscores, self.kurtosis_products, self.n_samples),
+            log_gamma_tail(joint.rank / 2, deviance / 2),
+        )
+        return min(0.0, math.log(2) + smaller)
 
     def paired_features(self) -> PairedFeatures:
         assert self.replay is not None
@@ -73,13 +110,17 @@ class NFSICNull(WitnessNull):
         self.statistic, self.df = 0.0, 0
         if not len(self.witness):
             return
-        covariance = moments.null_covariance if whiten == "null" else moments.covariance
-        self.whitener = whitener(self.restrict(covariance), reg)
-        whitened = self.witness @ self.whitener
-        self.statistic = self.n_samples * float(whitened @ whitened)
-        self.df = moments.n_locations if reg else max(1, int(self.whitener.any(0).sum()))
+        if whiten == "null" and not reg:
+            own = self.under_null
+        else:
+            used, other = self.covariances if whiten == "null" else self.covariances[::-1]
+            own = Whitened(self.witness, self.n_samples, used, other, reg)
+        self.whitener, self.statistic = own.matrix, own.statistic
+        self.df = moments.n_locations if reg else own.rank
         needed = EFFECTIVE_ROWS[whiten] * max(1, self.df / 10)
-        self.closed_form_holds = self.effective_rows >= needed
+        self.closed_form_holds = self.effective_rows >= needed and own.rests_on(
+            EFFECTIVE_ROWS["null"]
+        )
 
     def log_closed_form(self) -> float:
         return log_gamma_tail(self.df / 2, self.statistic / 2)

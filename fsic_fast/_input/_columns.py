@@ -22,6 +22,7 @@ class Numbers:
     """Reads rows as float64, with NaN for a missing value."""
 
     read: Callable[[Rows], Floats]
+    is_date: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Categories:
 
     codes: NDArray[np.int32]
     levels: list[str]
+    is_declared: bool = False  # by a categorical dtype, so labels like "7" are meant as labels
 
 
 Column: TypeAlias = Numbers | Categories
@@ -51,7 +53,7 @@ def to_float64(values: NDArray[Any]) -> Floats:
 
 def column_from_array(values: NDArray[Any], label: str) -> Column:
     if values.dtype.kind in NUMERIC_KINDS:
-        return Numbers(lambda rows: to_float64(values[rows]))
+        return Numbers(lambda rows: to_float64(values[rows]), values.dtype.kind == "M")
     if values.dtype.kind in "OUST":
         return _column_from_objects(values.tolist(), label)
     raise TypeError(f"{label} has dtype {values.dtype}; real numbers, times or text are needed")
@@ -61,21 +63,25 @@ def column_from_series(series: Series, label: str) -> Column:
     native, dtype = series.to_native(), series.dtype
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return column_from_array(series.to_numpy(), label)
+    if dtype in (nw.Categorical, nw.Enum) and series.implementation.is_pandas():
+        levels = [_label(level) for level in native.cat.categories]
+        return Categories(native.cat.codes.to_numpy().astype(np.int32), levels, True)
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories_from_series(series)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
         series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
     if dtype in (nw.Datetime, nw.Duration):
-        return Numbers(lambda rows: to_float64(series[rows].to_numpy()))
+        return Numbers(lambda rows: to_float64(series[rows].to_numpy()), dtype == nw.Datetime)
     if dtype == nw.Date:
-        return Numbers(lambda rows: to_float64(series[rows].cast(nw.Datetime("ms")).to_numpy()))
+        midnight = nw.Datetime("ms")
+        return Numbers(lambda rows: to_float64(series[rows].cast(midnight).to_numpy()), True)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _numbers_from_series(series)
     return _column_from_objects(series.to_list(), label)
 
 
 def _numbers_from_series(series: Series) -> Numbers:
-    if series.dtype.is_decimal():
+    if series.dtype in (nw.Decimal, nw.Int128, nw.UInt128):
         series = series.cast(nw.Float64)
     native = series.to_native()
     n_chunks = (
@@ -92,15 +98,21 @@ def _numbers_from_series(series: Series) -> Numbers:
     return Numbers(read)
 
 
+def _label(level: object) -> str:
+    # One missing value turns a batch of integers into floats; 1.0 must stay the label "1".
+    is_whole = isinstance(level, float | np.floating) and level.is_integer()
+    return f"{level:.0f}" if is_whole else str(level)
+
+
 def _categories_from_series(series: Series) -> Categories:
     present = ~series.is_null()
-    text = series.filter(present).cast(nw.String)
+    text = series.cast(nw.String).filter(present)
     levels = text.unique(maintain_order=True).to_list()
     codes = np.full(len(series), -1, dtype=np.int32)
     if levels:
         numbered = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
         codes[present.to_numpy().astype(bool)] = numbered.to_numpy()
-    return Categories(codes, levels)
+    return Categories(codes, levels, series.dtype != nw.String)
 
 
 def _is_missing(item: object) -> bool:
@@ -114,7 +126,10 @@ def _as_number(item: object, label: str) -> float:
     if isinstance(item, np.datetime64 | np.timedelta64):
         return float(to_float64(np.array([item]))[0])
     if isinstance(item, numbers.Real | decimal.Decimal | np.bool_):
-        return float(item)
+        try:
+            return float(item)
+        except OverflowError:
+            raise ValueError(f"{label} holds a number too large for float64") from None
     if isinstance(item, datetime.datetime):
         return (item if item.tzinfo else item.replace(tzinfo=datetime.UTC)).timestamp()
     if isinstance(item, datetime.date):
@@ -129,7 +144,8 @@ def _as_number(item: object, label: str) -> float:
 def _column_from_objects(items: list[Any], label: str) -> Column:
     if not any(isinstance(item, str | bytes) for item in items):
         values = np.array([_as_number(item, label) for item in items], dtype=np.float64)
-        return Numbers(values.__getitem__)
+        first = next((item for item in items if not _is_missing(item)), None)
+        return Numbers(values.__getitem__, isinstance(first, datetime.date | np.datetime64))
     index: dict[str, int] = {}
     codes = np.full(len(items), -1, dtype=np.int32)
     for row, item in enumerate(items):

@@ -4,6 +4,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from fsic_fast._input._columns import (
@@ -14,18 +15,19 @@ from fsic_fast._input._columns import (
     column_from_array,
     column_from_series,
 )
-from fsic_fast._input._options import warn
+from fsic_fast._input._levels import commonest_levels, conform
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import ArrayTable, ColumnTable, Table
 from fsic_fast._typing import Data
-
-MAX_LEVELS = 64
 
 
 def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
     """Wrap one side. With `expected`, code it as the locations' data was coded."""
     if not isinstance(values, np.ndarray | list | tuple):
-        values = nw.from_native(values, pass_through=True, allow_series=True)
+        try:
+            values = nw.from_native(values, pass_through=True, allow_series=True)
+        except DuplicateError as error:
+            raise ValueError(f"{side} repeats a column name. {error}") from None
         if isinstance(values, nw.LazyFrame):
             raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
         if isinstance(values, nw.Series):
@@ -60,6 +62,7 @@ def as_matrix(values: Data, side: str) -> NDArray[Any]:
 def _from_series(series: "nw.Series[Any]", side: str, expected: Schema | None) -> Table:
     names = None if series.name in (None, "") else (str(series.name),)
     _check_width(side, 1, expected)
+    _check_names(side, names, expected)
     columns = [column_from_series(series, side)]
     return _from_columns(columns, len(series), side, names, expected)
 
@@ -70,18 +73,11 @@ def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) 
     if not names:
         raise ValueError(f"{side} has no columns; at least one is needed")
     _check_width(side, len(names), expected)
-    if names == tuple(map(str, range(len(keys)))):
-        # pandas' default labels say nothing about which column is which.
-        schema = Schema(len(keys))
-    elif expected and expected.names and names != expected.names:
-        if sorted(names) != sorted(expected.names):
-            raise ValueError(
-                f"{side} has columns {list(names)}, but the locations have {list(expected.names)}"
-            )
+    _check_names(side, names, expected)
+    if expected and expected.names:
         key_of = dict(zip(names, keys, strict=True))
-        keys, schema = [key_of[name] for name in expected.names], expected
-    else:
-        schema = Schema(len(keys), names)
+        keys, names = [key_of[name] for name in expected.names], expected.names
+    schema = Schema(len(keys), names)
 
     if keys == frame.columns and _is_one_float_array(frame):
         return _from_matrix(frame.to_numpy(), side, schema.names, expected)
@@ -107,7 +103,9 @@ def _from_matrix(
     width = matrix.shape[1]
     _check_width(side, width, expected)
     if matrix.dtype.kind in NUMERIC_KINDS and not (expected and expected.levels):
-        return ArrayTable(side, matrix, Schema(width, names) if names or not expected else expected)
+        dates = tuple(range(width)) if matrix.dtype.kind == "M" else ()
+        schema = Schema(width, names, dates=dates) if names or not expected else expected
+        return ArrayTable(side, matrix, schema)
     columns = [
         column_from_array(matrix[:, index], side if width == 1 else f"column {index} of {side}")
         for index in range(width)
@@ -118,6 +116,13 @@ def _from_matrix(
 def _check_width(side: str, width: int, expected: Schema | None) -> None:
     if expected and width != expected.width:
         raise ValueError(f"{side} has {width} columns, but the locations have {expected.width}")
+
+
+def _check_names(side: str, names: tuple[str, ...] | None, expected: Schema | None) -> None:
+    if names and expected and expected.names and sorted(names) != sorted(expected.names):
+        raise ValueError(
+            f"{side} has columns {list(names)}, but the locations have {list(expected.names)}"
+        )
 
 
 def _from_columns(
@@ -132,42 +137,14 @@ def _from_columns(
     if expected:
         levels = expected.levels
         columns = [
-            _as_kind(column, index in levels, n_rows, labels[index])
+            conform(column, levels.get(index), n_rows, labels[index])
             for index, column in enumerate(columns)
         ]
     else:
         levels = {
-            index: _commonest_levels(column, labels[index])
+            index: commonest_levels(column, labels[index])
             for index, column in enumerate(columns)
             if isinstance(column, Categories)
         }
-    return ColumnTable(side, n_rows, columns, Schema(schema.width, schema.names, levels))
-
-
-def _as_kind(column: Column, is_text: bool, n_rows: int, label: str) -> Column:
-    """Check that a column is text, or numbers. One that is all missing may be either."""
-    if isinstance(column, Categories) == is_text:
-        return column
-    if isinstance(column, Categories) and not column.levels:
-        return Numbers(np.full(n_rows, np.nan).__getitem__)
-    if isinstance(column, Numbers) and np.isnan(column.read(slice(None))).all():
-        return Categories(np.full(n_rows, -1, dtype=np.int32), [])
-    found, needed = ("numbers", "text") if is_text else ("text", "numbers")
-    raise TypeError(f"{label} holds {found}, but the locations were made for {needed}")
-
-
-def _commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
-    counts = np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
-    if len(counts) > MAX_LEVELS:
-        if counts.max() == 1:
-            raise ValueError(
-                f"{label} is text that differs in every row, such as {column.levels[0]!r:.60}; "
-                "drop it, or convert it to numbers"
-            )
-        warn(
-            f"{label} has {len(counts)} categories; all but the {MAX_LEVELS} commonest "
-            "are treated as one"
-        )
-    # Ties keep their order of appearance, so the spelling of a label never matters.
-    commonest = np.argsort(-counts, kind="stable")[:MAX_LEVELS]
-    return tuple(column.levels[index] for index in commonest) or ("",)
+    dates = tuple(i for i, c in enumerate(columns) if isinstance(c, Numbers) and c.is_date)
+    return ColumnTable(side, n_rows, columns, Schema(schema.width, schema.names, levels, dates))

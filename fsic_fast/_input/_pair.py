@@ -122,5 +122,11 @@ def as_pair(
 ) -> Pair:
     """Pair enough rows for a test."""
     pair = as_batch(x, y, nan_policy, schemas)
+    if pair.n_omitted and not pair.n_samples:
+        for table in (pair.x, pair.y):
+            present = sum((~np.isnan(block)).sum(axis=0) for _, block in table.scan())
+            if not np.all(present):
+                column = table.schema.describe(table.schema.source(int(np.argmin(present))))
+                raise ValueError(f"{column} of {table.side} is missing in every row")
     check_enough_rows(pair.n_samples, pair.n_omitted)
     return pair

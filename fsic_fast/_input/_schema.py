@@ -2,6 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import accumulate, pairwise
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._typing import Floats
 
 
 @dataclass(frozen=True)
@@ -16,6 +23,8 @@ class Schema:
     width: int
     names: tuple[str, ...] | None = None
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
+    # Columns whose numbers are seconds since 1970.
+    dates: tuple[int, ...] = ()
 
     @property
     def n_columns(self) -> int:
@@ -24,19 +33,43 @@ class Schema:
 
     def source(self, column: int) -> int:
         """Return the user's column that a numeric column comes from."""
-        for index, levels in sorted(self.levels.items()):
-            if column > index:
-                column = max(index, column - len(levels) + 1)
-        return column
+        return next(index for index, span in enumerate(self.spans()) if column < span.stop)
 
     def describe(self, index: int) -> str:
-        return f"column {self.names[index]!r}" if self.names else f"column {index}"
+        return f"column {self.source_labels('')[index]!r}" if self._has_own_names else f"column {index}"
+
+    def source_labels(self, side: str) -> tuple[str, ...]:
+        """Return a name for each of the user's columns."""
+        if self.names and self._has_own_names:
+            return self.names
+        return (side,) if self.width == 1 else tuple(f"{side}[{i}]" for i in range(self.width))
 
     def labels(self, side: str) -> tuple[str, ...]:
         """Return a name for each numeric column."""
-        unnamed = (side,) if self.width == 1 else (f"{side}[{i}]" for i in range(self.width))
         labels: list[str] = []
-        for index, name in enumerate(self.names or unnamed):
+        for index, name in enumerate(self.source_labels(side)):
             is_text = index in self.levels
             labels += [f"{name}={level}" for level in self.levels[index]] if is_text else [name]
         return tuple(labels)
+
+    def spans(self) -> list[slice]:
+        """Return the numeric columns of each of the user's columns."""
+        sizes = (len(self.levels[i]) if i in self.levels else 1 for i in range(self.width))
+        return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
+
+    def decode(self, point: Floats, side: str) -> dict[str, Any]:
+        """Return a point in the user's terms: numbers, dates, and the nearest labels."""
+        values: list[Any] = []
+        for index, span in enumerate(self.spans()):
+            if index in self.levels:
+                values.append(self.levels[index][np.argmax(point[span])])
+            elif index in self.dates:
+                values.append(np.datetime64(round(point[span.start]), "s"))
+            else:
+                values.append(float(point[span.start]))
+        return dict(zip(self.source_labels(side), values, strict=True))
+
+    @cached_property
+    def _has_own_names(self) -> bool:
+        """Tell names from pandas' default labels, 0, 1, 2, ..."""
+        return self.names not in (None, tuple(map(str, range(self.width))))

@@ -6,7 +6,6 @@ import os
 import secrets
 import shutil
 import zipfile
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,17 +83,7 @@ def read_record(path: FilePath, kind: str, build: Callable[[Record], Loaded]) ->
             return build(_read_archive(file, kind))
         except FormatError as error:
             raise ValueError(f"cannot load {path}: {error}") from None
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            OSError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            AttributeError,
-            ValueError,
-        ) as error:
+        except Exception as error:  # zipfile, json and NumPy raise a dozen kinds on damage
             raise ValueError(
                 f"cannot load {path}: it is truncated, damaged, or not a saved {kind} ({error})"
             ) from error

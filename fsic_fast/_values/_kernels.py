@@ -94,9 +94,59 @@ class Gaussian(Kernel):
         bandwidth = self._parameters["bandwidth"]
         return bandwidth if bandwidth.ndim else float(bandwidth)
 
+    def _scale(self, n_columns: int) -> Floats:
+        return 1 / for_columns("bandwidth", self._parameters["bandwidth"], n_columns)
+
     def _at(self, locations: Floats) -> Features:
-        scale = 1 / for_columns("bandwidth", self._parameters["bandwidth"], locations.shape[1])
+        scale = self._scale(locations.shape[1])
         # Subtracting a location first keeps the digits of data with a large offset.
         centre = locations[0]
         rates = np.full(len(locations), 0.5)
-        return Features(FeatureMap((locations - centre) * scale, rates, centre, scale))
+        points = (locations - centre) * scale
+        if not np.abs(points).max() < 1e150:
+            raise ValueError("the kernel overflows: the locations are over 1e150 widths apart")
+        return Features(FeatureMap(points, rates, centre, scale))
+
+
+class WarpedGaussian(Kernel):
+    """The kernel that tuning returns: a Gaussian on columns whose tails are pulled in.
+
+    A value x becomes t = (x − centre)·scale, then φ = t/√(1 + bend·t²). Location j has
+    the kernel exp(−‖φ(a) − φ(b)‖² / 2·widths[j]²). A column of scale 0 is ignored.
+    """
+
+    __slots__ = ()
+
+    def __init__(
+        self, centre: ArrayLike, scale: ArrayLike, bend: ArrayLike, widths: ArrayLike
+    ) -> None:
+        self._parameters = {
+            "centre": frozen_floats("centre", centre),
+            "scale": frozen_floats("scale", scale),
+            "bend": frozen_floats("bend", bend),
+            "widths": positive_per_column("widths", widths),
+        }
+
+    def _warp(self, rows: Floats) -> Floats:
+        t = (rows - self._parameters["centre"]) * self._parameters["scale"]
+        return t / np.sqrt(1 + self._parameters["bend"] * t * t)
+
+    def _unwarp(self, points: Floats) -> Floats:
+        centre, scale, bend, _ = self._parameters.values()
+        # Far outliers round to the edge of the warp's range, which has no preimage.
+        t = points / np.sqrt(np.maximum(1 - bend * points * points, 1e-12))
+        return centre + t / np.where(scale > 0, scale, np.inf)
+
+    def _replace(self, **changes: Floats) -> "WarpedGaussian":
+        return WarpedGaussian(**self._parameters | changes)
+
+    def _at(self, locations: Floats) -> Features:
+        centre, scale, bend, widths = self._parameters.values()
+        if locations.shape[1:] != centre.shape or widths.size not in (1, len(locations)):
+            raise ValueError(
+                f"this tuned kernel is for {widths.size} locations in {centre.size} columns; "
+                f"got shape {locations.shape}"
+            )
+        rates = np.broadcast_to(0.5 / widths**2, len(locations))
+        bends = bend if bend.any() else None
+        return Features(FeatureMap(self._warp(locations), rates, centre, scale, bend=bends))

@@ -3,11 +3,11 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from fsic_fast._input._convert import as_matrix
+from fsic_fast._input._convert import as_table
 from fsic_fast._input._schema import Schema
-from fsic_fast._typing import FilePath, Floats
+from fsic_fast._input._tables import Table
+from fsic_fast._typing import Data, FilePath, Floats
 from fsic_fast._values._archive import Record, check_header, read_record, write_record
 from fsic_fast._values._kernels import Kernel, frozen_floats
 
@@ -38,16 +38,17 @@ class Locations:
 
     __slots__ = ("_features", "_kernels", "_points", "_schemas")
 
-    def __init__(self, v: ArrayLike, w: ArrayLike, kernel_x: Kernel, kernel_y: Kernel) -> None:
-        left, right = as_matrix(v, "v"), as_matrix(w, "w")
-        if len(left) != len(right):
-            raise ValueError(f"v has {len(left)} rows and w has {len(right)}; they come in pairs")
-        if not 1 <= len(left) <= MAX_LOCATIONS:
-            raise ValueError(f"got {len(left)} locations; from 1 to {MAX_LOCATIONS} are allowed")
-        self._points = frozen_floats("v", left), frozen_floats("w", right)
+    def __init__(self, v: Data, w: Data, kernel_x: Kernel, kernel_y: Kernel) -> None:
+        left, right = as_table(v, "v"), as_table(w, "w")
+        if left.n_rows != right.n_rows:
+            raise ValueError(f"v has {left.n_rows} rows and w has {right.n_rows}; they come in pairs")
+        if not 1 <= left.n_rows <= MAX_LOCATIONS:
+            raise ValueError(f"got {left.n_rows} locations; from 1 to {MAX_LOCATIONS} are allowed")
+        self._points = _read_points(left), _read_points(right)
         self._kernels = check_kernel("kernel_x", kernel_x), check_kernel("kernel_y", kernel_y)
-        self._schemas = Schema(left.shape[1]), Schema(right.shape[1])
-        self._features = self._kernels[0]._at(self.v), self._kernels[1]._at(self.w)
+        self._schemas = left.schema, right.schema
+        with np.errstate(over="ignore", invalid="ignore"):
+            self._features = self._kernels[0]._at(self.v), self._kernels[1]._at(self.w)
 
     def _with_schemas(self, schema_x: Schema, schema_y: Schema) -> "Locations":
         """Return a copy that knows its columns' names and categories."""
@@ -103,6 +104,7 @@ class Locations:
                 "kernel": type(kernel).__name__,
                 "width": schema.width,
                 "names": schema.names,
+                "dates": schema.dates,
                 "levels": {str(index): levels for index, levels in schema.levels.items()},
             }
             arrays |= {f"kernel_{side}.{key}": array for key, array in kernel._parameters.items()}
@@ -143,6 +145,12 @@ def check_kernel(name: str, kernel: object) -> Kernel:
     return kernel
 
 
+def _read_points(table: Table) -> Floats:
+    if table.schema.levels:
+        raise TypeError(f"{table.side} must hold numbers; for categories, use random_locations")
+    return frozen_floats(table.side, table.take(slice(None)))
+
+
 def _read_kernel(record: Record, side: str) -> Kernel:
     prefix = f"kernel_{side}."
     parameters = {
@@ -158,7 +166,7 @@ def _read_schema(saved: dict[str, Any]) -> Schema:
     levels = {int(index): tuple(map(str, labels)) for index, labels in saved["levels"].items()}
     if (names and len(names) != width) or not all(0 <= i < width and levels[i] for i in levels):
         raise ValueError("the names or categories do not match the columns")
-    return Schema(width, names, levels)
+    return Schema(width, names, levels, tuple(map(int, saved["dates"])))
 
 
 def _unpickle_locations(header: dict[str, Any], arrays: dict[str, Floats]) -> Locations:

@@ -1,0 +1,35 @@
+/* The derivative of the tuning objective with respect to each kernel value. */
+#ifndef FSIC_GRADIENT_H
+#define FSIC_GRADIENT_H
+
+#include "vector.h"
+
+#define WEIGHT_BATCH 4
+
+static void weigh_block(const double *own, const double *other, const double *slopes,
+                        const double *terms, ptrdiff_t n_locations, ptrdiff_t count, double *out)
+{
+    for (ptrdiff_t j = 0; j < n_locations; j++) {
+        const double *term = terms + j * (FSIC_TERMS + n_locations), *mix = term + FSIC_TERMS;
+        const double constant = term[0], partner = term[1], cubic = term[2], mean = term[3];
+        const ptrdiff_t line = j * FSIC_BLOCK;
+
+        for (ptrdiff_t r = 0; r < count; r += WEIGHT_BATCH * LANES) {
+            vec weight[WEIGHT_BATCH];
+            UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++) {
+                vec a = load(own + line + r + i * LANES) - mean;
+                weight[i] = constant + partner * load(other + line + r + i * LANES)
+                            + cubic * a * a * a;
+            }
+            for (ptrdiff_t m = 0; m < n_locations; m++)
+                UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++)
+                    weight[i] += mix[m] * load(own + m * FSIC_BLOCK + r + i * LANES);
+            UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++)
+                store(out + line + r + i * LANES, weight[i] * load(slopes + line + r + i * LANES));
+        }
+        for (ptrdiff_t r = count; r < WHOLE_VECTORS(count); r++)
+            out[line + r] = 0;
+    }
+}
+
+#endif
