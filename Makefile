@@ -14,6 +14,10 @@ NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/python setup.py --quiet build_ext --inplace --parallel 2
 	touch $@
 
+.venv/peers: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	touch $@
+
 build: .venv/installed .venv/built
 
 demo: build
@@ -29,7 +33,7 @@ lint: build
 	$(BIN)/mypy
 
 # BENCH narrows the run to the benchmarks that match a regular expression.
-bench: build
+bench: build .venv/peers
 	cd asv_benchmarks && ../$(BIN)/asv machine --yes >/dev/null
 	cd asv_benchmarks && ../$(BIN)/asv run --python=same --show-stderr --bench "$(BENCH)" \
 		--set-commit-hash $$(git rev-parse HEAD)

@@ -30,6 +30,9 @@ def main() -> None:
     flights = load_flights()
     schedule, delay = flights[["hour", "month", "distance"]], flights["arr_delay"]
     fsic_fast.show_config()
+    fsic_fast.nfsic(
+        schedule[:99], delay[:99], nan_policy="omit"
+    )  # loads SciPy's optimiser, untimed
     report("Hour, month and distance against arrival delay", schedule, delay)
     shuffled = delay.iloc[np.random.default_rng(1).permutation(len(delay))]
     report("Control: the same rows, re-paired at random", schedule, shuffled)

@@ -1,6 +1,6 @@
 """Linear-time tests of independence, with p-values that hold."""
 
-from fsic_fast import datasets
+from fsic_fast import datasets, plot
 from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._nfsic import nfsic
@@ -19,6 +19,7 @@ __all__ = [
     "datasets",
     "nfsic",
     "optimize_locations",
+    "plot",
     "random_locations",
     "show_config",
 ]

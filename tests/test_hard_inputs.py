@@ -9,7 +9,7 @@ import fsic_fast as ff
 
 from .helpers import problem
 
-TESTS = {"nfsic-random": partial(ff.nfsic, locations="random")}
+TESTS = {"nfsic": ff.nfsic, "nfsic-random": partial(ff.nfsic, locations="random")}
 
 
 @pytest.fixture(params=TESTS)

@@ -270,7 +270,10 @@ def test_a_failed_update_changes_nothing():
 
 def test_integer_labels_stay_the_same_when_a_gap_makes_them_floats():
     codes, y = np.random.default_rng(0).integers(3, size=(2, 300))
-    whole, gapped = pd.Series(codes, dtype="category"), pd.Series([np.nan, *codes[1:]], dtype="category")
+    whole, gapped = (
+        pd.Series(codes, dtype="category"),
+        pd.Series([np.nan, *codes[1:]], dtype="category"),
+    )
     locations = random_locations(whole, y, rng=0)
     omitted = run(gapped, y, locations=locations, nan_policy="omit")
     assert_same_estimates(omitted, run(whole[1:], y[1:], locations=locations))

@@ -17,14 +17,14 @@ from fsic_fast._core._threads import cpu_quota
 
 from .helpers import assert_same_estimates, problem, run_python
 
-KERNEL_TESTS = ["tests/test_engine.py", "tests/test_pvalues.py"]
+KERNEL_TESTS = ["tests/test_engine.py", "tests/test_pvalues.py", "tests/test_search.py"]
 
 
 @pytest.mark.parametrize("target", _runtime.supported_targets()[:-1])
 def test_lower_instruction_sets(target):
     shown = run_python("-c", "import fsic_fast; fsic_fast.show_config()", FSIC_FAST_SIMD=target)
     assert f"instruction set: {target}" in shown
-    selection = "not size and not thread_count"
+    selection = "not size and not thread and not power"
     run_python("-m", "pytest", "-qx", *KERNEL_TESTS, "-k", selection, FSIC_FAST_SIMD=target)
 
 

@@ -58,3 +58,10 @@ def extra_megabytes(call: Callable[[], object]) -> float:
     before = read("VmRSS:")
     call()
     return read("VmHWM:") - before
+
+
+def hyppo_hsic(x: np.ndarray, y: np.ndarray) -> object:
+    """Run hyppo's fast default, a χ² approximation."""
+    from hyppo.independence import Hsic
+
+    return Hsic().test(x, y, workers=1, auto=True)

@@ -1,20 +1,29 @@
-"""Measure the sizes of the tests. A size over its limit is bold, and fails the command."""
+"""Measure sizes and powers. A size over its limit is bold, and fails the command."""
 
 import argparse
 import math
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from tqdm import tqdm
 
 from .problems import NULLS, REAL_DATA, Source
-from .procedures import PROCEDURES
+from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
 from .trials import Cell, run_cells
 
+TABLES = ("power", "size")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
+POWER_PROBLEMS = (
+    *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
+    *[("GSign 4", 1000), ("GSign 5", 4000), ("GSign 6", 4000)],
+    *[("songs", 500), ("songs", 250), ("images", 100), ("images", 2000)],
+    *[("linear", 1000), ("spread", 1000), ("one in 20", 1000), ("dense", 1000)],
+    *[("interaction", 2000), ("blob", 4000), ("circle", 200)],
+)
 
 
 def measure(cells: list[Cell], options: argparse.Namespace) -> dict[Cell, np.ndarray]:
@@ -39,19 +48,42 @@ def size_table(procedure: str, options: argparse.Namespace) -> str:
     return markdown([f"{options.trials:,} trials", *(f"n = {n:,}" for n in options.n)], rows)
 
 
+def power_table(procedures: list[str], options: argparse.Namespace) -> str:
+    sources = [
+        Source(name, n, False, options.data)
+        for name, n in POWER_PROBLEMS
+        if options.data or name not in REAL_DATA
+    ]
+    pvalues = measure([(test, source) for source in sources for test in procedures], options)
+    rows = []
+    for source in sources:
+        alpha = 0.01 if source.name in REAL_DATA else 0.05
+        powers = [f"{np.mean(pvalues[test, source] <= alpha):.2f}" for test in procedures]
+        rows.append([source.name, f"{source.n:,}", *powers])
+    return markdown([f"{options.trials:,} trials", "n", *procedures], rows)
+
+
+def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
+    if "power" in options.tables:
+        yield "power", power_table(options.tests or COMPARED, options)
+    if "size" in options.tables:
+        for procedure in options.tests or PROCEDURES:
+            yield f"size {procedure}", size_table(procedure, options)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make validate ARGS=...", description=__doc__)
-    parser.add_argument("--tests", nargs="+", choices=PROCEDURES, default=list(PROCEDURES))
-    parser.add_argument("--trials", type=int, default=1000)
-    parser.add_argument("--n", nargs="+", type=int, default=SAMPLE_SIZES)
+    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
+    parser.add_argument("--tests", nargs="+", choices=PROCEDURES)
+    parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--n", nargs="+", type=int, default=SAMPLE_SIZES, help="of the size tables")
     parser.add_argument("--seed", type=int, default=2017, help="use another one while tuning")
     parser.add_argument("--data", type=Path, help="the folder of the songs and the images")
     parser.add_argument("--write", action="store_true", help="update docs/validation.md")
     options = parser.parse_args()
 
     failed = False
-    for procedure in options.tests:
-        name, table = f"size {procedure}", size_table(procedure, options)
+    for name, table in tables(options):
         print(f"{name}\n{table}\n", flush=True)
         failed |= "**" in table
         if options.write:

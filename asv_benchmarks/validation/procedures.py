@@ -20,3 +20,5 @@ PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "nfsic-sample": partial(ff.nfsic, locations="random", whiten="sample"),
     "accumulator": _accumulated,
 }
+# The columns of the table of power.
+COMPARED = ["nfsic", "nfsic-random"]

@@ -26,7 +26,7 @@ if hasattr(os, "register_at_fork"):
 
 @functools.cache
 def _controller() -> Any:
-    # A controller takes milliseconds to build, and sees only what is loaded: SciPy has its own BLAS.
+    # A controller is slow to build, and sees only what is loaded: SciPy has its own BLAS.
     import scipy.linalg  # noqa: F401
     from threadpoolctl import ThreadpoolController
 

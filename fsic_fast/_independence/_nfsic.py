@@ -1,16 +1,23 @@
 """The NFSIC test on rows in memory."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
 from fsic_fast._inference._conclude import check_whitening, conclude
+from fsic_fast._inference._importance import column_importance
 from fsic_fast._inference._null import Calibration, Method
 from fsic_fast._inference._random_locations import draw_locations
 from fsic_fast._inference._results import NFSICResult
-from fsic_fast._inference._search._optimize import check_train_size, draw_training_rows, search
+from fsic_fast._inference._search._optimize import (
+    check_train_size,
+    draw_training_rows,
+    most_training_rows,
+    search,
+)
 from fsic_fast._inference._witness_null import NFSICNull
 from fsic_fast._input._options import check_count, check_rng, check_workers
-from fsic_fast._input._pair import as_pair
+from fsic_fast._input._pair import Pair, as_pair
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 from fsic_fast._values._features import feature_blocks
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations
@@ -93,24 +100,27 @@ def nfsic(
         rng = check_rng(rng)
     calibration = Calibration.of(method, rng)
 
-    train_size, n_train = check_train_size(train_size), 0
+    train_size = check_train_size(train_size)
+
+    def test(pair: Pair, locations: Locations) -> NFSICResult:
+        moments = final_moments(pair, *locations._features, n_threads)
+        replay = partial(feature_blocks, pair, *locations._features, n_threads)
+        null = NFSICNull(moments, replay, whiten, reg or 0.0)
+        return conclude(null, locations, calibration, n_omitted=pair.n_omitted, n_threads=n_threads)
 
     if isinstance(locations, Locations):
-        pair = as_pair(x, y, nan_policy, locations._schemas)
-    elif not (isinstance(locations, str) and locations in ("optimize", "random")):
+        return test(as_pair(x, y, nan_policy, locations._schemas), locations)
+    if not (isinstance(locations, str) and locations in ("optimize", "random")):
         raise ValueError(
             f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
         )
-    elif locations == "random":
-        pair = as_pair(x, y, nan_policy)
-        locations = draw_locations(pair, n_locations, check_rng(rng))
-    else:
-        pair, rng = as_pair(x, y, nan_policy), check_rng(rng)
-        training = draw_training_rows(pair, train_size, rng)
-        locations = search(pair, training, n_locations, rng, n_threads)
-        pair, n_train = pair.without(training), len(training)
+    pair, rng = as_pair(x, y, nan_policy), check_rng(rng)
+    if locations == "random":
+        return test(pair, draw_locations(pair, n_locations, rng))
 
-    moments = final_moments(pair, *locations._features, n_threads)
-    replay = partial(feature_blocks, pair, *locations._features, n_threads)
-    null = NFSICNull(moments, replay, whiten, reg)
-    return conclude(null, locations, calibration, n_omitted=pair.n_omitted, n_train=n_train, n_threads=n_threads)
+    training = draw_training_rows(pair, train_size, rng)
+    tuned, held_out = search(pair, training, n_locations, rng, n_threads), pair.without(training)
+    result = test(held_out, tuned)
+    sample = held_out.draw_rows(most_training_rows(pair), rng)
+    left, right = column_importance(held_out, sample, tuned, n_threads)
+    return replace(result, n_train=len(training), importance_x=left, importance_y=right)

@@ -22,7 +22,6 @@ def conclude(
     calibration: Calibration,
     *,
     n_omitted: int,
-    n_train: int = 0,
     n_threads: int = 1,
 ) -> NFSICResult:
     moments = null.moments
@@ -49,7 +48,7 @@ def conclude(
         n_omitted=n_omitted,
         method=pvalue.method,
         df=int(null.df),
-        n_train=n_train,
+        n_train=0,
         witness=witness,
         covariance=covariance,
         zscores=zscores,

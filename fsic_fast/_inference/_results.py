@@ -1,10 +1,15 @@
 """What the tests return, and how it reads when printed."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
 
 from fsic_fast._typing import Floats
 from fsic_fast._values._locations import Locations
+
+SHOWN_LOCATIONS, SHOWN_COLUMNS = 3, 6
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -72,6 +77,11 @@ class NFSICResult(IndependenceResult):
     zscores : ndarray of shape (J,)
         û over its standard deviation under independence.
     locations : Locations
+    importance_x, importance_y : dict
+        With ``locations="optimize"``: for each column, by name and largest first, the
+        share of the statistic that is lost when the kernel ignores it. It is measured on
+        held-out rows, for the 20 columns that the kernel is most sensitive to. Columns that
+        stand in for one another each get little. Otherwise empty.
     """
 
     df: int
@@ -80,6 +90,59 @@ class NFSICResult(IndependenceResult):
     covariance: Floats
     zscores: Floats
     locations: Locations
+    importance_x: dict[str, float] = field(default_factory=dict)
+    importance_y: dict[str, float] = field(default_factory=dict)
+
+    def where(self) -> list[dict[str, Any]]:
+        """List the locations, strongest first, in the units and names of the data.
+
+        Each is ``{"zscore": z, "x": {name: value}, "y": {name: value}}``. A positive z
+        means that rows near this x and this y are commoner than independence predicts.
+        """
+        schema_x, schema_y = self.locations._schemas
+        return [
+            {
+                "zscore": float(self.zscores[index]),
+                "x": schema_x.decode(self.locations.v[index], "x"),
+                "y": schema_y.decode(self.locations.w[index], "y"),
+            }
+            for index in np.argsort(-np.abs(self.zscores), kind="stable")
+        ]
+
+    def _details(self) -> list[str]:
+        lines, places = [], self.where()
+        shown = [
+            _leading_columns(importance, places[0][side])
+            for side, importance in zip("xy", (self.importance_x, self.importance_y), strict=True)
+        ]
+        for place in places[:SHOWN_LOCATIONS]:
+            x, y = (_describe(place[side], names) for side, names in zip("xy", shown, strict=True))
+            kind = "More" if place["zscore"] > 0 else "Fewer"
+            if not lines or abs(place["zscore"]) >= 2:
+                lines.append(
+                    f"  {kind} rows than expected near {x} with {y} (z = {place['zscore']:+.1f})"
+                )
+        for importance in (self.importance_x, self.importance_y):
+            shares = [f"{name} {share:.0%}" for name, share in importance.items() if share >= 0.1]
+            if len(importance) > 1 and shares:
+                lines.append(f"  Columns that mattered: {', '.join(shares[:SHOWN_COLUMNS])}")
+        return list(dict.fromkeys(lines))
+
+
+def _leading_columns(importance: dict[str, float], point: dict[str, Any]) -> list[str]:
+    mattered = [name for name, share in importance.items() if share >= 0.1]
+    return (mattered or list(importance) or list(point))[:SHOWN_COLUMNS]
+
+
+def _describe(point: dict[str, Any], names: list[str]) -> str:
+    values = [f"{name}={_format_value(point[name])}" for name in names]
+    return ", ".join(values + ["..."] * (len(point) > len(names)))
+
+
+def _format_value(value: object) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
 
 
 def format_pvalue(log_pvalue: float) -> str:

@@ -32,7 +32,11 @@ def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
             f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
             "drop it, or convert it to numbers"
         )
-    if len(levels) > MAX_NUMERAL_LEVELS and not column.is_declared and all(map(_is_numeral, levels)):
+    if (
+        len(levels) > MAX_NUMERAL_LEVELS
+        and not column.is_declared
+        and all(map(_is_numeral, levels))
+    ):
         raise ValueError(
             f"{label} is text that looks like numbers, such as {levels[0]!r:.60}; "
             "convert it to numbers, or to a categorical dtype if these are labels"

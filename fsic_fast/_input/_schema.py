@@ -36,7 +36,11 @@ class Schema:
         return next(index for index, span in enumerate(self.spans()) if column < span.stop)
 
     def describe(self, index: int) -> str:
-        return f"column {self.source_labels('')[index]!r}" if self._has_own_names else f"column {index}"
+        return (
+            f"column {self.source_labels('')[index]!r}"
+            if self._has_own_names
+            else f"column {index}"
+        )
 
     def source_labels(self, side: str) -> tuple[str, ...]:
         """Return a name for each of the user's columns."""

@@ -41,7 +41,9 @@ class Locations:
     def __init__(self, v: Data, w: Data, kernel_x: Kernel, kernel_y: Kernel) -> None:
         left, right = as_table(v, "v"), as_table(w, "w")
         if left.n_rows != right.n_rows:
-            raise ValueError(f"v has {left.n_rows} rows and w has {right.n_rows}; they come in pairs")
+            raise ValueError(
+                f"v has {left.n_rows} rows and w has {right.n_rows}; they come in pairs"
+            )
         if not 1 <= left.n_rows <= MAX_LOCATIONS:
             raise ValueError(f"got {left.n_rows} locations; from 1 to {MAX_LOCATIONS} are allowed")
         self._points = _read_points(left), _read_points(right)

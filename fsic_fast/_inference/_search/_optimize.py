@@ -17,7 +17,8 @@ from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_kernel
 MAX_TRAINING_ROWS = 16_384
 # Wide data trains on fewer rows, down to the second number, to hold about this many values.
 MAX_TRAINING_VALUES, FEWEST_CAPPED_ROWS = 2**23, 1024
-DEFAULT_ITERATIONS = 25
+# Stopping early is the regulariser: later steps mostly fit noise, above all in many columns.
+DEFAULT_ITERATIONS = 8
 
 
 def optimize_locations(
@@ -50,7 +51,7 @@ def optimize_locations(
     init : Locations, optional
         Start from these, and from their kernels, instead of screening.
     maxiter : int, optional
-        Iterations of L-BFGS-B, 25 by default. More fit the noise as well.
+        Iterations of L-BFGS-B, 8 by default. More fit the noise as well.
     nan_policy : {"raise", "omit"}
         What to do with rows that have a missing value.
     rng : int or numpy.random.Generator, optional
@@ -124,7 +125,11 @@ def search(
         pair.refuse_bad_value()
 
     with single_threaded_blas():
-        best = (x.enter(init.v), y.enter(init.w)) if init else screen(x, y, n_locations, rng, n_threads)
+        best = (
+            (x.enter(init.v), y.enter(init.w))
+            if init
+            else screen(x, y, n_locations, rng, n_threads)
+        )
         if maxiter:
             best = refine(x, y, best, maxiter, n_threads)
     (v, kernel_x), (w, kernel_y) = x.leave(best[0]), y.leave(best[1])

@@ -24,13 +24,11 @@ class Steps:
             Placement(
                 np.broadcast_to(widths[:, None], self._shape),
                 np.full(len(widths), 1.0 * space.tunes_widths),
-                np.full(space.n_columns, SCALE_UNIT * tunes_scales),
+                np.full(space.n_columns, 1.0 * tunes_scales),
             )
         )
-        # Locations stay inside the data, where they mean something to the user.
-        ends = space.rows.min(axis=0), space.rows.max(axis=0)
-        room = [(end - start.points) / widths[:, None] for end in ends]
-        others = np.repeat([WIDTH_REACH, SCALE_REACH/SCALE_UNIT], [len(widths), space.n_columns])
+        room = [(end - start.points) / widths[:, None] for end in space.ends]
+        others = np.repeat([WIDTH_REACH, SCALE_REACH], [len(widths), space.n_columns])
         self.lower = np.concatenate([np.clip(room[0], -POINT_REACH, 0).ravel(), -others])
         self.upper = np.concatenate([np.clip(room[1], 0, POINT_REACH).ravel(), others])
 
@@ -38,7 +36,6 @@ class Steps:
         flat, (count, d) = self._start + self.units * steps, self._shape
         return Placement(flat[: count * d].reshape(count, d), flat[count * d : -d], flat[-d:])
 
-SCALE_UNIT=1.0
 
 def _flatten(placement: Placement) -> Floats:
     return np.concatenate([placement.points.ravel(), placement.log_widths, placement.log_scales])

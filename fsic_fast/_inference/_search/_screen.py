@@ -65,7 +65,9 @@ def _candidates(space: Space, rng: np.random.Generator, n_threads: int) -> Candi
     features, kurtosis = np.empty((len(points), n), dtype=np.float32), np.empty(len(points))
     for start in range(0, len(points), BATCH):
         part = slice(start, start + BATCH)
-        values = evaluate(space.bind(Placement(points[part], log_widths[part], log_scales)), n_threads)
+        values = evaluate(
+            space.bind(Placement(points[part], log_widths[part], log_scales)), n_threads
+        )
         values -= values.mean(axis=1, keepdims=True)
         length = np.sqrt(np.einsum("ij,ij->i", values, values))
         values /= np.where(length > 1e-9, length, np.inf)[:, None]
@@ -82,11 +84,14 @@ def _draw_placements(space: Space, rng: np.random.Generator) -> Placement:
         counts = [2 * CANDIDATES_PER_WIDTH]
     else:
         halvings = HALVINGS_IN_FEW_COLUMNS if d <= FEW_COLUMNS else HALVINGS_IN_MANY_COLUMNS
-        cover = (4 * 2 ** (level * min(d, 8) + d.bit_length() * 2 - 2) for level in range(halvings + 1))
+        cover = (
+            4 * 2 ** (level * min(d, 8) + d.bit_length() * 2 - 2) for level in range(halvings + 1)
+        )
         counts = [min(CANDIDATES_PER_WIDTH, count) for count in cover]
     points = [space.rows[_spread_rows(space, min(count, n), rng)] for count in counts]
     levels = np.repeat(np.arange(len(points)), [len(level) for level in points])
-    return Placement(np.vstack(points), np.log(space.typical_width * 0.5**levels), np.zeros(d))
+    inside = np.clip(np.vstack(points), space.ends[0], space.ends[1])
+    return Placement(inside, np.log(space.typical_width * 0.5**levels), np.zeros(d))
 
 
 def _spread_rows(space: Space, count: int, rng: np.random.Generator) -> Indices:

@@ -36,6 +36,8 @@ class Space(ABC):
         self.rows = np.asfortranarray(np.rint(rows / GRID) * GRID)
         self.n_columns = rows.shape[1]
         self._origin = np.zeros(self.n_columns)
+        # Locations stay between these, where they mean something to the user.
+        self.ends = np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
 
     @cached_property
     def coordinates(self) -> Coordinates:
@@ -73,6 +75,12 @@ class WarpedSpace(Space):
         self._warp = warp or _fit_warp(training)
         self._used = np.flatnonzero(self._warp._parameters["scale"])
         super().__init__(self._warp._warp(training)[:, self._used])
+        # The warp makes all far values alike, so a location among them would say nothing more.
+        bent, tail = (
+            np.flatnonzero(self._warp._parameters["bend"][self._used]),
+            len(training) // 100,
+        )
+        self.ends[:, bent] = np.sort(self.rows[:, bent], axis=0)[[tail, -1 - tail]]
         self.typical_width = median_distance(self.rows[:SAMPLE_ROWS], np.ones(self.n_columns))
 
     def enter(self, locations: Floats) -> Placement:

@@ -1,0 +1,53 @@
+"""Which columns a tuned test relied on."""
+
+import numpy as np
+
+from fsic_fast._inference._scales import SAMPLE_ROWS
+from fsic_fast._inference._witness_null import NFSICNull
+from fsic_fast._input._pair import Pair, as_pair
+from fsic_fast._typing import Floats, Indices
+from fsic_fast._values._features import Features
+from fsic_fast._values._kernels import WarpedGaussian
+from fsic_fast._values._locations import Locations
+from fsic_fast._values._moments import final_moments
+
+# Each examined column costs one pass over the rows.
+MAX_EXAMINED = 20
+
+
+def column_importance(
+    pair: Pair, rows: Indices, locations: Locations, n_threads: int
+) -> tuple[dict[str, float], dict[str, float]]:
+    """Return, for each side, the share of the statistic on `rows` lost without each column."""
+    if pair.x.schema.width == pair.y.schema.width == 1:
+        return {pair.x.schema.source_labels("x")[0]: 1.0}, {
+            pair.y.schema.source_labels("y")[0]: 1.0
+        }
+    held_out = as_pair(pair.take(pair.x, rows), pair.take(pair.y, rows), "raise")
+
+    def statistic(features: list[Features]) -> float:
+        moments = final_moments(held_out, features[0], features[1], n_threads)
+        return NFSICNull(moments, None, "null", 0).statistic
+
+    whole, shares = statistic(list(locations._features)), []
+    for side, table in enumerate((held_out.x, held_out.y)):
+        kernel, points = locations._kernels[side], locations._points[side]
+        assert isinstance(kernel, WarpedGaussian)
+        schema = locations._schemas[side]
+        labels, spans = schema.source_labels(table.side), schema.spans()
+        sway = _sway(kernel, points, table.take(slice(SAMPLE_ROWS)))
+        share = {}
+        for index in np.argsort([-sway[span].sum() for span in spans])[:MAX_EXAMINED]:
+            scale, features = kernel._parameters["scale"].copy(), list(locations._features)
+            scale[spans[index]] = 0
+            features[side] = kernel._replace(scale=scale)._at(points)
+            share[labels[index]] = max(0.0, 1 - statistic(features) / whole) if whole else 0.0
+        shares.append(dict(sorted(share.items(), key=lambda item: -item[1])))
+    return shares[0], shares[1]
+
+
+def _sway(kernel: WarpedGaussian, points: Floats, sample: Floats) -> Floats:
+    """Return about how much each column varies the kernels' exponents."""
+    rows = kernel._warp(sample)
+    offsets = ((kernel._warp(points) - rows.mean(axis=0)) ** 2).mean(axis=0)
+    return np.asarray(rows.var(axis=0) * (rows.var(axis=0) + 2 * offsets))

@@ -1,0 +1,73 @@
+"""The witness function on a grid over one column of each side."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsic_fast._input._options import check_workers
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._typing import Floats
+from fsic_fast._values._features import Features, feature_blocks
+from fsic_fast._values._kernels import WarpedGaussian
+from fsic_fast._values._locations import Locations
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Cells along one of the user's columns. Categories stand at 0, 1, 2, ..."""
+
+    span: slice
+    edges: Floats
+    is_text: bool
+
+    @classmethod
+    def covering(cls, schema: Schema, index: int, sample: Floats, n_cells: int) -> "Axis":
+        span = schema.spans()[index]
+        if index in schema.levels:
+            return cls(span, np.arange(len(schema.levels[index]) + 1) - 0.5, True)
+        values = sample[:, span.start]
+        # Far outliers would squeeze the picture into a corner.
+        low, high = np.quantile(values, (0.005, 0.995))
+        if low == high:
+            low, high = values.min(), values.max()
+        margin = 0.03 * (high - low) or max(0.5, 1e-3 * abs(low))
+        return cls(span, np.linspace(low - margin, high + margin, n_cells + 1), False)
+
+    def position(self, rows: Floats, jitter: np.random.Generator | None = None) -> Floats:
+        if not self.is_text:
+            return rows[:, self.span.start]
+        is_known = rows[:, self.span].any(axis=1)
+        offsets = jitter.uniform(-0.4, 0.4, len(rows)) if jitter else 0.0
+        return np.where(is_known, rows[:, self.span].argmax(axis=1) + offsets, np.nan)
+
+    def through(self, point: Floats) -> Floats:
+        """Return one copy of `point` for each cell, moved to that cell."""
+        centres = (self.edges[1:] + self.edges[:-1]) / 2
+        points = np.tile(point, (len(centres), 1))
+        points[:, self.span] = np.eye(len(centres)) if self.is_text else centres[:, None]
+        return points
+
+
+def witness_map(pair: Pair, locations: Locations, through: int, across: Axis, up: Axis) -> Floats:
+    """Return z-scores, of shape (cells across, cells up), on a slice through one location."""
+    left, right = _slice(locations, 0, through, across), _slice(locations, 1, through, up)
+    gram, shift = np.zeros((left.count + right.count + 1,) * 2), None
+    for k, l in feature_blocks(pair, left, right, check_workers(None)):
+        values = np.vstack([k, l])
+        shift = values[:, :1].copy() if shift is None or not shift.size else shift
+        lines = np.vstack([values - shift, np.ones(values.shape[1])])
+        gram += lines @ lines.T
+    scatter = gram[:-1, :-1] - np.outer(gram[-1, :-1], gram[-1, :-1]) / pair.n_samples
+    inverse_length = np.where(scatter.diagonal() > 1e-140, scatter.diagonal(), np.inf) ** -0.5
+    correlation = scatter * np.outer(inverse_length, inverse_length)
+    zscores: Floats = np.sqrt(pair.n_samples - 1) * correlation[: left.count, left.count :]
+    return zscores
+
+
+def _slice(locations: Locations, side: int, through: int, axis: Axis) -> Features:
+    kernel = locations._kernels[side]
+    if isinstance(kernel, WarpedGaussian):
+        widths = np.broadcast_to(kernel._parameters["widths"], len(locations))
+        kernel = kernel._replace(widths=widths[through])
+    return kernel._at(axis.through(locations._points[side][through]))

@@ -1,0 +1,122 @@
+"""Pictures of results. Needs matplotlib, from the ``plot`` extra."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fsic_fast._inference._results import NFSICResult
+from fsic_fast._inference._witness_map import Axis, witness_map
+from fsic_fast._input._extras import import_extra
+from fsic_fast._input._pair import as_pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._typing import Data, Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["witness"]
+
+MAX_DRAWN_ROWS = 3000
+GRID_POINTS = 120
+
+
+def witness(
+    x: Data,
+    y: Data,
+    result: NFSICResult,
+    *,
+    x_column: int | str | None = None,
+    y_column: int | str | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """Draw where x and y are dependent, over one column of each.
+
+    The colour is the witness function as a z-score: red where rows are commoner than
+    independence predicts, blue where they are rarer. It is the slice through the
+    strongest location, with that location's kernel. Dots are rows, and numbered markers
+    are the locations in the order of ``result.where()``. The map uses all rows, training
+    rows too, so it describes and does not test. Rows with missing values are left out.
+
+    Parameters
+    ----------
+    x, y : array_like or frame
+        The data that was tested.
+    result : NFSICResult
+    x_column, y_column : int or str, optional
+        A column's name or position. By default, the one that mattered most.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    if not isinstance(result, NFSICResult):
+        raise TypeError(f"result must come from nfsic, got {result!r:.60}")
+    pyplot = import_extra("matplotlib.pyplot", "plot")
+    locations, rng = result.locations, np.random.default_rng(0)
+    pair = as_pair(x, y, "omit", locations._schemas)
+    rows = pair.draw_rows(MAX_DRAWN_ROWS, rng)
+    samples = pair.take(pair.x, rows), pair.take(pair.y, rows)
+    indices = (
+        _find_column(locations._schemas[0], "x", x_column, result.importance_x),
+        _find_column(locations._schemas[1], "y", y_column, result.importance_y),
+    )
+    across, up = (
+        Axis.covering(schema, index, sample, GRID_POINTS)
+        for schema, index, sample in zip(locations._schemas, indices, samples, strict=True)
+    )
+    order = np.argsort(-np.abs(result.zscores), kind="stable")
+    zscores = witness_map(pair, locations, int(order[0]), across, up)
+
+    if ax is None:
+        ax = pyplot.subplots(layout="constrained")[1]
+    # The floor keeps pure noise pale.
+    limit = max(5.0, np.abs(zscores).max())
+    mesh = ax.pcolormesh(
+        across.edges, up.edges, zscores.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
+    )
+    ax.figure.colorbar(mesh, ax=ax, label="witness, as a z-score")
+    dots = across.position(samples[0], rng), up.position(samples[1], rng)
+    ax.scatter(*dots, s=3, c="0.15", alpha=0.3, linewidths=0)
+    _mark_locations(ax, across.position(locations.v)[order], up.position(locations.w)[order])
+    _label_axes(ax, locations._schemas, indices, (across, up))
+    return ax
+
+
+def _find_column(
+    schema: Schema, side: str, column: int | str | None, importance: dict[str, float]
+) -> int:
+    labels = schema.source_labels(side)
+    if column is None:
+        column = next(iter(importance), 0)
+    if isinstance(column, str) and column in labels:
+        return labels.index(column)
+    if isinstance(column, int | np.integer) and -len(labels) <= column < len(labels):
+        return int(column) % len(labels)
+    raise ValueError(f"{side}_column={column!r} is not among the columns {list(labels)!r:.200}")
+
+
+def _mark_locations(ax: "Axes", across: Floats, up: Floats) -> None:
+    badge = {"boxstyle": "circle,pad=0.2", "facecolor": "white", "alpha": 0.85, "linewidth": 0.7}
+    # The strongest is drawn last, on top.
+    for rank in reversed(range(len(across))):
+        place = float(across[rank]), float(up[rank])
+        ax.annotate(str(rank + 1), place, ha="center", va="center", fontsize=7, bbox=badge)
+
+
+def _label_axes(
+    ax: "Axes", schemas: tuple[Schema, Schema], indices: tuple[int, int], axes: tuple[Axis, Axis]
+) -> None:
+    ax.set(xlim=axes[0].edges[[0, -1]], ylim=axes[1].edges[[0, -1]])
+    drawn_axes = ax.xaxis, ax.yaxis
+    for side, drawn, schema, index in zip("xy", drawn_axes, schemas, indices, strict=True):
+        # Names are the user's text: dollar signs must not start a formula.
+        drawn.set_label_text(schema.source_labels(side)[index], parse_math=False)
+        turn = 45 if side == "x" else 0
+        if index in schema.levels:
+            levels = schema.levels[index]
+            drawn.set_ticks(range(len(levels)), levels, parse_math=False, rotation=turn)
+        elif index in schema.dates:
+            ticks = np.linspace(*drawn.get_view_interval(), 5)
+            unit = "D" if np.ptp(ticks) > 10 * 86_400 else "s"
+            drawn.set_ticks(ticks, ticks.astype("M8[s]").astype(f"M8[{unit}]"), rotation=turn)
