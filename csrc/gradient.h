@@ -6,8 +6,8 @@
 
 #define WEIGHT_BATCH 4
 
-static void weigh_block(const double *own, const double *other, const double *slopes,
-                        const double *terms, ptrdiff_t n_locations, ptrdiff_t count, double *out)
+static void weigh_block(const double *own, const double *other, const double *terms,
+                        ptrdiff_t n_locations, ptrdiff_t count, double *out)
 {
     for (ptrdiff_t j = 0; j < n_locations; j++) {
         const double *term = terms + j * (FSIC_TERMS + n_locations), *mix = term + FSIC_TERMS;
@@ -25,10 +25,35 @@ static void weigh_block(const double *own, const double *other, const double *sl
                 UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++)
                     weight[i] += mix[m] * load(own + m * FSIC_BLOCK + r + i * LANES);
             UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++)
-                store(out + line + r + i * LANES, weight[i] * load(slopes + line + r + i * LANES));
+                store(out + line + r + i * LANES, weight[i] * load(own + line + r + i * LANES));
         }
         for (ptrdiff_t r = count; r < WHOLE_VECTORS(count); r++)
             out[line + r] = 0;
+    }
+}
+
+static void weighted_squares(const double *lines, ptrdiff_t n_lines, ptrdiff_t stride,
+                             ptrdiff_t count, const double *row_weights, const double *scale,
+                             double *by_line, double *by_row)
+{
+    memset(by_row, 0, FSIC_BLOCK * sizeof(double));
+    for (ptrdiff_t c = 0; c < n_lines; c += WEIGHT_BATCH) {
+        vec sums[WHOLE_VECTORS(WEIGHT_BATCH)] = {0};
+        double totals[WHOLE_VECTORS(WEIGHT_BATCH)], factors[WEIGHT_BATCH] = {0};
+        for (ptrdiff_t i = 0; i < smaller(WEIGHT_BATCH, n_lines - c); i++)
+            factors[i] = scale[c + i] * scale[c + i];
+        for (ptrdiff_t r = 0; r < count; r += LANES) {
+            vec norm = load(by_row + r), weight = load(row_weights + r);
+            UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++) {
+                vec t = load(lines + (c + i) * stride + r), square = t * t;
+                sums[i] += weight * square;
+                norm += factors[i] * square;
+            }
+            store(by_row + r, norm);
+        }
+        reduce_lanes(sums, totals, WEIGHT_BATCH);
+        for (ptrdiff_t i = 0; i < smaller(WEIGHT_BATCH, n_lines - c); i++)
+            by_line[c + i] += totals[i];
     }
 }
 

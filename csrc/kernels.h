@@ -16,7 +16,9 @@ enum {
     /* Row-major feature matrices are padded to a multiple of this. */
     FSIC_MAX_LANES = 8,
     /* See weigh_block. */
-    FSIC_TERMS = 4
+    FSIC_TERMS = 4,
+    /* See tile_sums. */
+    FSIC_TILE_TOTALS = 5
 };
 
 /* How a row is compared with a location, summed over columns. */
@@ -25,7 +27,9 @@ typedef enum { FSIC_SQUARED, FSIC_ABSOLUTE, FSIC_PRODUCT } fsic_metric;
 /* How that sum becomes a kernel value. */
 typedef enum { FSIC_EXPONENTIAL, FSIC_MATERN52, FSIC_POWER, FSIC_GIVEN } fsic_profile;
 
-/* A strided matrix, or CSR when `indptr` is set. Strides are in bytes. */
+/* A strided matrix, or float64 CSR with sorted indices when `indptr` is set.
+ * Strides are in bytes.
+ */
 typedef struct {
     const char *data;
     ptrdiff_t n_rows, row_stride, column_stride;
@@ -48,7 +52,20 @@ typedef struct {
     const double *rates;     /* multiplies each location's sum */
     double offset;           /* FSIC_POWER: (sum + offset)^degree */
     int degree;
+    /* For sparse rows only. Lines are padded to 2 * FSIC_MAX_LANES locations. */
+    const double *by_column; /* the locations, transposed */
+    ptrdiff_t by_column_line;
+    const double *at_zero; /* each location's sum for a row of zeros, or NULL */
 } fsic_map;
+
+/* A block of kernel values, what to subtract from them, and where their sums go.
+ * The arrays for rows hold FSIC_BLOCK entries, and `row_centres` is zero-padded.
+ */
+typedef struct {
+    double *values;
+    const double *line_centres, *row_centres;
+    double *line_sums, *row_sums;
+} fsic_tile;
 
 typedef struct {
     const char *name;
@@ -79,11 +96,24 @@ typedef struct {
                   ptrdiff_t right_stride, ptrdiff_t count, double *out);
 
     /* Row j of `terms` is (constant, partner, cubic, mean, mix[J]). Line j of
-     * `out` becomes slopes_j times
+     * `out` becomes own_j times
      *     constant + partner other_j + cubic (own_j - mean)^3 + sum_m mix_m own_m.
      */
-    void (*weigh_block)(const double *own, const double *other, const double *slopes,
-                        const double *terms, ptrdiff_t n_locations, ptrdiff_t count, double *out);
+    void (*weigh_block)(const double *own, const double *other, const double *terms,
+                        ptrdiff_t n_locations, ptrdiff_t count, double *out);
+
+    /* Adds sum_r row_weights[r] t^2 to `by_line`, and sets `by_row` to
+     * sum_c (scale[c] t)^2, over the values t of the lines.
+     */
+    void (*weighted_squares)(const double *lines, ptrdiff_t n_lines, ptrdiff_t stride,
+                             ptrdiff_t count, const double *row_weights, const double *scale,
+                             double *by_line, double *by_row);
+
+    /* With a and b the centred values, sets the line sums, adds to the row sums,
+     * and adds the sums of (ab, a^2, b^2, a^4, b^4) to `totals`.
+     */
+    void (*tile_sums)(const fsic_tile *k, const fsic_tile *l, ptrdiff_t n_lines, ptrdiff_t count,
+                      double *totals);
 
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,

@@ -2,7 +2,7 @@
 #ifndef FSIC_PROFILES_H
 #define FSIC_PROFILES_H
 
-#include "distances.h"
+#include "sparse.h"
 
 /* With `column` set, the distances are taken here, from it to `location`. */
 INLINE void exponential_profile(double *line, ptrdiff_t count, double rate, const double *column,
@@ -32,16 +32,60 @@ static void one_column_gaussians(const fsic_map *map, const fsic_rows *rows, ptr
                             map->locations[j * map->line]);
 }
 
+static void matern_profile(double *line, ptrdiff_t count, double rate)
+{
+    for (ptrdiff_t r = 0; r < count; r += EXP_BATCH * LANES) {
+        vec s[EXP_BATCH], decay[EXP_BATCH];
+        UNROLLED for (int i = 0; i < EXP_BATCH; i++)
+            decay[i] = s[i] = square_root(load(line + r + i * LANES) * rate);
+        exp_negative(decay, 1);
+        UNROLLED for (int i = 0; i < EXP_BATCH; i++)
+            store(line + r + i * LANES, (1 + s[i] * (1 + s[i] * (1.0 / 3))) * decay[i]);
+    }
+}
+
+static void power_profile(double *line, ptrdiff_t count, double offset, int degree)
+{
+    for (ptrdiff_t r = 0; r < count; r += LANES) {
+        const vec base = load(line + r) + offset;
+        vec power = base;
+        for (int i = 1; i < degree; i++)
+            power *= base;
+        store(line + r, power);
+    }
+}
+
+static void copy_given(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
+                       ptrdiff_t count, double *out, ptrdiff_t stride)
+{
+    for (ptrdiff_t j = 0; j < map->n_locations; j++) {
+        const char *column = rows->data + first * rows->row_stride + j * rows->column_stride;
+        for (ptrdiff_t r = 0; r < count; r++)
+            out[j * stride + r] = read_value(column + r * rows->row_stride, rows->is_float32);
+    }
+}
+
 static void features(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, double *out, ptrdiff_t stride)
 {
-    if (map->n_columns == 1) {
+    if (map->profile == FSIC_GIVEN) {
+        copy_given(map, rows, first, count, out, stride);
+        return;
+    }
+    if (map->n_columns == 1 && !rows->indptr && map->metric == FSIC_SQUARED
+        && map->profile == FSIC_EXPONENTIAL) {
         one_column_gaussians(map, rows, first, count, out, stride);
         return;
     }
-    dense_distances(map, rows, first, count, out, stride);
-    for (ptrdiff_t j = 0; j < map->n_locations; j++)
-        exponential_profile(out + j * stride, count, map->rates[j], NULL, 0);
+    (rows->indptr ? sparse_distances : dense_distances)(map, rows, first, count, out, stride);
+    for (ptrdiff_t j = 0; j < map->n_locations; j++) {
+        if (map->profile == FSIC_EXPONENTIAL)
+            exponential_profile(out + j * stride, count, map->rates[j], NULL, 0);
+        else if (map->profile == FSIC_MATERN52)
+            matern_profile(out + j * stride, count, map->rates[j]);
+        else
+            power_profile(out + j * stride, count, map->offset, map->degree);
+    }
 }
 
 #endif

@@ -8,6 +8,7 @@
 #include "gram.h"
 #include "pairing.h"
 #include "profiles.h"
+#include "tiles.h"
 
 #define JOIN(a, b) a##b
 #define TABLE(target) JOIN(fsic_, target)
@@ -21,5 +22,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .gram = gram,
     .cross = cross,
     .weigh_block = weigh_block,
+    .weighted_squares = weighted_squares,
+    .tile_sums = tile_sums,
     .paired_sums = paired_sums,
 };

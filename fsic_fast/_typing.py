@@ -6,13 +6,17 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
 Floats: TypeAlias = NDArray[np.float64]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
 Orders: TypeAlias = NDArray[np.int32]
 # Rows that the compiled loops read in place.
-Block: TypeAlias = NDArray[np.float64] | NDArray[np.float32]
+Block: TypeAlias = "Floats | NDArray[np.float32] | csr_array[np.float64]"
+# Rows that have been taken out, as float64. Sparse ones stay sparse.
+Sample: TypeAlias = "Floats | csr_array[np.float64]"
+
 
 # Arrays, lists, series and frames have no type in common.
 Data: TypeAlias = Any

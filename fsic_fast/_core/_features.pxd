@@ -6,6 +6,7 @@ cdef class FeatureMap:
     cdef list arrays
 
     cdef const double *hold(self, array, tuple shape) except NULL
+    cdef int prepare_for_sparse(self) except -1
 
 
 cdef class BoundRows:
@@ -13,3 +14,8 @@ cdef class BoundRows:
     cdef fsic_rows rows
     cdef object owners
     cdef double work_per_row
+
+    cdef void some_features(
+        self, Py_ssize_t location, Py_ssize_t n_locations, Py_ssize_t first, Py_ssize_t count,
+        double *out,
+    ) noexcept nogil

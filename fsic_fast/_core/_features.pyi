@@ -8,7 +8,10 @@ class FeatureMap:
         centre: Floats,
         scale: Floats,
         *,
+        kind: str = ...,
         bend: Floats | None = None,
+        offset: float = ...,
+        degree: int = ...,
     ) -> None: ...
     @property
     def n_locations(self) -> int: ...

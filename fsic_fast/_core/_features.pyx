@@ -4,11 +4,18 @@ import numpy as np
 
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
 
 from fsic_fast._core._runtime cimport (
+    FSIC_ABSOLUTE,
     FSIC_BLOCK,
     FSIC_EXPONENTIAL,
+    FSIC_GIVEN,
+    FSIC_MATERN52,
     FSIC_MAX_LANES,
+    FSIC_POWER,
+    FSIC_PRODUCT,
     FSIC_SQUARED,
     Scratch,
     ceil_div,
@@ -18,16 +25,30 @@ from fsic_fast._core._runtime cimport (
 
 # Multiply-adds of one thread between two looks for Ctrl-C.
 cdef double WORK_PER_WAVE = 1e9
+# Correcting a sum for zeros that is larger than this would lose too many digits.
+cdef double MAX_EXPONENT_AT_ZERO = 1e3
+
+KINDS = {
+    "gaussian": (FSIC_SQUARED, FSIC_EXPONENTIAL),
+    "laplacian": (FSIC_ABSOLUTE, FSIC_EXPONENTIAL),
+    "matern52": (FSIC_SQUARED, FSIC_MATERN52),
+    "polynomial": (FSIC_PRODUCT, FSIC_POWER),
+    "given": (FSIC_PRODUCT, FSIC_GIVEN),
+}
 
 
 cdef class FeatureMap:
     """One side's kernel and locations; see ``fsic_map`` in ``csrc/kernels.h``."""
 
-    def __init__(self, locations, rates, centre, scale, *, bend=None):
+    def __init__(
+        self, locations, rates, centre, scale, *, kind="gaussian", bend=None, offset=0, degree=1
+    ):
         n_locations, n_columns = locations.shape
         self.arrays = []
-        self.map.metric = FSIC_SQUARED
-        self.map.profile = FSIC_EXPONENTIAL
+        self.map.metric, self.map.profile = KINDS[kind]
+        self.map.offset, self.map.degree = offset, degree
+        if kind == "given" and n_locations != n_columns:
+            raise ValueError("given features need one column for each location")
         self.map.n_locations = n_locations
         self.map.n_columns = n_columns
         self.map.line = FSIC_MAX_LANES * ceil_div(n_columns, FSIC_MAX_LANES)
@@ -55,29 +76,81 @@ cdef class FeatureMap:
         self.arrays.append(memory)
         return memory.start
 
+    cdef int prepare_for_sparse(self) except -1:
+        cdef Py_ssize_t J = self.map.n_locations, d = self.map.n_columns, j, c
+        cdef Py_ssize_t line = 2 * FSIC_MAX_LANES * ceil_div(J, 2 * FSIC_MAX_LANES)
+        cdef Scratch memory = Scratch(1, (d + 1) * line)
+        cdef double *at_zero = memory.start + d * line
+        cdef double zero, v, largest = 0
+        for c in range(d):
+            zero = -self.map.centre[c] * self.map.scale[c]
+            if self.map.bend:
+                zero /= sqrt(1 + self.map.bend[c] * zero * zero)
+            for j in range(J):
+                v = memory.start[c * line + j] = self.map.locations[j * self.map.line + c]
+                if self.map.metric == FSIC_PRODUCT:
+                    at_zero[j] += zero * v
+                elif self.map.metric == FSIC_SQUARED:
+                    at_zero[j] += (zero - v) * (zero - v)
+                else:
+                    at_zero[j] += abs(zero - v)
+        for j in range(J):
+            largest = max(largest, at_zero[j] * self.map.rates[j])
+        self.arrays.append(memory)
+        self.map.at_zero = at_zero if largest <= MAX_EXPONENT_AT_ZERO else NULL
+        self.map.by_column, self.map.by_column_line = memory.start, line
+        return 0
+
 
 cdef class BoundRows:
-    """A map, and the float32 or float64 matrix that it is to be applied to."""
+    """A map and its rows: a float32 or float64 matrix, or canonical float64 CSR."""
 
     def __init__(self, FeatureMap feature_map not None, block):
         cdef const double[:, :] wide
         cdef const float[:, :] narrow
+        cdef const double[::1] values
+        cdef const int32_t[::1] indptr, indices
         self.owners = (feature_map, block)
-        self.map = feature_map.map
-        if block.shape[1] != self.map.n_columns:
-            raise ValueError(f"expected {self.map.n_columns} columns, got {block.shape[1]}")
-        self.rows.n_rows = block.shape[0]
-        self.rows.is_float32 = block.itemsize == 4
-        self.rows.row_stride, self.rows.column_stride = block.strides
-        if self.rows.is_float32:
+        self.rows.n_rows, n_columns = block.shape
+        if n_columns != feature_map.map.n_columns:
+            raise ValueError(f"expected {feature_map.map.n_columns} columns, got {n_columns}")
+
+        if not isinstance(block, np.ndarray):
+            if not feature_map.map.by_column:
+                feature_map.prepare_for_sparse()
+            values, indptr, indices = block.data, block.indptr, block.indices
+            self.rows.data = <const char *>&values[0]
+            self.rows.indptr, self.rows.indices = &indptr[0], &indices[0]
+            if feature_map.map.at_zero:
+                n_columns = 4 * block.nnz / max(self.rows.n_rows, 1)
+        elif block.itemsize == 4:
             narrow = block
-            self.rows.data = <const char *>&narrow[0, 0]
+            self.rows.data, self.rows.is_float32 = <const char *>&narrow[0, 0], True
+            self.rows.row_stride, self.rows.column_stride = block.strides
         else:
             wide = block
             self.rows.data = <const char *>&wide[0, 0]
-        self.work_per_row = (
-            self.map.n_columns * (self.map.n_locations + 8.0) + 20.0 * self.map.n_locations
-        )
+            self.rows.row_stride, self.rows.column_stride = block.strides
+        self.map = feature_map.map
+        self.work_per_row = n_columns * (self.map.n_locations + 8.0) + 20.0 * self.map.n_locations
+
+    cdef void some_features(
+        self, Py_ssize_t location, Py_ssize_t n_locations, Py_ssize_t first, Py_ssize_t count,
+        double *out,
+    ) noexcept nogil:
+        """Fill a block for a run of locations that starts at a multiple of 16."""
+        cdef fsic_map part = self.map
+        cdef fsic_rows rows = self.rows
+        part.n_locations = n_locations
+        part.locations += location * part.line
+        part.rates += location
+        if part.profile == FSIC_GIVEN:
+            rows.data += location * rows.column_stride
+        if part.by_column:
+            part.by_column += location
+        if part.at_zero:
+            part.at_zero += location
+        kernels().features(&part, &rows, first, count, out, FSIC_BLOCK)
 
 
 def evaluate(BoundRows side not None, int n_threads):

@@ -7,6 +7,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_SPARE_LINES
         FSIC_MAX_LANES
         FSIC_TERMS
+        FSIC_TILE_TOTALS
 
     ctypedef enum fsic_metric:
         FSIC_SQUARED
@@ -38,6 +39,16 @@ cdef extern from "csrc/kernels.h" nogil:
         const double *rates
         double offset
         int degree
+        const double *by_column
+        ptrdiff_t by_column_line
+        const double *at_zero
+
+    ctypedef struct fsic_tile:
+        double *values
+        const double *line_centres
+        const double *row_centres
+        double *line_sums
+        double *row_sums
 
     ctypedef struct fsic_kernels:
         const char *name
@@ -52,8 +63,14 @@ cdef extern from "csrc/kernels.h" nogil:
             const double *, ptrdiff_t, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
         void (*weigh_block)(
-            const double *, const double *, const double *, const double *,
-            ptrdiff_t, ptrdiff_t, double *,
+            const double *, const double *, const double *, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
+        void (*weighted_squares)(
+            const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, const double *, const double *,
+            double *, double *,
+        ) noexcept nogil
+        void (*tile_sums)(
+            const fsic_tile *, const fsic_tile *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *

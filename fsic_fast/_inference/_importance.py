@@ -5,9 +5,10 @@ import numpy as np
 from fsic_fast._inference._scales import SAMPLE_ROWS
 from fsic_fast._inference._witness_null import NFSICNull
 from fsic_fast._input._pair import Pair, as_pair
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._input._tables import dense
+from fsic_fast._typing import Floats, Indices, Sample
 from fsic_fast._values._features import Features
-from fsic_fast._values._kernels import WarpedGaussian
+from fsic_fast._values._warped import WarpedGaussian
 from fsic_fast._values._locations import Locations
 from fsic_fast._values._moments import final_moments
 
@@ -37,7 +38,7 @@ def column_importance(
         labels, spans = schema.source_labels(table.side), schema.spans()
         sway = _sway(kernel, points, table.take(slice(SAMPLE_ROWS)))
         share = {}
-        for index in np.argsort([-sway[span].sum() for span in spans])[:MAX_EXAMINED]:
+        for index in np.argsort(-np.add.reduceat(sway, [span.start for span in spans]))[:MAX_EXAMINED]:
             scale, features = kernel._parameters["scale"].copy(), list(locations._features)
             scale[spans[index]] = 0
             features[side] = kernel._replace(scale=scale)._at(points)
@@ -46,8 +47,11 @@ def column_importance(
     return shares[0], shares[1]
 
 
-def _sway(kernel: WarpedGaussian, points: Floats, sample: Floats) -> Floats:
+def _sway(kernel: WarpedGaussian, points: Floats, sample: Sample) -> Floats:
     """Return about how much each column varies the kernels' exponents."""
-    rows = kernel._warp(sample)
-    offsets = ((kernel._warp(points) - rows.mean(axis=0)) ** 2).mean(axis=0)
-    return np.asarray(rows.var(axis=0) * (rows.var(axis=0) + 2 * offsets))
+    used, sway = np.flatnonzero(kernel._parameters["scale"]), np.zeros(points.shape[1])
+    kernel = kernel._on_columns(used)
+    rows = kernel._warp(dense(sample[:, used]))
+    offsets = ((kernel._warp(points[:, used]) - rows.mean(axis=0)) ** 2).mean(axis=0)
+    sway[used] = rows.var(axis=0) * (rows.var(axis=0) + 2 * offsets)
+    return sway

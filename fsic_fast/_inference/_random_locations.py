@@ -5,9 +5,10 @@ import numpy as np
 from fsic_fast._inference._scales import SAMPLE_ROWS, default_bandwidth
 from fsic_fast._input._options import check_count, check_rng
 from fsic_fast._input._pair import Pair, as_pair
-from fsic_fast._input._tables import Table
+from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, Floats, NanPolicy, Seed
-from fsic_fast._values._kernels import Gaussian, Kernel
+from fsic_fast._values._kernel_base import Kernel
+from fsic_fast._values._kernels import Gaussian, KernelLike, as_kernel
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations
 
 
@@ -16,8 +17,8 @@ def random_locations(
     y: Data,
     *,
     n_locations: int = 10,
-    kernel_x: Kernel | None = None,
-    kernel_y: Kernel | None = None,
+    kernel_x: KernelLike | None = None,
+    kernel_y: KernelLike | None = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = None,
 ) -> Locations:
@@ -53,8 +54,8 @@ def draw_locations(
     pair: Pair,
     n_locations: int,
     rng: np.random.Generator,
-    kernel_x: Kernel | None = None,
-    kernel_y: Kernel | None = None,
+    kernel_x: KernelLike | None = None,
+    kernel_y: KernelLike | None = None,
 ) -> Locations:
     v, kernel_x = draw_side(pair, pair.x, n_locations, kernel_x, rng)
     w, kernel_y = draw_side(pair, pair.y, n_locations, kernel_y, rng)
@@ -62,12 +63,12 @@ def draw_locations(
 
 
 def draw_side(
-    pair: Pair, table: Table, count: int, kernel: Kernel | None, rng: np.random.Generator
+    pair: Pair, table: Table, count: int, kernel: KernelLike | None, rng: np.random.Generator
 ) -> tuple[Floats, Kernel]:
     """Return `count` random rows of one side, and its kernel."""
     sample = pair.take(table, pair.draw_rows(max(count, SAMPLE_ROWS), rng))
     if kernel is None:
         kernel = Gaussian(default_bandwidth(pair, table, sample))
-    if count > len(sample):
-        return sample[rng.integers(len(sample), size=count)], kernel
-    return sample[:count], kernel
+    n_drawn = sample.shape[0]
+    chosen = np.arange(count) if count <= n_drawn else rng.integers(n_drawn, size=count)
+    return dense(sample[chosen]), as_kernel(f"kernel_{table.side}", kernel)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsic_fast._input._pair import Pair
-from fsic_fast._input._tables import Table
-from fsic_fast._typing import Flags, Floats
+from fsic_fast._input._tables import Table, dense
+from fsic_fast._typing import Flags, Floats, Sample
 
 SAMPLE_ROWS = 512
 SAMPLE_PAIRS = 2048
@@ -25,7 +25,16 @@ class ColumnScales:
     has_quartiles: Flags
 
     @classmethod
-    def of(cls, sample: Floats) -> "ColumnScales":
+    def of(cls, sample: Sample) -> "ColumnScales":
+        if not isinstance(sample, np.ndarray):
+            # Only a column with values in over a quarter of the rows can have quartiles.
+            n_rows, n_columns = sample.shape
+            full = np.flatnonzero(np.bincount(sample.indices, minlength=n_columns) > n_rows // 4)
+            ranges = (sample.max(axis=0) - sample.min(axis=0)).toarray().ravel()
+            scales, part = cls(0 * ranges, ranges, np.zeros(n_columns, bool)), cls.of(dense(sample[:, full]))
+            scales.median[full], scales.spread[full] = part.median, part.spread
+            scales.has_quartiles[full] = part.has_quartiles
+            return scales
         ordered = np.sort(sample, axis=0)
         quartile = len(ordered) // 4
         with np.errstate(over="ignore"):
@@ -34,35 +43,33 @@ class ColumnScales:
         return cls(ordered[len(ordered) // 2], spread, inner > 0)
 
 
-def column_spreads(pair: Pair, table: Table, sample: Floats) -> Floats:
+def column_spreads(pair: Pair, table: Table, sample: Sample) -> Floats:
     """Return positive spreads. A column that is constant in the sample is read in full."""
-    spread = ColumnScales.of(sample).spread
-    unseen = np.flatnonzero(spread == 0)
-    if len(unseen) and len(sample) < pair.n_samples:
-        for start, block in table.scan():
-            kept = np.delete(block[:, unseen], pair.skipped_in(start, start + len(block)), axis=0)
-            reach = np.abs(kept - sample[0, unseen]).max(axis=0, initial=0)
-            spread[unseen] = np.maximum(spread[unseen], reach)
+    scales = ColumnScales.of(sample)
+    spread, unseen = scales.spread, np.flatnonzero(scales.spread == 0)
+    if len(unseen) and sample.shape[0] < pair.n_samples:
+        spread[unseen] = table.reach(unseen, scales.median[unseen], pair.skipped)
         if not np.isfinite(spread).all():
             pair.refuse_bad_value()
     return np.where(spread > 1e-300, spread, 1.0)
 
 
-def median_distance(sample: Floats, scale: Floats) -> float:
+def median_distance(sample: Sample, scale: Floats) -> float:
     """Return the median positive distance between rows, which come in random order.
 
     Leaving out zeros keeps the width positive when most rows are equal.
     """
-    n_lags = min(len(sample) - 1, max(1, SAMPLE_PAIRS // len(sample)))
+    n_rows, parts = sample.shape[0], []
     with np.errstate(over="ignore", invalid="ignore"):
-        scaled = (sample - sample[0]) * scale
-        steps = (scaled[lag:] - scaled[:-lag] for lag in range(1, n_lags + 1))
-        squared = np.concatenate([np.einsum("ij,ij->i", step, step) for step in steps])
+        for lag in range(1, min(n_rows, max(1, SAMPLE_PAIRS // n_rows) + 1)):
+            steps = (sample[lag:] - sample[:-lag]) * scale
+            parts.append((steps * steps).sum(axis=1))
+    squared = np.concatenate(parts)
     positive = np.sort(squared[(squared > 0) & np.isfinite(squared)])
     return float(np.sqrt(positive[len(positive) // 2])) if len(positive) else 1.0
 
 
-def default_bandwidth(pair: Pair, table: Table, sample: Floats) -> Floats:
+def default_bandwidth(pair: Pair, table: Table, sample: Sample) -> Floats:
     """Apply the median heuristic to columns that are put on one scale first."""
     spread = column_spreads(pair, table, sample)
     return spread * median_distance(sample, 1 / spread)

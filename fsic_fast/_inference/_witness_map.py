@@ -7,9 +7,10 @@ import numpy as np
 from fsic_fast._input._options import check_workers
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
-from fsic_fast._typing import Floats
+from fsic_fast._input._tables import dense
+from fsic_fast._typing import Floats, Sample
 from fsic_fast._values._features import Features, feature_blocks
-from fsic_fast._values._kernels import WarpedGaussian
+from fsic_fast._values._warped import WarpedGaussian
 from fsic_fast._values._locations import Locations
 
 
@@ -22,11 +23,11 @@ class Axis:
     is_text: bool
 
     @classmethod
-    def covering(cls, schema: Schema, index: int, sample: Floats, n_cells: int) -> "Axis":
+    def covering(cls, schema: Schema, index: int, sample: Sample, n_cells: int) -> "Axis":
         span = schema.spans()[index]
         if index in schema.levels:
             return cls(span, np.arange(len(schema.levels[index]) + 1) - 0.5, True)
-        values = sample[:, span.start]
+        values = dense(sample[:, span])[:, 0]
         # Far outliers would squeeze the picture into a corner.
         low, high = np.quantile(values, (0.005, 0.995))
         if low == high:
@@ -34,12 +35,12 @@ class Axis:
         margin = 0.03 * (high - low) or max(0.5, 1e-3 * abs(low))
         return cls(span, np.linspace(low - margin, high + margin, n_cells + 1), False)
 
-    def position(self, rows: Floats, jitter: np.random.Generator | None = None) -> Floats:
+    def position(self, rows: Sample, jitter: np.random.Generator | None = None) -> Floats:
+        values = dense(rows[:, self.span])
         if not self.is_text:
-            return rows[:, self.span.start]
-        is_known = rows[:, self.span].any(axis=1)
-        offsets = jitter.uniform(-0.4, 0.4, len(rows)) if jitter else 0.0
-        return np.where(is_known, rows[:, self.span].argmax(axis=1) + offsets, np.nan)
+            return values[:, 0]
+        offsets = jitter.uniform(-0.4, 0.4, len(values)) if jitter else 0.0
+        return np.where(values.any(axis=1), values.argmax(axis=1) + offsets, np.nan)
 
     def through(self, point: Floats) -> Floats:
         """Return one copy of `point` for each cell, moved to that cell."""

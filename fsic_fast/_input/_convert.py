@@ -6,6 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fsic_fast._input._columns import (
     NUMERIC_KINDS,
@@ -17,6 +18,7 @@ from fsic_fast._input._columns import (
 )
 from fsic_fast._input._levels import commonest_levels, conform
 from fsic_fast._input._schema import Schema
+from fsic_fast._input._sparse import SparseTable, as_csr
 from fsic_fast._input._tables import ArrayTable, ColumnTable, Table
 from fsic_fast._typing import Data
 
@@ -24,6 +26,8 @@ from fsic_fast._typing import Data
 def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
     """Wrap one side. With `expected`, code it as the locations' data was coded."""
     if not isinstance(values, np.ndarray | list | tuple):
+        if sparse.issparse(values):
+            return _from_sparse(values, side, expected)
         try:
             values = nw.from_native(values, pass_through=True, allow_series=True)
         except DuplicateError as error:
@@ -57,6 +61,14 @@ def as_matrix(values: Data, side: str) -> NDArray[Any]:
             "with at least one column"
         )
     return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def _from_sparse(values: Data, side: str, expected: Schema | None) -> Table:
+    matrix = as_csr(values, side)
+    _check_width(side, matrix.shape[1], expected)
+    if expected and expected.levels:
+        raise TypeError(f"{side} holds numbers, but the locations were made for categories")
+    return SparseTable(side, matrix, expected or Schema(matrix.shape[1]))
 
 
 def _from_series(series: "nw.Series[Any]", side: str, expected: Schema | None) -> Table:

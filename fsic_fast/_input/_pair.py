@@ -9,8 +9,8 @@ import numpy as np
 from fsic_fast._input._convert import as_table
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._tables import Table
-from fsic_fast._typing import Block, Data, Floats, Indices, NanPolicy
+from fsic_fast._input._tables import Table, rows_within
+from fsic_fast._typing import Block, Data, Indices, NanPolicy, Sample
 
 MIN_ROWS = 4
 NAN_POLICIES = ("raise", "omit")
@@ -46,47 +46,39 @@ class Pair:
     def without(self, rows: Indices) -> "Pair":
         return replace(self, skipped=np.union1d(self.skipped, rows))
 
-    def take(self, table: Table, rows: Indices) -> Floats:
+    def take(self, table: Table, rows: Indices) -> Sample:
         """Return rows of one side, checked."""
         values = table.take(rows)
-        if not np.isfinite(values).all():
+        if not np.isfinite(values if isinstance(values, np.ndarray) else values.data).all():
             self.refuse_bad_value()
         return values
 
-    def skipped_in(self, start: int, stop: int) -> Indices:
-        """Return the skipped rows of a block, counted from its start."""
-        if not len(self.skipped):
-            return _NO_ROWS
-        low, high = np.searchsorted(self.skipped, (start, stop))
-        return self.skipped[low:high] - start
+    def kept_rows(self) -> Indices:
+        return np.delete(np.arange(self.x.n_rows), self.skipped)
 
     def blocks(self, max_rows: int) -> Iterator[tuple[Block, Block, Indices]]:
         """Yield (rows of x, rows of y, those of them to skip)."""
         step = min(max_rows, self.x.block_rows, self.y.block_rows)
         for start in range(0, self.x.n_rows, step):
             stop = start + step
-            yield self.x.read(start, stop), self.y.read(start, stop), self.skipped_in(start, stop)
+            skipped = rows_within(self.skipped, start, stop)
+            yield self.x.read(start, stop), self.y.read(start, stop), skipped
 
     def refuse_bad_value(self) -> NoReturn:
         """Find the value that made a result NaN, and raise an error that names it."""
         largest, place = -1.0, ""
         for table in (self.x, self.y):
-            for start, block in table.scan():
-                sizes = np.abs(block)
-                sizes[self.skipped_in(start, start + len(block))] = 0
-                is_finite = np.isfinite(sizes)
-                flat = np.argmax(sizes) if is_finite.all() else np.argmin(is_finite)
-                row, column = divmod(int(flat), block.shape[1])
-                size, cell = float(sizes[row, column]), table.describe(start + row, column)
-                if np.isnan(size):
-                    raise ValueError(
-                        f"{table.side} has a missing value in {cell}; "
-                        'pass nan_policy="omit" to drop such rows'
-                    )
-                if np.isinf(size):
-                    raise ValueError(f"{table.side} has an infinite value in {cell}")
-                if size > largest:
-                    largest, place = size, f"{table.side}, {cell}"
+            size, row, column = table.worst_cell(self.skipped)
+            cell = table.describe(row, column)
+            if np.isnan(size):
+                raise ValueError(
+                    f"{table.side} has a missing value in {cell}; "
+                    'pass nan_policy="omit" to drop such rows'
+                )
+            if np.isinf(size):
+                raise ValueError(f"{table.side} has an infinite value in {cell}")
+            if size > largest:
+                largest, place = size, f"{table.side}, {cell}"
         raise ValueError(
             f"the kernel overflows: the largest value, of size {largest:.3g} in {place}, "
             "is too large for the kernel's scale"

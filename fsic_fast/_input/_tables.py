@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._input._columns import Categories, Column, Numbers, Rows, to_float64
 from fsic_fast._input._schema import Schema
-from fsic_fast._typing import Block, Floats, Indices
+from fsic_fast._typing import Block, Floats, Indices, Sample
 
 # A converted block holds about this many values: 2 MB.
 BLOCK_VALUES = 2**18
@@ -18,6 +18,23 @@ BLOCK_MULTIPLE = 256
 
 def rows_per_block(values_per_row: float) -> int:
     return BLOCK_MULTIPLE * max(1, int(BLOCK_VALUES / max(values_per_row, 1) / BLOCK_MULTIPLE))
+
+
+def dense(rows: Block) -> NDArray[Any]:
+    return rows if isinstance(rows, np.ndarray) else rows.toarray()
+
+
+def rows_within(rows: Indices, start: int, stop: int) -> Indices:
+    """Return those of the sorted `rows` that lie in a block, counted from its start."""
+    if not len(rows):
+        return rows
+    low, high = np.searchsorted(rows, (start, stop))
+    return rows[low:high] - start
+
+
+def worst_index(sizes: NDArray[Any]) -> int:
+    is_finite = np.isfinite(sizes)
+    return int(np.argmax(sizes) if is_finite.all() else np.argmin(is_finite))
 
 
 class Table(ABC):
@@ -35,17 +52,17 @@ class Table(ABC):
         return rows_per_block(self.n_columns)
 
     @abstractmethod
-    def take(self, rows: Rows) -> Floats:
+    def take(self, rows: Rows) -> Sample:
         """Return rows as float64. The result may be a view of the input."""
 
     def read(self, start: int, stop: int) -> Block:
         return self.take(slice(start, stop))
 
-    def scan(self) -> Iterator[tuple[int, Block]]:
-        """Yield (first row, block), in blocks small enough for NumPy temporaries."""
+    def scan(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Yield (first row, dense block), in blocks small enough for NumPy temporaries."""
         step = min(self.block_rows, 4 * rows_per_block(self.n_columns))
         for start in range(0, self.n_rows, step):
-            yield start, self.read(start, start + step)
+            yield start, dense(self.read(start, start + step))
 
     def missing_rows(self) -> Indices:
         found = [
@@ -54,6 +71,27 @@ class Table(ABC):
             if np.isnan(block.min())
         ]
         return np.concatenate([np.empty(0, np.int64), *found])
+
+    def reach(self, columns: Indices, origin: Floats, skipped: Indices) -> Floats:
+        """Return how far each of `columns` gets from its `origin`."""
+        reach = np.zeros(len(columns))
+        for start, block in self.scan():
+            kept = np.delete(block[:, columns], rows_within(skipped, start, start + len(block)), 0)
+            reach = np.maximum(reach, np.abs(kept - origin).max(axis=0, initial=0))
+        return reach
+
+    def worst_cell(self, skipped: Indices) -> tuple[float, int, int]:
+        """Return the size, row and column of the first non-finite value, or else the largest."""
+        worst = 0.0, 0, 0
+        for start, block in self.scan():
+            sizes = np.abs(block)
+            sizes[rows_within(skipped, start, start + len(block))] = 0
+            row, column = divmod(worst_index(sizes), block.shape[1])
+            cell = float(sizes[row, column]), start + row, column
+            if not np.isfinite(cell[0]):
+                return cell
+            worst = max(worst, cell)
+        return worst
 
     def describe(self, row: int, column: int) -> str:
         return f"row {row}, {self.schema.describe(self.schema.source(column))}"

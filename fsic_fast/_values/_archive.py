@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, NoReturn, TypeVar
 
 import numpy as np
 from numpy.lib import format as npy
@@ -51,9 +51,16 @@ def check_header(header: dict[str, Any], kind: str) -> None:
         )
 
 
+def _refuse(kernel: object) -> NoReturn:
+    raise ValueError(
+        f"cannot save the callable kernel {kernel!r:.80}: files hold no code; "
+        "use a built-in kernel, or pickle"
+    )
+
+
 def write_record(path: FilePath, record: Record) -> None:
     """Replace `path` in one step, so that a crash leaves the old file whole."""
-    header = np.frombuffer(json.dumps(record.header).encode(), dtype=np.uint8)
+    header = np.frombuffer(json.dumps(record.header, default=_refuse).encode(), dtype=np.uint8)
     members: dict[str, Any] = {"header": header, **record.arrays}
     size = sum(array.nbytes + 1024 for array in members.values())
     if size > MAX_BYTES:

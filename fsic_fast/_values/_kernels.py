@@ -1,90 +1,37 @@
-"""Kernels: their parameters, and how each is handed to the compiled loops."""
+"""The kernels that users choose."""
 
-from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fsic_fast._core._features import FeatureMap
-from fsic_fast._typing import Floats
-from fsic_fast._values._features import Features
+from fsic_fast._input._options import check_count, check_non_negative
+from fsic_fast._input._tables import dense
+from fsic_fast._typing import Block, Floats
+from fsic_fast._values._features import Features, project
+from fsic_fast._values._kernel_base import Kernel, for_columns, frozen_floats, positive_per_column
+
+KernelFunction: TypeAlias = Callable[[Floats, Floats], ArrayLike]
+KernelLike: TypeAlias = Kernel | KernelFunction
+
+MAX_DEGREE = 32
 
 
-def frozen_floats(name: str, values: ArrayLike) -> Floats:
-    """Return a read-only float64 copy of finite, real numbers."""
-    given = np.asarray(values)
-    if given.dtype.kind not in "biuf":
-        raise TypeError(f"{name} must hold real numbers, got {values!r:.60}")
-    array = np.array(given, dtype=np.float64, order="C")
-    if np.ma.is_masked(values) or not np.isfinite(array).all():
-        raise ValueError(f"{name} must be finite, got {values!r:.60}")
-    array.flags.writeable = False
-    return array
+def _plain_map(points: Floats, rate: float = 1.0, **options: Any) -> FeatureMap:
+    """Return a map that neither shifts nor scales its rows."""
+    count, n_columns = points.shape
+    return FeatureMap(points, np.full(count, rate), np.zeros(n_columns), np.ones(n_columns), **options)
 
 
-def positive_per_column(name: str, values: ArrayLike) -> Floats:
-    array = frozen_floats(name, values)
-    if array.ndim > 1 or array.size == 0:
-        raise ValueError(f"{name} must be a number or one for each column, got shape {array.shape}")
-    if array.min() < np.finfo(float).tiny:
-        raise ValueError(f"{name} must be positive, got {array.min()}")
-    return array
-
-
-def for_columns(name: str, values: Floats, n_columns: int) -> Floats:
-    if values.ndim and len(values) != n_columns:
-        raise ValueError(f"{name} has {len(values)} entries, but there are {n_columns} columns")
-    return np.broadcast_to(values, n_columns)
-
-
-class Kernel(ABC):
-    """An immutable kernel. Its parameters are its constructor's arguments, as arrays."""
-
-    # Saved files name their kernels, so a class here is never renamed.
-    _by_name: ClassVar[dict[str, type["Kernel"]]] = {}
-    __slots__ = ("_parameters",)
-    _parameters: dict[str, Floats]
-
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("fsic_fast."):
-            Kernel._by_name[cls.__name__] = cls
-
-    @abstractmethod
-    def _at(self, locations: Floats) -> Features:
-        """Return the functions k(·, v) for the rows v of `locations`."""
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Kernel)
-            and type(other) is type(self)
-            and all(
-                np.array_equal(a, other._parameters[key]) for key, a in self._parameters.items()
-            )
-        )
-
-    def __hash__(self) -> int:
-        return hash((type(self), *(tuple(array.flat) for array in self._parameters.values())))
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), tuple(self._parameters.values())
-
-    def __repr__(self) -> str:
-        with np.printoptions(precision=4, threshold=6, edgeitems=2):
-            shown = ", ".join(f"{key}={value}" for key, value in self._parameters.items())
-        return f"{type(self).__name__}({shown})"
-
-
-class Gaussian(Kernel):
-    """The kernel exp(−‖a − b‖² / 2σ²).
-
-    Parameters
-    ----------
-    bandwidth : float or array_like of shape (d,)
-        σ in the units of the data: one number, or one for each column.
-    """
+class _BandwidthKernel(Kernel):
+    """A function of (a − b)/σ."""
 
     __slots__ = ()
+    _kind: ClassVar[str]
+    _rate: ClassVar[float]
 
     def __init__(self, bandwidth: ArrayLike) -> None:
         self._parameters = {"bandwidth": positive_per_column("bandwidth", bandwidth)}
@@ -98,55 +45,178 @@ class Gaussian(Kernel):
         return 1 / for_columns("bandwidth", self._parameters["bandwidth"], n_columns)
 
     def _at(self, locations: Floats) -> Features:
-        scale = self._scale(locations.shape[1])
         # Subtracting a location first keeps the digits of data with a large offset.
-        centre = locations[0]
-        rates = np.full(len(locations), 0.5)
+        centre, scale = locations[0], self._scale(locations.shape[1])
         points = (locations - centre) * scale
         if not np.abs(points).max() < 1e150:
             raise ValueError("the kernel overflows: the locations are over 1e150 widths apart")
-        return Features(FeatureMap(points, rates, centre, scale))
+        rates = np.full(len(points), self._rate)
+        return Features(FeatureMap(points, rates, centre, scale, kind=self._kind))
 
 
-class WarpedGaussian(Kernel):
-    """The kernel that tuning returns: a Gaussian on columns whose tails are pulled in.
+class Gaussian(_BandwidthKernel):
+    """The kernel exp(−‖a − b‖² / 2σ²).
 
-    A value x becomes t = (x − centre)·scale, then φ = t/√(1 + bend·t²). Location j has
-    the kernel exp(−‖φ(a) − φ(b)‖² / 2·widths[j]²). A column of scale 0 is ignored.
+    Parameters
+    ----------
+    bandwidth : float or array_like of shape (d,)
+        σ in the units of the data: one number, or one for each column.
+    """
+
+    __slots__ = ()
+    _kind, _rate = "gaussian", 0.5
+
+    def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:
+        return rng.standard_normal((n_columns, count)) * self._scale(n_columns)[:, None]
+
+
+class Laplacian(_BandwidthKernel):
+    """The kernel exp(−‖a − b‖₁ / σ), with `bandwidth` σ as for `Gaussian`."""
+
+    __slots__ = ()
+    _kind, _rate = "laplacian", 1.0
+
+    def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:
+        return rng.standard_cauchy((n_columns, count)) * self._scale(n_columns)[:, None]
+
+
+class Matern52(_BandwidthKernel):
+    """The kernel (1 + s + s²/3)·exp(−s) for s = √5·‖a − b‖/σ, with `bandwidth` σ as for `Gaussian`."""
+
+    __slots__ = ()
+    _kind, _rate = "matern52", 5.0
+
+    def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:
+        # Student's t with five degrees of freedom.
+        stretch = np.sqrt(5 / rng.chisquare(5, count)) * self._scale(n_columns)[:, None]
+        return rng.standard_normal((n_columns, count)) * stretch
+
+
+class FullGaussian(Kernel):
+    """The kernel exp(−(a − b)ᵀA(a − b)).
+
+    Parameters
+    ----------
+    matrix : array_like of shape (d, d)
+        A, symmetric and positive definite. ``Gaussian(σ)`` is A = I / 2σ².
+    """
+
+    __slots__ = ("_factor",)
+
+    def __init__(self, matrix: ArrayLike) -> None:
+        array = frozen_floats("matrix", matrix)
+        if array.ndim != 2 or array.shape != array.shape[::-1] or not array.size:
+            raise ValueError(f"matrix must be square, got shape {array.shape}")
+        sizes = np.sqrt(np.abs(array.diagonal()))
+        if (np.abs(array - array.T) > 1e-8 * np.outer(sizes, sizes)).any():
+            raise ValueError("matrix must be symmetric")
+        try:
+            self._factor: Floats = np.linalg.cholesky(array + array.T)
+        except np.linalg.LinAlgError:
+            raise ValueError("matrix must be positive definite") from None
+        self._parameters = {"matrix": array}
+
+    @property
+    def matrix(self) -> Floats:
+        return self._parameters["matrix"]
+
+    def _root(self, n_columns: int) -> Floats:
+        """Return R such that the kernel is exp(−‖(a − b)R‖²/2)."""
+        if len(self._factor) != n_columns:
+            raise ValueError(f"matrix has side {len(self._factor)}, but there are {n_columns} columns")
+        return self._factor
+
+    def _at(self, locations: Floats) -> Features:
+        whiten = partial(project, centre=locations[0], matrix=self._root(locations.shape[1]))
+        return Features(_plain_map(whiten(locations), 0.5), whiten, locations.shape[1])
+
+    def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:
+        return self._root(n_columns) @ rng.standard_normal((n_columns, count))
+
+
+class Polynomial(Kernel):
+    """The kernel (⟨a, b⟩ + offset)^degree. It sees dependence in the moments up to `degree` only.
+
+    Parameters
+    ----------
+    degree : int
+        From 1 to 32.
+    offset : float
+        Not negative.
     """
 
     __slots__ = ()
 
-    def __init__(
-        self, centre: ArrayLike, scale: ArrayLike, bend: ArrayLike, widths: ArrayLike
-    ) -> None:
+    def __init__(self, degree: int, offset: float = 1.0) -> None:
         self._parameters = {
-            "centre": frozen_floats("centre", centre),
-            "scale": frozen_floats("scale", scale),
-            "bend": frozen_floats("bend", bend),
-            "widths": positive_per_column("widths", widths),
+            "degree": frozen_floats("degree", check_count("degree", degree, 1, MAX_DEGREE)),
+            "offset": frozen_floats("offset", check_non_negative("offset", offset)),
         }
 
-    def _warp(self, rows: Floats) -> Floats:
-        t = (rows - self._parameters["centre"]) * self._parameters["scale"]
-        return t / np.sqrt(1 + self._parameters["bend"] * t * t)
+    @classmethod
+    def _restore(cls, parameters: dict[str, Floats]) -> Kernel:
+        return cls(int(parameters["degree"]), float(parameters["offset"]))
 
-    def _unwarp(self, points: Floats) -> Floats:
-        centre, scale, bend, _ = self._parameters.values()
-        # Far outliers round to the edge of the warp's range, which has no preimage.
-        t = points / np.sqrt(np.maximum(1 - bend * points * points, 1e-12))
-        return centre + t / np.where(scale > 0, scale, np.inf)
+    @property
+    def degree(self) -> int:
+        return int(self._parameters["degree"])
 
-    def _replace(self, **changes: Floats) -> "WarpedGaussian":
-        return WarpedGaussian(**self._parameters | changes)
+    @property
+    def offset(self) -> float:
+        return float(self._parameters["offset"])
 
     def _at(self, locations: Floats) -> Features:
-        centre, scale, bend, widths = self._parameters.values()
-        if locations.shape[1:] != centre.shape or widths.size not in (1, len(locations)):
+        return Features(_plain_map(locations, kind="polynomial", offset=self.offset, degree=self.degree))
+
+    def __repr__(self) -> str:
+        return f"Polynomial(degree={self.degree}, offset={self.offset})"
+
+
+class CallableKernel(Kernel):
+    """A user's k(A, B), called on dense blocks of rows. It never sees a bad value."""
+
+    __slots__ = ("function",)
+
+    def __init__(self, function: KernelFunction) -> None:
+        self.function, self._parameters = function, {}
+
+    def _at(self, locations: Floats) -> Features:
+        given = _plain_map(np.eye(len(locations)), kind="given")
+        return Features(given, partial(self._values, locations), max(locations.shape))
+
+    def _values(self, locations: Floats, block: Block) -> Floats:
+        rows = np.array(dense(block), dtype=np.float64)
+        is_bad = ~np.isfinite(rows).all(axis=1)
+        rows[is_bad] = locations[0]
+        values = np.array(self.function(rows, locations.copy()))
+        if values.shape != (len(rows), len(locations)) or values.dtype.kind not in "biuf":
             raise ValueError(
-                f"this tuned kernel is for {widths.size} locations in {centre.size} columns; "
-                f"got shape {locations.shape}"
+                f"the callable kernel must return real numbers of shape (len(A), len(B)) = "
+                f"{len(rows), len(locations)}; got {values.dtype} of shape {values.shape}"
             )
-        rates = np.broadcast_to(0.5 / widths**2, len(locations))
-        bends = bend if bend.any() else None
-        return Features(FeatureMap(self._warp(locations), rates, centre, scale, bend=bends))
+        if not np.isfinite(values).all():
+            raise ValueError("the callable kernel returned NaN or infinity for finite rows")
+        return np.where(is_bad[:, None], np.nan, values.astype(np.float64, copy=False))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CallableKernel) and self.function == other.function
+
+    def __hash__(self) -> int:
+        return hash(CallableKernel)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CallableKernel, (self.function,)
+
+    def __repr__(self) -> str:
+        return repr(self.function)
+
+
+def as_kernel(name: str, kernel: KernelLike) -> Kernel:
+    if isinstance(kernel, Kernel):
+        return kernel
+    if not callable(kernel) or isinstance(kernel, type):
+        raise TypeError(
+            f"{name} must be a kernel such as Gaussian(1.0), or a callable k(A, B); "
+            f"got {kernel!r:.60}"
+        )
+    return CallableKernel(kernel)

@@ -6,10 +6,12 @@ import numpy as np
 
 from fsic_fast._input._convert import as_table
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._tables import Table
+from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, FilePath, Floats
 from fsic_fast._values._archive import Record, check_header, read_record, write_record
-from fsic_fast._values._kernels import Kernel, frozen_floats
+from fsic_fast._values import _warped  # noqa: F401 (registers the tuned kernel for loading)
+from fsic_fast._values._kernel_base import Kernel, frozen_floats
+from fsic_fast._values._kernels import CallableKernel, KernelLike, as_kernel
 
 MAX_LOCATIONS = 256
 
@@ -27,7 +29,8 @@ class Locations:
     w : array_like of shape (J, d_y) or (J,)
         Points in the space of y.
     kernel_x, kernel_y : kernel
-        For example ``Gaussian(1.0)``.
+        For example ``Gaussian(1.0)``, or a callable k(A, B) that returns the matrix of
+        kernel values between the rows of A and of B.
 
     Examples
     --------
@@ -38,7 +41,7 @@ class Locations:
 
     __slots__ = ("_features", "_kernels", "_points", "_schemas")
 
-    def __init__(self, v: Data, w: Data, kernel_x: Kernel, kernel_y: Kernel) -> None:
+    def __init__(self, v: Data, w: Data, kernel_x: KernelLike, kernel_y: KernelLike) -> None:
         left, right = as_table(v, "v"), as_table(w, "w")
         if left.n_rows != right.n_rows:
             raise ValueError(
@@ -47,7 +50,7 @@ class Locations:
         if not 1 <= left.n_rows <= MAX_LOCATIONS:
             raise ValueError(f"got {left.n_rows} locations; from 1 to {MAX_LOCATIONS} are allowed")
         self._points = _read_points(left), _read_points(right)
-        self._kernels = check_kernel("kernel_x", kernel_x), check_kernel("kernel_y", kernel_y)
+        self._kernels = as_kernel("kernel_x", kernel_x), as_kernel("kernel_y", kernel_y)
         self._schemas = left.schema, right.schema
         with np.errstate(over="ignore", invalid="ignore"):
             self._features = self._kernels[0]._at(self.v), self._kernels[1]._at(self.w)
@@ -72,12 +75,12 @@ class Locations:
         return self._points[1]
 
     @property
-    def kernel_x(self) -> Kernel:
-        return self._kernels[0]
+    def kernel_x(self) -> KernelLike:
+        return _unwrapped(self._kernels[0])
 
     @property
-    def kernel_y(self) -> Kernel:
-        return self._kernels[1]
+    def kernel_y(self) -> KernelLike:
+        return _unwrapped(self._kernels[1])
 
     @property
     def columns_x(self) -> tuple[str, ...]:
@@ -103,7 +106,8 @@ class Locations:
         arrays = {"v": self.v, "w": self.w}
         for side, kernel, schema in zip("xy", self._kernels, self._schemas, strict=True):
             header[side] = {
-                "kernel": type(kernel).__name__,
+                # A callable can go into a pickle, but not into JSON.
+                "kernel": kernel if isinstance(kernel, CallableKernel) else type(kernel).__name__,
                 "width": schema.width,
                 "names": schema.names,
                 "dates": schema.dates,
@@ -141,26 +145,27 @@ class Locations:
         return f"<{len(self)} Locations in {self.v.shape[1]}+{self.w.shape[1]} columns, {kernels}>"
 
 
-def check_kernel(name: str, kernel: object) -> Kernel:
-    if not isinstance(kernel, Kernel):
-        raise TypeError(f"{name} must be a kernel such as Gaussian(1.0), got {kernel!r:.60}")
-    return kernel
+def _unwrapped(kernel: Kernel) -> KernelLike:
+    return kernel.function if isinstance(kernel, CallableKernel) else kernel
 
 
 def _read_points(table: Table) -> Floats:
     if table.schema.levels:
         raise TypeError(f"{table.side} must hold numbers; for categories, use random_locations")
-    return frozen_floats(table.side, table.take(slice(None)))
+    return frozen_floats(table.side, dense(table.take(slice(None))))
 
 
 def _read_kernel(record: Record, side: str) -> Kernel:
+    kind = record.header[side]["kernel"]
+    if isinstance(kind, CallableKernel):
+        return kind
     prefix = f"kernel_{side}."
     parameters = {
         name.removeprefix(prefix): array
         for name, array in record.arrays.items()
         if name.startswith(prefix)
     }
-    return Kernel._by_name[record.header[side]["kernel"]](**parameters)
+    return Kernel._by_name[kind]._restore(parameters)
 
 
 def _read_schema(saved: dict[str, Any]) -> Schema:

@@ -31,8 +31,8 @@ def objective(
     moments = Moments(engine.accumulate(rows_x, rows_y, _ALL_ROWS, n_threads), len(at_x.points))
     value, terms = _value_and_terms(moments)
     sums_x, sums_y = weighted_sums(
-        GradientSide(rows_x, x.coordinates, terms[0]),
-        GradientSide(rows_y, y.coordinates, terms[1]),
+        GradientSide(rows_x, x.lines, terms[0]),
+        GradientSide(rows_y, y.lines, terms[1]),
         n_threads,
     )
     return value, x.gradient(at_x, sums_x), y.gradient(at_y, sums_y)

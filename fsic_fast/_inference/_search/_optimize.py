@@ -7,16 +7,20 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._inference._search._refine import refine
 from fsic_fast._inference._search._screen import screen
-from fsic_fast._inference._search._space import FixedSpace, Space, WarpedSpace
+from fsic_fast._inference._search._space import GaussianSpace, ScreenedSpace, Space, WarpedSpace
 from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import MIN_ROWS, Pair, as_pair
-from fsic_fast._typing import Data, Floats, Indices, NanPolicy, Seed
-from fsic_fast._values._kernels import Kernel, WarpedGaussian
-from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_kernel
+from fsic_fast._input._tables import dense
+from fsic_fast._typing import Data, Indices, NanPolicy, Sample, Seed
+from fsic_fast._values._kernel_base import Kernel
+from fsic_fast._values._kernels import CallableKernel, FullGaussian, Gaussian, as_kernel
+from fsic_fast._values._warped import WarpedGaussian
+from fsic_fast._values._locations import MAX_LOCATIONS, Locations
 
 MAX_TRAINING_ROWS = 16_384
 # Wide data trains on fewer rows, down to the second number, to hold about this many values.
 MAX_TRAINING_VALUES, FEWEST_CAPPED_ROWS = 2**23, 1024
+MAX_DENSE_COLUMNS = 8192
 # Stopping early is the regulariser: later steps mostly fit noise, above all in many columns.
 DEFAULT_ITERATIONS = 8
 
@@ -48,6 +52,8 @@ def optimize_locations(
     kernel_x, kernel_y : kernel, optional
         A kernel that is given stays as it is. By default the columns are warped, and
         a Gaussian's width at each location and scale in each column are tuned too.
+        With `Laplacian`, `Matern52` or `Polynomial`, locations are picked among the rows
+        and not refined. A callable is refused.
     init : Locations, optional
         Start from these, and from their kernels, instead of screening.
     maxiter : int, optional
@@ -74,8 +80,8 @@ def optimize_locations(
     maxiter = DEFAULT_ITERATIONS if maxiter is None else check_count("maxiter", maxiter, 0)
     if not (init is None or isinstance(init, Locations)):
         raise TypeError(f"init must be None or a Locations, got {init!r:.60}")
-    kernel_x = None if kernel_x is None else check_kernel("kernel_x", kernel_x)
-    kernel_y = None if kernel_y is None else check_kernel("kernel_y", kernel_y)
+    kernel_x = None if kernel_x is None else as_kernel("kernel_x", kernel_x)
+    kernel_y = None if kernel_y is None else as_kernel("kernel_y", kernel_y)
     n_threads, rng = check_workers(workers), check_rng(rng)
     pair = as_pair(x, y, nan_policy, init._schemas if init else None)
     if init:
@@ -136,9 +142,18 @@ def search(
     return Locations(v, w, kernel_x, kernel_y)._with_schemas(pair.x.schema, pair.y.schema)
 
 
-def _space(training: Floats, kernel: Kernel | None, *, is_fixed: bool) -> Space:
+def _space(training: Sample, kernel: Kernel | None, *, is_fixed: bool) -> Space:
     if isinstance(kernel, WarpedGaussian) and is_fixed:
         raise ValueError("a tuned kernel belongs to its locations; pass those as init")
     if kernel is None or isinstance(kernel, WarpedGaussian):
         return WarpedSpace(training, kernel)
-    return FixedSpace(training, kernel)
+    if isinstance(kernel, CallableKernel):
+        raise ValueError("a callable kernel cannot be tuned; use it with random_locations")
+    if not isinstance(training, np.ndarray) and training.shape[1] > MAX_DENSE_COLUMNS:
+        raise ValueError(
+            f"a given kernel is tuned on dense rows, of at most {MAX_DENSE_COLUMNS:,} "
+            f"columns; got {training.shape[1]:,}. Leave the kernel at its default"
+        )
+    if isinstance(kernel, Gaussian | FullGaussian):
+        return GaussianSpace(dense(training), kernel)
+    return ScreenedSpace(dense(training), kernel)

@@ -22,7 +22,7 @@ class Steps:
         tunes_scales = space.tunes_widths and space.n_columns > 1
         self.units = _flatten(
             Placement(
-                np.broadcast_to(widths[:, None], self._shape),
+                np.broadcast_to(widths[:, None] * space.tunes_points, self._shape),
                 np.full(len(widths), 1.0 * space.tunes_widths),
                 np.full(space.n_columns, 1.0 * tunes_scales),
             )

@@ -1,0 +1,3 @@
+from fsic_fast._typing import Floats
+
+def uniform_ranks(lines: Floats) -> Floats: ...
