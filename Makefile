@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
 
-.PHONY: build demo test lint bench validate clean
+.PHONY: build demo test lint bench validate compare clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -40,6 +40,9 @@ bench: build .venv/peers
 
 validate: build
 	$(BIN)/python -m asv_benchmarks.validation $(ARGS)
+
+compare: build
+	$(BIN)/python -m asv_benchmarks.validation.paper $(ARGS)
 
 clean:
 	rm -rf .venv build *.egg-info fsic_fast/_core/*.so

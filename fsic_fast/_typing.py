@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-Floats: TypeAlias = NDArray[np.float64]
+# Always float64; NumPy's stubs often forget the precision.
+Floats: TypeAlias = NDArray[np.floating[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
 Orders: TypeAlias = NDArray[np.int32]
 # Rows that the compiled loops read in place.
-Block: TypeAlias = "Floats | NDArray[np.float32] | csr_array[np.float64]"
+Block: TypeAlias = "NDArray[np.floating[Any]] | csr_array[np.float64]"
 # Rows that have been taken out, as float64. Sparse ones stay sparse.
 Sample: TypeAlias = "Floats | csr_array[np.float64]"
 

@@ -8,7 +8,7 @@ from fsic_fast._inference._results import NFSICResult
 from fsic_fast._inference._witness_map import Axis, witness_map
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import as_pair
-from fsic_fast._input._schema import Schema
+from fsic_fast._input._schema import OTHER, Schema
 from fsic_fast._typing import Data, Floats
 
 if TYPE_CHECKING:
@@ -70,8 +70,9 @@ def witness(
 
     if ax is None:
         ax = pyplot.subplots(layout="constrained")[1]
-    # The floor keeps pure noise pale.
-    limit = max(5.0, np.abs(zscores).max())
+    ax.set_title(result._verdict(), fontsize=10)
+    # Tuning finds a pattern even in noise, so the map fades unless the test rejected.
+    limit = (1 if result.pvalue <= 0.05 else 4) * max(5.0, np.abs(zscores).max())
     mesh = ax.pcolormesh(
         across.edges, up.edges, zscores.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
     )
@@ -112,10 +113,11 @@ def _label_axes(
     for side, drawn, schema, index in zip("xy", drawn_axes, schemas, indices, strict=True):
         # Names are the user's text: dollar signs must not start a formula.
         drawn.set_label_text(schema.source_labels(side)[index], parse_math=False)
-        turn = 45 if side == "x" else 0
+        turn = 90 if side == "x" else 0
         if index in schema.levels:
-            levels = schema.levels[index]
-            drawn.set_ticks(range(len(levels)), levels, parse_math=False, rotation=turn)
+            levels = [*schema.levels[index], OTHER][: round(drawn.get_view_interval()[1] + 0.5)]
+            size = min(10, 250 / len(levels))
+            drawn.set_ticks(range(len(levels)), levels, parse_math=False, rotation=turn, size=size)
         elif index in schema.dates:
             ticks = np.linspace(*drawn.get_view_interval(), 5)
             unit = "D" if np.ptp(ticks) > 10 * 86_400 else "s"

@@ -45,3 +45,13 @@ def nfsic(x, y, v, w, bandwidth_x, bandwidth_y, reg=1e-8):
     """The published test: its statistic and χ² p-value."""
     value = statistic(gaussian(v, x, bandwidth_x), gaussian(w, y, bandwidth_y), reg=reg)
     return value, stats.chi2.sf(value, len(v))
+
+
+def centre(gram):
+    H = np.eye(len(gram)) - 1 / len(gram)
+    return H @ gram @ H
+
+
+def hsic(K, L):
+    """⟨HKH, HLH⟩/n² for two n × n kernel matrices."""
+    return (centre(K) * centre(L)).mean()

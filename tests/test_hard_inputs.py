@@ -9,7 +9,15 @@ import fsic_fast as ff
 
 from .helpers import problem
 
-TESTS = {"nfsic": ff.nfsic, "nfsic-random": partial(ff.nfsic, locations="random")}
+TESTS = {
+    "fsic": ff.fsic,
+    "hsic": ff.hsic,
+    "nystrom": partial(ff.hsic, approximation="nystrom"),
+    "fourier": partial(ff.hsic, approximation="fourier"),
+    "rdc": ff.rdc,
+    "nfsic": ff.nfsic,
+    "nfsic-random": partial(ff.nfsic, locations="random"),
+}
 
 
 @pytest.fixture(params=TESTS)

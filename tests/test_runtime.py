@@ -17,7 +17,13 @@ from fsic_fast._core._threads import cpu_quota
 
 from .helpers import assert_same_estimates, problem, run_python
 
-KERNEL_TESTS = ["tests/test_engine.py", "tests/test_pvalues.py", "tests/test_search.py"]
+KERNEL_TESTS = [
+    "tests/test_engine.py",
+    "tests/test_pvalues.py",
+    "tests/test_search.py",
+    "tests/test_kernels.py",
+    "tests/test_baselines.py",
+]
 
 
 @pytest.mark.parametrize("target", _runtime.supported_targets()[:-1])

@@ -12,10 +12,11 @@ from scipy import stats
 from threadpoolctl import threadpool_info
 
 import fsic_fast as ff
-from asv_benchmarks.validation.problems import ALTERNATIVES, NULLS
+from asv_benchmarks.validation.problems import NULLS, PROBLEMS
 from fsic_fast._inference._search._objective import objective
 from fsic_fast._inference._search._refine import refine
 from fsic_fast._inference._search._space import Placement, WarpedSpace
+from fsic_fast._input._schema import Schema
 
 from . import reference
 from .helpers import ROOT, assert_close, assert_same_estimates, assert_size, problem
@@ -23,7 +24,10 @@ from .helpers import ROOT, assert_close, assert_same_estimates, assert_size, pro
 
 def spaces_and_placements(n, dx, dy, count, seed):
     rng = np.random.default_rng(seed)
-    spaces = [WarpedSpace(rows) for rows in problem(n, dx, dy, seed=seed, strength=1)[:2]]
+    spaces = [
+        WarpedSpace(rows, Schema(rows.shape[1]))
+        for rows in problem(n, dx, dy, seed=seed, strength=1)[:2]
+    ]
     placements = [
         Placement(
             rng.standard_normal((count, d)),
@@ -43,7 +47,10 @@ def plain_objective(spaces, placements):
         for s, (v, w, scales) in zip(spaces, placements, strict=True)
     )
     K, L, n = stats.zscore(K, axis=1), stats.zscore(L, axis=1), K.shape[1]
-    r, ridge = (K * L).mean(1), 0.01 + (K**4).mean(1) * (L**4).mean(1) / n
+    r, ridge = (
+        (K * L).mean(1),
+        0.01 + (sum(s.n_columns for s in spaces) + (K**4).mean(1) * (L**4).mean(1)) / n,
+    )
     return n * r @ np.linalg.solve((K @ K.T) * (L @ L.T) / n**2 + np.diag(ridge), r)
 
 
@@ -186,9 +193,7 @@ def test_threads_leave_the_blas_setting_as_it_was():
 @pytest.mark.parametrize(("name", "n"), [("Sin 5", 4000), ("GSign 4", 1000), ("GSign 5", 4000)])
 def test_power(name, n):
     rng = np.random.default_rng(0)
-    assert (
-        sum(ff.nfsic(*ALTERNATIVES[name](n, rng), rng=rng).pvalue <= 0.05 for _ in range(20)) >= 18
-    )
+    assert sum(ff.nfsic(*PROBLEMS[name](n, rng), rng=rng).pvalue <= 0.05 for _ in range(20)) >= 18
 
 
 @pytest.mark.filterwarnings("ignore:there is nothing to test")
@@ -223,3 +228,48 @@ def test_where_is_answered_in_the_users_terms():
 def test_the_column_that_matters_is_found_among_many():
     x, noise, _ = problem(4000, 60, strength=0)
     assert next(iter(ff.nfsic(x, x[:, 41] + noise[:, 0], rng=0).importance_x)) == "x[41]"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_labels_are_named_with_the_right_sign(seed):
+    rng = np.random.default_rng(seed)
+    x, other = rng.choice(list("abcde"), (2, 4000))
+    places = ff.nfsic(x, np.where(rng.random(4000) < 0.2, x, other), rng=seed).where()
+    found = [(place["x"]["x"], place["y"]["y"]) for place in places if place["zscore"] > 3]
+    assert all(left == right for left, right in found)
+    assert len(set(found)) >= 4
+
+
+@pytest.mark.filterwarnings("ignore:.*categories")
+def test_pooled_labels_are_named_as_such_and_chosen_on_training_rows():
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(6000) < 0.15, rng.integers(100, 600, 6000), rng.integers(64, size=6000))
+    y = rng.standard_normal(6000) + 1.5 * (x >= 100)
+    result = ff.nfsic(np.char.add("c", x.astype(str)), y, rng=0)
+    assert result.where()[0]["x"] == {"x": "(other)"}
+    tested = np.setdiff1d(
+        np.arange(6000), np.random.default_rng(0).choice(6000, 3000, replace=False)
+    )
+    x[tested] = np.arange(3000) % 3 + 63
+    assert ff.nfsic(np.char.add("c", x.astype(str)), y, rng=0).locations == result.locations
+
+
+def test_a_flag_that_training_never_saw():
+    flag, noise = np.zeros((2, 2000))
+    noise += np.random.default_rng(0).standard_normal(2000)
+    locations = ff.optimize_locations(np.column_stack([flag, noise]), flag, rng=0)
+    flag[:20] = 1
+    assert ff.nfsic(np.column_stack([flag, noise]), flag, locations=locations, rng=0).pvalue < 1e-3
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_dependence_in_a_far_tail(seed):
+    x, noise = np.random.default_rng(seed).standard_normal((2, 50_000))
+    assert ff.nfsic(x, noise + 3 * (x > 3), rng=0).pvalue < 1e-4
+
+
+def test_places_print_as_the_data_is_written():
+    flag = np.random.default_rng(0).random(1000) < 0.5
+    assert {place["x"]["x"] for place in ff.nfsic(flag, flag, rng=0).where()} <= {0, 1}
+    latitude = 45 + np.random.default_rng(0).random(1000) / 500
+    assert "x=45.00" in repr(ff.nfsic(latitude, latitude, rng=0))

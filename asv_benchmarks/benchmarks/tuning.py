@@ -8,6 +8,7 @@ from fsic_fast import datasets, nfsic
 from fsic_fast._core._moments import accumulate
 from fsic_fast._inference._search._objective import objective
 from fsic_fast._inference._search._space import Placement, WarpedSpace
+from fsic_fast._input._schema import Schema
 
 from .common import hyppo_hsic, speedup
 
@@ -22,7 +23,7 @@ class Gradient:
     def setup(self, shape: str) -> None:
         n, *widths = TRAINING[shape]
         rng = np.random.default_rng(0)
-        x, y = (WarpedSpace(rng.standard_normal((n, d))) for d in widths)
+        x, y = (WarpedSpace(rng.standard_normal((n, d)), Schema(d)) for d in widths)
         at_x, at_y = (
             Placement(side.rows[:10], np.full(10, np.log(side.typical_width)), 0 * side.rows[0])
             for side in (x, y)

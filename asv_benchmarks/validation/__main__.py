@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from .problems import NULLS, REAL_DATA, Source
+from .problems import NULLS, REAL_DATA, Source, available_real
 from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
-from .trials import Cell, run_cells
+from .trials import measure
 
 TABLES = ("power", "size")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
@@ -26,11 +25,6 @@ POWER_PROBLEMS = (
 )
 
 
-def measure(cells: list[Cell], options: argparse.Namespace) -> dict[Cell, np.ndarray]:
-    results = run_cells(cells, options.trials, options.seed)
-    return dict(tqdm(results, total=len(cells), disable=None, leave=False))
-
-
 def format_size(pvalues: np.ndarray, alpha: float) -> str:
     size = np.mean(pvalues <= alpha)
     limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
@@ -38,9 +32,9 @@ def format_size(pvalues: np.ndarray, alpha: float) -> str:
 
 
 def size_table(procedure: str, options: argparse.Namespace) -> str:
-    names = [*NULLS, *(REAL_DATA if options.data else ())]
+    names = [*NULLS, *available_real(options.data)]
     grid = [[(procedure, Source(name, n, True, options.data)) for n in options.n] for name in names]
-    pvalues = measure([cell for row in grid for cell in row], options)
+    pvalues = measure([cell for row in grid for cell in row], options.trials, options.seed)
     rows = [
         [name, *(" / ".join(format_size(pvalues[cell], a) for a in LEVELS) for cell in row)]
         for name, row in zip(names, grid, strict=True)
@@ -49,12 +43,15 @@ def size_table(procedure: str, options: argparse.Namespace) -> str:
 
 
 def power_table(procedures: list[str], options: argparse.Namespace) -> str:
+    real = available_real(options.data)
     sources = [
         Source(name, n, False, options.data)
         for name, n in POWER_PROBLEMS
-        if options.data or name not in REAL_DATA
+        if name in real or name not in REAL_DATA
     ]
-    pvalues = measure([(test, source) for source in sources for test in procedures], options)
+    pvalues = measure(
+        [(test, source) for source in sources for test in procedures], options.trials, options.seed
+    )
     rows = []
     for source in sources:
         alpha = 0.01 if source.name in REAL_DATA else 0.05

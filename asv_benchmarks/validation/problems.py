@@ -1,12 +1,14 @@
 """Generators of (x, y), as functions of the number of rows and a random generator."""
 
 import functools
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
 
@@ -35,7 +37,11 @@ NULLS: dict[str, Problem] = {
     "90% zeros, 1+1": lambda n, rng: (_counts(n, 1, rng), _counts(n, 1, rng)),
     "90% zeros, 10+10": lambda n, rng: (_counts(n, 10, rng), _counts(n, 10, rng)),
 }
-REAL_DATA = ("songs", "images")
+# The files of each data set; the first choice that is complete is used.
+REAL_DATA = {
+    "songs": [["YearPredictionMSD.txt"], ["YearPredictionMSD.txt.zip"], ["million_song.npz"]],
+    "images": [["corel5k_images.npz", "corel5k_words.npz"]],
+}
 
 
 def _model(d: int, response: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Problem:
@@ -67,7 +73,13 @@ def _circle(n: int, rng: Generator) -> Sample:
     return tuple(np.array([np.cos(angle), np.sin(angle)]) + 0.5 * rng.standard_normal((2, n)))
 
 
-ALTERNATIVES: dict[str, Problem] = {
+def _sg(d: int) -> Problem:
+    return lambda n, rng: datasets.make_sg(n, n_features=d, rng=rng)
+
+
+PROBLEMS: dict[str, Problem] = {
+    **NULLS,
+    **{f"SG {d}": _sg(d) for d in range(50, 251, 50)},
     **{f"Sin {frequency}": _sin(frequency) for frequency in range(1, 11)},
     **{f"GSign {d}": _gsign(d) for d in range(1, 7)},
     "linear": _model(1, lambda x, e: 0.1 * x[0] + 0.995 * e),
@@ -80,13 +92,45 @@ ALTERNATIVES: dict[str, Problem] = {
 }
 
 
+def read_year_prediction(path: Path) -> Sample:
+    """Read UCI's YearPredictionMSD as published: no header, the year, then 90 features."""
+    try:
+        table = pd.read_csv(path, header=None, dtype=float, encoding="utf-8-sig").to_numpy()
+    except ValueError as error:
+        raise ValueError(f"{path} is not 91 numbers a line, separated by commas: {error}") from None
+    if table.shape[1] != 91:
+        raise ValueError(f"{path} has {table.shape[1]} columns; the published file has 91")
+    is_bad = ~np.isfinite(table).all(axis=1) | (table[:, 0] < 1900) | (table[:, 0] % 1 != 0)
+    if is_bad.any():
+        raise ValueError(
+            f"{path}: record {is_bad.argmax() + 1} is not a year and 90 finite numbers"
+        )
+    return table[:, 1:], table[:, 0]
+
+
+def find_real(name: str, folder: Path | None) -> list[Path]:
+    """Return the files of a data set, or none."""
+    choices = [[folder / file for file in files] for files in REAL_DATA[name]] if folder else []
+    return next((paths for paths in choices if all(path.is_file() for path in paths)), [])
+
+
 @functools.cache
 def load_real(name: str, folder: Path) -> Sample:
+    paths = find_real(name, folder)
     if name == "images":
-        files = (folder / f"corel5k_{part}.npz" for part in ("images", "words"))
-        return tuple(sparse.load_npz(file).toarray().astype(float) for file in files)
-    with np.load(folder / "million_song.npz") as songs:
+        return tuple(sparse.csr_array(sparse.load_npz(path), dtype=float) for path in paths)
+    if paths[0].suffix != ".npz":
+        return read_year_prediction(paths[0])
+    with np.load(paths[0]) as songs:
         return songs["X"].astype(float), songs["y"].astype(float)
+
+
+def available_real(folder: Path | None) -> list[str]:
+    """Return the data sets in the folder, and say which are left out."""
+    found = [name for name in REAL_DATA if find_real(name, folder)]
+    for name in sorted(set(REAL_DATA) - set(found)):
+        print(f"skipping {name}: --data names no folder with {REAL_DATA[name]}", file=sys.stderr)
+    return found
 
 
 @dataclass(frozen=True)
@@ -100,7 +144,7 @@ class Source:
 
     def draw(self, rng: Generator) -> Sample:
         if self.name not in REAL_DATA:
-            return (NULLS if self.is_null else ALTERNATIVES)[self.name](self.n, rng)
+            return PROBLEMS[self.name](self.n, rng)
         x, y = load_real(self.name, self.folder)
-        rows = [rng.choice(len(y), self.n, replace=self.n > len(y)) for _ in "xy"]
+        rows = [rng.choice(y.shape[0], self.n, replace=self.n > y.shape[0]) for _ in "xy"]
         return x[rows[0]], y[rows[1 if self.is_null else 0]]

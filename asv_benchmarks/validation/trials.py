@@ -3,15 +3,15 @@
 import multiprocessing
 import warnings
 import zlib
-from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
+from tqdm import tqdm
 
 from .problems import Source
-from .procedures import PROCEDURES
+from .procedures import AS_PUBLISHED, PROCEDURES
 
 Cell = tuple[str, Source]
 TRIALS_PER_TASK = 25
@@ -26,20 +26,18 @@ def _prepare_worker() -> None:
 def _run(task: tuple[Cell, range], seed: int) -> list[float]:
     (procedure, source), trials = task
     problem = zlib.crc32(f"{source.name} {source.n} {source.is_null}".encode())
-    pvalues = []
+    test, pvalues = (PROCEDURES | AS_PUBLISHED)[procedure], []
     for trial in trials:
         data_rng, test_rng = np.random.default_rng([seed, problem, trial]).spawn(2)
-        pvalues.append(
-            PROCEDURES[procedure](*source.draw(data_rng), rng=test_rng, workers=1).pvalue
-        )
+        pvalues.append(test(*source.draw(data_rng), rng=test_rng, workers=1).pvalue)
     return pvalues
 
 
-def run_cells(cells: list[Cell], n_trials: int, seed: int) -> Iterator[tuple[Cell, np.ndarray]]:
-    """Yield each cell's p-values. All procedures see the same data."""
+def measure(cells: list[Cell], n_trials: int, seed: int) -> dict[Cell, np.ndarray]:
+    """Return each cell's p-values. All procedures see the same data."""
     parts = [range(n_trials)[i : i + TRIALS_PER_TASK] for i in range(0, n_trials, TRIALS_PER_TASK)]
+    tasks = [(cell, part) for cell in cells for part in parts]
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(mp_context=context, initializer=_prepare_worker) as pool:
-        done = pool.map(partial(_run, seed=seed), [(c, part) for c in cells for part in parts])
-        for cell in cells:
-            yield cell, np.concatenate([next(done) for _ in parts])
+        done = list(tqdm(pool.map(partial(_run, seed=seed), tasks), total=len(tasks), disable=None))
+    return dict(zip(cells, np.concatenate(done).reshape(len(cells), -1), strict=True))

@@ -1,27 +1,15 @@
 """The NFSIC test on rows in memory."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Literal
 
-from fsic_fast._inference._conclude import check_whitening, conclude
-from fsic_fast._inference._importance import column_importance
-from fsic_fast._inference._null import Calibration, Method
-from fsic_fast._inference._random_locations import draw_locations
+from fsic_fast._independence._at_locations import run_at_locations
+from fsic_fast._inference._conclude import check_whitening
+from fsic_fast._inference._null import Method
 from fsic_fast._inference._results import NFSICResult
-from fsic_fast._inference._search._optimize import (
-    check_train_size,
-    draw_training_rows,
-    most_training_rows,
-    search,
-)
 from fsic_fast._inference._witness_null import NFSICNull
-from fsic_fast._input._options import check_count, check_rng, check_workers
-from fsic_fast._input._pair import Pair, as_pair
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
-from fsic_fast._values._features import feature_blocks
-from fsic_fast._values._locations import MAX_LOCATIONS, Locations
-from fsic_fast._values._moments import final_moments
+from fsic_fast._values._locations import Locations
 
 
 def nfsic(
@@ -45,7 +33,7 @@ def nfsic(
 
     Parameters
     ----------
-    x, y : array_like or frame
+    x, y : array_like, frame or sparse matrix
         Paired, independent observations, one in each row. A 1-D array is one column.
     locations : "optimize", "random" or Locations
         ``"optimize"`` tunes them on a random part of the rows, as `optimize_locations`
@@ -93,34 +81,7 @@ def nfsic(
     >>> nfsic(x, noise, rng=0).pvalue < 0.01
     False
     """
-    n_locations = check_count("n_locations", n_locations, 1, MAX_LOCATIONS)
-    reg = check_whitening(whiten, reg)
-    n_threads = check_workers(workers)
-    if rng is not None:
-        rng = check_rng(rng)
-    calibration = Calibration.of(method, rng)
-
-    train_size = check_train_size(train_size)
-
-    def test(pair: Pair, locations: Locations) -> NFSICResult:
-        moments = final_moments(pair, *locations._features, n_threads)
-        replay = partial(feature_blocks, pair, *locations._features, n_threads)
-        null = NFSICNull(moments, replay, whiten, reg or 0.0)
-        return conclude(null, locations, calibration, n_omitted=pair.n_omitted, n_threads=n_threads)
-
-    if isinstance(locations, Locations):
-        return test(as_pair(x, y, nan_policy, locations._schemas), locations)
-    if not (isinstance(locations, str) and locations in ("optimize", "random")):
-        raise ValueError(
-            f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
-        )
-    pair, rng = as_pair(x, y, nan_policy), check_rng(rng)
-    if locations == "random":
-        return test(pair, draw_locations(pair, n_locations, rng))
-
-    training = draw_training_rows(pair, train_size, rng)
-    tuned, held_out = search(pair, training, n_locations, rng, n_threads), pair.without(training)
-    result = test(held_out, tuned)
-    sample = held_out.draw_rows(most_training_rows(pair), rng)
-    left, right = column_importance(held_out, sample, tuned, n_threads)
-    return replace(result, n_train=len(training), importance_x=left, importance_y=right)
+    make_null = partial(NFSICNull, whiten=whiten, reg=check_whitening(whiten, reg))
+    return run_at_locations(
+        x, y, make_null, locations, n_locations, train_size, method, nan_policy, rng, workers
+    )

@@ -1,9 +1,9 @@
-"""From a statistic of the witness vector to its result."""
+"""From a statistic and its null to a result."""
 
 import numpy as np
 
-from fsic_fast._inference._null import CONSTANT, Calibration
-from fsic_fast._inference._results import NFSICResult
+from fsic_fast._inference._null import CONSTANT, Calibration, Null, PValue
+from fsic_fast._inference._results import IndependenceResult, NFSICResult
 from fsic_fast._inference._witness_null import WitnessNull
 from fsic_fast._input._options import check_choice, check_non_negative, warn
 from fsic_fast._typing import Whiten
@@ -16,6 +16,31 @@ def check_whitening(whiten: Whiten, reg: float | None) -> float:
     return 0.0 if reg is None else check_non_negative("reg", reg)
 
 
+def _pvalue(null: Null, calibration: Calibration, n_threads: int) -> PValue:
+    if not null.constant_sides:
+        return calibration.pvalue(null, n_threads)
+    verb = "is" if len(null.constant_sides) == 1 else "are"
+    warn(
+        f"there is nothing to test, so p = 1: {' and '.join(null.constant_sides)} {verb} constant "
+        "in the tested rows, or the kernel's width makes it look so"
+    )
+    return CONSTANT
+
+
+def conclude_plainly(
+    null: Null, statistic: float, calibration: Calibration, n_omitted: int, n_threads: int
+) -> IndependenceResult:
+    pvalue = _pvalue(null, calibration, n_threads)
+    return IndependenceResult(
+        statistic=0.0 if null.constant_sides else statistic,
+        pvalue=pvalue.value,
+        log_pvalue=pvalue.log,
+        n_samples=null.n_samples,
+        n_omitted=n_omitted,
+        method=pvalue.method,
+    )
+
+
 def conclude(
     null: WitnessNull,
     locations: Locations,
@@ -25,16 +50,7 @@ def conclude(
     n_threads: int = 1,
 ) -> NFSICResult:
     moments = null.moments
-    if null.df:
-        pvalue = calibration.pvalue(null, n_threads)
-    else:
-        pvalue = CONSTANT
-        halves = zip("xy", moments.varies.reshape(2, -1), strict=True)
-        sides = " and ".join(side for side, varies in halves if not varies.any())
-        warn(
-            f"there is nothing to test, so p = 1: {sides or 'x or y'} is constant in the tested "
-            "rows, or the kernel's width makes it look so at every location"
-        )
+    pvalue = _pvalue(null, calibration, n_threads)
     zscores = np.zeros(len(locations))
     zscores[null.kept] = null.zscores
     witness, covariance = moments.witness, null.covariance

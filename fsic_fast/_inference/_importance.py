@@ -8,9 +8,9 @@ from fsic_fast._input._pair import Pair, as_pair
 from fsic_fast._input._tables import dense
 from fsic_fast._typing import Floats, Indices, Sample
 from fsic_fast._values._features import Features
-from fsic_fast._values._warped import WarpedGaussian
 from fsic_fast._values._locations import Locations
 from fsic_fast._values._moments import final_moments
+from fsic_fast._values._warped import WarpedGaussian
 
 # Each examined column costs one pass over the rows.
 MAX_EXAMINED = 20
@@ -38,7 +38,9 @@ def column_importance(
         labels, spans = schema.source_labels(table.side), schema.spans()
         sway = _sway(kernel, points, table.take(slice(SAMPLE_ROWS)))
         share = {}
-        for index in np.argsort(-np.add.reduceat(sway, [span.start for span in spans]))[:MAX_EXAMINED]:
+        for index in np.argsort(-np.add.reduceat(sway, [span.start for span in spans]))[
+            :MAX_EXAMINED
+        ]:
             scale, features = kernel._parameters["scale"].copy(), list(locations._features)
             scale[spans[index]] = 0
             features[side] = kernel._replace(scale=scale)._at(points)

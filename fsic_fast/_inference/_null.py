@@ -43,6 +43,8 @@ class Null(ABC):
     """What a statistic offers towards its p-value."""
 
     n_samples: int
+    # If a side is named here, nothing below is used.
+    constant_sides: list[str]
     closed_form_holds: bool
     # Multiply-adds for one permutation, and the bytes that permuting holds.
     permutation_work: float

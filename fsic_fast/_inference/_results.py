@@ -50,7 +50,7 @@ class IndependenceResult:
 
     def _verdict(self) -> str:
         if self.method == "constant":
-            return "Nothing to test: one side does not vary."
+            return "Nothing to test: one side does not vary in the tested rows."
         for level, strength in ((0.001, "Strong"), (0.01, "Clear"), (0.05, "Some")):
             if self.pvalue <= level:
                 return f"{strength} evidence that x and y are dependent (p <= {level})."
@@ -81,7 +81,8 @@ class NFSICResult(IndependenceResult):
         With ``locations="optimize"``: for each column, by name and largest first, the
         share of the statistic that is lost when the kernel ignores it. It is measured on
         held-out rows, for the 20 columns that the kernel is most sensitive to. Columns that
-        stand in for one another each get little. Otherwise empty.
+        stand in for one another each get little, and without a small p-value the shares
+        are noise. Otherwise empty.
     """
 
     df: int
@@ -110,13 +111,17 @@ class NFSICResult(IndependenceResult):
         ]
 
     def _details(self) -> list[str]:
-        lines, places = [], self.where()
+        lines: list[str] = []
+        places = self.where()
         shown = [
             _leading_columns(importance, places[0][side])
             for side, importance in zip("xy", (self.importance_x, self.importance_y), strict=True)
         ]
         for place in places[:SHOWN_LOCATIONS]:
-            x, y = (_describe(place[side], names) for side, names in zip("xy", shown, strict=True))
+            x, y = (
+                _describe(place[side], names, [other[side] for other in places])
+                for side, names in zip("xy", shown, strict=True)
+            )
             kind = "More" if place["zscore"] > 0 else "Fewer"
             if not lines or abs(place["zscore"]) >= 2:
                 lines.append(
@@ -131,18 +136,25 @@ class NFSICResult(IndependenceResult):
 
 def _leading_columns(importance: dict[str, float], point: dict[str, Any]) -> list[str]:
     mattered = [name for name, share in importance.items() if share >= 0.1]
-    return (mattered or list(importance) or list(point))[:SHOWN_COLUMNS]
+    return (mattered or list(importance)[:1] or list(point))[:SHOWN_COLUMNS]
 
 
-def _describe(point: dict[str, Any], names: list[str]) -> str:
-    values = [f"{name}={_format_value(point[name])}" for name in names]
+def _describe(point: dict[str, Any], names: list[str], all_points: list[dict[str, Any]]) -> str:
+    values = [f"{name}={_format(point[name], [p[name] for p in all_points])}" for name in names]
     return ", ".join(values + ["..."] * (len(point) > len(names)))
 
 
-def _format_value(value: object) -> str:
+def _format(value: object, peers: list[Any]) -> str:
+    """Show enough digits to tell a number from its peers, such as latitudes in one town."""
     if not isinstance(value, float):
         return str(value)
-    return f"{value:.0f}" if 1e3 <= abs(value) < 1e15 else f"{value:.3g}"
+    spread = max(peers) - min(peers)
+    extra = int(math.log10(abs(value) / spread)) if abs(value) > spread > 0 else 0
+    return (
+        np.format_float_positional(value, 3 + extra, fractional=False, trim="-")
+        if 1e-4 < abs(value) < 1e15
+        else f"{value:.{3 + extra}g}"
+    )
 
 
 def format_pvalue(log_pvalue: float) -> str:

@@ -1,6 +1,7 @@
 """Default kernel widths, which no unit, offset or outlier affects."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,10 @@ class ColumnScales:
             n_rows, n_columns = sample.shape
             full = np.flatnonzero(np.bincount(sample.indices, minlength=n_columns) > n_rows // 4)
             ranges = (sample.max(axis=0) - sample.min(axis=0)).toarray().ravel()
-            scales, part = cls(0 * ranges, ranges, np.zeros(n_columns, bool)), cls.of(dense(sample[:, full]))
+            scales, part = (
+                cls(0 * ranges, ranges, np.zeros(n_columns, bool)),
+                cls.of(dense(sample[:, full])),
+            )
             scales.median[full], scales.spread[full] = part.median, part.spread
             scales.has_quartiles[full] = part.has_quartiles
             return scales
@@ -62,7 +66,7 @@ def median_distance(sample: Sample, scale: Floats) -> float:
     n_rows, parts = sample.shape[0], []
     with np.errstate(over="ignore", invalid="ignore"):
         for lag in range(1, min(n_rows, max(1, SAMPLE_PAIRS // n_rows) + 1)):
-            steps = (sample[lag:] - sample[:-lag]) * scale
+            steps: Any = (sample[lag:] - sample[:-lag]) * scale
             parts.append((steps * steps).sum(axis=1))
     squared = np.concatenate(parts)
     positive = np.sort(squared[(squared > 0) & np.isfinite(squared)])

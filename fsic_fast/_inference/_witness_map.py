@@ -10,8 +10,8 @@ from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import dense
 from fsic_fast._typing import Floats, Sample
 from fsic_fast._values._features import Features, feature_blocks
-from fsic_fast._values._warped import WarpedGaussian
 from fsic_fast._values._locations import Locations
+from fsic_fast._values._warped import WarpedGaussian
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Axis:
     def covering(cls, schema: Schema, index: int, sample: Sample, n_cells: int) -> "Axis":
         span = schema.spans()[index]
         if index in schema.levels:
-            return cls(span, np.arange(len(schema.levels[index]) + 1) - 0.5, True)
+            has_others = not dense(sample[:, span]).any(axis=1).all()
+            return cls(span, np.arange(len(schema.levels[index]) + has_others + 1) - 0.5, True)
         values = dense(sample[:, span])[:, 0]
         # Far outliers would squeeze the picture into a corner.
         low, high = np.quantile(values, (0.005, 0.995))
@@ -40,13 +41,15 @@ class Axis:
         if not self.is_text:
             return values[:, 0]
         offsets = jitter.uniform(-0.4, 0.4, len(values)) if jitter else 0.0
-        return np.where(values.any(axis=1), values.argmax(axis=1) + offsets, np.nan)
+        cells: Floats = np.where(values.any(axis=1), values.argmax(axis=1), values.shape[1])
+        return cells + offsets
 
     def through(self, point: Floats) -> Floats:
         """Return one copy of `point` for each cell, moved to that cell."""
         centres = (self.edges[1:] + self.edges[:-1]) / 2
         points = np.tile(point, (len(centres), 1))
-        points[:, self.span] = np.eye(len(centres)) if self.is_text else centres[:, None]
+        indicators = np.eye(len(centres), self.span.stop - self.span.start)
+        points[:, self.span] = indicators if self.is_text else centres[:, None]
         return points
 
 

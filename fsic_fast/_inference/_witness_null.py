@@ -10,7 +10,12 @@ import numpy as np
 from fsic_fast._core._permutations import PairedFeatures
 from fsic_fast._inference._null import Null
 from fsic_fast._inference._permutation import Statistic
-from fsic_fast._inference._tails import log_conservative_tail, log_gamma_tail, poisson_deviance
+from fsic_fast._inference._tails import (
+    log_conservative_tail,
+    log_gamma_tail,
+    log_weighted_chi2_tail,
+    poisson_deviance,
+)
 from fsic_fast._inference._whitening import whitener
 from fsic_fast._typing import Floats, Orders, Whiten
 from fsic_fast._values._moments import Moments, sample_covariance
@@ -55,6 +60,10 @@ class WitnessNull(Null):
         n, count, varies = moments.n_samples, moments.n_locations, moments.varies
         self.moments, self.replay, self.n_samples = moments, replay, n
         self.live = varies[:count] & varies[count:]
+        self.statistic, self.df, self.constant_sides = 0.0, 0, []
+        if not self.live.any():
+            halves = zip("xy", varies.reshape(2, -1), strict=True)
+            self.constant_sides = [side for side, half in halves if not half.any()] or ["x or y"]
         # A slice makes views where a mask would make copies.
         self.kept = slice(None) if self.live.all() else np.flatnonzero(self.live)
 
@@ -107,8 +116,7 @@ class NFSICNull(WitnessNull):
     def __init__(self, moments: Moments, replay: Replay, whiten: Whiten, reg: float) -> None:
         super().__init__(moments, replay)
         self.whiten, self.reg = whiten, reg
-        self.statistic, self.df = 0.0, 0
-        if not len(self.witness):
+        if self.constant_sides:
             return
         if whiten == "null" and not reg:
             own = self.under_null
@@ -143,3 +151,30 @@ class NFSICNull(WitnessNull):
             return np.concatenate(values)
 
         return with_null_covariance if self.whiten == "null" else with_sample_covariance
+
+
+class FSICNull(WitnessNull):
+    """‖û‖²/J. n‖û‖² tends to a sum of χ², weighted by the eigenvalues of the null covariance."""
+
+    def __init__(self, moments: Moments, replay: Replay) -> None:
+        super().__init__(moments, replay)
+        if self.constant_sides:
+            return
+        self.length = self.n_samples * float(self.witness @ self.witness)
+        self.statistic = self.length / (self.n_samples * moments.n_locations)
+        self.weights = np.maximum(np.linalg.eigvalsh(self.covariances[0]), 0)
+        self.df = self.under_null.rank
+        self.closed_form_holds = self.effective_rows >= EFFECTIVE_ROWS["null"]
+
+    def log_closed_form(self) -> float:
+        return log_weighted_chi2_tail(self.weights, np.ones(len(self.weights)), self.length)
+
+    def log_conservative(self) -> float:
+        excess = np.sqrt(self.length / self.weights[-1] / self.effective_rows)
+        deviance = float(poisson_deviance(np.array(self.length), excess))
+        tail = log_weighted_chi2_tail(self.weights, np.ones(len(self.weights)), deviance)
+        return min(0.0, math.log(2) + tail)
+
+    def permuted_statistic(self, n_threads: int) -> Statistic:
+        features = self.paired_features()
+        return lambda orders: (features.sums(orders, n_threads) ** 2).sum(axis=1)

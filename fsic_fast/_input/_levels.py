@@ -24,9 +24,15 @@ def levels_by_count(column: Categories) -> tuple[Indices, Indices]:
     return order, counts[order]
 
 
-def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
+def leading_levels(column: Categories) -> tuple[tuple[str, ...], Indices]:
+    """Return the labels that get an indicator, and the counts of all labels."""
     order, counts = levels_by_count(column)
-    levels = tuple(column.levels[code] for code in order[:MAX_LEVELS])
+    return tuple(column.levels[code] for code in order[:MAX_LEVELS]) or ("",), counts
+
+
+def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
+    """Return the labels that get an indicator, after checking that they make sense."""
+    levels, counts = leading_levels(column)
     if len(counts) > 3 and counts[0] == 1:
         raise ValueError(
             f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
@@ -46,7 +52,7 @@ def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
             f"{label} has {len(counts)} categories; all but the {MAX_LEVELS} commonest "
             "are treated as one"
         )
-    return levels or ("",)
+    return levels
 
 
 def _is_numeral(text: str) -> bool:

@@ -46,12 +46,16 @@ class Pair:
     def without(self, rows: Indices) -> "Pair":
         return replace(self, skipped=np.union1d(self.skipped, rows))
 
-    def take(self, table: Table, rows: Indices) -> Sample:
+    def take(self, table: Table, rows: Indices | slice) -> Sample:
         """Return rows of one side, checked."""
         values = table.take(rows)
         if not np.isfinite(values if isinstance(values, np.ndarray) else values.data).all():
             self.refuse_bad_value()
         return values
+
+    def coded_on(self, rows: Indices) -> "Pair":
+        """Let only these rows decide which categories get indicators."""
+        return replace(self, x=self.x.coded_on(rows), y=self.y.coded_on(rows))
 
     def kept_rows(self) -> Indices:
         return np.delete(np.arange(self.x.n_rows), self.skipped)
@@ -118,7 +122,7 @@ def as_pair(
         for table in (pair.x, pair.y):
             present = sum((~np.isnan(block)).sum(axis=0) for _, block in table.scan())
             if not np.all(present):
-                column = table.schema.describe(table.schema.source(int(np.argmin(present))))
+                column = table.schema.describe(table.schema.sources()[np.argmin(present)])
                 raise ValueError(f"{column} of {table.side} is missing in every row")
     check_enough_rows(pair.n_samples, pair.n_omitted)
     return pair

@@ -8,7 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Floats, Indices
+
+# Stands for the labels that have no indicator.
+OTHER = "(other)"
 
 
 @dataclass(frozen=True)
@@ -31,9 +34,11 @@ class Schema:
         """The number of numeric columns."""
         return self.width + sum(len(levels) - 1 for levels in self.levels.values())
 
-    def source(self, column: int) -> int:
-        """Return the user's column that a numeric column comes from."""
-        return next(index for index, span in enumerate(self.spans()) if column < span.stop)
+    def sources(self) -> Indices:
+        """Return the user's column that each numeric column comes from."""
+        sizes = np.ones(self.width, dtype=np.int64)
+        sizes[list(self.levels)] = [len(levels) for levels in self.levels.values()]
+        return np.repeat(np.arange(self.width), sizes)
 
     def describe(self, index: int) -> str:
         return (
@@ -66,7 +71,8 @@ class Schema:
         values: list[Any] = []
         for index, span in enumerate(self.spans()):
             if index in self.levels:
-                values.append(self.levels[index][np.argmax(point[span])])
+                is_known = point[span].max() > 0.5
+                values.append(self.levels[index][np.argmax(point[span])] if is_known else OTHER)
             elif index in self.dates:
                 values.append(np.datetime64(round(point[span.start]), "s"))
             else:

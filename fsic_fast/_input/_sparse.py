@@ -48,8 +48,8 @@ class SparseTable(Table):
 
     def take(self, rows: Rows) -> "sparse.csr_array[np.float64]":
         is_whole = isinstance(rows, slice) and len(range(self.n_rows)[rows]) == self.n_rows
-        part = self._matrix if is_whole else self._matrix[rows]
-        result = sparse.csr_array(part, dtype=np.float64)
+        part: Any = self._matrix if is_whole else self._matrix[rows]
+        result: sparse.csr_array[np.float64] = sparse.csr_array(part, dtype=np.float64)
         result.data = np.ascontiguousarray(result.data)
         result.indices = np.ascontiguousarray(result.indices, dtype=np.int32)
         result.indptr = np.ascontiguousarray(result.indptr, dtype=np.int32)
@@ -72,9 +72,11 @@ class SparseTable(Table):
         origins, reach = np.zeros((2, self.n_columns))
         origins[columns] = origin
         with np.errstate(invalid="ignore"):
-            np.maximum.at(reach, indices, np.where(values != 0, np.abs(values - origins[indices]), 0))
+            np.maximum.at(
+                reach, indices, np.where(values != 0, np.abs(values - origins[indices]), 0)
+            )
         has_zeros = np.bincount(indices, values != 0, self.n_columns) < self.n_rows - len(skipped)
-        return np.maximum(reach, np.abs(origins) * has_zeros)[columns]
+        return np.asarray(np.maximum(reach, np.abs(origins) * has_zeros)[columns])
 
     def worst_cell(self, skipped: Indices) -> tuple[float, int, int]:
         if not self._matrix.nnz:

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._input._columns import Categories, Column, Numbers, Rows, to_float64
+from fsic_fast._input._levels import leading_levels
 from fsic_fast._input._schema import Schema
 from fsic_fast._typing import Block, Floats, Indices, Sample
 
@@ -58,6 +60,9 @@ class Table(ABC):
     def read(self, start: int, stop: int) -> Block:
         return self.take(slice(start, stop))
 
+    def coded_on(self, rows: Indices) -> "Table":
+        return self
+
     def scan(self) -> Iterator[tuple[int, NDArray[Any]]]:
         """Yield (first row, dense block), in blocks small enough for NumPy temporaries."""
         step = min(self.block_rows, 4 * rows_per_block(self.n_columns))
@@ -94,7 +99,7 @@ class Table(ABC):
         return worst
 
     def describe(self, row: int, column: int) -> str:
-        return f"row {row}, {self.schema.describe(self.schema.source(column))}"
+        return f"row {row}, {self.schema.describe(self.schema.sources()[column])}"
 
 
 class ArrayTable(Table):
@@ -136,6 +141,16 @@ class ColumnTable(Table):
     def block_rows(self) -> int:
         # Each column of each block costs a Python call, so short blocks are slow.
         return max(512, super().block_rows)
+
+    def coded_on(self, rows: Indices) -> Table:
+        levels = {
+            index: leading_levels(replace(column, codes=column.codes[rows]))[0]
+            for index, column in enumerate(self.columns)
+            if isinstance(column, Categories)
+        }
+        return ColumnTable(
+            self.side, self.n_rows, self.columns, replace(self.schema, levels=levels)
+        )
 
     def take(self, rows: Rows) -> Floats:
         count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)

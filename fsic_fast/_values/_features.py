@@ -29,7 +29,10 @@ class Features:
     """
 
     def __init__(
-        self, feature_map: FeatureMap, prepare: Callable[[Block], Floats] | None = None, width: int = 0
+        self,
+        feature_map: FeatureMap,
+        prepare: Callable[[Block], Floats] | None = None,
+        width: int = 0,
     ) -> None:
         self._map, self._prepare = feature_map, prepare
         self.count = feature_map.n_locations

@@ -44,6 +44,8 @@ class Kernel(ABC):
     _by_name: ClassVar[dict[str, type["Kernel"]]] = {}
     __slots__ = ("_parameters",)
     _parameters: dict[str, Floats]
+    # Whether k(a, a) = 1 for every a.
+    _is_normalised: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("fsic_fast."):
@@ -83,5 +85,3 @@ class Kernel(ABC):
         with np.printoptions(precision=4, threshold=6, edgeitems=2):
             shown = ", ".join(f"{key}={value}" for key, value in self._parameters.items())
         return f"{type(self).__name__}({shown})"
-
-

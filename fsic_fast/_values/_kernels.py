@@ -23,7 +23,9 @@ MAX_DEGREE = 32
 def _plain_map(points: Floats, rate: float = 1.0, **options: Any) -> FeatureMap:
     """Return a map that neither shifts nor scales its rows."""
     count, n_columns = points.shape
-    return FeatureMap(points, np.full(count, rate), np.zeros(n_columns), np.ones(n_columns), **options)
+    return FeatureMap(
+        points, np.full(count, rate), np.zeros(n_columns), np.ones(n_columns), **options
+    )
 
 
 class _BandwidthKernel(Kernel):
@@ -32,6 +34,7 @@ class _BandwidthKernel(Kernel):
     __slots__ = ()
     _kind: ClassVar[str]
     _rate: ClassVar[float]
+    _is_normalised = True
 
     def __init__(self, bandwidth: ArrayLike) -> None:
         self._parameters = {"bandwidth": positive_per_column("bandwidth", bandwidth)}
@@ -81,7 +84,7 @@ class Laplacian(_BandwidthKernel):
 
 
 class Matern52(_BandwidthKernel):
-    """The kernel (1 + s + s²/3)·exp(−s) for s = √5·‖a − b‖/σ, with `bandwidth` σ as for `Gaussian`."""
+    """The kernel (1 + s + s²/3)·exp(−s) for s = √5·‖a − b‖/σ; σ is as for `Gaussian`."""
 
     __slots__ = ()
     _kind, _rate = "matern52", 5.0
@@ -102,6 +105,7 @@ class FullGaussian(Kernel):
     """
 
     __slots__ = ("_factor",)
+    _is_normalised = True
 
     def __init__(self, matrix: ArrayLike) -> None:
         array = frozen_floats("matrix", matrix)
@@ -123,7 +127,9 @@ class FullGaussian(Kernel):
     def _root(self, n_columns: int) -> Floats:
         """Return R such that the kernel is exp(−‖(a − b)R‖²/2)."""
         if len(self._factor) != n_columns:
-            raise ValueError(f"matrix has side {len(self._factor)}, but there are {n_columns} columns")
+            raise ValueError(
+                f"matrix has side {len(self._factor)}, but there are {n_columns} columns"
+            )
         return self._factor
 
     def _at(self, locations: Floats) -> Features:
@@ -166,7 +172,9 @@ class Polynomial(Kernel):
         return float(self._parameters["offset"])
 
     def _at(self, locations: Floats) -> Features:
-        return Features(_plain_map(locations, kind="polynomial", offset=self.offset, degree=self.degree))
+        return Features(
+            _plain_map(locations, kind="polynomial", offset=self.offset, degree=self.degree)
+        )
 
     def __repr__(self) -> str:
         return f"Polynomial(degree={self.degree}, offset={self.offset})"
@@ -186,7 +194,7 @@ class CallableKernel(Kernel):
 
     def _values(self, locations: Floats, block: Block) -> Floats:
         rows = np.array(dense(block), dtype=np.float64)
-        is_bad = ~np.isfinite(rows).all(axis=1)
+        is_bad = ~np.asarray(np.isfinite(rows).all(axis=1))
         rows[is_bad] = locations[0]
         values = np.array(self.function(rows, locations.copy()))
         if values.shape != (len(rows), len(locations)) or values.dtype.kind not in "biuf":

@@ -8,8 +8,8 @@ from fsic_fast._input._convert import as_table
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, FilePath, Floats
-from fsic_fast._values._archive import Record, check_header, read_record, write_record
 from fsic_fast._values import _warped  # noqa: F401 (registers the tuned kernel for loading)
+from fsic_fast._values._archive import Record, check_header, read_record, write_record
 from fsic_fast._values._kernel_base import Kernel, frozen_floats
 from fsic_fast._values._kernels import CallableKernel, KernelLike, as_kernel
 

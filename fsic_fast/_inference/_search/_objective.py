@@ -2,9 +2,10 @@
 
 On standardised features, with r their J correlations and R = Corr(k)∘Corr(l),
 
-    F = n·rᵀ(R + D)⁻¹r,    D = diag(RIDGE + kurt k · kurt l / n).
+    F = n·rᵀ(R + D)⁻¹r,    D = diag(RIDGE + (columns + kurt k · kurt l) / n).
 
-Without the kurtosis term the search would chase single rows.
+Without the kurtosis term the search would chase single rows. Without the columns it
+would, on wide data, fit noise with the small differences between locations.
 """
 
 import numpy as np
@@ -19,8 +20,8 @@ RIDGE = 0.01
 _ALL_ROWS = np.empty(0, np.int64)
 
 
-def penalty(kurtosis_products: Floats, n: int) -> Floats:
-    return RIDGE + kurtosis_products / n
+def penalty(kurtosis_products: Floats, x: Space, y: Space) -> Floats:
+    return RIDGE + (x.n_columns + y.n_columns + kurtosis_products) / len(x.rows)
 
 
 def objective(
@@ -29,7 +30,7 @@ def objective(
     """Return F and its gradient on each side, from two passes over the rows."""
     rows_x, rows_y = x.bind(at_x), y.bind(at_y)
     moments = Moments(engine.accumulate(rows_x, rows_y, _ALL_ROWS, n_threads), len(at_x.points))
-    value, terms = _value_and_terms(moments)
+    value, terms = _value_and_terms(moments, x, y)
     sums_x, sums_y = weighted_sums(
         GradientSide(rows_x, x.lines, terms[0]),
         GradientSide(rows_y, y.lines, terms[1]),
@@ -38,7 +39,7 @@ def objective(
     return value, x.gradient(at_x, sums_x), y.gradient(at_y, sums_y)
 
 
-def _value_and_terms(moments: Moments) -> tuple[float, Floats]:
+def _value_and_terms(moments: Moments, x: Space, y: Space) -> tuple[float, Floats]:
     """Return F, and ∂F/∂k as a polynomial in one row's features (see ``weigh_block``).
 
     The leading axis of each array here is the side, so ``[::-1]`` is the other side.
@@ -53,7 +54,7 @@ def _value_and_terms(moments: Moments) -> tuple[float, Floats]:
     joint_scale = inverse_sd[0] * inverse_sd[1]
     r = moments.witness * joint_scale * ((n - 1) / n)
 
-    ridge = penalty(kurtosis[0] * kurtosis[1], n)
+    ridge = penalty(kurtosis[0] * kurtosis[1], x, y)
     alpha = np.linalg.solve(within[0] * within[1] + np.diag(ridge), r)
 
     # First the derivative in the standardised features. Standardising then removes its

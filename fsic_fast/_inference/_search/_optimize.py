@@ -10,12 +10,13 @@ from fsic_fast._inference._search._screen import screen
 from fsic_fast._inference._search._space import GaussianSpace, ScreenedSpace, Space, WarpedSpace
 from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import MIN_ROWS, Pair, as_pair
+from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import dense
 from fsic_fast._typing import Data, Indices, NanPolicy, Sample, Seed
 from fsic_fast._values._kernel_base import Kernel
 from fsic_fast._values._kernels import CallableKernel, FullGaussian, Gaussian, as_kernel
-from fsic_fast._values._warped import WarpedGaussian
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations
+from fsic_fast._values._warped import WarpedGaussian
 
 MAX_TRAINING_ROWS = 16_384
 # Wide data trains on fewer rows, down to the second number, to hold about this many values.
@@ -125,8 +126,12 @@ def search(
     """Tune on `rows`, which come in random order. No other row is read."""
     kernel_x, kernel_y = init._kernels if init else kernels
     with np.errstate(over="ignore", invalid="ignore"):
-        x = _space(pair.take(pair.x, rows), kernel_x, is_fixed=kernels[0] is not None)
-        y = _space(pair.take(pair.y, rows), kernel_y, is_fixed=kernels[1] is not None)
+        x = _space(
+            pair.take(pair.x, rows), pair.x.schema, kernel_x, is_fixed=kernels[0] is not None
+        )
+        y = _space(
+            pair.take(pair.y, rows), pair.y.schema, kernel_y, is_fixed=kernels[1] is not None
+        )
     if not (np.isfinite(x.rows).all() and np.isfinite(y.rows).all()):
         pair.refuse_bad_value()
 
@@ -142,11 +147,11 @@ def search(
     return Locations(v, w, kernel_x, kernel_y)._with_schemas(pair.x.schema, pair.y.schema)
 
 
-def _space(training: Sample, kernel: Kernel | None, *, is_fixed: bool) -> Space:
+def _space(training: Sample, schema: Schema, kernel: Kernel | None, *, is_fixed: bool) -> Space:
     if isinstance(kernel, WarpedGaussian) and is_fixed:
         raise ValueError("a tuned kernel belongs to its locations; pass those as init")
     if kernel is None or isinstance(kernel, WarpedGaussian):
-        return WarpedSpace(training, kernel)
+        return WarpedSpace(training, schema, kernel)
     if isinstance(kernel, CallableKernel):
         raise ValueError("a callable kernel cannot be tuned; use it with random_locations")
     if not isinstance(training, np.ndarray) and training.shape[1] > MAX_DENSE_COLUMNS:

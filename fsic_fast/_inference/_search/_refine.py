@@ -1,6 +1,7 @@
 """Moves locations, widths and scales uphill with L-BFGS-B."""
 
 import contextlib
+from typing import Any
 
 import numpy as np
 
@@ -16,29 +17,33 @@ class Steps:
     """One side's part of the optimiser's vector: steps from the start, in natural units."""
 
     def __init__(self, space: Space, start: Placement) -> None:
-        self._start, self._shape = _flatten(start), start.points.shape
-        widths = np.exp(start.log_widths)
-        # With one column, its scale would only repeat the widths.
-        tunes_scales = space.tunes_widths and space.n_columns > 1
-        self.units = _flatten(
-            Placement(
-                np.broadcast_to(widths[:, None] * space.tunes_points, self._shape),
-                np.full(len(widths), 1.0 * space.tunes_widths),
-                np.full(space.n_columns, 1.0 * tunes_scales),
-            )
+        self._start, self._groups = start, space.groups
+        widths, n_groups = np.exp(start.log_widths), int(space.groups.max()) + 1
+        self._units = Placement(
+            widths[:, None] * (space.tunes_points & ~space.is_label),
+            np.full(len(widths), 1.0 * space.tunes_widths),
+            # With one column, its scale would only repeat the widths.
+            np.full(n_groups, 1.0 * (space.tunes_widths and n_groups > 1)),
         )
-        room = [(end - start.points) / widths[:, None] for end in space.ends]
-        others = np.repeat([WIDTH_REACH, SCALE_REACH], [len(widths), space.n_columns])
-        self.lower = np.concatenate([np.clip(room[0], -POINT_REACH, 0).ravel(), -others])
-        self.upper = np.concatenate([np.clip(room[1], 0, POINT_REACH).ravel(), others])
+        low, high = (space.bounds(widths) - start.points) / widths[:, None]
+        others = np.repeat([WIDTH_REACH, SCALE_REACH], [len(widths), n_groups])
+        self.lower = np.concatenate([np.clip(low, -POINT_REACH, 0).ravel(), -others])
+        self.upper = np.concatenate([np.clip(high, 0, POINT_REACH).ravel(), others])
 
     def placement(self, steps: Floats) -> Placement:
-        flat, (count, d) = self._start + self.units * steps, self._shape
-        return Placement(flat[: count * d].reshape(count, d), flat[count * d : -d], flat[-d:])
+        start, units = self._start, self._units
+        cut, n_groups = start.points.size, len(units.log_scales)
+        return Placement(
+            start.points + units.points * steps[:cut].reshape(start.points.shape),
+            start.log_widths + units.log_widths * steps[cut:-n_groups],
+            start.log_scales + (units.log_scales * steps[-n_groups:])[self._groups],
+        )
 
-
-def _flatten(placement: Placement) -> Floats:
-    return np.concatenate([placement.points.ravel(), placement.log_widths, placement.log_scales])
+    def slopes(self, gradient: Placement) -> Floats:
+        units = self._units
+        by_scale = units.log_scales * np.bincount(self._groups, gradient.log_scales)
+        by_point, by_width = units.points * gradient.points, units.log_widths * gradient.log_widths
+        return np.concatenate([by_point.ravel(), by_width, by_scale])
 
 
 def refine(
@@ -48,14 +53,14 @@ def refine(
     from scipy import optimize  # slow to import, and only needed here
 
     left, right = Steps(x, start[0]), Steps(y, start[1])
-    units, cut = np.concatenate([left.units, right.units]), len(left.units)
+    cut = len(left.lower)
     best_value, best = 0.0, start
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         nonlocal best_value, best
         trial = left.placement(steps[:cut]), right.placement(steps[cut:])
         value, *gradients = objective(x, y, *trial, n_threads)
-        gradient = np.concatenate([_flatten(side) for side in gradients]) * units
+        gradient = np.concatenate([left.slopes(gradients[0]), right.slopes(gradients[1])])
         if not (value > 0 and np.isfinite(value + gradient.sum())):
             raise FloatingPointError
         if value > best_value:
@@ -66,9 +71,14 @@ def refine(
     bounds = optimize.Bounds(
         np.concatenate([left.lower, right.lower]), np.concatenate([left.upper, right.upper])
     )
-    options = {"maxiter": maxiter, "maxfun": 2 * maxiter, "ftol": 1e-5}
+    options: Any = {"maxiter": maxiter, "maxfun": 2 * maxiter, "ftol": 1e-5}
     with contextlib.suppress(FloatingPointError, np.linalg.LinAlgError), np.errstate(all="ignore"):
         optimize.minimize(
-            loss, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            loss,
+            np.zeros(len(bounds.lb)),
+            jac=True,
+            method="L-BFGS-B",
+            bounds=bounds,
+            options=options,
         )
     return best

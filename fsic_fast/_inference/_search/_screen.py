@@ -1,5 +1,6 @@
 """Starting locations: the best of many pairings of training rows, at several widths."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,9 @@ SHORTLIST = 500
 # Halvings of the typical width. In many columns, narrow kernels see single rows.
 HALVINGS_IN_FEW_COLUMNS, HALVINGS_IN_MANY_COLUMNS = 4, 2
 FEW_COLUMNS = 3
-BATCH = 64
+# The warp squeezes the tails of a single column, so its ends get narrower kernels too.
+TAIL_HALVINGS = (5, 6, 7)
+BATCH = 20
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ def screen(
 ) -> tuple[Placement, Placement]:
     left, right = _candidates(x, rng, n_threads), _candidates(y, rng, n_threads)
     correlations = (left.features @ right.features.T).ravel()
-    ridges = penalty(np.outer(left.kurtosis, right.kurtosis), len(x.rows)).ravel()
+    ridges = penalty(np.outer(left.kurtosis, right.kurtosis), x, y).ravel()
     scores = correlations**2 / (1 + ridges)
     size = min(max(SHORTLIST, 4 * n_locations), len(scores))
     best = np.sort(np.argpartition(-scores, size - 1)[:size])
@@ -68,36 +71,44 @@ def _candidates(space: Space, rng: np.random.Generator, n_threads: int) -> Candi
         values = evaluate(
             space.bind(Placement(points[part], log_widths[part], log_scales)), n_threads
         )
+        # Screening only ranks, so single precision will do.
         values -= values.mean(axis=1, keepdims=True)
-        length = np.sqrt(np.einsum("ij,ij->i", values, values))
-        values /= np.where(length > 1e-9, length, np.inf)[:, None]
-        features[part] = values
-        np.square(values, out=values)
-        kurtosis[part] = n * np.einsum("ij,ij->i", values, values)
+        lines = features[part]
+        lines[:] = values if space.tunes_points else values / (np.abs(values).max() or 1)
+        length = np.sqrt(np.einsum("ij,ij->i", lines, lines))
+        lines /= np.where(length > 1e-9, length, np.float32(np.inf))[:, None]
+        kurtosis[part] = n * np.einsum("ij,ij->i", *[np.square(lines)] * 2)
     return Candidates(placement, features, kurtosis)
 
 
 def _draw_placements(space: Space, rng: np.random.Generator) -> Placement:
     """Take rows as points: at each width, about as many as it takes to cover the data."""
-    d, n = space.n_columns, len(space.rows)
+    d = space.n_columns
     if not space.tunes_widths:
-        counts = [2 * CANDIDATES_PER_WIDTH]
+        counts = {0: 2 * CANDIDATES_PER_WIDTH}
     else:
-        halvings = HALVINGS_IN_FEW_COLUMNS if d <= FEW_COLUMNS else HALVINGS_IN_MANY_COLUMNS
-        cover = (
-            4 * 2 ** (level * min(d, 8) + d.bit_length() * 2 - 2) for level in range(halvings + 1)
-        )
-        counts = [min(CANDIDATES_PER_WIDTH, count) for count in cover]
-    points = [space.rows[_spread_rows(space, min(count, n), rng)] for count in counts]
-    levels = np.repeat(np.arange(len(points)), [len(level) for level in points])
-    inside = np.clip(np.vstack(points), space.ends[0], space.ends[1])
-    return Placement(inside, np.log(space.typical_width * 0.5**levels), np.zeros(d))
+        is_few = space.groups.max() < FEW_COLUMNS
+        halvings = range(1 + (HALVINGS_IN_FEW_COLUMNS if is_few else HALVINGS_IN_MANY_COLUMNS))
+        counts = {k: min(CANDIDATES_PER_WIDTH, 4 * d * d * 2 ** (k * min(d, 8))) for k in halvings}
+        if d == 1:
+            counts |= dict.fromkeys(TAIL_HALVINGS, 2)
+    points = [space.rows[rows] for rows in _spread_rows(space, list(counts.values()), rng)]
+    widths = space.typical_width * 0.5 ** np.repeat(list(counts), [len(part) for part in points])
+    return Placement(np.clip(np.vstack(points), *space.bounds(widths)), np.log(widths), np.zeros(d))
 
 
-def _spread_rows(space: Space, count: int, rng: np.random.Generator) -> Indices:
+def _spread_rows(space: Space, counts: list[int], rng: np.random.Generator) -> Iterator[Indices]:
+    """Yield up to each count of distinct rows; on a line, its quantiles and both ends."""
     n = len(space.rows)
     if space.n_columns > 1:
-        return rng.choice(n, count, replace=False)
-    # On a line, quantiles cover evenly; the ends keep rare values among the candidates.
-    order = np.argsort(space.rows[:, 0])[np.linspace(0, n - 1, count).astype(int)]
-    return order[np.unique(space.rows[order, 0], return_index=True)[1]]
+        # The rows come in random order, so the first few are a sample.
+        first = {row.tobytes(): i for i, row in enumerate(space.rows[: 4 * max(counts)] + 0.0)}
+        distinct = list(first.values())
+        yield from (
+            rng.choice(distinct, min(count, len(distinct)), replace=False) for count in counts
+        )
+        return
+    order = np.argsort(space.rows[:, 0])
+    for count in counts:
+        rows = order[np.linspace(0, n - 1, min(count, n)).astype(int)]
+        yield rows[np.unique(space.rows[rows, 0], return_index=True)[1]]

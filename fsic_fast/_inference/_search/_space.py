@@ -8,8 +8,9 @@ import numpy as np
 from fsic_fast._core._features import BoundRows, FeatureMap
 from fsic_fast._core._gradient import training_lines
 from fsic_fast._inference._scales import SAMPLE_ROWS, ColumnScales, median_distance
+from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import dense
-from fsic_fast._typing import Floats, Sample
+from fsic_fast._typing import Flags, Floats, Sample
 from fsic_fast._values._kernel_base import Kernel
 from fsic_fast._values._kernels import FullGaussian, Gaussian
 from fsic_fast._values._warped import WarpedGaussian
@@ -20,6 +21,9 @@ WARP_REACH = 0.6
 GRID = 2.0**-20
 # Of a sparse side, only this many of the fullest columns are made dense and used.
 MAX_SPARSE_COLUMNS = 2048
+# A column that is constant in training may yet hold rare values. This scale makes the kernel
+# ask "equal or not?", the one question that needs no units.
+SHARP = 1e60
 
 
 class Placement(NamedTuple):
@@ -41,8 +45,13 @@ class Space(ABC):
         self.lines, self.n_columns = training_lines(rows), rows.shape[1]
         self.rows = self.lines[: self.n_columns, : len(rows)].T
         self._origin = np.zeros(self.n_columns)
-        # Locations stay between these, where they mean something to the user.
         self.ends = np.array([self.rows.min(axis=0), self.rows.max(axis=0)])
+        # A category's indicators share one scale and do not move, so a location names one label.
+        self.groups, self.is_label = np.arange(self.n_columns), np.zeros(self.n_columns, bool)
+
+    def bounds(self, widths: Floats) -> Floats:
+        """Return where locations of these widths may lie, as (low or high, location, column)."""
+        return np.broadcast_to(self.ends[:, None], (2, len(widths), self.n_columns))
 
     def bind(self, placement: Placement) -> BoundRows:
         scales, rates = np.exp(placement.log_scales), 0.5 * np.exp(-2 * placement.log_widths)
@@ -75,18 +84,31 @@ class WarpedSpace(Space):
 
     tunes_widths = True
 
-    def __init__(self, training: Sample, warp: WarpedGaussian | None = None) -> None:
-        self._warp = warp or _fit_warp(training)
-        self._used = np.flatnonzero(self._warp._parameters["scale"])
-        warped = self._warp._on_columns(self._used)._warp(dense(training[:, self._used]))
-        super().__init__(np.rint(warped / GRID) * GRID)
-        # The warp makes all far values alike, so a location among them would say nothing more.
-        bent, tail = (
-            np.flatnonzero(self._warp._parameters["bend"][self._used]),
-            len(self.rows) // 100,
-        )
-        self.ends[:, bent] = np.sort(self.rows[:, bent], axis=0)[[tail, -1 - tail]]
+    def __init__(
+        self, training: Sample, schema: Schema, warp: WarpedGaussian | None = None
+    ) -> None:
+        sources = schema.sources()
+        is_label = np.isin(sources, list(schema.levels))
+        self._warp = warp or _fit_warp(training, is_label)
+        scale, bend = self._warp._parameters["scale"], self._warp._parameters["bend"]
+        self._used = np.flatnonzero((scale > 0) & (scale != SHARP))
+        if not len(self._used):
+            self._used = np.argmax(scale, keepdims=True)
+        values = dense(training[:, self._used])
+        super().__init__(np.rint(self._warp._on_columns(self._used)._warp(values) / GRID) * GRID)
+        self._given_ends = values.min(axis=0), values.max(axis=0)
+        self.groups = np.unique(sources[self._used], return_inverse=True)[1]
+        self.is_label = is_label[self._used]
         self.typical_width = median_distance(self.rows[:SAMPLE_ROWS], np.ones(self.n_columns))
+
+        bent, tail = np.flatnonzero(bend[self._used]), len(values) // 100
+        self._percentiles = self.ends.copy()
+        self._percentiles[:, bent] = np.sort(self.rows[:, bent], axis=0)[[tail, -1 - tail]]
+
+    def bounds(self, widths: Floats) -> Floats:
+        # To a wide kernel all far values are alike, so one among them would only mislead.
+        ends, inner = self.ends[:, None], self._percentiles[:, None]
+        return np.where(np.abs(ends - inner) < widths[:, None] / 4, inner, ends)
 
     def enter(self, locations: Floats) -> Placement:
         log_widths = np.log(np.broadcast_to(self._warp._parameters["widths"], len(locations)))
@@ -97,25 +119,30 @@ class WarpedSpace(Space):
         points, gain = np.zeros((len(placement.points), len(centre))), np.ones(len(centre))
         points[:, self._used], gain[self._used] = placement.points, np.exp(placement.log_scales)
         kernel = WarpedGaussian(centre, scale * gain, bend / gain**2, np.exp(placement.log_widths))
-        return self._warp._unwarp(points), kernel
+        locations = self._warp._unwarp(points)
+        # Undo the rounding where it would show: False is 0, not 9e-8.
+        for end, given in zip(self.ends, self._given_ends, strict=True):
+            is_at_end = np.abs(placement.points - end) <= GRID
+            locations[:, self._used] = np.where(is_at_end, given, locations[:, self._used])
+        return locations, kernel
 
 
-def _fit_warp(training: Sample) -> WarpedGaussian:
+def _fit_warp(training: Sample, is_label: Flags) -> WarpedGaussian:
     """Warp and standardise the columns that have quartiles; scale the others by their range."""
     scales = ColumnScales.of(training)
-    varies = scales.spread > 1e-300
+    is_constant = scales.spread <= 1e-300
+    used = ~is_constant
     if not isinstance(training, np.ndarray):
-        counts = np.bincount(training.indices, minlength=len(varies)) * varies
-        varies[np.argsort(-counts, kind="stable")[MAX_SPARSE_COLUMNS:]] = False
-    if not varies.any():
-        # Rare values may yet turn up. The one thing to ask, in any units, is "equal or not?".
-        sharp = np.where(np.arange(len(varies)) < MAX_SPARSE_COLUMNS, 1e60, 0)
-        return WarpedGaussian(scales.median, sharp, 0 * sharp, 1.0)
-    bends, deviation = scales.has_quartiles & varies, np.ones(len(varies))
-    reach = np.where(varies, scales.spread, np.inf) * np.where(bends, WARP_REACH, 1)
+        counts = np.bincount(training.indices, minlength=len(used)) * used
+        used[np.argsort(-counts, kind="stable")[MAX_SPARSE_COLUMNS:]] = False
+    bends, deviation = scales.has_quartiles & used & ~is_label, np.ones(len(used))
+    reach = np.where(used, scales.spread, np.inf) * np.where(bends, WARP_REACH, 1)
     warp, bent = WarpedGaussian(scales.median, 1 / reach, 1.0 * bends, 1.0), np.flatnonzero(bends)
     deviation[bent] = warp._on_columns(bent)._warp(dense(training[:, bent])).std(axis=0)
-    return warp._replace(scale=1 / (reach * deviation), bend=bends * deviation**2)
+    # Among many unseen columns, as in bags of words, most new rows would differ in one.
+    are_few = is_constant.sum() <= 1 + training.shape[0] / 100 or is_constant.all()
+    scale = np.where(is_constant & are_few, SHARP, 1 / (reach * deviation))
+    return warp._replace(scale=scale, bend=bends * deviation**2)
 
 
 class GaussianSpace(Space):
