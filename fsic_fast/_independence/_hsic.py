@@ -18,7 +18,7 @@ from fsic_fast._typing import Data, NanPolicy, Seed
 from fsic_fast._values._approximations import MAX_COMPONENTS
 from fsic_fast._values._kernels import KernelLike
 
-DEFAULT_COMPONENTS = 256
+DEFAULT_COMPONENTS = 128
 MAX_EXACT_ROWS = 200_000
 
 
@@ -51,7 +51,7 @@ def hsic(
         None is exact: quadratic time, linear memory, at most 200,000 rows. The others
         take linear time.
     n_components : int, optional
-        The landmarks or frequencies of an approximation: 256 by default, at most 2,048.
+        The landmarks or frequencies of an approximation: 128 by default, at most 2,048.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
         None picks a valid null: a weighted sum of χ² where that holds, else
         permutations, else a conservative tail.

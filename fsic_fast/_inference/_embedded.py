@@ -1,6 +1,6 @@
 """Covariances of explicit features, by row blocks: the base of the linear-time tests."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -67,7 +67,7 @@ class EmbeddedPair:
         return block if basis is None else basis @ block
 
     @cached_property
-    def sums(self) -> tuple[Floats, list[Floats], list[float]]:
+    def sums(self) -> tuple[Floats, Sequence[Floats], list[float]]:
         """Σ abᵀ, and for each side Σ aaᵀ and Σ ‖a‖⁴."""
         cross, scatters, fourths = (
             np.zeros(self.sizes),

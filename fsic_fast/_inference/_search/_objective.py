@@ -21,7 +21,7 @@ _ALL_ROWS = np.empty(0, np.int64)
 
 
 def penalty(kurtosis_products: Floats, x: Space, y: Space) -> Floats:
-    return RIDGE + (x.n_columns + y.n_columns + kurtosis_products) / len(x.rows)
+    return np.asarray(RIDGE + (x.n_columns + y.n_columns + kurtosis_products) / len(x.rows))
 
 
 def objective(

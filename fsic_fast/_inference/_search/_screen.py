@@ -12,6 +12,8 @@ from fsic_fast._inference._search._space import Placement, Space
 from fsic_fast._typing import Floats, Indices
 
 CANDIDATES_PER_WIDTH = 160
+# Candidates at the widest width, in one column; each halving doubles it for each column.
+COVER = 4
 SHORTLIST = 500
 # Halvings of the typical width. In many columns, narrow kernels see single rows.
 HALVINGS_IN_FEW_COLUMNS, HALVINGS_IN_MANY_COLUMNS = 4, 2
@@ -89,7 +91,7 @@ def _draw_placements(space: Space, rng: np.random.Generator) -> Placement:
     else:
         is_few = space.groups.max() < FEW_COLUMNS
         halvings = range(1 + (HALVINGS_IN_FEW_COLUMNS if is_few else HALVINGS_IN_MANY_COLUMNS))
-        counts = {k: min(CANDIDATES_PER_WIDTH, 4 * d * d * 2 ** (k * min(d, 8))) for k in halvings}
+        counts = {k: min(CANDIDATES_PER_WIDTH, COVER * d * d * 2 ** (k * min(d, 8))) for k in halvings}
         if d == 1:
             counts |= dict.fromkeys(TAIL_HALVINGS, 2)
     points = [space.rows[rows] for rows in _spread_rows(space, list(counts.values()), rng)]
