@@ -115,6 +115,11 @@ typedef struct {
     void (*tile_sums)(const fsic_tile *k, const fsic_tile *l, ptrdiff_t n_lines, ptrdiff_t count,
                       double *totals);
 
+    /* Normal scores of grid statistics. The arrays are padded to whole vectors. */
+    void (*cell_scores)(const double *statistics, const double *means, const double *variances,
+                        const double *row_jumps, const double *pair_jumps, ptrdiff_t count,
+                        double *out);
+
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,
                         ptrdiff_t n_rows, ptrdiff_t width, double *out);

@@ -8,6 +8,7 @@
 #include "gram.h"
 #include "pairing.h"
 #include "profiles.h"
+#include "scores.h"
 #include "tiles.h"
 
 #define JOIN(a, b) a##b
@@ -24,5 +25,6 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .weigh_block = weigh_block,
     .weighted_squares = weighted_squares,
     .tile_sums = tile_sums,
+    .cell_scores = cell_scores,
     .paired_sums = paired_sums,
 };

@@ -5,15 +5,17 @@ from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._fsic import fsic
 from fsic_fast._independence._hsic import hsic
+from fsic_fast._independence._independence_test import independence_test
 from fsic_fast._independence._nfsic import nfsic
 from fsic_fast._independence._rdc import rdc
 from fsic_fast._inference._random_locations import random_locations
-from fsic_fast._inference._results import IndependenceResult, NFSICResult
+from fsic_fast._inference._results import DependenceResult, IndependenceResult, NFSICResult
 from fsic_fast._inference._search._optimize import optimize_locations
 from fsic_fast._values._kernels import FullGaussian, Gaussian, Laplacian, Matern52, Polynomial
 from fsic_fast._values._locations import Locations
 
 __all__ = [
+    "DependenceResult",
     "FullGaussian",
     "Gaussian",
     "IndependenceResult",
@@ -26,6 +28,7 @@ __all__ = [
     "datasets",
     "fsic",
     "hsic",
+    "independence_test",
     "nfsic",
     "optimize_locations",
     "plot",

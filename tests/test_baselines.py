@@ -98,9 +98,8 @@ def test_ranks_with_ties_dense_and_sparse():
         as_pair(x, sparse.csr_array(x), "raise"),
         (stats.rankdata(x, axis=0) - 0.5) / 50,
     )
-    assert_close(ranked(pair, pair.x), expected)
-    shifted = ranked(pair, pair.y).toarray()
-    assert_close(shifted - shifted[0], expected - expected[0])
+    for table in (pair.x, pair.y):
+        assert_close(ranked(pair, table).lines(slice(0, 50), np.arange(6)).T, expected)
 
 
 @pytest.mark.parametrize("stored_rows", [0, 2048])
@@ -183,3 +182,32 @@ def test_size_of_memory(approximation):
 def test_bad_options(n, options, message):
     with pytest.raises(ValueError, match=message):
         ff.hsic(np.arange(n), np.arange(n), **options)
+
+
+@pytest.mark.parametrize(("seed", "n", "width"), [(64, 100, 0.9), (1438, 300, 0.8)])
+def test_a_kernel_so_narrow_that_one_pair_of_rows_decides(seed, n, width):
+    """These independent samples have one pair that is close on both sides."""
+    x, y = np.random.default_rng(seed).normal(size=(2, n, 20))
+    kernel = ff.Gaussian(width)
+    assert ff.hsic(x, y, kernel_x=kernel, kernel_y=kernel, rng=0).pvalue > 1e-4
+
+
+@pytest.mark.parametrize("approximation", [None, "nystrom"])
+@pytest.mark.parametrize(
+    ("kernel", "scale", "message"),
+    [
+        (lambda a, b: np.exp(-((a - b.T - 1) ** 2)), 1, "symmetric"),
+        (lambda a, b: np.abs(a - b.T), 1, "positive semi-definite"),
+        (ff.Polynomial(10), 1e4, "too large"),
+        (ff.Polynomial(10, 0), 1e-5, "too small"),
+    ],
+)
+def test_unusable_kernels_are_refused(kernel, scale, message, approximation):
+    x, y = scale * np.random.default_rng(0).standard_normal((2, 300))
+    with pytest.raises(ValueError, match=message):
+        ff.hsic(x, y, kernel_x=kernel, kernel_y=kernel, approximation=approximation)
+
+
+def test_very_wide_sparse_input_is_refused_at_once():
+    with pytest.raises(ValueError, match="drop rare columns, or use nfsic"):
+        ff.hsic(sparse.eye_array(300, 2**20), np.arange(300))

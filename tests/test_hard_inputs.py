@@ -10,6 +10,7 @@ import fsic_fast as ff
 from .helpers import problem
 
 TESTS = {
+    "independence_test": ff.independence_test,
     "fsic": ff.fsic,
     "hsic": ff.hsic,
     "nystrom": partial(ff.hsic, approximation="nystrom"),

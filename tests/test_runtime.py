@@ -23,6 +23,7 @@ KERNEL_TESTS = [
     "tests/test_search.py",
     "tests/test_kernels.py",
     "tests/test_baselines.py",
+    "tests/test_independence_test.py",
 ]
 
 

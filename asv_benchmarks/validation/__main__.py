@@ -3,19 +3,22 @@
 import argparse
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from .problems import NULLS, REAL_DATA, Source, available_real
+from .problems import NULLS, REAL_DATA, UNSEEN, Source, available_real
 from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "size")
+TABLES = ("power", "unseen", "size", "tail")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
+TAIL_NULLS = ("Gaussian, 1+1", "binary y", "1% ones in both", "coins, 1% third value")
+TAIL_TESTS = ("independence_test", "nfsic-random", "accumulator")
+TAIL_TRIALS_FACTOR = 30
 POWER_PROBLEMS = (
     *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
     *[("GSign 4", 1000), ("GSign 5", 4000), ("GSign 6", 4000)],
@@ -25,10 +28,10 @@ POWER_PROBLEMS = (
 )
 
 
-def format_size(pvalues: np.ndarray, alpha: float) -> str:
+def format_size(pvalues: np.ndarray, alpha: float, digits: int = 3) -> str:
     size = np.mean(pvalues <= alpha)
     limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
-    return f"{size:.3f}" if size <= limit else f"**{size:.3f}**"
+    return f"{size:.{digits}f}" if size <= limit else f"**{size:.{digits}f}**"
 
 
 def size_table(procedure: str, options: argparse.Namespace) -> str:
@@ -42,11 +45,24 @@ def size_table(procedure: str, options: argparse.Namespace) -> str:
     return markdown([f"{options.trials:,} trials", *(f"n = {n:,}" for n in options.n)], rows)
 
 
-def power_table(procedures: list[str], options: argparse.Namespace) -> str:
+def tail_table(procedures: Sequence[str], options: argparse.Namespace) -> str:
+    grid = [[(test, Source(name, 1000, True)) for test in procedures] for name in TAIL_NULLS]
+    n_trials = TAIL_TRIALS_FACTOR * options.trials
+    pvalues = measure([cell for row in grid for cell in row], n_trials, options.seed)
+    rows = [
+        [name, *(format_size(pvalues[cell], 0.001, digits=4) for cell in row)]
+        for name, row in zip(TAIL_NULLS, grid, strict=True)
+    ]
+    return markdown([f"{n_trials:,} trials", *procedures], rows)
+
+
+def power_table(
+    problems: Sequence[tuple[str, int]], procedures: list[str], options: argparse.Namespace
+) -> str:
     real = available_real(options.data)
     sources = [
         Source(name, n, False, options.data)
-        for name, n in POWER_PROBLEMS
+        for name, n in problems
         if name in real or name not in REAL_DATA
     ]
     pvalues = measure(
@@ -62,7 +78,12 @@ def power_table(procedures: list[str], options: argparse.Namespace) -> str:
 
 def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     if "power" in options.tables:
-        yield "power", power_table(options.tests or COMPARED, options)
+        yield "power", power_table(POWER_PROBLEMS, options.tests or COMPARED, options)
+    if "unseen" in options.tables:
+        problems = [(name, n) for name, (n, _) in UNSEEN.items()]
+        yield "unseen", power_table(problems, options.tests or COMPARED, options)
+    if "tail" in options.tables:
+        yield "tail", tail_table(options.tests or TAIL_TESTS, options)
     if "size" in options.tables:
         for procedure in options.tests or PROCEDURES:
             yield f"size {procedure}", size_table(procedure, options)

@@ -73,12 +73,51 @@ def _circle(n: int, rng: Generator) -> Sample:
     return tuple(np.array([np.cos(angle), np.sin(angle)]) + 0.5 * rng.standard_normal((2, n)))
 
 
+def _heavy_tails(n: int, rng: Generator) -> Sample:
+    return tuple(rng.standard_normal((2, n)) / np.sqrt(rng.chisquare(3, n)))
+
+
+def _latent_factor(n: int, rng: Generator) -> Sample:
+    loadings = rng.standard_normal((2, 1, 10))
+    return tuple(0.25 * rng.standard_normal((n, 1)) * loadings + rng.standard_normal((2, n, 10)))
+
+
+def _rotated(n: int, rng: Generator) -> Sample:
+    u, v = rng.uniform(-(3**0.5), 3**0.5, (2, n))
+    sides = rng.standard_normal((2, n, 3))
+    sides[:, :, 0] = (u + v) / 2**0.5, (u - v) / 2**0.5
+    return tuple(sides @ np.linalg.qr(rng.standard_normal((2, 3, 3)))[0])
+
+
+def _class_labels(n: int, rng: Generator) -> Sample:
+    classes = rng.integers(5, size=n)
+    return rng.standard_normal((n, 5)) + 0.4 * np.eye(5)[classes], np.array(list("abcde"))[classes]
+
+
+def _poisson_counts(n: int, rng: Generator) -> Sample:
+    x = rng.lognormal(size=n)
+    return x, rng.poisson(0.2 * x**0.35)
+
+
+# Made after the design of independence_test was fixed. Name: (rows, generator).
+UNSEEN: dict[str, tuple[int, Problem]] = {
+    "periodic": (500, _model(1, lambda x, e: 0.35 * np.sin(8 * x[0]) + e)),
+    "heavy tails": (150, _heavy_tails),
+    "tiny n": (20, _model(1, lambda x, e: 0.7 * x[0] + e)),
+    "latent factor": (200, _latent_factor),
+    "rotated": (500, _rotated),
+    "class labels": (200, _class_labels),
+    "counts": (300, _poisson_counts),
+}
+
+
 def _sg(d: int) -> Problem:
     return lambda n, rng: datasets.make_sg(n, n_features=d, rng=rng)
 
 
 PROBLEMS: dict[str, Problem] = {
     **NULLS,
+    **{name: problem for name, (_, problem) in UNSEEN.items()},
     **{f"SG {d}": _sg(d) for d in range(50, 251, 50)},
     **{f"Sin {frequency}": _sin(frequency) for frequency in range(1, 11)},
     **{f"GSign {d}": _gsign(d) for d in range(1, 7)},

@@ -17,6 +17,7 @@ def _accumulated(x: Any, y: Any, rng: Generator, workers: int) -> ff.Independenc
 
 
 PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
+    "independence_test": ff.independence_test,
     "nfsic": ff.nfsic,
     "nfsic-random": partial(ff.nfsic, locations="random"),
     "nfsic-sample": partial(ff.nfsic, locations="random", whiten="sample"),
@@ -28,7 +29,16 @@ PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "accumulator": _accumulated,
 }
 # The columns of the table of power.
-COMPARED = ["nfsic", "nfsic-random", "fsic", "hsic", "hsic-nystrom", "hsic-fourier", "rdc"]
+COMPARED = [
+    "independence_test",
+    "nfsic",
+    "nfsic-random",
+    "fsic",
+    "hsic",
+    "hsic-nystrom",
+    "hsic-fourier",
+    "rdc",
+]
 
 
 def _median_kernel(rows: Any, rng: Generator) -> ff.Gaussian:

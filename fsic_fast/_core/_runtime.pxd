@@ -72,6 +72,10 @@ cdef extern from "csrc/kernels.h" nogil:
         void (*tile_sums)(
             const fsic_tile *, const fsic_tile *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
+        void (*cell_scores)(
+            const double *, const double *, const double *, const double *, const double *,
+            ptrdiff_t, double *,
+        ) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil

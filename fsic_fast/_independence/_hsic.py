@@ -56,7 +56,8 @@ def hsic(
         None picks a valid null: a weighted sum of χ² where that holds, else
         permutations, else a conservative tail.
     nan_policy, rng, workers
-        As for `nfsic`. The exact statistic does not depend on `rng`.
+        As for `nfsic`. The exact statistic does not depend on `rng`, but default widths
+        come from 512 rows, so it changes slightly with the order of more rows than that.
 
     Returns
     -------
@@ -95,7 +96,7 @@ def _exact(
             f"exact HSIC takes quadratic time, and at most {MAX_EXACT_ROWS:,} rows; got "
             f'{pair.n_samples:,}. Use approximation="nystrom"'
         )
-    # The rows that are sampled for widths and spectra are fixed, so that HSIC is one number.
+    # The rows that are sampled for widths and spectra are fixed, so that calls agree.
     rng = np.random.default_rng(0)
     kernels = (
         draw_side(pair, pair.x, 1, kernel_x, rng)[1],

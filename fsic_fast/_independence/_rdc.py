@@ -8,7 +8,7 @@ from fsic_fast._inference._null import Calibration, Method
 from fsic_fast._inference._results import IndependenceResult
 from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import as_pair
-from fsic_fast._input._ranks import ranked
+from fsic_fast._input._ranks import ranked_pair
 from fsic_fast._typing import Data, NanPolicy, Seed
 
 MAX_COMPONENTS = 256
@@ -58,7 +58,7 @@ def rdc(
     n_components = check_count("n_components", n_components, 1, MAX_COMPONENTS)
     n_threads, rng = check_workers(workers), check_rng(rng)
     calibration, pair = Calibration.of(method, rng), as_pair(x, y, nan_policy)
-    copula = as_pair(ranked(pair, pair.x), ranked(pair, pair.y), "raise")
+    copula = ranked_pair(pair)
     # With as many features as rows, every pairing would have a correlation of 1.
     count = min(n_components, pair.n_samples // 4)
 

@@ -113,6 +113,7 @@ class EmbeddedPair:
 def feature_summary(scatter: Floats, fourths: float, sample: Floats) -> GramSummary:
     """Summarise the Gram matrix of centred features; `sample` holds some rows' as columns."""
     entries = (sample.T @ sample)[np.triu_indices(sample.shape[1], 1)]
+    entries -= entries.mean()
     squares = (entries / max(np.abs(entries).max(), 1e-300)) ** 2
     kurtosis = float((squares**2).mean() / squares.mean() ** 2) if squares.any() else 1.0
     trace, eigenvalues = float(scatter.trace()), np.linalg.eigvalsh(scatter)

@@ -89,6 +89,8 @@ def exact_null(
 ) -> GramNull:
     n, kept = pair.n_samples, pair.kept_rows()
     x, y = Side(pair.take(pair.x, kept), kernels[0]), Side(pair.take(pair.y, kept), kernels[1])
+    for side in (x, y):
+        side.kernel._check_is_kernel(side.rows[:SPECTRUM_ROWS])
     means = sum_matrices(x, y, np.zeros((2, n)), n_threads)[0] / n
     centres = means - means.mean(axis=1, keepdims=True) / 2
     totals = sum_matrices(x, y, centres, n_threads)[1]
@@ -124,7 +126,7 @@ def _summarise(
     diagonal = side.diagonal() - 2 * centres
     diagonal_squares = float(diagonal @ diagonal)
     off_diagonal = max(squares - diagonal_squares, 1e-6 * squares)
-    kurtosis = n * (n - 1) * max(fourths - (diagonal**4).sum(), 0) / off_diagonal**2
+    kurtosis = n * (n - 1) * (max(fourths - (diagonal**4).sum(), 0) / off_diagonal / off_diagonal)
     sample = side.take(rng.choice(n, min(n, SPECTRUM_ROWS), replace=False))
     eigenvalues = np.linalg.eigvalsh(centred(sample.gram(1)))
     # Rounding noise is no spectrum.

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -19,6 +20,8 @@ EFFECTIVE_ROWS = 100
 # Up to this many rows, permuting keeps the two n × n matrices: 64 MiB.
 MAX_STORED_ROWS = 2048
 
+Real = TypeVar("Real", float, Floats)
+
 
 @dataclass(frozen=True)
 class GramSummary:
@@ -31,23 +34,37 @@ class GramSummary:
     eigenvalues: Floats  # up to a factor
 
     def factors(self, n: int) -> tuple[float, float]:
-        """Return this side's parts of the two terms of the exact variance."""
-        return (
-            (n - 1) * self.squares - self.trace**2,
-            n * (n + 1) * self.diagonal_squares - (n - 1) * (self.trace**2 + 2 * self.squares),
-        )
+        return variance_factors(self.trace, self.squares, self.diagonal_squares, n)
 
     def varies(self, n: int) -> bool:
         """Tell whether re-pairing can matter: not if K is 0, or the centred identity."""
         return self.factors(n)[0] > 1e-9 * n * self.squares
+
+    def pair_kurtosis(self, n: int) -> float:
+        """Return the kurtosis of the entries that re-pairing moves.
+
+        A narrow kernel makes K nearly the identity, whose centring hides the few pairs
+        of rows that are alike. Then assume the worst: a single pair.
+        """
+        is_nearly_identity = self.factors(n)[0] < 0.1 * n * self.squares
+        return n * n / 2 if is_nearly_identity else self.entry_kurtosis
 
     def row_kurtosis(self, n: int) -> float:
         """Return how unevenly the rows weigh; for a single feature, its kurtosis."""
         return 1 + (n * self.diagonal_squares - self.trace**2) / self.squares
 
 
-def permutation_variance(left: tuple[float, float], right: tuple[float, float], n: int) -> float:
-    """Return the exact variance of ⟨K, L⟩ from each side's `factors`. Works on arrays too."""
+def variance_factors(
+    trace: Real, squares: Real, diagonal_squares: Real, n: int
+) -> tuple[Real, Real]:
+    """Return one side's parts of the two terms of the exact variance."""
+    first = (n - 1) * squares - trace**2
+    return first, n * (n + 1) * diagonal_squares - (n - 1) * (trace**2 + 2 * squares)
+
+
+def permutation_variance(left: tuple[Real, Real], right: tuple[Real, Real], n: float) -> Real:
+    """Return the exact variance of ⟨K, L⟩ from each side's `variance_factors`."""
+    n = float(n)
     gaussian = 2 * left[0] * right[0] / ((n - 1) ** 2 * (n + 1) * (n - 2))
     return gaussian + left[1] * right[1] / ((n + 1) * n * (n - 1) * (n - 2) * (n - 3))
 
@@ -90,13 +107,15 @@ class GramNull(Null):
         ]
         if self.constant_sides:
             return
+        if not all(1e-100 < side.squares < 1e100 for side in self.sides):
+            raise ValueError("the kernel's values are too large or too small; rescale the data")
         self.mean = left.trace * right.trace / (n - 1)
         variance = permutation_variance(left.factors(n), right.factors(n), n)
         self.deviation = math.sqrt(max(variance, 1e-20 * self.mean**2))
         # Rare rows make the tail heavy, and so do rare pairs of rows that are alike.
         self.effective_rows = n / max(
             left.row_kurtosis(n) * right.row_kurtosis(n),
-            math.sqrt(left.entry_kurtosis * right.entry_kurtosis),
+            math.sqrt(left.pair_kurtosis(n) * right.pair_kurtosis(n)),
         )
         self.closed_form_holds = self.effective_rows >= EFFECTIVE_ROWS
 

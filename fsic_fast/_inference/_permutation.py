@@ -14,8 +14,9 @@ from fsic_fast._typing import Floats, Orders
 # Maps orders of the rows of y, of shape (count, n), to one statistic for each.
 Statistic: TypeAlias = Callable[[Orders], Floats]
 
-# Statistics this close count as equal: rounding must not break a tie in our favour.
-TIE_TOLERANCE = 1e-8
+# Statistics count as equal within these shares of their spread and of their size:
+# rounding must not break a tie in our favour.
+SPREAD_TOLERANCE, SIZE_TOLERANCE = 1e-7, 1e-11
 FIRST_BATCH = 48
 MAX_BATCH_VALUES = 2**18
 
@@ -40,7 +41,8 @@ class Permutations:
         reached = tried = 0
         for orders in batches:
             values = statistic(orders)
-            tolerance = TIE_TOLERANCE * max(abs(observed), np.abs(values).mean())
+            tolerance = SPREAD_TOLERANCE * np.abs(values - observed).mean()
+            tolerance += SIZE_TOLERANCE * abs(observed)
             hits = np.flatnonzero(values >= observed - tolerance)
             if self.enough and not is_exhaustive and reached + len(hits) >= self.enough:
                 return (self.enough + 1) / (tried + int(hits[self.enough - reached - 1]) + 2)

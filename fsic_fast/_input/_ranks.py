@@ -1,33 +1,69 @@
 """Columns as ranks."""
 
+from dataclasses import dataclass, replace
+from typing import Any
+
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import sparse
 
 from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._input._columns import Categories, Column, Numbers, to_float64
 from fsic_fast._input._pair import Pair
-from fsic_fast._input._tables import Table
-from fsic_fast._typing import Sample
+from fsic_fast._input._sparse import SparseTable
+from fsic_fast._input._tables import BLOCK_VALUES, ArrayTable, ColumnTable, Table, dense
+from fsic_fast._typing import Floats, Indices
 
 
-def ranked(pair: Pair, table: Table) -> Sample:
-    """Return the kept rows with each value replaced by (average rank − ½)/n.
+@dataclass(frozen=True)
+class Ranks:
+    """The kept rows of one side, each number replaced by (average rank − ½)/n.
 
-    A sparse side stays sparse: each of its columns is shifted so that zero keeps the value 0.
+    Indicators of categories stay 0 and 1. A sparse side stays sparse, so its `table`
+    holds each rank less `offsets`, the rank of zero in that column.
     """
-    values = (
-        pair.take(table, pair.kept_rows()) if len(pair.skipped) else pair.take(table, slice(None))
-    )
-    if not isinstance(values, np.ndarray):
-        return _sparse_ranks(values)
-    lines = np.empty(values.shape[::-1])
-    step = max(1, 2**18 // len(values))
-    for start in range(0, len(lines), step):
-        lines[start : start + step] = uniform_ranks(values[:, start : start + step].T)
-    return lines.T
+
+    table: Table
+    offsets: Floats
+
+    def lines(self, rows: slice, columns: Indices) -> Floats:
+        """Return the ranks of some rows, one line for each of `columns`."""
+        block = self.table.read(rows.start, rows.stop)
+        return (dense(block[:, columns]) + self.offsets[columns]).T
 
 
-def _sparse_ranks(matrix: "sparse.csr_array[np.float64]") -> Sample:
-    matrix = matrix.copy()
+def ranked(pair: Pair, table: Table, dtype: DTypeLike = np.float64) -> Ranks:
+    side, n, schema = table.side, pair.n_samples, table.schema
+    kept = pair.kept_rows() if len(pair.skipped) else slice(None)
+
+    def rank(lines: Floats) -> Floats:
+        if not np.isfinite(lines).all():
+            pair.refuse_bad_value()
+        return uniform_ranks(lines).astype(dtype, copy=False)
+
+    def rank_column(column: Column) -> Column:
+        if isinstance(column, Categories):
+            if column.codes[kept].min() < 0:
+                pair.refuse_bad_value()
+            return replace(column, codes=column.codes[kept])
+        return Numbers(rank(column.read(kept)[None])[0].__getitem__)
+
+    if isinstance(table, ColumnTable):
+        columns = [rank_column(column) for column in table.columns]
+        return Ranks(ColumnTable(side, n, columns, schema), np.zeros(table.n_columns))
+    if isinstance(table, ArrayTable):
+        lines, step = np.empty((table.n_columns, n), dtype), max(1, BLOCK_VALUES // n)
+        for start in range(0, len(lines), step):
+            chunk = slice(start, start + step)
+            lines[chunk] = rank(to_float64(table.values[kept, chunk]).T)
+        return Ranks(ArrayTable(side, lines.T, schema), np.zeros(table.n_columns))
+    matrix = sparse.csr_array(pair.take(table, kept), copy=True)
+    offsets = _rank_stored_values(matrix)
+    return Ranks(SparseTable(side, matrix, schema), offsets)
+
+
+def _rank_stored_values(matrix: "sparse.csr_array[Any]") -> Floats:
+    """Rank in place, relative to the rank of zero, and return that for each column."""
     matrix.eliminate_zeros()
     (n, d), columns, values = matrix.shape, matrix.indices, matrix.data
     order = np.lexsort((values, columns))
@@ -38,7 +74,14 @@ def _sparse_ranks(matrix: "sparse.csr_array[np.float64]") -> Sample:
     middles = ((starts + np.append(starts[1:], len(order))) / 2)[np.cumsum(is_new) - 1]
 
     counts = np.bincount(columns, minlength=d)
-    first_positive = np.cumsum(counts) - np.bincount(columns[values > 0], minlength=d)
-    half_the_zeros = (n - counts[columns]) / 2
-    matrix.data[order] = (middles - first_positive[columns] + np.sign(values) * half_the_zeros) / n
-    return matrix
+    negatives = np.bincount(columns[values < 0], minlength=d)
+    zeros, offsets = n - counts, (negatives + (n - counts) / 2) / n
+    within = middles - (np.cumsum(counts) - counts)[columns]
+    matrix.data[order] = (within + (values > 0) * zeros[columns]) / n - offsets[columns]
+    return np.asarray(offsets)
+
+
+def ranked_pair(pair: Pair) -> Pair:
+    """Return a pair of ranks, up to a shift of each column."""
+    left, right = ranked(pair, pair.x).table, ranked(pair, pair.y).table
+    return Pair(left, right, pair.skipped[:0], pair.n_omitted)

@@ -1,5 +1,6 @@
 """One side of a test, read as numeric rows without copying the whole."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,6 +17,7 @@ from fsic_fast._typing import Block, Floats, Indices, Sample
 # A converted block holds about this many values: 2 MB.
 BLOCK_VALUES = 2**18
 BLOCK_MULTIPLE = 256
+MAX_DENSE_VALUES = 2**26
 
 
 def rows_per_block(values_per_row: float) -> int:
@@ -23,7 +25,14 @@ def rows_per_block(values_per_row: float) -> int:
 
 
 def dense(rows: Block) -> NDArray[Any]:
-    return rows if isinstance(rows, np.ndarray) else rows.toarray()
+    if isinstance(rows, np.ndarray):
+        return rows
+    if math.prod(rows.shape) > MAX_DENSE_VALUES:
+        raise ValueError(
+            f"this test holds {rows.shape[0]} rows of the {rows.shape[1]:,} sparse columns as dense, "
+            f"over the limit of {MAX_DENSE_VALUES:,} values; drop rare columns, or use nfsic"
+        )
+    return rows.toarray()
 
 
 def rows_within(rows: Indices, start: int, stop: int) -> Indices:
@@ -107,7 +116,7 @@ class ArrayTable(Table):
 
     def __init__(self, side: str, values: NDArray[Any], schema: Schema) -> None:
         super().__init__(side, len(values), schema)
-        self._values = values
+        self.values = values
         self._in_place = (
             type(values) is np.ndarray
             and (values.dtype == np.float64 or values.dtype == np.float32)
@@ -119,10 +128,10 @@ class ArrayTable(Table):
         return max(self.n_rows, 1) if self._in_place else super().block_rows
 
     def take(self, rows: Rows) -> Floats:
-        return np.require(to_float64(self._values[rows]), requirements="A")
+        return np.require(to_float64(self.values[rows]), requirements="A")
 
     def read(self, start: int, stop: int) -> Block:
-        return self._values[start:stop] if self._in_place else super().read(start, stop)
+        return self.values[start:stop] if self._in_place else super().read(start, stop)
 
 
 class ColumnTable(Table):

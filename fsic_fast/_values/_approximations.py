@@ -33,6 +33,7 @@ class FourierFeatures:
 
 def nystrom(kernel: Kernel, landmarks: Floats) -> tuple[Features, Floats]:
     """Return k(·, landmarks), and the basis that turns those values into Nyström features."""
+    kernel._check_is_kernel(landmarks)
     features = kernel._at(landmarks)
     gram = features.evaluate(landmarks, 1)
     if not np.isfinite(gram).all():

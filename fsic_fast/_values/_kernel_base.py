@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Floats, Sample
 from fsic_fast._values._features import Features
 
 
@@ -58,6 +58,9 @@ class Kernel(ABC):
     @abstractmethod
     def _at(self, locations: Floats) -> Features:
         """Return the functions k(·, v) for the rows v of `locations`."""
+
+    def _check_is_kernel(self, rows: Sample) -> None:  # noqa: B027 (built-in kernels pass)
+        """Refuse a function that is not symmetric and positive semi-definite on these rows."""
 
     def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:
         """Draw the columns of a matrix from the kernel's Fourier transform."""

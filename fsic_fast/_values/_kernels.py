@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fsic_fast._core._features import FeatureMap
 from fsic_fast._input._options import check_count, check_non_negative
 from fsic_fast._input._tables import dense
-from fsic_fast._typing import Block, Floats
+from fsic_fast._typing import Block, Floats, Sample
 from fsic_fast._values._features import Features, project
 from fsic_fast._values._kernel_base import Kernel, for_columns, frozen_floats, positive_per_column
 
@@ -191,6 +191,14 @@ class CallableKernel(Kernel):
     def _at(self, locations: Floats) -> Features:
         given = _plain_map(np.eye(len(locations)), kind="given")
         return Features(given, partial(self._values, locations), max(locations.shape))
+
+    def _check_is_kernel(self, rows: Sample) -> None:
+        gram = self._values(dense(rows), rows)
+        slack = 1e-5 * np.abs(gram).max()
+        if np.abs(gram - gram.T).max() > slack or np.linalg.eigvalsh(gram)[0] < -slack * len(gram):
+            raise ValueError(
+                "HSIC needs a callable kernel that is symmetric and positive semi-definite"
+            )
 
     def _values(self, locations: Floats, block: Block) -> Floats:
         rows = np.array(dense(block), dtype=np.float64)

@@ -91,7 +91,9 @@ def _draw_placements(space: Space, rng: np.random.Generator) -> Placement:
     else:
         is_few = space.groups.max() < FEW_COLUMNS
         halvings = range(1 + (HALVINGS_IN_FEW_COLUMNS if is_few else HALVINGS_IN_MANY_COLUMNS))
-        counts = {k: min(CANDIDATES_PER_WIDTH, COVER * d * d * 2 ** (k * min(d, 8))) for k in halvings}
+        counts = {
+            k: min(CANDIDATES_PER_WIDTH, COVER * d * d * 2 ** (k * min(d, 8))) for k in halvings
+        }
         if d == 1:
             counts |= dict.fromkeys(TAIL_HALVINGS, 2)
     points = [space.rows[rows] for rows in _spread_rows(space, list(counts.values()), rng)]

@@ -1,0 +1,152 @@
+"""Groups of raw features become nested orthonormal ones, by row blocks."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsic_fast._core._grids import nested_factor
+from fsic_fast._input._tables import rows_per_block
+from fsic_fast._typing import Floats
+
+# A feature is dropped if those before it leave less than this share of its variance.
+DEPENDENT = 1e-7
+LEVELLED = 4
+# Raw features up to this many values are kept for the second pass: 16 MB.
+CACHED_VALUES = 2**21
+
+
+@dataclass(frozen=True)
+class RawFeatures:
+    """`evaluate` maps a slice of rows to a new array of shape (groups, depth, rows).
+
+    There are many groups of one feature, or one group of many. That begins with `n_leading` features whose order says nothing.
+    They are replaced by their principal components, under `metric`.
+    """
+
+    evaluate: Callable[[slice], Floats]
+    n_groups: int
+    depth: int
+    n_leading: int = 0
+    metric: Floats | None = None
+
+
+def row_blocks(n: int, values_per_row: int) -> list[slice]:
+    step = rows_per_block(values_per_row)
+    return [slice(start, min(start + step, n)) for start in range(0, n, step)]
+
+
+class Basis:
+    """Centred, orthonormal features. One that repeats earlier ones is zero."""
+
+    def __init__(self, raw: RawFeatures, n: int) -> None:
+        self._raw, self.n_groups = raw, raw.n_groups
+        is_small = n * raw.n_groups * raw.depth <= CACHED_VALUES
+        self._cache = raw.evaluate(slice(0, n)) if is_small else None
+        self._means, scatters = self._moments(n)
+        if self._cache is not None:
+            self._cache -= self._means
+
+        # Constant features keep a scatter of rounding errors, far below this.
+        noise = n * (1e-9 * self._means[:, :, 0]) ** 2 + 1e-200
+        self._transform, self._spectrum = _orthonormaliser(raw, scatters, noise)
+        is_live = np.asarray(self._transform.any(axis=2))
+        kept = np.flatnonzero(is_live.any(axis=0))
+        self._transform, self.depth, self.n_leading = (
+            self._transform[:, kept],
+            len(kept),
+            len(self._spectrum),
+        )
+        # The mean of a prefix's statistic is the product of these, one from each side.
+        self.ranks: Floats = np.cumsum(is_live[:, kept], axis=1, dtype=float)
+
+    def unwhitened(self) -> "Basis":
+        """Return the principal components, each weighed by its variance, as HSIC does.
+
+        The first few are levelled, and the total is scaled to the effective rank, so that
+        the whole behaves like that many orthonormal features.
+        """
+        weights = self._spectrum[: self.depth]
+        weights = np.minimum(weights, weights[:LEVELLED].min(initial=np.inf))
+        weights *= weights.sum() / max(weights @ weights, 1e-300)
+        result = copy.copy(self)
+        result._transform = self._transform * np.sqrt(weights)[:, None]
+        result.ranks = np.cumsum(weights)[None]
+        return result
+
+    def _moments(self, n: int) -> tuple[Floats, Floats]:
+        raw, shift = self._raw, None
+        sums, scatters = (
+            np.zeros((raw.n_groups, raw.depth, 1)),
+            np.zeros((raw.n_groups, raw.depth, raw.depth)),
+        )
+        for rows in row_blocks(n, raw.n_groups * raw.depth):
+            block = raw.evaluate(rows) if self._cache is None else self._cache[:, :, rows]
+            if shift is None:
+                shift = block.mean(axis=2, keepdims=True)
+            block = block - shift
+            sums += block.sum(axis=2, keepdims=True)
+            scatters += block @ block.swapaxes(1, 2)
+        return shift + sums / n, scatters - sums * sums.swapaxes(1, 2) / n
+
+    def lines(self, rows: slice) -> Floats:
+        """Return the features of some rows, of shape (groups, depth, rows)."""
+        if self._cache is not None:
+            block = self._cache[:, :, rows]
+        else:
+            block = self._raw.evaluate(rows)
+            block -= self._means
+        return self._transform * block if self._raw.depth == 1 else self._transform @ block
+
+
+def _orthonormaliser(raw: RawFeatures, scatters: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """Return the maps to nested orthonormal features, and the variances of the principal ones."""
+    from scipy.linalg import lapack
+
+    if raw.n_groups > 1 or not raw.n_leading:
+        return np.where(scatters > noise[:, :, None], scatters, np.inf) ** -0.5, np.empty(0)
+    lead, scatter = raw.n_leading, scatters[0]
+    metric = np.eye(lead) if raw.metric is None else raw.metric
+    values, vectors = np.linalg.eigh(metric @ scatter[:lead, :lead] @ metric.T)
+    kept = np.flatnonzero(values > max(DEPENDENT * values[-1], noise[0, :lead].max()))[::-1]
+    principal = (vectors[:, kept] / np.sqrt(values[kept])).T @ metric
+    if lead == raw.depth:
+        return principal[None], values[kept]
+
+    # Gram-Schmidt for the others: take out the principal components, then those before.
+    overlap = principal @ scatter[:lead, lead:]
+    floors = np.maximum(DEPENDENT * scatter.diagonal()[lead:], noise[0, lead:])
+    factor = nested_factor(scatter[lead:, lead:] - overlap.T @ overlap, floors)
+    is_dropped = factor.diagonal() == 0
+    inverse = lapack.dtrtri(factor + np.diag(is_dropped))[0].T * ~is_dropped[:, None]
+    transform = np.zeros((len(kept) + len(inverse), raw.depth))
+    transform[: len(kept), :lead] = principal
+    transform[len(kept) :] = np.hstack([-inverse @ (overlap.T @ principal), inverse])
+    return transform[None], values[kept]
+
+
+class Leverages:
+    """For each group and prefix: how unevenly its rows weigh, h being a row's squared norm."""
+
+    def __init__(self, basis: Basis, prefixes: Mapping[int, float]) -> None:
+        self.sizes, merged = np.unique(np.minimum(list(prefixes), basis.depth), return_inverse=True)
+        self.weights = np.zeros(len(self.sizes))
+        np.maximum.at(self.weights, merged, list(prefixes.values()))
+        self.ranks = basis.ranks[:, self.sizes - 1]
+        self.summing = 1.0 * (np.arange(basis.depth) < self.sizes[:, None])
+        self.squares, self.largest = np.zeros((2, *self.ranks.shape))
+
+    def add(self, lines: Floats) -> None:
+        h = lines * lines if lines.shape[1] == 1 else self.summing @ (lines * lines)
+        self.squares += np.einsum("gpr,gpr->gp", h, h)
+        self.largest = np.maximum(self.largest, h.max(axis=2))
+
+    def jumps(self, n: int) -> Floats:
+        """Estimate the squared skewness of the prefix's rarest direction.
+
+        For one feature this is kurtosis − 1, which is exact for a flag.
+        """
+        return np.maximum(
+            np.minimum(n * self.squares - self.ranks**2, n * self.largest - self.ranks), 0
+        )

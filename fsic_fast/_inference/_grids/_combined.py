@@ -1,0 +1,103 @@
+"""One statistic from all cells of all families, and its null."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from fsic_fast._inference._grids._coordinates import coordinates
+from fsic_fast._inference._grids._diffuse import diffuse
+from fsic_fast._inference._grids._family import Family, Finding
+from fsic_fast._inference._grids._ladder import ladder
+from fsic_fast._inference._grids._radial import radial
+from fsic_fast._inference._grids._scan import scan
+from fsic_fast._inference._grids._side import Side
+from fsic_fast._inference._null import Null
+from fsic_fast._inference._permutation import Statistic
+from fsic_fast._typing import Floats, Orders
+
+# Measured: without this factor, the combination rejects slightly too often at 0.05.
+INFLATION = 1.2
+# From this many rows the closed form loses little to permutations.
+CLOSED_FORM_ROWS = 500
+# Multiply-adds that one permutation may cost by default, and what a cell's tail counts as.
+AFFORDABLE_WORK, WORK_PER_CELL = 1.5e7, 2000
+
+
+def combine(scores: Floats, weights: Floats, lowest_scores: Floats) -> Floats:
+    """Return the log of the weighted Cauchy combination along the last axis."""
+    log_pvalues = special.log_ndtr(-np.maximum(scores, lowest_scores))
+    # Far out, cot(πp) is 1/πp; taking out a common factor keeps that finite.
+    lift = np.maximum(-log_pvalues.min(axis=-1, keepdims=True) - 300, 0)
+    pvalues = np.exp(np.minimum(log_pvalues + lift, np.where(lift > 0, -1, 0)))
+    total = (1 / np.tan(np.pi * pvalues)) @ weights
+    return np.asarray(np.log(np.arctan2(1, total) / np.pi) - lift[..., 0])
+
+
+class CombinedNull(Null):
+    def __init__(self, x: Side, y: Side) -> None:
+        self.n_samples = n = x.n
+        self.constant_sides = [side.table.side for side in (x, y) if not len(side.columns)]
+        designs = (
+            []
+            if self.constant_sides
+            else [make(x, y) for make in (ladder, coordinates, radial, scan, diffuse)]
+        )
+        families = (Family(d, n) for d in designs if d and d.bases[0].depth and d.bases[1].depth)
+        self.families = [family for family in families if len(family.weights)]
+        if not self.families:
+            self.constant_sides = self.constant_sides or ["x or y"]
+            return
+        weights = np.concatenate([family.weights for family in self.families])
+        self.weights = weights / weights.sum()
+        self.lowest_scores = np.concatenate(
+            [
+                np.full(len(f.weights), -special.ndtri(f.design.largest_pvalue))
+                for f in self.families
+            ]
+        )
+        self.scores = np.concatenate([family.scores(family.observed) for family in self.families])
+        self.statistic = -float(combine(self.scores, self.weights, self.lowest_scores))
+
+        sizes = [family.n_lines for family in self.families]
+        work = sum(n * min(size) * (max(size) + 16) for size in sizes) + WORK_PER_CELL * len(
+            weights
+        )
+        self.permutation_work, self.permutation_bytes = work / 8, 16 * n * sum(map(sum, sizes))
+        self.can_afford_permutations = work <= AFFORDABLE_WORK
+        self.closed_form_holds = n >= CLOSED_FORM_ROWS or not self.can_afford_permutations
+
+    def log_closed_form(self) -> float:
+        return min(0.0, math.log(INFLATION) - self.statistic)
+
+    def log_conservative(self) -> float:
+        return self.log_closed_form()
+
+    def permuted_statistic(self, n_threads: int) -> Statistic:
+        repaired = [(family, family.repaired()) for family in self.families]
+
+        def statistic(orders: Orders) -> Floats:
+            # A batch holds its cross products and a moved copy of one side's features.
+            n_parts = min(len(orders), 1 + int(len(orders) * self.permutation_work / 2e6))
+            return -np.concatenate([batch(part) for part in np.array_split(orders, n_parts)])
+
+        def batch(orders: Orders) -> Floats:
+            scores = [family.scores(statistics(orders)) for family, statistics in repaired]
+            return combine(np.hstack(scores), self.weights, self.lowest_scores)
+
+        return statistic
+
+    def finding(self) -> Finding:
+        """Describe the simplest cell among those that are significant and nearly the strongest.
+
+        The smallest p-value would not do: for y = x it belongs to the finest grid.
+        """
+        evidence = np.log(self.weights) - special.log_ndtr(-self.scores)
+        strength = np.concatenate([(f.observed - f.means) / f.narrower for f in self.families])
+        strength[evidence < min(evidence.max() - 1, math.log(20))] = -np.inf
+        owners = np.repeat(np.arange(len(self.families)), [len(f.weights) for f in self.families])
+        sizes = np.concatenate([family.means for family in self.families])
+        near = np.flatnonzero(strength >= min(0.6 * strength.max(), strength.max()))
+        best = near[np.lexsort((-strength[near], sizes[near]))[0]]
+        family = self.families[owners[best]]
+        return family.design.describe(family.cell(best - np.searchsorted(owners, owners[best])))
