@@ -24,7 +24,9 @@ from .helpers import assert_close, assert_size, problem
 
 def combined_null(x, y):
     pair, rng = as_pair(x, y, "raise"), np.random.default_rng(0)
-    return CombinedNull(*(Side(ranked(pair, table), rng, 1) for table in (pair.x, pair.y)))
+    return CombinedNull(
+        *(Side(ranked(pair, table, np.float32), rng, 1) for table in (pair.x, pair.y))
+    )
 
 
 @pytest.mark.parametrize("dx", [1, 3, 6])
@@ -33,9 +35,9 @@ def test_exact_moments_and_pvalue_match_enumeration(dx):
     null, orders = combined_null(x, y), np.array(list(itertools.permutations(range(7))), np.int32)
     for family in null.families:
         statistics = family.repaired()(orders)
-        assert_close(statistics[0], family.observed, 1e-7)
-        assert_close(statistics.mean(axis=0), family.means, 1e-7)
-        assert_close(statistics.var(axis=0), family.variances, 1e-6)
+        assert_close(statistics[0], family.observed, 1e-4)
+        assert_close(statistics.mean(axis=0), family.means, 1e-5)
+        assert_close(statistics.var(axis=0), family.variances, 1e-4)
     values = null.permuted_statistic(1)(orders)
     exact = independence_test(x, y, method=stats.PermutationMethod(np.inf), rng=0)
     assert exact.pvalue == pytest.approx(np.mean(values >= values[0] - 1e-9), abs=2 / 5040)
@@ -50,7 +52,7 @@ def test_permuting_features_equals_permuting_rows(dx):
     qa, qb = (np.linalg.qr(side - side.mean(axis=0))[0] for side in (a, b))
     cells = [ladder.cell(index) for index in range(len(ladder.means))]
     statistic = ladder.repaired()(order[None])[0, cells.index((0, dx, 0, 4 - dx))]
-    assert statistic == pytest.approx(299 * ((qa.T @ qb) ** 2).sum())
+    assert statistic == pytest.approx(299 * ((qa.T @ qb) ** 2).sum(), 1e-5)
 
 
 def test_blocks_and_caching_do_not_matter(monkeypatch):

@@ -59,7 +59,7 @@ def tail_table(procedures: Sequence[str], options: argparse.Namespace) -> str:
 def power_table(
     problems: Sequence[tuple[str, int]], procedures: list[str], options: argparse.Namespace
 ) -> str:
-    real = available_real(options.data)
+    real = available_real(options.data) if any(name in REAL_DATA for name, _ in problems) else []
     sources = [
         Source(name, n, False, options.data)
         for name, n in problems

@@ -99,8 +99,40 @@ def _poisson_counts(n: int, rng: Generator) -> Sample:
     return x, rng.poisson(0.2 * x**0.35)
 
 
-# Made after the design of independence_test was fixed. Name: (rows, generator).
+def _checkerboard(n: int, rng: Generator) -> Sample:
+    x, y = rng.uniform(0, 6, (2, n))
+    is_moved = ((x // 1 + y // 1) % 2 == 1) & (rng.random(n) < 0.25)
+    return x, np.where(is_moved, (y + 1) % 6, y)
+
+
+def _cauchy_noise(n: int, rng: Generator) -> Sample:
+    x = rng.standard_cauchy((n, 2))
+    return x, 0.1 * x[:, 0] + rng.standard_cauchy(n)
+
+
+def _shared_volatility(n: int, rng: Generator) -> Sample:
+    return tuple(rng.standard_normal((2, n, 10)) * np.exp(0.15 * rng.standard_normal((n, 1))))
+
+
+def _oblique_wave(n: int, rng: Generator) -> Sample:
+    x, direction = rng.standard_normal((n, 3)), rng.standard_normal(3)
+    return x, 0.5 * np.cos(2 * x @ direction / np.linalg.norm(direction)) + rng.standard_normal(n)
+
+
+def _xor_labels(n: int, rng: Generator) -> Sample:
+    x = rng.standard_normal((n, 4))
+    return x, np.where((x[:, 0] * x[:, 1] > 0) ^ (rng.random(n) < 0.33), "yes", "no")
+
+
+# Name: (rows, generator). The first six were made after the design of independence_test was
+# fixed. The others were seen before its last change, which "heavy tails" and "rotated" prompted.
 UNSEEN: dict[str, tuple[int, Problem]] = {
+    "checkerboard": (600, _checkerboard),
+    "Cauchy noise": (200, _cauchy_noise),
+    "tiny parabola": (25, _model(1, lambda x, e: x[0] ** 2 + 0.8 * e)),
+    "shared volatility": (150, _shared_volatility),
+    "oblique wave": (400, _oblique_wave),
+    "XOR labels": (400, _xor_labels),
     "periodic": (500, _model(1, lambda x, e: 0.35 * np.sin(8 * x[0]) + e)),
     "heavy tails": (150, _heavy_tails),
     "tiny n": (20, _model(1, lambda x, e: 0.7 * x[0] + e)),

@@ -29,7 +29,7 @@ def dense(rows: Block) -> NDArray[Any]:
         return rows
     if math.prod(rows.shape) > MAX_DENSE_VALUES:
         raise ValueError(
-            f"this test holds {rows.shape[0]} rows of the {rows.shape[1]:,} sparse columns as dense, "
+            f"this test holds {rows.shape[0]} rows of {rows.shape[1]:,} sparse columns as dense, "
             f"over the limit of {MAX_DENSE_VALUES:,} values; drop rare columns, or use nfsic"
         )
     return rows.toarray()

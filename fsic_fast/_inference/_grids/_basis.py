@@ -1,28 +1,32 @@
 """Groups of raw features become nested orthonormal ones, by row blocks."""
 
 import copy
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from fsic_fast._core._grids import nested_factor
-from fsic_fast._input._tables import rows_per_block
 from fsic_fast._typing import Floats
 
 # A feature is dropped if those before it leave less than this share of its variance.
 DEPENDENT = 1e-7
 LEVELLED = 4
 # Raw features up to this many values are kept for the second pass: 16 MB.
-CACHED_VALUES = 2**21
+CACHED_VALUES = 2**22
+# Small blocks reuse their memory; fresh pages would cost more than the arithmetic.
+BLOCK_VALUES = 2**15
 
 
 @dataclass(frozen=True)
 class RawFeatures:
     """`evaluate` maps a slice of rows to a new array of shape (groups, depth, rows).
 
-    There are many groups of one feature, or one group of many. That begins with `n_leading` features whose order says nothing.
-    They are replaced by their principal components, under `metric`.
+    There are many groups of one feature, or one group of many. That begins with `n_leading`
+    features whose order says nothing. They are replaced by their principal components, under
+    `metric`.
     """
 
     evaluate: Callable[[slice], Floats]
@@ -33,7 +37,7 @@ class RawFeatures:
 
 
 def row_blocks(n: int, values_per_row: int) -> list[slice]:
-    step = rows_per_block(values_per_row)
+    step = max(256, BLOCK_VALUES // values_per_row)
     return [slice(start, min(start + step, n)) for start in range(0, n, step)]
 
 
@@ -42,14 +46,13 @@ class Basis:
 
     def __init__(self, raw: RawFeatures, n: int) -> None:
         self._raw, self.n_groups = raw, raw.n_groups
-        is_small = n * raw.n_groups * raw.depth <= CACHED_VALUES
-        self._cache = raw.evaluate(slice(0, n)) if is_small else None
+        shape = raw.n_groups, raw.depth, n
+        self._cache = np.empty(shape, np.float32) if math.prod(shape) <= CACHED_VALUES else None
+        self._shift = raw.evaluate(slice(0, min(n, 256))).mean(axis=2, keepdims=True)
         self._means, scatters = self._moments(n)
-        if self._cache is not None:
-            self._cache -= self._means
 
         # Constant features keep a scatter of rounding errors, far below this.
-        noise = n * (1e-9 * self._means[:, :, 0]) ** 2 + 1e-200
+        noise = n * ((1e-9 * self._shift[:, :, 0]) ** 2 + 1e-24)
         self._transform, self._spectrum = _orthonormaliser(raw, scatters, noise)
         is_live = np.asarray(self._transform.any(axis=2))
         kept = np.flatnonzero(is_live.any(axis=0))
@@ -58,6 +61,7 @@ class Basis:
             len(kept),
             len(self._spectrum),
         )
+        self._single = self._transform.astype(np.float32)
         # The mean of a prefix's statistic is the product of these, one from each side.
         self.ranks: Floats = np.cumsum(is_live[:, kept], axis=1, dtype=float)
 
@@ -72,32 +76,34 @@ class Basis:
         weights *= weights.sum() / max(weights @ weights, 1e-300)
         result = copy.copy(self)
         result._transform = self._transform * np.sqrt(weights)[:, None]
+        result._single = result._transform.astype(np.float32)
         result.ranks = np.cumsum(weights)[None]
         return result
 
     def _moments(self, n: int) -> tuple[Floats, Floats]:
-        raw, shift = self._raw, None
-        sums, scatters = (
-            np.zeros((raw.n_groups, raw.depth, 1)),
-            np.zeros((raw.n_groups, raw.depth, raw.depth)),
-        )
+        raw = self._raw
+        sums = np.zeros((raw.n_groups, raw.depth, 1))
+        scatters = np.zeros((raw.n_groups, raw.depth, raw.depth))
         for rows in row_blocks(n, raw.n_groups * raw.depth):
-            block = raw.evaluate(rows) if self._cache is None else self._cache[:, :, rows]
-            if shift is None:
-                shift = block.mean(axis=2, keepdims=True)
-            block = block - shift
+            rounded = self._rounded(rows)
+            if self._cache is not None:
+                self._cache[:, :, rows] = rounded
+            block = rounded.astype(np.float64)
             sums += block.sum(axis=2, keepdims=True)
             scatters += block @ block.swapaxes(1, 2)
-        return shift + sums / n, scatters - sums * sums.swapaxes(1, 2) / n
+        return sums / n, scatters - sums * sums.swapaxes(1, 2) / n
 
-    def lines(self, rows: slice) -> Floats:
+    def _rounded(self, rows: slice) -> Floats:
+        # Any function of a row is a valid feature, so single precision costs no validity.
+        block = self._raw.evaluate(rows)
+        return np.subtract(block, self._shift, out=np.empty(block.shape, np.float32))
+
+    def lines(self, rows: slice, dtype: DTypeLike = np.float32) -> Floats:
         """Return the features of some rows, of shape (groups, depth, rows)."""
-        if self._cache is not None:
-            block = self._cache[:, :, rows]
-        else:
-            block = self._raw.evaluate(rows)
-            block -= self._means
-        return self._transform * block if self._raw.depth == 1 else self._transform @ block
+        block = self._rounded(rows) if self._cache is None else self._cache[:, :, rows]
+        block = np.subtract(block, self._means.astype(dtype), dtype=dtype)
+        transform = self._single if dtype is np.float32 else self._transform
+        return transform * block if self._raw.depth == 1 else transform @ block
 
 
 def _orthonormaliser(raw: RawFeatures, scatters: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -134,7 +140,7 @@ class Leverages:
         self.weights = np.zeros(len(self.sizes))
         np.maximum.at(self.weights, merged, list(prefixes.values()))
         self.ranks = basis.ranks[:, self.sizes - 1]
-        self.summing = 1.0 * (np.arange(basis.depth) < self.sizes[:, None])
+        self.summing = (np.arange(basis.depth) < self.sizes[:, None]).astype(np.float32)
         self.squares, self.largest = np.zeros((2, *self.ranks.shape))
 
     def add(self, lines: Floats) -> None:

@@ -98,6 +98,6 @@ class CombinedNull(Null):
         owners = np.repeat(np.arange(len(self.families)), [len(f.weights) for f in self.families])
         sizes = np.concatenate([family.means for family in self.families])
         near = np.flatnonzero(strength >= min(0.6 * strength.max(), strength.max()))
-        best = near[np.lexsort((-strength[near], sizes[near]))[0]]
+        best = near[np.lexsort((-strength[near], -self.weights[near], sizes[near]))[0]]
         family = self.families[owners[best]]
         return family.design.describe(family.cell(best - np.searchsorted(owners, owners[best])))

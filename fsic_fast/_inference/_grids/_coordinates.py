@@ -10,8 +10,9 @@ from fsic_fast._inference._grids._side import Side, stretched
 from fsic_fast._typing import Floats, Indices
 
 WEIGHT = 0.3
-# The weights of a trend, a bend and two waves.
-SHAPE_WEIGHTS = (1, 0.6, 0.15, 0.15)
+# The weights of a trend, a bend, a wave and the extremes.
+SHAPE_WEIGHTS = (1, 0.5, 0.1, 0.5)
+SHAPE_DEGREES = (1, 2, 3, 2)
 # Past the first number of column pairs, only two features a column are used. Past the
 # second, or past the third for each row, no one pair could stand out and the family is left out.
 MANY_PAIRS, MAX_PAIRS, MAX_PAIRS_PER_ROW = 4096, 2**18, 128
@@ -20,16 +21,16 @@ FEWEST_DIFFERING_ROWS = 10
 
 
 def column_features(ranks: Floats, depth: int = 4) -> Floats:
-    """Map ranks of shape (columns, rows) to a trend, a bend and two waves for each column."""
+    """Map ranks of shape (columns, rows) to a trend, a bend, a wave and the extremes."""
     lines = np.empty((len(ranks), depth, ranks.shape[1]))
-    lines[:, 0] = stretched(ranks)
+    lines[:, 0] = scores = stretched(ranks)
     # Chebyshev polynomials of a cubic that is close to cos(π·rank).
     centred = 2 * ranks - 1
     cosine = centred * (1.5 - 0.5 * centred * centred)
     lines[:, 1] = square = cosine * cosine
     if depth > 2:
         lines[:, 2] = cosine * (4 * square - 3)
-        lines[:, 3] = square * (square - 1)
+        lines[:, 3] = scores * scores
     return lines
 
 
@@ -61,7 +62,9 @@ def coordinates(x: Side, y: Side) -> Design | None:
 
     def describe(cell: Cell) -> Finding:
         (i, shape_x), (j, shape_y) = divmod(cell.group_x, depth), divmod(cell.group_y, depth)
-        return describe_pair(x, y, left[i], right[j], (shape_x + 1, shape_y + 1))
+        return describe_pair(
+            x, y, left[i], right[j], (SHAPE_DEGREES[shape_x], SHAPE_DEGREES[shape_y])
+        )
 
     bases, weights = (basis(x, left), basis(y, right)), SHAPE_WEIGHTS[:depth]
     return Design(bases, ({1: 1}, {1: 1}), WEIGHT, describe, group_weights=weights)

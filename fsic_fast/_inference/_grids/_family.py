@@ -62,7 +62,7 @@ class Family:
             variance_factors(l, l, right.squares.reshape(l.shape), n),
             n,
         )
-        self._live = np.flatnonzero((variances > 1e-6) & (k * l > 0))
+        self._live = np.flatnonzero((variances > 1e-3) & (k * l > 0))
         self.means, self.variances = (k * l).ravel()[self._live], variances.ravel()[self._live]
         self.narrower = np.minimum(k, l).ravel()[self._live]
         self.row_jumps = np.outer(left.jumps(n), right.jumps(n)).ravel()[self._live] / n
@@ -85,8 +85,14 @@ class Family:
 
     def repaired(self) -> Callable[[Orders], Floats]:
         """Return the map from orders of y to statistics. It holds all rows' features."""
+        # Double precision here, so that rounding breaks no ties.
         a, b = (
-            np.hstack([basis.lines(rows).reshape(size, -1) for rows in row_blocks(self.n, size)])
+            np.hstack(
+                [
+                    basis.lines(rows, np.float64).reshape(size, -1)
+                    for rows in row_blocks(self.n, size)
+                ]
+            )
             for basis, size in zip(self.design.bases, self.n_lines, strict=True)
         )
         if len(a) < len(b):

@@ -5,16 +5,17 @@ import numpy as np
 from fsic_fast._inference._grids._basis import Basis, RawFeatures
 from fsic_fast._inference._grids._coordinates import describe_pair
 from fsic_fast._inference._grids._family import Cell, Design, Finding
-from fsic_fast._inference._grids._side import FEW_COLUMNS, Side, stretched
+from fsic_fast._inference._grids._side import Side, stretched
 from fsic_fast._typing import Floats
 
 WEIGHT = 0.5
-# The weight of the prefix that is exactly the columns; that of one feature is 1.
-ALL_COLUMNS_WEIGHT = 1.5
+# Prefix 2^i weighs 1/(1 + i). Those that end with the columns, with their products, and
+# with the last rung weigh more.
+COLUMNS_WEIGHT, PRODUCTS_WEIGHT, WHOLE_WEIGHT = 1.5, 1.0, 1.0
 # Each rung ends at this landmark, and has the covering radius there as its width.
 RUNGS = (16, 64, 256)
 ROWS_PER_LANDMARK = 8
-MAX_NARROW_COLUMNS = 128
+MAX_MULTIPLIED_COLUMNS, MAX_NARROW_COLUMNS = 8, 128
 
 
 def ladder(x: Side, y: Side) -> Design:
@@ -30,29 +31,34 @@ def ladder(x: Side, y: Side) -> Design:
             return Finding("a trend that is spread over several columns")
         return Finding("a nonlinear pattern in several columns together")
 
-    return Design((left, right), (_prefixes(left, x.n), _prefixes(right, y.n)), WEIGHT, describe)
+    return Design((left, right), (_prefixes(x), _prefixes(y)), WEIGHT, describe)
 
 
-def _prefixes(basis: Basis, n: int) -> dict[int, float]:
-    weights = {2**power: 1 / (1 + power) for power in range(10)}
-    if 1 < basis.n_leading <= MAX_NARROW_COLUMNS:
-        weights[basis.n_leading] = ALL_COLUMNS_WEIGHT
+def _n_products(d: int) -> int:
+    return d * (d + 1) // 2 if d <= MAX_MULTIPLIED_COLUMNS else 0
+
+
+def _prefixes(side: Side) -> dict[int, float]:
+    d = len(side.columns)
+    weights = {2**power: 1 / (1 + power) for power in range(8)}
+    if 1 < d <= MAX_NARROW_COLUMNS:
+        weights |= {d + _n_products(d): PRODUCTS_WEIGHT, d: COLUMNS_WEIGHT}
+    weights[side.n] = WHOLE_WEIGHT if d > 1 else 0.125
     # With more features than this, re-pairing would have too little left to change.
-    return {min(size, max(1, n // 2)): weight for size, weight in weights.items()}
+    return {min(size, side.n // 2): weight for size, weight in weights.items()}
 
 
 def _rungs(side: Side) -> Basis:
-    d = len(side.columns)
-    points, radii = side.landmarks
+    """The columns, their products if they are few, then ever narrower Gaussians."""
+    d, (points, radii) = len(side.columns), side.landmarks
+    first, second = (index[: _n_products(d)] for index in np.triu_indices(d))
     count = min(len(points), max(4, side.n // ROWS_PER_LANDMARK))
     ends = np.minimum(RUNGS, count)
     widths = radii[ends[np.searchsorted(ends, np.arange(count), side="right")] - 1]
     gaussians = side.gaussians(points[:count], widths)
-    # In few columns, their squares bend the trend before the rungs add detail.
-    n_powers = 2 if d <= FEW_COLUMNS else 1
 
     def evaluate(rows: slice) -> Floats:
         scores = stretched(side.ranks.lines(rows, side.columns))
-        return np.vstack([scores, scores * scores][:n_powers] + [gaussians(rows)])[None]
+        return np.vstack([scores, scores[first] * scores[second], gaussians(rows)])[None]
 
-    return Basis(RawFeatures(evaluate, 1, n_powers * d + count, d), side.n)
+    return Basis(RawFeatures(evaluate, 1, d + len(first) + count, d), side.n)
