@@ -18,7 +18,9 @@ enum {
     /* See weigh_block. */
     FSIC_TERMS = 4,
     /* See tile_sums. */
-    FSIC_TILE_TOTALS = 5
+    FSIC_TILE_TOTALS = 5,
+    /* The features of one column in `pairwise`. */
+    FSIC_DEPTH = 4
 };
 
 /* How a row is compared with a location, summed over columns. */
@@ -66,6 +68,14 @@ typedef struct {
     const double *line_centres, *row_centres;
     double *line_sums, *row_sums;
 } fsic_tile;
+
+/* A column's orthonormal features. With h a row's squared norm over the first
+ * i + 1 of them, entry i holds the sum of h^2, and the largest h.
+ */
+typedef struct {
+    int rank;
+    double n_rows, squares[FSIC_DEPTH], largest[FSIC_DEPTH];
+} fsic_fit;
 
 typedef struct {
     const char *name;
@@ -119,6 +129,15 @@ typedef struct {
     void (*cell_scores)(const double *statistics, const double *means, const double *variances,
                         const double *row_jumps, const double *pair_jumps, ptrdiff_t count,
                         double *out);
+
+    /* Centres and orthonormalises FSIC_DEPTH lines on the rows where both masks
+     * are 1, and zeroes the others. `length` is whole vectors; `out` may be `raw`.
+     */
+    void (*fit_column)(const float *raw, const float *present, const float *also_present,
+                       ptrdiff_t length, float *out, fsic_fit *fit);
+
+    /* The FSIC_DEPTH x FSIC_DEPTH inner products of two such sets of lines. */
+    void (*cross_columns)(const float *a, const float *b, ptrdiff_t length, float *out);
 
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,

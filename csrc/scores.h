@@ -58,7 +58,10 @@ static void cell_scores(const double *statistics, const double *means, const dou
         const vec spread_out = gamma_score(mean * mean / variance, excess * square_root(by_pairs) / mean);
 
         const vec single = larger_of(excess + 1, splat(0));
-        const vec deviance = single * deviance_share(square_root(single * load(row_jumps + i)));
+        const vec surplus = square_root(single * load(row_jumps + i));
+        vec deviance = single * deviance_share(surplus);
+        /* A count of one or two also includes the chance of that very count. */
+        deviance -= logarithm(1 + smaller_of(surplus, deviance) * 0.25);
         const vec in_sum = gamma_score(mean / 2, (excess - single + deviance) / mean);
         const vec beyond = deviance - 2 * logarithm(2 * mean);
         const vec in_any = choose(MASK(beyond > splat(0)), square_root(absolute(beyond)), in_sum);

@@ -4,6 +4,7 @@
  * and with FSIC_TARGET and FSIC_LANES defined. Only the table has external
  * linkage, so wide code cannot leak into a narrower target.
  */
+#include "columns.h"
 #include "gradient.h"
 #include "gram.h"
 #include "pairing.h"
@@ -26,5 +27,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .weighted_squares = weighted_squares,
     .tile_sums = tile_sums,
     .cell_scores = cell_scores,
+    .fit_column = fit_column,
+    .cross_columns = cross_columns,
     .paired_sums = paired_sums,
 };

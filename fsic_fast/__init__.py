@@ -1,13 +1,15 @@
 """Linear-time tests of independence, with p-values that hold."""
 
-from fsic_fast import datasets, plot
+from fsic_fast import datasets, plot, sklearn
 from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._fsic import fsic
 from fsic_fast._independence._hsic import hsic
 from fsic_fast._independence._independence_test import independence_test
 from fsic_fast._independence._nfsic import nfsic
+from fsic_fast._independence._pairwise import pairwise
 from fsic_fast._independence._rdc import rdc
+from fsic_fast._inference._pairs._result import PairwiseResult
 from fsic_fast._inference._random_locations import random_locations
 from fsic_fast._inference._results import DependenceResult, IndependenceResult, NFSICResult
 from fsic_fast._inference._search._optimize import optimize_locations
@@ -24,6 +26,7 @@ __all__ = [
     "Matern52",
     "NFSICAccumulator",
     "NFSICResult",
+    "PairwiseResult",
     "Polynomial",
     "datasets",
     "fsic",
@@ -31,8 +34,10 @@ __all__ = [
     "independence_test",
     "nfsic",
     "optimize_locations",
+    "pairwise",
     "plot",
     "random_locations",
     "rdc",
     "show_config",
+    "sklearn",
 ]

@@ -181,3 +181,35 @@ def test_size_of_memory():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 60e6
+
+
+@pytest.mark.parametrize("n", [6, 7, 8])
+def test_a_perfect_line_in_a_tiny_sample(n):
+    assert independence_test(np.arange(n), np.arange(n), rng=0).pvalue < 0.02
+
+
+@pytest.mark.parametrize(("n", "dx", "dy"), [(300, 520, 520), (100, 13_000, 1)])
+def test_power_for_one_copied_column_among_very_many(n, dx, dy):
+    x, y, _ = problem(n, dx, dy, strength=0)
+    y[:, -1] = x[:, -1]
+    assert independence_test(x, y, rng=0).columns[0] == f"x[{dx - 1}]"
+
+
+def test_plain_inputs_are_described_plainly():
+    x, noise, _ = problem(1000, 5, strength=0)
+    assert "trend" in independence_test(x, x, rng=0).kind
+    result = independence_test(np.where(x[:, 0] > 0, "a", "b"), x[:, 0] + noise[:, 0], rng=0)
+    assert result.kind == "a difference between groups"
+    assert result.columns[1] == "y"
+
+
+def test_empty_sparse_columns_cost_nothing():
+    flag = np.arange(500) % 5 == 0
+    words = sparse.csr_array((np.ones(500), (np.arange(500), 777 * flag + 9)), shape=(500, 2**22))
+    assert independence_test(words, flag, rng=0).pvalue < 1e-20
+
+
+@pytest.mark.parametrize("n", [1000, 200_000])
+def test_size_of_a_single_coincidence(n):
+    x = np.arange(n) == 0
+    assert independence_test(x, x, rng=0).pvalue >= 1 / n

@@ -15,7 +15,7 @@ LAYERS = [
     {"_values"},
     {"_inference"},
     {"_independence"},
-    {"datasets", "plot"},
+    {"datasets", "plot", "sklearn"},
     {"__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}

@@ -7,6 +7,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_SPARE_LINES
         FSIC_MAX_LANES
         FSIC_TERMS
+        FSIC_DEPTH
         FSIC_TILE_TOTALS
 
     ctypedef enum fsic_metric:
@@ -50,6 +51,12 @@ cdef extern from "csrc/kernels.h" nogil:
         double *line_sums
         double *row_sums
 
+    ctypedef struct fsic_fit:
+        int rank
+        double n_rows
+        double squares[FSIC_DEPTH]
+        double largest[FSIC_DEPTH]
+
     ctypedef struct fsic_kernels:
         const char *name
         void (*features)(
@@ -76,6 +83,10 @@ cdef extern from "csrc/kernels.h" nogil:
             const double *, const double *, const double *, const double *, const double *,
             ptrdiff_t, double *,
         ) noexcept nogil
+        void (*fit_column)(
+            const float *, const float *, const float *, ptrdiff_t, float *, fsic_fit *
+        ) noexcept nogil
+        void (*cross_columns)(const float *, const float *, ptrdiff_t, float *) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil

@@ -22,7 +22,7 @@ def _pvalue(null: Null, calibration: Calibration, n_threads: int) -> PValue:
     verb = "is" if len(null.constant_sides) == 1 else "are"
     warn(
         f"there is nothing to test, so p = 1: {' and '.join(null.constant_sides)} {verb} constant "
-        "in the tested rows, or looks so to a kernel that does not suit its scale or offset"
+        "in the tested rows, as far as float64 and the kernel's scale can tell"
     )
     return CONSTANT
 

@@ -25,20 +25,26 @@ from fsic_fast._typing import Data
 
 def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
     """Wrap one side. With `expected`, code it as the locations' data was coded."""
-    if not isinstance(values, np.ndarray | list | tuple):
+    if type(values) is not np.ndarray:
         if sparse.issparse(values):
             return _from_sparse(values, side, expected)
-        try:
-            values = nw.from_native(values, pass_through=True, allow_series=True)
-        except DuplicateError as error:
-            raise ValueError(f"{side} repeats a column name. {error}") from None
-        if isinstance(values, nw.LazyFrame):
-            raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
-        if isinstance(values, nw.Series):
-            return _from_series(values, side, expected)
-        if isinstance(values, nw.DataFrame):
-            return _from_frame(values, side, expected)
+        frame = as_frame(values, side)
+        if isinstance(frame, nw.Series):
+            return _from_series(frame, side, expected)
+        if frame is not None:
+            return _from_frame(frame, side, expected)
     return _from_matrix(as_matrix(values, side), side, None, expected)
+
+
+def as_frame(values: Data, side: str) -> "nw.DataFrame[Any] | nw.Series[Any] | None":
+    """Return a frame or a series of any library, or None if `values` is neither."""
+    try:
+        frame = nw.from_native(values, pass_through=True, allow_series=True)
+    except DuplicateError as error:
+        raise ValueError(f"{side} repeats a column name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
+    return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
 def as_matrix(values: Data, side: str) -> NDArray[Any]:

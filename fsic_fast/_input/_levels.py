@@ -30,8 +30,8 @@ def leading_levels(column: Categories) -> tuple[tuple[str, ...], Indices]:
     return tuple(column.levels[code] for code in order[:MAX_LEVELS]) or ("",), counts
 
 
-def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
-    """Return the labels that get an indicator, after checking that they make sense."""
+def check_levels(column: Categories, label: str) -> tuple[tuple[str, ...], Indices]:
+    """Return the `leading_levels`, unless the text is hardly meant as categories."""
     levels, counts = leading_levels(column)
     if len(counts) > 3 and counts[0] == 1:
         raise ValueError(
@@ -47,6 +47,11 @@ def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
             f"{label} is text that looks like numbers, such as {levels[0]!r:.60}; "
             "convert it to numbers, or to a categorical dtype if these are labels"
         )
+    return levels, counts
+
+
+def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
+    levels, counts = check_levels(column, label)
     if len(counts) > MAX_LEVELS:
         warn(
             f"{label} has {len(counts)} categories; all but the {MAX_LEVELS} commonest "

@@ -89,6 +89,14 @@ class Pair:
         )
 
 
+def check_equal_rows(n_x: int, n_y: int) -> None:
+    if n_x != n_y:
+        raise ValueError(
+            f"x has {n_x} rows and y has {n_y}; they need the same number, "
+            "with one observation in each row"
+        )
+
+
 def check_enough_rows(n_samples: int, n_omitted: int) -> None:
     if n_samples < MIN_ROWS:
         omitted = f" after omitting {n_omitted} with missing values" if n_omitted else ""
@@ -102,11 +110,7 @@ def as_batch(
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     schema_x, schema_y = schemas or (None, None)
     left, right = as_table(x, "x", schema_x), as_table(y, "y", schema_y)
-    if left.n_rows != right.n_rows:
-        raise ValueError(
-            f"x has {left.n_rows} rows and y has {right.n_rows}; they need the same number, "
-            "with one observation in each row"
-        )
+    check_equal_rows(left.n_rows, right.n_rows)
     if nan_policy == "raise":
         return Pair(left, right, _NO_ROWS, 0)
     missing = np.union1d(left.missing_rows(), right.missing_rows())

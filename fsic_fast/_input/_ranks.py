@@ -10,6 +10,7 @@ from scipy import sparse
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._input._columns import Categories, Column, Numbers, to_float64
 from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import SparseTable
 from fsic_fast._input._tables import BLOCK_VALUES, ArrayTable, ColumnTable, Table, dense
 from fsic_fast._typing import Floats, Indices
@@ -29,7 +30,7 @@ class Ranks:
     def lines(self, rows: slice, columns: Indices) -> Floats:
         """Return the ranks of some rows, one line for each of `columns`."""
         block = self.table.read(rows.start, rows.stop)
-        return (dense(block[:, columns]) + self.offsets[columns]).T
+        return np.asarray((dense(block[:, columns]) + self.offsets[columns]).T)
 
 
 def ranked(pair: Pair, table: Table, dtype: DTypeLike = np.float64) -> Ranks:
@@ -58,6 +59,11 @@ def ranked(pair: Pair, table: Table, dtype: DTypeLike = np.float64) -> Ranks:
             lines[chunk] = rank(to_float64(table.values[kept, chunk]).T)
         return Ranks(ArrayTable(side, lines.T, schema), np.zeros(table.n_columns))
     matrix = sparse.csr_array(pair.take(table, kept), copy=True)
+    filled = np.union1d(matrix.indices, [0])
+    if len(filled) < table.n_columns // 4:
+        # Hashed features leave most columns empty, and landmarks would hold them all.
+        matrix, names = matrix[:, filled], tuple(f"{side}[{column}]" for column in filled)
+        schema = Schema(len(filled), names)
     offsets = _rank_stored_values(matrix)
     return Ranks(SparseTable(side, matrix, schema), offsets)
 

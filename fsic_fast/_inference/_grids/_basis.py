@@ -96,14 +96,14 @@ class Basis:
     def _rounded(self, rows: slice) -> Floats:
         # Any function of a row is a valid feature, so single precision costs no validity.
         block = self._raw.evaluate(rows)
-        return np.subtract(block, self._shift, out=np.empty(block.shape, np.float32))
+        return np.asarray(np.subtract(block, self._shift, out=np.empty(block.shape, np.float32)))
 
     def lines(self, rows: slice, dtype: DTypeLike = np.float32) -> Floats:
         """Return the features of some rows, of shape (groups, depth, rows)."""
         block = self._rounded(rows) if self._cache is None else self._cache[:, :, rows]
         block = np.subtract(block, self._means.astype(dtype), dtype=dtype)
         transform = self._single if dtype is np.float32 else self._transform
-        return transform * block if self._raw.depth == 1 else transform @ block
+        return np.asarray(transform * block if self._raw.depth == 1 else transform @ block)
 
 
 def _orthonormaliser(raw: RawFeatures, scatters: Floats, noise: Floats) -> tuple[Floats, Floats]:
@@ -153,6 +153,8 @@ class Leverages:
 
         For one feature this is kurtosis − 1, which is exact for a flag.
         """
-        return np.maximum(
-            np.minimum(n * self.squares - self.ranks**2, n * self.largest - self.ranks), 0
+        return np.asarray(
+            np.maximum(
+                np.minimum(n * self.squares - self.ranks**2, n * self.largest - self.ranks), 0
+            )
         )

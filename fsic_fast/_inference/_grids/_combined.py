@@ -20,6 +20,8 @@ from fsic_fast._typing import Floats, Orders
 INFLATION = 1.2
 # From this many rows the closed form loses little to permutations.
 CLOSED_FORM_ROWS = 500
+# Below this many, so many cells sit at their minimum that p-values are clipped at 1/2.
+TINY_ROWS = 50
 # Multiply-adds that one permutation may cost by default, and what a cell's tail counts as.
 AFFORDABLE_WORK, WORK_PER_CELL = 1.5e7, 2000
 
@@ -56,6 +58,8 @@ class CombinedNull(Null):
                 for f in self.families
             ]
         )
+        if n < TINY_ROWS:
+            self.lowest_scores[:] = 0
         self.scores = np.concatenate([family.scores(family.observed) for family in self.families])
         self.statistic = -float(combine(self.scores, self.weights, self.lowest_scores))
 
@@ -96,8 +100,10 @@ class CombinedNull(Null):
         strength = np.concatenate([(f.observed - f.means) / f.narrower for f in self.families])
         strength[evidence < min(evidence.max() - 1, math.log(20))] = -np.inf
         owners = np.repeat(np.arange(len(self.families)), [len(f.weights) for f in self.families])
-        sizes = np.concatenate([family.means for family in self.families])
+        sizes = np.concatenate([f.means + 1e9 * f.design.is_vague for f in self.families])
         near = np.flatnonzero(strength >= min(0.6 * strength.max(), strength.max()))
         best = near[np.lexsort((-strength[near], -self.weights[near], sizes[near]))[0]]
-        family = self.families[owners[best]]
-        return family.design.describe(family.cell(best - np.searchsorted(owners, owners[best])))
+        family = self.families[int(owners[best])]
+        return family.design.describe(
+            family.cell(int(best - np.searchsorted(owners, owners[best])))
+        )

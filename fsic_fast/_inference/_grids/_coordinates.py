@@ -7,15 +7,16 @@ import numpy as np
 from fsic_fast._inference._grids._basis import Basis, RawFeatures
 from fsic_fast._inference._grids._family import Cell, Design, Finding
 from fsic_fast._inference._grids._side import Side, stretched
+from fsic_fast._input._options import warn
 from fsic_fast._typing import Floats, Indices
 
 WEIGHT = 0.3
 # The weights of a trend, a bend, a wave and the extremes.
 SHAPE_WEIGHTS = (1, 0.5, 0.1, 0.5)
+GROUPS = "a difference between groups"
 SHAPE_DEGREES = (1, 2, 3, 2)
-# Past the first number of column pairs, only two features a column are used. Past the
-# second, or past the third for each row, no one pair could stand out and the family is left out.
-MANY_PAIRS, MAX_PAIRS, MAX_PAIRS_PER_ROW = 4096, 2**18, 128
+# The most pairs of columns for each number of features a column.
+DEPTHS = {4: 2**12, 2: 2**18, 1: 2**21}
 # Among many pairs, a column needs about this many rows that differ from the rest.
 FEWEST_DIFFERING_ROWS = 10
 
@@ -27,7 +28,8 @@ def column_features(ranks: Floats, depth: int = 4) -> Floats:
     # Chebyshev polynomials of a cubic that is close to cos(π·rank).
     centred = 2 * ranks - 1
     cosine = centred * (1.5 - 0.5 * centred * centred)
-    lines[:, 1] = square = cosine * cosine
+    square = cosine * cosine
+    lines[:, 1:2] = square[:, None]
     if depth > 2:
         lines[:, 2] = cosine * (4 * square - 3)
         lines[:, 3] = scores * scores
@@ -45,14 +47,20 @@ def column_basis(lines: Callable[[slice], Floats], n_columns: int, n: int, depth
 
 
 def coordinates(x: Side, y: Side) -> Design | None:
-    left, right, depth = x.columns, y.columns, 4
-    if len(left) * len(right) > MANY_PAIRS:
+    left, right = x.columns, y.columns
+    if len(left) * len(right) > DEPTHS[4]:
         # A flag's ranks differ by 1/2, so each of its rare rows adds 1/4n to their variance.
         left, right = (
             np.flatnonzero(4 * s.n * s.variances >= FEWEST_DIFFERING_ROWS) for s in (x, y)
         )
-        depth = 2 if len(left) * len(right) > MANY_PAIRS else 4
-    if not 0 < len(left) * len(right) <= min(MAX_PAIRS, max(MANY_PAIRS, MAX_PAIRS_PER_ROW * x.n)):
+    n_pairs = len(left) * len(right)
+    depth = next((depth for depth, most in DEPTHS.items() if n_pairs <= most), 0)
+    if not depth:
+        warn(
+            f"{n_pairs:,} pairs of columns are too many to look at one by one, so dependence "
+            "in a single pair may be missed; pairwise tests each"
+        )
+    if not depth or not n_pairs:
         return None
 
     def basis(side: Side, columns: Indices) -> Basis:
@@ -77,7 +85,9 @@ def describe_pair(
         (1, 1): "a trend, where one rises or falls with the other",
         (2, 1): "a U-shaped trend in y, or a spread of x that follows y",
         (1, 2): "a spread of y that follows x, or a U-shaped trend in x",
-        (2, 2): "linked extremes, as in a ring or a cross",
+        (2, 2): "linked extremes, where the spread of one follows the size of the other",
     }
     kind = kinds.get(shapes, "a wavy or fine pattern")
+    if x.is_label(column_x) or y.is_label(column_y):
+        kind = GROUPS
     return Finding(kind, (x.label(column_x), y.label(column_y)))

@@ -11,4 +11,10 @@ def diffuse(x: Side, y: Side) -> Design | None:
         return None
     left, right = x.principal_gaussians.unwhitened(), y.principal_gaussians.unwhitened()
     finding = Finding("a weak link that is spread over many columns")
-    return Design((left, right), ({left.depth: 1}, {right.depth: 1}), WEIGHT, lambda cell: finding)
+    return Design(
+        (left, right),
+        ({left.depth: 1}, {right.depth: 1}),
+        WEIGHT,
+        lambda cell: finding,
+        is_vague=True,
+    )

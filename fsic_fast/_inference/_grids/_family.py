@@ -35,7 +35,9 @@ class Design:
     prefixes: tuple[Mapping[int, float], Mapping[int, float]]
     weight: float
     describe: Callable[[Cell], Finding]
-    largest_pvalue: float = 0.99
+    largest_pvalue: float = 0.95
+    # Sorts a family behind others when findings compete to be the simplest.
+    is_vague: bool = False
     group_weights: tuple[float, ...] = (1.0,)
 
 

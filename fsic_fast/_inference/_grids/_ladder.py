@@ -3,7 +3,7 @@
 import numpy as np
 
 from fsic_fast._inference._grids._basis import Basis, RawFeatures
-from fsic_fast._inference._grids._coordinates import describe_pair
+from fsic_fast._inference._grids._coordinates import GROUPS, describe_pair
 from fsic_fast._inference._grids._family import Cell, Design, Finding
 from fsic_fast._inference._grids._side import Side, stretched
 from fsic_fast._typing import Floats
@@ -27,9 +27,12 @@ def ladder(x: Side, y: Side) -> Design:
     def describe(cell: Cell) -> Finding:
         if len(x.columns) == len(y.columns) == 1:
             return describe_pair(x, y, x.columns[0], y.columns[0], (cell.size_x, cell.size_y))
+        if x.table.schema.width == y.table.schema.width == 1:
+            names = x.table.schema.source_labels("x")[0], y.table.schema.source_labels("y")[0]
+            return Finding(GROUPS, names)
         if cell.size_x <= left.n_leading and cell.size_y <= right.n_leading:
             return Finding("a trend that is spread over several columns")
-        return Finding("a nonlinear pattern in several columns together")
+        return Finding("a nonlinear pattern, fine or in several columns together")
 
     return Design((left, right), (_prefixes(x), _prefixes(y)), WEIGHT, describe)
 

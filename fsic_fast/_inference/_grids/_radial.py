@@ -15,7 +15,9 @@ def radial(x: Side, y: Side) -> Design | None:
     if len(x.columns) == len(y.columns) == 1:
         return None
     finding = Finding("a shared scale, where rows are extreme in many columns at once")
-    return Design((_radius(x), _radius(y)), ({1: 1}, {1: 1}), WEIGHT, lambda cell: finding)
+    return Design(
+        (_radius(x), _radius(y)), ({1: 1}, {1: 1}), WEIGHT, lambda cell: finding, is_vague=True
+    )
 
 
 def _radius(side: Side) -> Basis:

@@ -55,6 +55,9 @@ class Side:
     def label(self, column: int) -> str:
         return self.table.schema.labels(self.table.side)[column]
 
+    def is_label(self, column: int) -> bool:
+        return self.table.schema.sources()[column] in self.table.schema.levels
+
     def sample(self, count: int) -> Floats:
         return dense(self.table.take(self._sample_rows[:count]))
 

@@ -1,0 +1,92 @@
+"""The result of `pairwise`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fsic_fast._inference._results import format_pvalue
+from fsic_fast._typing import Floats, Indices
+
+SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PairwiseResult:
+    """Matrices with a row for each column of x, and a column for each of y (or of x again).
+
+    A pair that was not tested is NaN in all but `n_samples`, and does not count towards
+    the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair with
+    under 4 shared rows or a side that is constant on them.
+
+    Attributes
+    ----------
+    statistic : ndarray
+        −`log_pvalue`, but not clipped at 0, so that it ranks weak pairs too.
+    pvalue, log_pvalue : ndarray
+        The logarithm stays finite where the p-value underflows.
+    qvalue : ndarray
+        Benjamini and Hochberg's adjusted p-value, over all tested pairs.
+    effect_size : ndarray
+        From 0 to 1, less what chance explains. For a linear trend it is near |correlation|.
+    n_samples : ndarray
+        The rows where both columns are present.
+    columns_x, columns_y : tuple of str
+    reasons : dict
+        Why a column could not be tested, by its name.
+    method : str
+    """
+
+    statistic: Floats
+    pvalue: Floats
+    log_pvalue: Floats
+    qvalue: Floats
+    effect_size: Floats
+    n_samples: Indices
+    columns_x: tuple[str, ...]
+    columns_y: tuple[str, ...]
+    reasons: dict[str, str]
+    method: str = "asymptotic"
+    _is_symmetric: bool = field(default=False)
+    _backend: Any = field(default="pandas")
+
+    def to_frame(self) -> Any:
+        """List each pair once, strongest evidence first and untested pairs last.
+
+        The frame is of the input's library, or of pandas for arrays. Its columns are x, y,
+        statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
+        """
+        if self._is_symmetric:
+            rows, columns = np.triu_indices(len(self.columns_x), 1)
+        else:
+            rows, columns = np.indices(self.pvalue.shape).reshape(2, -1)
+        order = np.argsort(-self.statistic[rows, columns], kind="stable")
+        rows, columns = rows[order], columns[order]
+        fields = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples")
+        table = {
+            "x": np.array(self.columns_x, dtype=object)[rows],
+            "y": np.array(self.columns_y, dtype=object)[columns],
+            **{name: getattr(self, name)[rows, columns] for name in fields},
+        }
+        return nw.from_dict(table, backend=self._backend).to_native()
+
+    def __repr__(self) -> str:
+        copies = 1 + self._is_symmetric
+        n_tested = np.count_nonzero(self.pvalue >= 0) // copies
+        rows, columns = np.nonzero(
+            np.triu(self.qvalue <= 0.05) if copies == 2 else self.qvalue <= 0.05
+        )
+        lines = [f"PairwiseResult({n_tested:,} pairs tested, {len(rows):,} dependent at q <= 0.05)"]
+        for best in np.argsort(-self.statistic[rows, columns], kind="stable")[:SHOWN]:
+            i, j = rows[best], columns[best]
+            lines.append(
+                f"  {self.columns_x[i]} and {self.columns_y[j]}: effect size "
+                f"{self.effect_size[i, j]:.2f}, p = {format_pvalue(self.log_pvalue[i, j])}"
+            )
+        lines += [
+            f"  Not tested: {name}, as {why}" for name, why in list(self.reasons.items())[:SHOWN]
+        ]
+        if len(self.reasons) > SHOWN:
+            lines.append(f"  ... and {len(self.reasons) - SHOWN} more in .reasons")
+        return "\n".join(lines)
