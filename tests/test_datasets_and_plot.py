@@ -62,3 +62,12 @@ def test_names_labels_and_dates_stay_text():
     assert ax.get_yticklabels()[2].get_text().startswith("2021-")
     with pytest.raises(ValueError, match="x_column='nose' is not among"):
         ff.plot.witness(x, y, result, x_column="nose")
+
+
+def test_matrix_shows_only_discoveries():
+    x, noise = np.random.default_rng(0).standard_normal((2, 300))
+    result = ff.pairwise(pd.DataFrame({r"$\bad{$": x, "square": x**2, "noise": noise}))
+    ax = ff.plot.matrix(result)
+    ax.figure.canvas.draw()
+    assert ax.images[0].get_array()[0, 1:].tolist() == [result.effect_size[0, 1], -1]
+    assert ax.get_xticklabels()[0].get_text() == r"$\bad{$"

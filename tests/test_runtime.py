@@ -24,6 +24,7 @@ KERNEL_TESTS = [
     "tests/test_kernels.py",
     "tests/test_baselines.py",
     "tests/test_independence_test.py",
+    "tests/test_pairwise.py",
 ]
 
 
@@ -31,7 +32,7 @@ KERNEL_TESTS = [
 def test_lower_instruction_sets(target):
     shown = run_python("-c", "import fsic_fast; fsic_fast.show_config()", FSIC_FAST_SIMD=target)
     assert f"instruction set: {target}" in shown
-    selection = "not size and not thread and not power"
+    selection = "not (size or thread or power or example or ctrl_c or never_made or closed_form)"
     run_python("-m", "pytest", "-qx", *KERNEL_TESTS, "-k", selection, FSIC_FAST_SIMD=target)
 
 

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
+from . import pairs
 from .problems import NULLS, REAL_DATA, UNSEEN, Source, available_real
 from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "unseen", "size", "tail")
+TABLES = ("power", "unseen", "size", "tail", "pairwise")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
 TAIL_NULLS = ("Gaussian, 1+1", "binary y", "1% ones in both", "coins, 1% third value")
@@ -78,12 +79,15 @@ def power_table(
 
 def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     if "power" in options.tables:
-        yield "power", power_table(POWER_PROBLEMS, options.tests or COMPARED, options)
+        yield "power", power_table(POWER_PROBLEMS, options.tests or COMPARED[:3], options)
     if "unseen" in options.tables:
         problems = [(name, n) for name, (n, _) in UNSEEN.items()]
         yield "unseen", power_table(problems, options.tests or COMPARED, options)
     if "tail" in options.tables:
         yield "tail", tail_table(options.tests or TAIL_TESTS, options)
+    if "pairwise" in options.tables:
+        yield "pairwise size", pairs.size_table(options.seed)
+        yield "pairwise power", pairs.power_table(options.seed)
     if "size" in options.tables:
         for procedure in options.tests or PROCEDURES:
             yield f"size {procedure}", size_table(procedure, options)

@@ -28,7 +28,7 @@ PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "rdc": ff.rdc,
     "accumulator": _accumulated,
 }
-# The columns of the table of power.
+# The columns of the tables of power. The first table has only the first three.
 COMPARED = [
     "independence_test",
     "nfsic",

@@ -114,7 +114,8 @@ cdef void absorb(State total, State part, double *work) noexcept nogil:
         work[i] = total.shift[i] + (
             total.sums[J + i] + part.sums[J + i] + n_part * (part.shift[i] - total.shift[i])
         ) / (n_total + n_part)
-    move_shift(total, work, work + 2 * J)
+    if n_total:
+        move_shift(total, work, work + 2 * J)
     move_shift(part, work, work + 2 * J)
     add_sums(total, part)
 
@@ -145,14 +146,14 @@ cdef Py_ssize_t drop_skipped(
 cdef void line_means(
     const double *lines, Py_ssize_t n_lines, Py_ssize_t count, double *means
 ) noexcept nogil:
-    # Taken from the first value, so that a constant line has exactly that mean.
+    # Every fourth row is enough. Steps from the first give a constant line exactly its value.
     cdef Py_ssize_t j, r
-    memset(means, 0, n_lines * sizeof(double))
-    for r in range(count):
-        for j in range(n_lines):
-            means[j] += lines[j * FSIC_BLOCK + r] - lines[j * FSIC_BLOCK]
+    cdef double total
     for j in range(n_lines):
-        means[j] = lines[j * FSIC_BLOCK] + means[j] / count
+        total = 0
+        for r in range(0, count, 4):
+            total += lines[j * FSIC_BLOCK + r] - lines[j * FSIC_BLOCK]
+        means[j] = lines[j * FSIC_BLOCK] + total / ceil_div(count, 4)
 
 
 cdef void sum_segment(

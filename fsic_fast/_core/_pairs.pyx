@@ -189,7 +189,7 @@ cdef Py_ssize_t add_cells(
     cdef double n = pair.x.n_rows, statistic, mean, variance, floor, ceiling, share = 0
     cdef const Prefix *a
     cdef const Prefix *b
-    cdef int p, q
+    cdef Py_ssize_t start = count, p, q
     if n < MIN_ROWS:
         return count
     cdef double inverse = 1 / n, first = 2 / ((n + 1) * (n - 2))
@@ -203,6 +203,9 @@ cdef Py_ssize_t add_cells(
                 first * a.first_factor * b.first_factor + second * a.second_factor * b.second_factor
             )
             if mean == 0 or variance < 1e-3:
+                continue
+            # A cell this near its mean cannot lead to a small p-value; one cell is enough.
+            if count > start and (statistic < mean or (statistic - mean) ** 2 < variance / 4):
                 continue
             cells[STATISTIC][count], cells[MEAN][count] = statistic, mean
             cells[VARIANCE][count] = variance

@@ -1,7 +1,5 @@
 """From a statistic and its null to a result."""
 
-import numpy as np
-
 from fsic_fast._inference._null import CONSTANT, Calibration, Null, PValue
 from fsic_fast._inference._results import IndependenceResult, NFSICResult
 from fsic_fast._inference._witness_null import WitnessNull
@@ -51,11 +49,6 @@ def conclude(
 ) -> NFSICResult:
     moments = null.moments
     pvalue = _pvalue(null, calibration, n_threads)
-    zscores = np.zeros(len(locations))
-    zscores[null.kept] = null.zscores
-    witness, covariance = moments.witness, null.covariance
-    for array in (zscores, witness, covariance):
-        array.flags.writeable = False
     return NFSICResult(
         statistic=null.statistic,
         pvalue=pvalue.value,
@@ -65,8 +58,8 @@ def conclude(
         method=pvalue.method,
         df=int(null.df),
         n_train=0,
-        witness=witness,
-        covariance=covariance,
-        zscores=zscores,
+        witness=null.estimates.witness,
+        covariance=null.estimates.covariance,
+        zscores=null.estimates.zscores,
         locations=locations,
     )

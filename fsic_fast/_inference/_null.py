@@ -61,7 +61,7 @@ class Null(ABC):
     def permuted_statistic(self, n_threads: int) -> Statistic: ...
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Calibration:
     """The user's `method`, checked."""
 

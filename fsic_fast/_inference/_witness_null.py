@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fsic_fast._core._estimates import solve_if_regular
 from fsic_fast._core._permutations import PairedFeatures
 from fsic_fast._inference._null import Null
 from fsic_fast._inference._permutation import Statistic
@@ -16,8 +17,8 @@ from fsic_fast._inference._tails import (
     log_weighted_chi2_tail,
     poisson_deviance,
 )
-from fsic_fast._inference._whitening import whitener
-from fsic_fast._typing import Floats, Orders, Whiten
+from fsic_fast._inference._whitening import RANK_TOLERANCE, whitener
+from fsic_fast._typing import Floats, Indices, Orders, Whiten
 from fsic_fast._values._moments import Moments, sample_covariance
 
 # Computes the features again, by blocks; None for a stream, whose rows are gone.
@@ -25,6 +26,8 @@ Replay: TypeAlias = Callable[[], Iterator[tuple[Floats, Floats]]] | None
 
 # χ² needs this many effective rows, n / max(kurt k · kurt l), for up to ten locations.
 EFFECTIVE_ROWS = {"null": 100, "sample": 500}
+# With this share of them it still holds in the bulk, where no test is decided.
+BULK_SHARE, BULK_PVALUE = 0.2, 0.15
 # By default, permutations hold at most this much.
 AFFORDABLE_BYTES = 2**22
 
@@ -38,12 +41,19 @@ class Whitened:
     """
 
     def __init__(self, witness: Floats, n: int, used: Floats, other: Floats, reg: float) -> None:
-        self.matrix = whitener(used, reg)
-        self.rank = max(1, int(self.matrix.any(axis=0).sum()))
-        whitened = witness @ self.matrix
-        direction, length = self.matrix @ whitened, float(whitened @ whitened)
-        self.statistic = n * length
-        self.excess = float(direction @ other @ direction) / length - 1 if length else 0.0
+        self.used, self.reg, self.rank = used, reg, len(witness)
+        solved = None if reg else solve_if_regular(witness, used, other, RANK_TOLERANCE)
+        if solved is None:
+            whitened = witness @ self.matrix
+            direction = self.matrix @ whitened
+            solved = float(whitened @ whitened), float(direction @ other @ direction)
+            self.rank = max(1, int(np.count_nonzero(self.matrix.any(axis=0))))
+        length, spread = solved
+        self.statistic, self.excess = n * length, spread / length - 1 if length else 0.0
+
+    @cached_property
+    def matrix(self) -> Floats:
+        return whitener(self.used, self.reg)
 
     def rests_on(self, n_rows: float) -> bool:
         """Tell whether that many rows stand behind it: a count's mean is z² / excess²."""
@@ -57,24 +67,20 @@ class WitnessNull(Null):
     df: int
 
     def __init__(self, moments: Moments, replay: Replay) -> None:
-        n, count, varies = moments.n_samples, moments.n_locations, moments.varies
+        n, count = moments.n_samples, moments.n_locations
         self.moments, self.replay, self.n_samples = moments, replay, n
-        self.live = varies[:count] & varies[count:]
+        self.estimates = found = moments.estimates()
         self.statistic, self.df, self.constant_sides = 0.0, 0, []
-        if not self.live.any():
-            halves = zip("xy", varies.reshape(2, -1), strict=True)
+        self.kept: slice | Indices = slice(None)
+        self.witness, self.covariances = found.witness, (found.null_covariance, found.covariance)
+        if found.n_live < count:
+            self.kept = np.flatnonzero(found.kurtosis_products)
+            square = np.ix_(self.kept, self.kept)
+            self.witness = found.witness[self.kept]
+            self.covariances = found.null_covariance[square], found.covariance[square]
+        if not found.n_live:
+            halves = zip("xy", moments.varies.reshape(2, -1), strict=True)
             self.constant_sides = [side for side, half in halves if not half.any()] or ["x or y"]
-        # A slice makes views where a mask would make copies.
-        self.kept = slice(None) if self.live.all() else np.flatnonzero(self.live)
-
-        variances = moments.variances.reshape(2, -1)[:, self.kept]
-        kurtosis = moments.fourths.reshape(2, -1)[:, self.kept] / (n * variances * variances)
-        self.kurtosis_products = kurtosis[0] * kurtosis[1]
-        self.witness = moments.witness[self.kept]
-        self.zscores = self.witness * ((n - 1) ** 1.5 / n) / np.sqrt(variances[0] * variances[1])
-
-        self.covariance = moments.covariance
-        self.covariances = self.restrict(moments.null_covariance), self.restrict(self.covariance)
 
         self.permutation_work = n * max(count, 10)
         self.permutation_bytes = 16 * n * (count + -count % 8)
@@ -82,10 +88,7 @@ class WitnessNull(Null):
 
     @property
     def effective_rows(self) -> float:
-        return self.n_samples / float(self.kurtosis_products.max())
-
-    def restrict(self, matrix: Floats) -> Floats:
-        return matrix[self.kept][:, self.kept]
+        return self.n_samples / self.estimates.largest_kurtosis_product
 
     @cached_property
     def under_null(self) -> Whitened:
@@ -93,10 +96,12 @@ class WitnessNull(Null):
 
     def log_conservative(self) -> float:
         """Combine, by Bonferroni, a tail for the best location and one for all together."""
-        joint = self.under_null
+        joint, found = self.under_null, self.estimates
         deviance = float(poisson_deviance(np.array(joint.statistic), np.array(joint.excess)))
         smaller = min(
-            log_conservative_tail(self.zscores, self.kurtosis_products, self.n_samples),
+            log_conservative_tail(
+                found.zscores[self.kept], found.kurtosis_products[self.kept], self.n_samples
+            ),
             log_gamma_tail(joint.rank / 2, deviance / 2),
         )
         return min(0.0, math.log(2) + smaller)
@@ -118,17 +123,13 @@ class NFSICNull(WitnessNull):
         self.whiten, self.reg = whiten, reg
         if self.constant_sides:
             return
-        if whiten == "null" and not reg:
-            own = self.under_null
-        else:
-            used, other = self.covariances if whiten == "null" else self.covariances[::-1]
-            own = Whitened(self.witness, self.n_samples, used, other, reg)
-        self.whitener, self.statistic = own.matrix, own.statistic
-        self.df = moments.n_locations if reg else own.rank
-        needed = EFFECTIVE_ROWS[whiten] * max(1, self.df / 10)
-        self.closed_form_holds = self.effective_rows >= needed and own.rests_on(
-            EFFECTIVE_ROWS["null"]
-        )
+        used, other = self.covariances if whiten == "null" else self.covariances[::-1]
+        self.own = own = Whitened(self.witness, self.n_samples, used, other, reg)
+        self.statistic, self.df = own.statistic, moments.n_locations if reg else own.rank
+        share = self.effective_rows / (EFFECTIVE_ROWS[whiten] * max(1, self.df / 10))
+        if BULK_SHARE <= share < 1 and self.log_closed_form() > math.log(BULK_PVALUE):
+            share = 1
+        self.closed_form_holds = share >= 1 and own.rests_on(EFFECTIVE_ROWS["null"])
 
     def log_closed_form(self) -> float:
         return log_gamma_tail(self.df / 2, self.statistic / 2)
@@ -137,7 +138,7 @@ class NFSICNull(WitnessNull):
         features, n = self.paired_features(), self.n_samples
 
         def with_null_covariance(orders: Orders) -> Floats:
-            whitened: Floats = features.sums(orders, n_threads) @ self.whitener
+            whitened: Floats = features.sums(orders, n_threads) @ self.own.matrix
             return np.asarray(np.einsum("ij,ij->i", whitened, whitened))
 
         def with_sample_covariance(orders: Orders) -> Floats:

@@ -20,7 +20,7 @@ def check_choice(name: str, value: object, choices: Collection[str | None]) -> N
 
 
 def check_count(name: str, value: object, low: int, high: float = math.inf) -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+    if isinstance(value, bool) or not isinstance(value, (int, np.integer)):
         raise TypeError(f"{name} must be an integer, got {value!r}")
     if not low <= value <= high:
         limits = f"at least {low}" if high == math.inf else f"from {low} to {high}"

@@ -17,7 +17,7 @@ NAN_POLICIES = ("raise", "omit")
 _NO_ROWS: Indices = np.empty(0, np.int64)
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Pair:
     """Paired rows. Those in the sorted `skipped` are omitted or held out, not copied away.
 

@@ -29,7 +29,7 @@ class Schema:
     # Columns whose numbers are seconds since 1970.
     dates: tuple[int, ...] = ()
 
-    @property
+    @cached_property
     def n_columns(self) -> int:
         """The number of numeric columns."""
         return self.width + sum(len(levels) - 1 for levels in self.levels.values())

@@ -1,10 +1,13 @@
 """The mergeable moments of the kernel values, and the estimates that follow from them."""
 
+import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from fsic_fast._core import _moments as engine
+from fsic_fast._core._estimates import estimates
 from fsic_fast._input._pair import Pair
 from fsic_fast._typing import Flags, Floats
 from fsic_fast._values._features import Features, feature_blocks
@@ -15,7 +18,7 @@ CONSTANT_SPREAD = 1e-12
 SMALLEST_VARIANCE = 1e-140
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Moments:
     """Sums over rows, centred on their means; ``_core/_moments.pyx`` gives the layout.
 
@@ -72,16 +75,22 @@ class Moments:
         """û, the unbiased covariance of k and l at each location."""
         return self.gram[-1, : self.n_locations] / (self.n_samples - 1)
 
-    @property
-    def covariance(self) -> Floats:
-        """ΓΓᵀ/n."""
-        return sample_covariance(self.witness, self.scatter(0), self.n_samples)
+    def estimates(self) -> "Estimates":
+        return Estimates(
+            *estimates(self.state, self.n_locations, CONSTANT_SPREAD, SMALLEST_VARIANCE)
+        )
 
-    @property
-    def null_covariance(self) -> Floats:
-        """The exact covariance of √n·û when the rows are re-paired at random."""
-        n = self.n_samples
-        return self.scatter(1) * self.scatter(2) * (n / (n - 1) ** 3)
+
+class Estimates(NamedTuple):
+    """Read-only. Locations with a constant feature have 0 as z-score and as kurtosis."""
+
+    witness: Floats  # û
+    covariance: Floats  # ΓΓᵀ/n
+    null_covariance: Floats  # of √n·û when the rows are re-paired at random
+    zscores: Floats
+    kurtosis_products: Floats
+    largest_kurtosis_product: float
+    n_live: int
 
 
 def sample_covariance(witness: Floats, scatter: Floats, n: int) -> Floats:
@@ -91,11 +100,13 @@ def sample_covariance(witness: Floats, scatter: Floats, n: int) -> Floats:
 
 def accumulate(pair: Pair, left: Features, right: Features, n_threads: int) -> Moments:
     """Stream the kept rows through the engine, once."""
-    total = Moments.empty(left.count)
+    total = None
     for x, y, skipped in pair.blocks(min(left.max_rows, right.max_rows)):
-        state = engine.accumulate(left.bind(x), right.bind(y), skipped, n_threads)
-        total += Moments(state, left.count)
-    return _checked(total, pair)
+        part = Moments(
+            engine.accumulate(left.bind(x), right.bind(y), skipped, n_threads), left.count
+        )
+        total = part if total is None else total + part
+    return Moments.empty(left.count) if total is None else _checked(total, pair)
 
 
 def final_moments(pair: Pair, left: Features, right: Features, n_threads: int) -> Moments:
@@ -118,6 +129,7 @@ def final_moments(pair: Pair, left: Features, right: Features, n_threads: int) -
 
 
 def _checked(moments: Moments, pair: Pair) -> Moments:
-    if not np.isfinite(moments.state).all():
+    # No sum is larger than these, and every feature is in them.
+    if not math.isfinite(sum(moments.fourths.tolist())):
         pair.refuse_bad_value()
     return moments

@@ -1,7 +1,5 @@
 """The whole search, from checked rows to `Locations`."""
 
-import numbers
-
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
@@ -97,7 +95,7 @@ def most_training_rows(pair: Pair) -> int:
 
 
 def check_train_size(train_size: object) -> float:
-    if not (isinstance(train_size, numbers.Real) and 0 < float(train_size) < 1):
+    if not (isinstance(train_size, float | np.floating) and 0 < float(train_size) < 1):
         raise ValueError(f"train_size must be a fraction between 0 and 1, got {train_size!r}")
     return float(train_size)
 

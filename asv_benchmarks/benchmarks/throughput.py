@@ -1,0 +1,76 @@
+"""Many tests: pairwise, and single small calls."""
+
+import time
+from functools import partial
+
+import numpy as np
+
+from fsic_fast import Gaussian, Locations, nfsic, pairwise, random_locations
+
+from .common import best_times, extra_megabytes, numpy_nfsic, speedup
+
+
+class AllPairs:
+    """1,000 columns of 1,000 rows."""
+
+    timeout = 300
+
+    def setup(self) -> None:
+        self.table = np.random.default_rng(0).standard_normal((1000, 1000))
+        self.test = partial(pairwise, self.table, workers=1)
+
+    def time_pairwise(self) -> None:
+        self.test()
+
+    def peakmem_pairwise(self) -> None:
+        self.test()
+
+    def track_cost_over_corrcoef(self) -> float:
+        return speedup(partial(np.corrcoef, self.table, rowvar=False), self.test)
+
+    def track_speedup_of_a_pair_over_dcor(self) -> float:
+        import dcor
+
+        x, y = self.table.T[:2].copy()
+        ours, theirs = best_times(
+            self.test, partial(dcor.distance_correlation, x, y, method="mergesort"), rounds=3
+        )
+        return theirs / (ours / 499_500)
+
+
+class Large:
+    timeout = 900
+
+    def track_megabytes_beyond_the_result_at_10000_columns(self) -> float:
+        table = np.random.default_rng(0).standard_normal((1000, 10_000))
+        return extra_megabytes(partial(pairwise, table)) - 6 * 8 * 10_000**2 / 1e6
+
+    def track_speedup_over_mutual_information(self) -> float:
+        from sklearn.feature_selection import mutual_info_regression
+
+        table = np.random.default_rng(0).standard_normal((300_000, 31))
+        x, y = table[:, 1:], table[:, 0]
+        ours = best_times(partial(pairwise, x, y, workers=1), rounds=3)[0]
+        start = time.perf_counter()
+        mutual_info_regression(x, y, random_state=0)
+        return (time.perf_counter() - start) / ours
+
+
+class SmallCall:
+    """n = 1,000 and d = 1+1, over 50 samples, each with its own given locations."""
+
+    params = (None, "asymptotic")
+    param_names = ("method",)
+
+    def track_speedup_over_numpy(self, method: str | None) -> float:
+        rng, cases = np.random.default_rng(0), []
+        for _ in range(50):
+            x, y = rng.standard_normal((2, 1000, 1))
+            drawn = random_locations(x, y, rng=rng)
+            kernels = (Gaussian(kernel.bandwidth[0]) for kernel in (drawn.kernel_x, drawn.kernel_y))
+            cases.append((x, y, Locations(drawn.v, drawn.w, *kernels)))
+        return speedup(
+            lambda: [nfsic(x, y, locations=at, method=method, workers=1) for x, y, at in cases],
+            lambda: [numpy_nfsic(*case) for case in cases],
+            rounds=30,
+        )
