@@ -34,17 +34,25 @@ def _controller() -> Any:
 
 
 @contextlib.contextmanager
+def _turn() -> Iterator[None]:
+    # Recent threadpoolctl ignores all threads but the first to set a limit, until that
+    # thread leaves a `with` block. This one selects no library, so it restores nothing.
+    with _lock, _controller().select(user_api="none").limit():
+        yield
+
+
+@contextlib.contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """The setting is global, so the first thread in sets it and the last one out restores it."""
     global _users, _limit
-    with _lock:
+    with _turn():
         if not _users:
             _limit = _controller().limit(limits=1, user_api="blas")
         _users += 1
     try:
         yield
     finally:
-        with _lock:
+        with _turn():
             _users -= 1
             if not _users:
                 _limit.restore_original_limits()
