@@ -1,6 +1,6 @@
 """Linear-time tests of independence, with p-values that hold."""
 
-from fsic_fast import datasets, plot, sklearn
+from fsic_fast import dask, datasets, io, plot, sklearn
 from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._fsic import fsic
@@ -9,6 +9,7 @@ from fsic_fast._independence._independence_test import independence_test
 from fsic_fast._independence._nfsic import nfsic
 from fsic_fast._independence._pairwise import pairwise
 from fsic_fast._independence._rdc import rdc
+from fsic_fast._independence._stream import nfsic_stream
 from fsic_fast._inference._pairs._result import PairwiseResult
 from fsic_fast._inference._random_locations import random_locations
 from fsic_fast._inference._results import DependenceResult, IndependenceResult, NFSICResult
@@ -28,11 +29,14 @@ __all__ = [
     "NFSICResult",
     "PairwiseResult",
     "Polynomial",
+    "dask",
     "datasets",
     "fsic",
     "hsic",
     "independence_test",
+    "io",
     "nfsic",
+    "nfsic_stream",
     "optimize_locations",
     "pairwise",
     "plot",

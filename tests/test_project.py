@@ -15,7 +15,9 @@ LAYERS = [
     {"_values"},
     {"_inference"},
     {"_independence"},
-    {"datasets", "plot", "sklearn"},
+    {"_files"},
+    {"dask", "datasets", "io", "plot", "sklearn"},
+    {"_cli", "__main__"},
     {"__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
@@ -43,7 +45,16 @@ def test_imports_point_down_the_layers():
 
 def test_import_is_light():
     loaded = set(run_python("-c", "import sys, fsic_fast; print(*sys.modules)").split())
-    assert not loaded & {"scipy.stats", "scipy.optimize", "pandas", "pyarrow", "matplotlib", "tqdm"}
+    assert not loaded & {
+        "scipy.stats",
+        "scipy.optimize",
+        "pandas",
+        "pyarrow",
+        "matplotlib",
+        "tqdm",
+        "dask",
+        "sklearn",
+    }
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -11,7 +11,7 @@ from fsic_fast._inference._results import NFSICResult
 from fsic_fast._inference._witness_null import NFSICNull
 from fsic_fast._input._options import check_choice, check_count, check_workers
 from fsic_fast._input._pair import NAN_POLICIES, as_batch, check_enough_rows
-from fsic_fast._typing import Data, FilePath, Floats, NanPolicy, Whiten
+from fsic_fast._typing import Data, FilePath, Floats, Indices, NanPolicy, Whiten
 from fsic_fast._values._archive import Record, check_header, read_record, write_record
 from fsic_fast._values._locations import Locations
 from fsic_fast._values._moments import Moments, accumulate
@@ -71,10 +71,17 @@ class NFSICAccumulator:
 
         An update that fails or is interrupted changes nothing.
         """
+        self._update(x, y, workers, None)
+        return self
+
+    def _update(self, x: Data, y: Data, workers: int | None, left_out: Indices | None) -> None:
         n_threads = check_workers(workers)
         pair = as_batch(x, y, self._nan_policy, self._locations._schemas)
-        self._absorb(accumulate(pair, *self._locations._features, n_threads), pair.n_omitted)
-        return self
+        n_omitted = pair.n_omitted
+        if left_out is not None:
+            pair = pair.without(left_out)
+            n_omitted = len(pair.skipped) - len(left_out)
+        self._absorb(accumulate(pair, *self._locations._features, n_threads), n_omitted)
 
     def _absorb(self, moments: Moments, n_omitted: int) -> None:
         with self._lock:

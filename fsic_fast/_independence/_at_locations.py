@@ -21,7 +21,7 @@ from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import Pair, as_pair
 from fsic_fast._typing import Data, NanPolicy, Seed
 from fsic_fast._values._features import feature_blocks
-from fsic_fast._values._locations import MAX_LOCATIONS, Locations
+from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_locations_option
 from fsic_fast._values._moments import Moments, final_moments
 
 
@@ -53,10 +53,7 @@ def run_at_locations(
 
     if isinstance(locations, Locations):
         return test(as_pair(x, y, nan_policy, locations._schemas), locations)
-    if not (isinstance(locations, str) and locations in ("optimize", "random")):
-        raise ValueError(
-            f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
-        )
+    check_locations_option(locations)
     pair, rng = as_pair(x, y, nan_policy), check_rng(rng)
     if locations == "random":
         return test(pair, draw_locations(pair, n_locations, rng))
@@ -67,6 +64,6 @@ def run_at_locations(
     result = test(held_out, tuned)
     if result.method == "constant":
         return replace(result, n_train=len(training))
-    sample = held_out.draw_rows(most_training_rows(pair), rng)
+    sample = held_out.draw_rows(most_training_rows(pair.n_columns), rng)
     left, right = column_importance(held_out, sample, tuned, n_threads)
     return replace(result, n_train=len(training), importance_x=left, importance_y=right)

@@ -45,8 +45,17 @@ class IndependenceResult:
             f"pvalue={format_pvalue(self.log_pvalue)}, n_samples={self.n_samples}{omitted}, "
             f"method={self.method!r})"
         )
-        details = self._details() if self.pvalue <= 0.05 else []
-        return "\n".join([summary, self._verdict(), *details])
+        return "\n".join([summary, *self._findings()])
+
+    def _in_words(self) -> str:
+        omitted = f"; {self.n_omitted:,} with missing values were dropped" if self.n_omitted else ""
+        summary = (
+            f"p = {format_pvalue(self.log_pvalue)}, on {self.n_samples:,} tested rows{omitted}."
+        )
+        return "\n".join([*self._findings(), summary])
+
+    def _findings(self) -> list[str]:
+        return [self._verdict(), *(self._details() if self.pvalue <= 0.05 else [])]
 
     def _verdict(self) -> str:
         if self.method == "constant":

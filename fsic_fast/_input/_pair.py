@@ -34,6 +34,10 @@ class Pair:
     def n_samples(self) -> int:
         return self.x.n_rows - len(self.skipped)
 
+    @property
+    def n_columns(self) -> int:
+        return self.x.n_columns + self.y.n_columns
+
     def rows_at(self, positions: Indices) -> Indices:
         """Turn positions among the kept rows into row numbers."""
         kept_before = self.skipped - np.arange(len(self.skipped))

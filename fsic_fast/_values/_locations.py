@@ -145,6 +145,14 @@ class Locations:
         return f"<{len(self)} Locations in {self.v.shape[1]}+{self.w.shape[1]} columns, {kernels}>"
 
 
+def check_locations_option(locations: object) -> None:
+    is_name = isinstance(locations, str) and locations in ("optimize", "random")
+    if not (is_name or isinstance(locations, Locations)):
+        raise ValueError(
+            f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
+        )
+
+
 def _unwrapped(kernel: Kernel) -> KernelLike:
     return kernel.function if isinstance(kernel, CallableKernel) else kernel
 

@@ -115,8 +115,8 @@ def final_moments(pair: Pair, left: Features, right: Features, n_threads: int) -
     Merging needs 3J² more multiply-adds a row. With many locations in few columns,
     it is cheaper to compute the features twice, the first time for their means.
     """
-    count, n_columns = left.count, pair.x.n_columns + pair.y.n_columns
-    if 3 * count < n_columns + 120:
+    count = left.count
+    if 3 * count < pair.n_columns + 120:
         return accumulate(pair, left, right, n_threads)
     means = np.zeros(2 * count)
     for k, l in feature_blocks(pair, left, right, n_threads):

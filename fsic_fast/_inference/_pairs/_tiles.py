@@ -3,13 +3,12 @@
 import math
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 
 from fsic_fast._core._pairs import score_tile
 from fsic_fast._inference._pairs._prepare import Prepared
-from fsic_fast._input._extras import import_extra
+from fsic_fast._input._progress import tracked
 from fsic_fast._typing import Floats, Indices
 
 # A tile has this many pairs times rows, so that Ctrl-C never waits long.
@@ -54,8 +53,6 @@ def all_pairs(
     return statistic, effect, n_used
 
 
-def _drain(tasks: Iterable[Any], total: int, progress: bool) -> None:
-    if progress:
-        tasks = import_extra("tqdm.auto", "files").tqdm(tasks, total=total, unit="tile")
-    for _ in tasks:
+def _drain(tasks: Iterable[None], total: int, progress: bool) -> None:
+    for _ in tracked(tasks, progress, "tile", total):
         pass

@@ -85,12 +85,12 @@ def optimize_locations(
     pair = as_pair(x, y, nan_policy, init._schemas if init else None)
     if init:
         init = Locations(init.v, init.w, kernel_x or init.kernel_x, kernel_y or init.kernel_y)
-    rows = pair.draw_rows(most_training_rows(pair), rng)
+    rows = pair.draw_rows(most_training_rows(pair.n_columns), rng)
     return search(pair, rows, n_locations, rng, n_threads, (kernel_x, kernel_y), init, maxiter)
 
 
-def most_training_rows(pair: Pair) -> int:
-    fitting = MAX_TRAINING_VALUES // (pair.x.n_columns + pair.y.n_columns)
+def most_training_rows(n_columns: int) -> int:
+    fitting = MAX_TRAINING_VALUES // n_columns
     return min(MAX_TRAINING_ROWS, max(FEWEST_CAPPED_ROWS, fitting))
 
 
@@ -101,7 +101,7 @@ def check_train_size(train_size: object) -> float:
 
 
 def draw_training_rows(pair: Pair, train_size: float, rng: np.random.Generator) -> Indices:
-    count = min(round(train_size * pair.n_samples), most_training_rows(pair))
+    count = min(round(train_size * pair.n_samples), most_training_rows(pair.n_columns))
     if min(count, pair.n_samples - count) < MIN_ROWS:
         raise ValueError(
             f"train_size={train_size} splits {pair.n_samples} rows into {count} to tune and "

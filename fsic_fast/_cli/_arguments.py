@@ -1,0 +1,66 @@
+"""The commands and their flags."""
+
+import argparse
+from importlib.metadata import version
+
+TEST_EXAMPLES = """examples:
+  fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
+  fsic-fast test parquet_folder --x price --y sales --seed 1 --json --plot where.png
+"""
+SCREEN_EXAMPLES = """examples:
+  fsic-fast screen flights.csv --target arr_delay
+  fsic-fast screen table.parquet --output pairs.csv
+"""
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fsic-fast",
+        description="Test whether columns of a file are dependent. Rows must be independent.",
+        epilog=TEST_EXAMPLES + SCREEN_EXAMPLES.partition("\n")[2],
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"fsic-fast {version('fsic_fast')}")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def command(name: str, purpose: str, examples: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(
+            name,
+            help=purpose,
+            description=purpose,
+            epilog=examples,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        added.add_argument("file", help="CSV or TSV (also .gz), Parquet file or folder, or .npy")
+        added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
+        _add_text_flags(added)
+        return added
+
+    test = command("test", "test two sets of columns, in a file of any size", TEST_EXAMPLES)
+    test.add_argument("--x", nargs="+", required=True, metavar="COLUMN", help="one side")
+    test.add_argument("--y", nargs="+", required=True, metavar="COLUMN", help="the other side")
+    test.add_argument("--seed", type=int, metavar="N", help="makes the random split repeatable")
+    test.add_argument("--plot", metavar="OUT.png", help="draw where the dependence is")
+    test.add_argument(
+        "--nan-policy",
+        choices=("raise", "omit"),
+        default="raise",
+        help="stop at a missing value (the default), or drop its row",
+    )
+    screen = command("screen", "test all pairs of columns; reads the file whole", SCREEN_EXAMPLES)
+    screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
+    screen.add_argument("--output", metavar="OUT.csv", help="write every pair")
+    return parser
+
+
+def _add_text_flags(parser: argparse.ArgumentParser) -> None:
+    flags = parser.add_argument_group("text files, where the guess is wrong")
+    flags.add_argument("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHAR")
+    flags.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
+    flags.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
+    flags.add_argument("--header", action=argparse.BooleanOptionalAction)
+    flags.add_argument("--skip-lines", type=int, metavar="N", help="the lines above the header")
+    flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    flags.add_argument("--text", nargs="+", default=(), metavar="COLUMN", help="read as labels")

@@ -1,0 +1,69 @@
+"""Results as JSON, CSV and plain text."""
+
+import csv
+import dataclasses
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._inference._pairs._result import PairwiseResult
+from fsic_fast._inference._results import NFSICResult, format_pvalue
+
+LISTED_PAIRS = 20
+
+
+def nfsic_json(result: NFSICResult) -> str:
+    fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
+    names = ("v", "w", "columns_x", "columns_y")
+    fields["locations"] = {name: getattr(result.locations, name) for name in names}
+    return json.dumps(fields | {"where": result.where()}, default=_plain, allow_nan=False)
+
+
+def _plain(value: object) -> object:
+    return value.tolist() if isinstance(value, np.ndarray) else str(value)
+
+
+def _pairs(result: PairwiseResult, limit: int | None = None) -> list[dict[str, Any]]:
+    """Return the rows of the result's Arrow frame, with None for NaN."""
+    rows = result.to_frame()[:limit].to_pylist()
+    return [{key: value if value == value else None for key, value in row.items()} for row in rows]
+
+
+def pairs_json(result: PairwiseResult) -> str:
+    return json.dumps({"pairs": _pairs(result), "reasons": result.reasons}, allow_nan=False)
+
+
+def pairs_text(result: PairwiseResult) -> str:
+    found = [
+        row
+        for row in _pairs(result, LISTED_PAIRS)
+        if row["qvalue"] is not None and row["qvalue"] <= 0.05
+    ]
+    lines = [repr(result).partition("\n")[0].removeprefix("PairwiseResult(").removesuffix(")")]
+    lines += [
+        f"  {row['x']} and {row['y']}: effect size {row['effect_size']:.2f}, "
+        f"p = {format_pvalue(row['log_pvalue'])}, {row['n_samples']:,} rows"
+        for row in found
+    ]
+    if len(found) == LISTED_PAIRS:
+        lines.append("  --output lists every pair.")
+    return "\n".join(
+        lines + [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
+    )
+
+
+def write_pairs(result: PairwiseResult, path: str) -> None:
+    rows = _pairs(result)
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, result.to_frame().column_names)
+        writer.writeheader()
+        writer.writerows(row | {side: _as_text(row[side]) for side in "xy"} for row in rows)
+
+
+def _as_text(name: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    return (
+        f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) or name[:1] in "\t\r" else name
+    )

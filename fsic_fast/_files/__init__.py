@@ -1,0 +1,1 @@
+"""Readers of CSV, Parquet and .npy files, on pyarrow."""

@@ -1,0 +1,103 @@
+"""Any supported file, read by column name."""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fsic_fast._files._binary import BATCH_VALUES, NpyFile, ParquetFiles
+from fsic_fast._files._layout import TextOptions
+from fsic_fast._files._text import TextFile
+from fsic_fast._input._extras import import_extra
+from fsic_fast._typing import FilePath, NanPolicy
+
+ColumnNames: TypeAlias = str | Sequence[str]
+
+
+class Source:
+    def __init__(self, path: FilePath, options: TextOptions) -> None:
+        self.path, self.pa = Path(path), import_extra("pyarrow", "files")
+        if not (self.path.is_file() or self.path.is_dir()):
+            raise FileNotFoundError(f"{path} is not a file or a folder")
+        self.file: TextFile | ParquetFiles | NpyFile
+        with self._naming_the_file():
+            if self.path.is_dir() or self._starts_with(b"PAR1"):
+                self.file = ParquetFiles(self.path)
+            elif self._starts_with(b"\x93NUMPY"):
+                self.file = NpyFile(self.path)
+            else:
+                self.file = TextFile(self.path, options)
+        if options.text:
+            self.find(options.text)
+
+    def _starts_with(self, magic: bytes) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(len(magic)) == magic
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise
+        except (ValueError, OSError, self.pa.ArrowException) as error:
+            raise ValueError(f"{self.path}: {error}") from None
+
+    def find(self, wanted: ColumnNames) -> list[int]:
+        names, wanted = self.file.names, [wanted] if isinstance(wanted, str) else list(wanted)
+        if not wanted or len(set(wanted)) < len(wanted):
+            raise ValueError(f"name at least one column, and each once; got {wanted}")
+        for name in wanted:
+            if names.count(name) > 1:
+                raise ValueError(f"{self.path} has {names.count(name)} columns named {name!r}")
+            if name not in names:
+                lowered = {known.lower(): known for known in names}
+                close = difflib.get_close_matches(str(name).lower(), lowered, 1)
+                hint = f"did you mean {lowered[close[0]]!r}?" if close else f"it has {names!r:.300}"
+                raise ValueError(f"{self.path} has no column {name!r}; {hint}")
+        return [names.index(name) for name in wanted]
+
+    def tables(self, columns: list[int], nan_policy: NanPolicy = "omit") -> Iterator[Any]:
+        """Yield tables of a few megabytes; each costs some Python, so small ones are joined."""
+        waiting, n_rows = [], 0
+        with self._naming_the_file():
+            for table in self.file.tables(columns):
+                if nan_policy == "raise":
+                    self._refuse_gaps(table, columns, n_rows)
+                waiting.append(table)
+                n_rows += len(table)
+                if sum(map(len, waiting)) * len(columns) >= BATCH_VALUES // 2:
+                    yield self._joined(waiting)
+                    waiting = []
+            if waiting:
+                yield self._joined(waiting)
+
+    def _joined(self, tables: list[Any]) -> Any:
+        return self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+
+    def _refuse_gaps(self, table: Any, columns: list[int], first_row: int) -> None:
+        for index, array in zip(columns, table.columns, strict=True):
+            if array.null_count:
+                place = self.file.place(index, first_row + array.is_null().index(True).as_py())
+                raise ValueError(
+                    f'{place}: a value is missing; pass nan_policy="omit" (--nan-policy omit) '
+                    "to drop such rows"
+                )
+
+    def batches(
+        self, x: ColumnNames, y: ColumnNames, nan_policy: NanPolicy = "omit"
+    ) -> Iterator[tuple[Any, Any]]:
+        """Check the names now, and read when iterated."""
+        sides = self.find(x), self.find(y)
+        columns = sorted({*sides[0], *sides[1]})
+        left, right = ([self.file.names[index] for index in side] for side in sides)
+        return (
+            (table.select(left), table.select(right)) for table in self.tables(columns, nan_policy)
+        )
+
+    def whole(self) -> Any:
+        tables = list(self.tables(self.find(list(dict.fromkeys(self.file.names)))))
+        if not tables:
+            raise ValueError(f"{self.path} has no rows")
+        return self._joined(tables)

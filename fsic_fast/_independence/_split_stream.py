@@ -1,0 +1,116 @@
+"""What streams, files and Dask share: their options, and a random sample of unbounded rows."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fsic_fast._independence._accumulator import NFSICAccumulator
+from fsic_fast._independence._nfsic import nfsic
+from fsic_fast._inference._conclude import check_whitening
+from fsic_fast._inference._random_locations import random_locations
+from fsic_fast._inference._results import NFSICResult
+from fsic_fast._inference._search._optimize import most_training_rows, optimize_locations
+from fsic_fast._input._batches import RowSet, join_rows, take_rows
+from fsic_fast._input._options import check_choice, check_count, check_workers
+from fsic_fast._input._pair import NAN_POLICIES, as_batch
+from fsic_fast._typing import Floats, Indices, NanPolicy, Whiten
+from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_locations_option
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The options of a test on batches, checked before any row is read."""
+
+    locations: Locations | Literal["optimize", "random"]
+    n_locations: int
+    whiten: Whiten
+    reg: float | None
+    nan_policy: NanPolicy
+    workers: int | None
+
+    def __post_init__(self) -> None:
+        check_locations_option(self.locations)
+        check_count("n_locations", self.n_locations, 1, MAX_LOCATIONS)
+        check_whitening(self.whiten, self.reg)
+        check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
+        check_workers(self.workers)
+
+    def start(self, x: RowSet, y: RowSet, rng: np.random.Generator) -> "Start":
+        """Choose locations from these rows. Tuned ones must then leave them out."""
+        count, policy = self.n_locations, self.nan_policy
+        if self.locations == "random":
+            return Start(random_locations(x, y, n_locations=count, nan_policy=policy, rng=rng))
+        locations = optimize_locations(
+            x, y, n_locations=count, nan_policy=policy, rng=rng, workers=self.workers
+        )
+        pair = as_batch(x, y, policy, locations._schemas)
+        return Start(locations, pair.n_samples, pair.n_omitted)
+
+    def finish(self, accumulator: NFSICAccumulator, start: "Start") -> NFSICResult:
+        result = accumulator.result(whiten=self.whiten, reg=self.reg)
+        return replace(result, n_train=start.n_train, n_omitted=result.n_omitted + start.n_omitted)
+
+    def in_memory(self, x: RowSet, y: RowSet, rng: np.random.Generator) -> NFSICResult:
+        return nfsic(x, y, rng=rng, **vars(self))
+
+
+@dataclass(frozen=True)
+class Start:
+    """Locations, and the rows that tuning used up. Those have keys up to `threshold`."""
+
+    locations: Locations
+    n_train: int = 0
+    n_omitted: int = 0
+    threshold: float | None = None
+
+    def training_rows(self, keys: np.random.Generator, count: int) -> Indices | None:
+        """Draw the next `count` keys again, and return the rows among them that trained."""
+        return (
+            None if self.threshold is None else np.flatnonzero(keys.random(count) <= self.threshold)
+        )
+
+
+@dataclass(frozen=True)
+class Reservoir:
+    """The rows with the smallest random keys: a uniform sample that merges in any order.
+
+    A second pass draws the same keys again, and so recognises the training rows.
+    """
+
+    keys: Floats
+    x: RowSet
+    y: RowSet
+    n_seen: int
+
+    @classmethod
+    def of(cls, x: RowSet, y: RowSet, keys: Floats, n_seen: int | None = None) -> "Reservoir":
+        capacity = 2 * most_training_rows(x.shape[1] + y.shape[1])
+        kept = np.arange(len(keys))
+        if len(keys) > capacity:
+            kept = np.sort(np.argpartition(keys, capacity)[:capacity])
+        return cls(keys[kept], take_rows(x, kept), take_rows(y, kept), n_seen or len(keys))
+
+    def __add__(self, other: "Reservoir") -> "Reservoir":
+        n_seen = self.n_seen + other.n_seen
+        if not self.is_whole:
+            # Once full, few new rows can enter: spare the copy of the others.
+            other = other.up_to(float(self.keys.max()))
+        x, y = join_rows([self.x, other.x]), join_rows([self.y, other.y])
+        return Reservoir.of(x, y, np.concatenate([self.keys, other.keys]), n_seen)
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.keys) == self.n_seen
+
+    def up_to(self, threshold: float) -> "Reservoir":
+        kept = np.flatnonzero(self.keys <= threshold)
+        return Reservoir(
+            self.keys[kept], take_rows(self.x, kept), take_rows(self.y, kept), self.n_seen
+        )
+
+    def start(self, plan: Plan, rng: np.random.Generator) -> Start:
+        threshold = float(np.sort(self.keys)[len(self.keys) // 2 - 1])
+        training = self.up_to(threshold)
+        start = plan.start(training.x, training.y, rng)
+        return replace(start, threshold=threshold) if start.n_train else start

@@ -1,0 +1,84 @@
+"""Files larger than memory. Needs pyarrow, from the ``files`` extra.
+
+A path is a delimited text file (also ``.gz``), a Parquet file or folder, or a ``.npy`` file.
+Columns without names are ``column1``, ``column2``, ... The layout of a text file is worked out
+from its first lines; where that is wrong or ambiguous, these keyword options settle it.
+
+delimiter : str
+    One character.
+decimal : {".", ","}
+encoding : str
+header : bool
+skip_lines : int
+    The lines above the header.
+date_format : str
+    As for ``strptime``, for dates that are not ISO 8601.
+text : sequence of str
+    Columns to read as labels, even if they look like numbers.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from fsic_fast._files._layout import TextOptions
+from fsic_fast._files._source import ColumnNames, Source
+from fsic_fast._files._two_passes import run_on_file
+from fsic_fast._independence._split_stream import Plan
+from fsic_fast._inference._results import NFSICResult
+from fsic_fast._input._options import check_rng
+from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
+from fsic_fast._values._locations import Locations
+
+__all__ = ["nfsic", "read_batches"]
+
+
+def read_batches(
+    path: FilePath, x: ColumnNames, y: ColumnNames, **text_options: Any
+) -> Iterator[tuple[Any, Any]]:
+    """Yield the named columns as pairs of Arrow tables, a few megabytes at a time.
+
+    They suit `fsic_fast.nfsic_stream` and `fsic_fast.NFSICAccumulator`. Missing values
+    are null. The module's docstring lists the `text_options`.
+    """
+    return Source(path, TextOptions(**text_options)).batches(x, y)
+
+
+def nfsic(
+    path: FilePath,
+    x: ColumnNames,
+    y: ColumnNames,
+    *,
+    locations: Locations | Literal["optimize", "random"] = "optimize",
+    n_locations: int = 10,
+    whiten: Whiten = "null",
+    reg: float | None = None,
+    nan_policy: NanPolicy = "raise",
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    **text_options: Any,
+) -> NFSICResult:
+    """Run `fsic_fast.nfsic` on columns of a file, in constant memory.
+
+    Unless locations are given, the file is read twice: first for training rows from all
+    over it, so that its order does not matter. A file of up to 32,768 rows is then tested
+    in memory.
+
+    Parameters
+    ----------
+    path : path
+    x, y : str or sequence of str
+        The names of each side's columns.
+    progress : bool
+        Show a progress bar.
+    locations, n_locations, whiten, reg, nan_policy, rng, workers
+        As for `fsic_fast.nfsic`.
+    **text_options
+        See the module's docstring.
+
+    Returns
+    -------
+    NFSICResult
+    """
+    plan, rng = Plan(locations, n_locations, whiten, reg, nan_policy, workers), check_rng(rng)
+    return run_on_file(Source(path, TextOptions(**text_options)), x, y, plan, rng, progress)[0]
