@@ -50,7 +50,8 @@ def matrix(result: PairwiseResult, *, alpha: float = 0.05, ax: "Axes | None" = N
     for axis, names, turn in ((ax.yaxis, result.columns_x, 0), (ax.xaxis, result.columns_y, 90)):
         if len(names) <= MAX_NAMED_COLUMNS:
             size = min(10, 250 / len(names))
-            axis.set_ticks(range(len(names)), names, parse_math=False, rotation=turn, size=size)
+            short = [name if len(name) <= 30 else f"{name[:29]}…" for name in names]
+            axis.set_ticks(range(len(names)), short, parse_math=False, rotation=turn, size=size)
     return ax
 
 

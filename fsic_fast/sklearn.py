@@ -1,10 +1,12 @@
 """Feature selection with scikit-learn. Nothing here imports it."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsic_fast._independence._pairwise import pairwise
+from fsic_fast._input._columns import is_missing
 from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._options import check_choice, warn
 from fsic_fast._typing import Data, Floats
@@ -30,7 +32,8 @@ def nfsic_score(
     -------
     scores, pvalues : ndarray of shape (n_features,)
         The statistic and p-value of `pairwise`. A feature that cannot be tested has the
-        score NaN, which selectors rank last, and p = 1.
+        score NaN, which selectors rank last, and p = 1. If none can, as with a constant
+        target, that is an error.
 
     Examples
     --------
@@ -44,12 +47,24 @@ def nfsic_score(
     column = as_matrix(y, "y")
     if column.shape[1] != 1:
         raise ValueError(f"y has {column.shape[1]} columns; a score needs one target")
-    is_number = column.dtype.kind in "iuf"
-    if is_number and target != "numbers":
-        classes, codes = np.unique(column[:, 0], return_inverse=True)
-        if target == "classes" or (column.dtype.kind != "f" and len(classes) <= MOST_CLASSES):
-            y = np.array([f"class {c}" if c == c else None for c in classes], dtype=object)[codes]
+    if target == "numbers" and column.dtype.kind in "OUST":
+        try:
+            y = column.astype(float)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f'target="numbers", but y holds other values: {error}') from None
+    elif target == "classes" or (target == "auto" and _has_few_integers(column)):
+        y = np.array([None if is_missing(c) else f"class {c}" for c in column[:, 0]], dtype=object)
     result = pairwise(X, y)
+    if np.isnan(result.pvalue).all():
+        name, reason = [("X", "it shares too few rows with y"), *result.reasons.items()][-1]
+        raise ValueError(f"no feature can be tested against y; of {name}: {reason}")
     for name, reason in list(result.reasons.items())[:1]:
-        warn(f"{len(result.reasons)} columns were not tested, such as {name}: {reason}")
+        warn(f"not every column was tested, such as {name}: {reason}")
     return result.statistic[:, 0], np.nan_to_num(result.pvalue[:, 0], nan=1.0)
+
+
+def _has_few_integers(column: NDArray[Any]) -> bool:
+    is_whole = column.dtype.kind in "iu" or (
+        column.dtype == object and all(isinstance(c, int | np.integer) for c in column.flat)
+    )
+    return is_whole and len(np.unique(column)) <= MOST_CLASSES

@@ -49,7 +49,8 @@ def plain_statistic(x, y):
             variance = 2 * np.prod(k * (n - 1 - k)) / (n + 1) / (n - 2) + (n - 1) * np.prod(
                 n * (n + 1) * squares - (n - 1) * k * (k + 2)
             ) / ((n + 1) * n * (n - 2) * (n - 3))
-            jump = np.minimum(n * squares - k**2, n * h.max(1) - k).prod() / n
+            uneven = np.minimum(n * squares - k**2, n * h.max(1) - k)
+            jump = np.maximum(uneven, (k - 1) ** 2 / k).prod() / n
             statistic = np.array([(n - 1) * ((a.T @ b) ** 2).sum()])
             score = cell_scores(statistic, k.prod(), variance, jump, (2 * k.prod()) ** 0.5 / n)
             evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score[0]))
@@ -170,6 +171,15 @@ def test_size(name):
         assert np.mean(pvalues[np.isfinite(pvalues)] <= alpha) <= 2 * alpha
 
 
+@pytest.mark.parametrize("test", [ff.pairwise, ff.independence_test])
+@pytest.mark.parametrize(("n_groups", "n_flagged"), [(50, 2), (50, 4), (5, 10)])
+def test_rare_flags_that_fall_in_one_of_many_equal_groups(test, n_groups, n_flagged):
+    size = 1000 // n_groups
+    groups = pd.Series(pd.Categorical(np.arange(1000) // size))
+    exact = n_groups * special.comb(size, n_flagged) / special.comb(1000, n_flagged)
+    assert test(groups, np.arange(1000) < n_flagged, rng=0).pvalue >= exact
+
+
 @pytest.mark.parametrize("n", [10, 100, 10_000])
 def test_effect_size(n):
     table = np.random.default_rng(0).standard_normal((n, 30))
@@ -227,6 +237,22 @@ def test_selectors_with_a_number_and_a_constant_feature():
     with pytest.warns(RuntimeWarning, match="constant"):
         selector = SelectFdr(nfsic_score).fit(sparse.csr_matrix(X), X[:, 3] ** 2 + X[:, 7])
     assert selector.get_support(indices=True).tolist() == [3, 7]
+
+
+def test_the_kind_of_target_does_not_depend_on_its_dtype():
+    X = np.random.default_rng(0).standard_normal((300, 3))
+    y = np.digitize(X[:, 0] + X[:, 1], [-1, -0.5, 0, 0.5, 1])
+    for target in ("auto", "classes", "numbers"):
+        expected = nfsic_score(X, y, target=target)
+        np.testing.assert_allclose(nfsic_score(X, y.astype(object), target=target), expected)
+    np.testing.assert_allclose(nfsic_score(X, y.astype(str), target="numbers"), expected)
+    with pytest.raises(ValueError, match="of y: it is constant"):
+        nfsic_score(X, np.ones(300))
+
+
+def test_a_name_on_both_sides_keeps_both_reasons():
+    x, y = pd.DataFrame({"a": np.ones(9)}), pd.DataFrame({"a": np.full(9, np.nan)})
+    assert list(ff.pairwise(x, y).reasons) == ["a", "a (of y)"]
 
 
 def test_the_example_ranks_the_departure_delay_first():

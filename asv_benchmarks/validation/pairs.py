@@ -20,6 +20,11 @@ def _categories(shape: Shape, rng: Generator, weights: np.ndarray) -> pd.DataFra
     return pd.DataFrame({i: pd.Categorical(column) for i, column in enumerate(codes.T)})
 
 
+def _equal_groups(shape: Shape, rng: Generator, size: int) -> pd.DataFrame:
+    groups = np.arange(shape[0]) // size
+    return pd.DataFrame({i: pd.Categorical(rng.permutation(groups)) for i in range(shape[1])})
+
+
 def _shared_gaps(shape: Shape, rng: Generator) -> np.ndarray:
     return np.where(np.arange(shape[0])[:, None] % 3, rng.standard_normal(shape), np.nan)
 
@@ -31,10 +36,17 @@ COLUMNS: dict[str, Callable[[Shape, Generator], Any]] = {
     "90% zeros": lambda shape, rng: (rng.random(shape) < 0.1) * rng.lognormal(size=shape),
     "30 even labels": lambda shape, rng: _categories(shape, rng, np.ones(30)),
     "100 Zipf labels": lambda shape, rng: _categories(shape, rng, 1 / np.arange(1, 101)),
+    "groups of 2": lambda shape, rng: _equal_groups(shape, rng, 2),
+    "groups of 10": lambda shape, rng: _equal_groups(shape, rng, 10),
     "shared gaps": _shared_gaps,
     "own gaps": lambda shape, rng: np.where(rng.random(shape) < 0.3, np.nan, rng.random(shape)),
 }
-NULL_PAIRS = [(name, name) for name in COLUMNS] + [("100 Zipf labels", "90% zeros")]
+NULL_PAIRS = [(name, name) for name in COLUMNS] + [
+    ("100 Zipf labels", "90% zeros"),
+    ("30 even labels", "1% ones"),
+    ("groups of 2", "1% ones"),
+    ("groups of 10", "1% ones"),
+]
 
 RESPONSES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
     "0.1x + e": lambda x, e: 0.1 * x + e,

@@ -124,9 +124,45 @@ def _xor_labels(n: int, rng: Generator) -> Sample:
     return x, np.where((x[:, 0] * x[:, 1] > 0) ^ (rng.random(n) < 0.33), "yes", "no")
 
 
+def _spiral(n: int, rng: Generator) -> Sample:
+    t = rng.uniform(0, 4 * np.pi, n)
+    return tuple(t * np.array([np.cos(t), np.sin(t)]) + 1.8 * rng.standard_normal((2, n)))
+
+
+def _two_slopes(n: int, rng: Generator) -> Sample:
+    x, e = rng.standard_normal((2, n))
+    return x, rng.choice([-0.5, 0.5], n) * x + e
+
+
+def _step_in_heavy_tails(n: int, rng: Generator) -> Sample:
+    x = rng.standard_t(2, (n, 8))
+    return x, 0.7 * (x[:, 2] > 0.5) + rng.standard_t(3, n)
+
+
+def _survey(n: int, rng: Generator) -> Sample:
+    answers = 0.3 * rng.standard_normal((n, 1)) + rng.standard_normal((2, n, 6))
+    return tuple(np.digitize(answers, [-1.2, -0.4, 0.4, 1.2]))
+
+
+def _two_labels(n: int, rng: Generator) -> Sample:
+    x = rng.integers(8, size=n)
+    y = np.where(rng.random(n) < 0.17, x % 6, rng.integers(6, size=n))
+    return tuple(np.array(list("abcdefgh"))[[x, y]])
+
+
+def _tiny_counts(n: int, rng: Generator) -> Sample:
+    return tuple(rng.poisson(1, n) + rng.poisson(1, (2, n)))
+
+
 # Name: (rows, generator). The first six were made after the design of independence_test was
-# fixed. The others were seen before its last change, which "heavy tails" and "rotated" prompted.
+# fixed. The others were seen before; "heavy tails", "rotated" and "shared volatility" changed it.
 UNSEEN: dict[str, tuple[int, Problem]] = {
+    "spiral": (400, _spiral),
+    "two slopes": (200, _two_slopes),
+    "step in heavy tails": (250, _step_in_heavy_tails),
+    "survey": (150, _survey),
+    "two labels": (150, _two_labels),
+    "tiny counts": (30, _tiny_counts),
     "checkerboard": (600, _checkerboard),
     "Cauchy noise": (200, _cauchy_noise),
     "tiny parabola": (25, _model(1, lambda x, e: x[0] ** 2 + 0.8 * e)),

@@ -59,7 +59,8 @@ cdef Prefix make_prefix(double k, double squares, double largest, double n) noex
     prefix.k, prefix.log_weight = k, 0
     prefix.first_factor = k * (n - 1 - k)
     prefix.second_factor = n * (n + 1) * squares - (n - 1) * k * (k + 2)
-    prefix.jump = max(0.0, min(n * squares - k * k, n * largest - k))
+    # As Leverages.jumps in _inference/_grids/_basis.py.
+    prefix.jump = max((k - 1) * (k - 1) / max(k, 1.0), min(n * squares - k * k, n * largest - k))
     return prefix
 
 

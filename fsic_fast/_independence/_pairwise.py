@@ -69,11 +69,11 @@ def pairwise(
     with single_threaded_blas():
         statistic, effect_size, n_samples = all_pairs(sides[0], sides[-1], n_threads, progress)
     names = [source.schema.source_labels(source.side) for source in sources]
-    reasons = {
-        labels[index]: reason
-        for labels, side in zip(names, sides, strict=True)
-        for index, reason in side.reasons.items()
-    }
+    reasons = {names[0][index]: reason for index, reason in sides[0].reasons.items()}
+    if y is not None:
+        for index, reason in sides[1].reasons.items():
+            name = names[1][index]
+            reasons[f"{name} (of y)" if name in names[0] else name] = reason
     del sides
 
     log_pvalue = np.negative(statistic)

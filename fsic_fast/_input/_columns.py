@@ -115,13 +115,13 @@ def _categories_from_series(series: Series) -> Categories:
     return Categories(codes, levels, series.dtype != nw.String)
 
 
-def _is_missing(item: object) -> bool:
+def is_missing(item: object) -> bool:
     is_nan = isinstance(item, float | np.floating) and item != item
     return item is None or is_nan or type(item).__name__ in ("NAType", "NaTType", "MaskedConstant")
 
 
 def _as_number(item: object, label: str) -> float:
-    if _is_missing(item):
+    if is_missing(item):
         return np.nan
     if isinstance(item, np.datetime64 | np.timedelta64):
         return float(to_float64(np.array([item]))[0])
@@ -144,7 +144,7 @@ def _as_number(item: object, label: str) -> float:
 def _column_from_objects(items: list[Any], label: str) -> Column:
     if not any(isinstance(item, str | bytes) for item in items):
         values = np.array([_as_number(item, label) for item in items], dtype=np.float64)
-        first = next((item for item in items if not _is_missing(item)), None)
+        first = next((item for item in items if not is_missing(item)), None)
         return Numbers(values.__getitem__, isinstance(first, datetime.date | np.datetime64))
     index: dict[str, int] = {}
     codes = np.full(len(items), -1, dtype=np.int32)
@@ -153,7 +153,7 @@ def _column_from_objects(items: list[Any], label: str) -> Column:
             item = item.decode(errors="backslashreplace")
         if isinstance(item, str):
             codes[row] = index.setdefault(item, len(index))
-        elif not _is_missing(item):
+        elif not is_missing(item):
             raise TypeError(
                 f"{label} mixes text with other values, such as {item!r:.60} in row {row}; "
                 "convert it to numbers or to text"

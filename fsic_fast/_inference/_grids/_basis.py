@@ -151,10 +151,9 @@ class Leverages:
     def jumps(self, n: int) -> Floats:
         """Estimate the squared skewness of the prefix's rarest direction.
 
-        For one feature this is kurtosis − 1, which is exact for a flag.
+        For one feature this is kurtosis − 1, which is exact for a flag. Even where all rows
+        weigh the same, k features can single out one in k + 1 of them, as equal groups do.
         """
-        return np.asarray(
-            np.maximum(
-                np.minimum(n * self.squares - self.ranks**2, n * self.largest - self.ranks), 0
-            )
-        )
+        k = self.ranks
+        uneven = np.minimum(n * self.squares - k**2, n * self.largest - k)
+        return np.asarray(np.maximum(uneven, (k - 1) ** 2 / np.maximum(k, 1)))

@@ -76,7 +76,7 @@ def prepare(source: ColumnSource, nan_policy: NanPolicy, patterns: dict[bytes, i
 
 def _fault(values: Floats | Orders) -> str:
     if len(values) < MIN_ROWS:
-        return f"it has only {len(values)} values" if len(values) else "it is missing in every row"
+        return f"it has under {MIN_ROWS} values" if len(values) else "it is missing in every row"
     low, high = values.min(), values.max()
     if low == -np.inf or high == np.inf:
         return "it has an infinite value"

@@ -34,7 +34,7 @@ class PairwiseResult:
         The rows where both columns are present.
     columns_x, columns_y : tuple of str
     reasons : dict
-        Why a column could not be tested, by its name.
+        Why a column could not be tested, by its name; "name (of y)" if x has that name too.
     method : str
     """
 
