@@ -11,7 +11,7 @@ NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	touch $@ .venv/built
 
 .venv/built: $(NATIVE) | .venv/installed
-	$(BIN)/python setup.py --quiet build_ext --inplace --parallel 2
+	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
 .venv/peers: .venv/installed

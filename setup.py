@@ -14,6 +14,8 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import CompileError, LinkError
 
 CORE = Path("fsic_fast/_core")
+# Cython's memoryview code goes here once; a copy in each module would triple the build time.
+SHARED = "fsic_fast._core._cyutility"
 C_FILES = sorted(path.as_posix() for path in Path("csrc").iterdir())
 
 # Name: (doubles in a vector, flags).
@@ -42,6 +44,7 @@ class BuildExtensions(build_ext):
             extension.extra_link_args = [] if is_msvc else openmp
             if extension.name.endswith("._runtime"):
                 extension.extra_objects = self.compile_kernels(flags, is_msvc)
+        self.parallel = self.parallel or True
         super().build_extensions()
 
     def working_flags(self, openmp: list[str]) -> list[str]:
@@ -90,7 +93,8 @@ extensions = [
 setup(
     cmdclass={"build_ext": BuildExtensions},
     ext_modules=cythonize(
-        extensions,
+        [Extension(SHARED, []), *extensions],
+        shared_utility_qualified_name=SHARED,
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,
