@@ -109,8 +109,7 @@ def _cut(x: Data, x_start: int, y: Data, y_start: int, count: int) -> tuple[Data
 
 
 def _sample(piece: tuple[Data, Data], seed: int, first_row: int) -> Reservoir:
-    x, y = as_row_sets(*piece)
-    return Reservoir.of(x, y, np.random.default_rng([seed, first_row]).random(x.shape[0]))
+    return Reservoir.of(*as_row_sets(*piece), np.random.default_rng([seed, first_row]), first_row)
 
 
 def _accumulate(

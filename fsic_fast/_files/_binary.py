@@ -12,10 +12,8 @@ BATCH_VALUES = 2**19
 
 
 class _NumberedRows:
-    names: list[str]
-
-    def place(self, index: int, row: int) -> str:
-        return f"row {row:,}, column {self.names[index]!r}"
+    def place(self, row: int) -> str:
+        return f"row {row:,}"
 
 
 class ParquetFiles(_NumberedRows):

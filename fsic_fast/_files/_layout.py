@@ -33,6 +33,8 @@ class TextOptions:
     text: Sequence[str] = ()
 
     def __post_init__(self) -> None:
+        if isinstance(self.text, str):
+            object.__setattr__(self, "text", (self.text,))
         check_choice("decimal", self.decimal, (None, ".", ","))
         if self.delimiter is not None and not (
             len(self.delimiter) == 1 and self.delimiter.isascii()

@@ -10,6 +10,7 @@ from fsic_fast._files._binary import BATCH_VALUES, NpyFile, ParquetFiles
 from fsic_fast._files._layout import TextOptions
 from fsic_fast._files._text import TextFile
 from fsic_fast._input._extras import import_extra
+from fsic_fast._input._pair import BadValueError
 from fsic_fast._typing import FilePath, NanPolicy
 
 ColumnNames: TypeAlias = str | Sequence[str]
@@ -28,8 +29,7 @@ class Source:
                 self.file = NpyFile(self.path)
             else:
                 self.file = TextFile(self.path, options)
-        if options.text:
-            self.find(options.text)
+        self.labels = [self.file.names[i] for i in self.find(options.text)] if options.text else []
 
     def _starts_with(self, magic: bytes) -> bool:
         with self.path.open("rb") as file:
@@ -58,15 +58,12 @@ class Source:
                 raise ValueError(f"{self.path} has no column {name!r}; {hint}")
         return [names.index(name) for name in wanted]
 
-    def tables(self, columns: list[int], nan_policy: NanPolicy = "omit") -> Iterator[Any]:
+    def tables(self, columns: list[int]) -> Iterator[Any]:
         """Yield tables of a few megabytes; each costs some Python, so small ones are joined."""
-        waiting, n_rows = [], 0
+        waiting: list[Any] = []
         with self._naming_the_file():
             for table in self.file.tables(columns):
-                if nan_policy == "raise":
-                    self._refuse_gaps(table, columns, n_rows)
                 waiting.append(table)
-                n_rows += len(table)
                 if sum(map(len, waiting)) * len(columns) >= BATCH_VALUES // 2:
                     yield self._joined(waiting)
                     waiting = []
@@ -74,16 +71,13 @@ class Source:
                 yield self._joined(waiting)
 
     def _joined(self, tables: list[Any]) -> Any:
-        return self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
-
-    def _refuse_gaps(self, table: Any, columns: list[int], first_row: int) -> None:
-        for index, array in zip(columns, table.columns, strict=True):
-            if array.null_count:
-                place = self.file.place(index, first_row + array.is_null().index(True).as_py())
-                raise ValueError(
-                    f'{place}: a value is missing; pass nan_policy="omit" (--nan-policy omit) '
-                    "to drop such rows"
-                )
+        table = self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+        for index, name in enumerate(table.column_names):
+            if name in self.labels and not self.pa.types.is_dictionary(table[index].type):
+                # As a declared category, numerals are not mistaken for numbers read as text.
+                labels = table[index].cast(self.pa.string()).dictionary_encode()
+                table = table.set_column(index, name, labels)
+        return table
 
     def batches(
         self, x: ColumnNames, y: ColumnNames, nan_policy: NanPolicy = "omit"
@@ -92,12 +86,28 @@ class Source:
         sides = self.find(x), self.find(y)
         columns = sorted({*sides[0], *sides[1]})
         left, right = ([self.file.names[index] for index in side] for side in sides)
-        return (
-            (table.select(left), table.select(right)) for table in self.tables(columns, nan_policy)
-        )
+        tables = self.tables(columns)
+        checked = _without_gaps(tables) if nan_policy == "raise" else tables
+        return ((table.select(left), table.select(right)) for table in checked)
 
     def whole(self) -> Any:
         tables = list(self.tables(self.find(list(dict.fromkeys(self.file.names)))))
         if not tables:
             raise ValueError(f"{self.path} has no rows")
         return self._joined(tables)
+
+
+def _without_gaps(tables: Iterator[Any]) -> Iterator[Any]:
+    """The test would find these too, but only in its second pass."""
+    n_rows = 0
+    for table in tables:
+        gaps = [
+            (array.is_null().index(True).as_py(), name)
+            for name, array in zip(table.column_names, table.columns, strict=True)
+            if array.null_count
+        ]
+        if gaps:
+            row, name = min(gaps)
+            raise BadValueError("the file", n_rows + row, f"column {name!r}", True)
+        n_rows += len(table)
+        yield table

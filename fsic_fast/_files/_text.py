@@ -1,5 +1,6 @@
 """Streams a delimited text file as typed Arrow tables."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NoReturn
@@ -143,12 +144,10 @@ class TextFile:
         )
         return f"line {next(found, 0):,}, column {self.names[index]!r}"
 
-    def place(self, index: int, row: int) -> str:
-        """Return where a row of a column is, in the words of an error message."""
-        for count, (line, _) in enumerate(self.layout.records()):
-            if count == row:
-                return f"line {line:,}, column {self.names[index]!r}"
-        return f"row {row:,}, column {self.names[index]!r}"
+    def place(self, row: int) -> str:
+        """Return where a row is, in the words of an error message."""
+        found = next(itertools.islice(self.layout.records(), row, None), None)
+        return f"line {found[0]:,}" if found else f"row {row:,}"
 
     def _refuse_line(self, error: Exception) -> NoReturn:
         for line, cells in self.layout.records():

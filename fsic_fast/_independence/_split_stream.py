@@ -13,7 +13,7 @@ from fsic_fast._inference._results import NFSICResult
 from fsic_fast._inference._search._optimize import most_training_rows, optimize_locations
 from fsic_fast._input._batches import RowSet, join_rows, take_rows
 from fsic_fast._input._options import check_choice, check_count, check_workers
-from fsic_fast._input._pair import NAN_POLICIES, as_batch
+from fsic_fast._input._pair import NAN_POLICIES, BadValueError, as_batch
 from fsic_fast._typing import Floats, Indices, NanPolicy, Whiten
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_locations_option
 
@@ -79,38 +79,49 @@ class Reservoir:
     """
 
     keys: Floats
+    rows: Indices
     x: RowSet
     y: RowSet
     n_seen: int
 
     @classmethod
-    def of(cls, x: RowSet, y: RowSet, keys: Floats, n_seen: int | None = None) -> "Reservoir":
-        capacity = 2 * most_training_rows(x.shape[1] + y.shape[1])
-        kept = np.arange(len(keys))
-        if len(keys) > capacity:
-            kept = np.sort(np.argpartition(keys, capacity)[:capacity])
-        return cls(keys[kept], take_rows(x, kept), take_rows(y, kept), n_seen or len(keys))
+    def of(cls, x: RowSet, y: RowSet, keys: np.random.Generator, first_row: int) -> "Reservoir":
+        count = x.shape[0]
+        return cls(keys.random(count), first_row + np.arange(count), x, y, count)._trimmed()
 
-    def __add__(self, other: "Reservoir") -> "Reservoir":
-        n_seen = self.n_seen + other.n_seen
+    def __add__(self, later: "Reservoir") -> "Reservoir":
         if not self.is_whole:
             # Once full, few new rows can enter: spare the copy of the others.
-            other = other.up_to(float(self.keys.max()))
-        x, y = join_rows([self.x, other.x]), join_rows([self.y, other.y])
-        return Reservoir.of(x, y, np.concatenate([self.keys, other.keys]), n_seen)
+            later = later._up_to(float(self.keys.max()))
+        return Reservoir(
+            np.concatenate([self.keys, later.keys]),
+            np.concatenate([self.rows, later.rows]),
+            join_rows([self.x, later.x]),
+            join_rows([self.y, later.y]),
+            self.n_seen + later.n_seen,
+        )._trimmed()
 
     @property
     def is_whole(self) -> bool:
         return len(self.keys) == self.n_seen
 
-    def up_to(self, threshold: float) -> "Reservoir":
-        kept = np.flatnonzero(self.keys <= threshold)
-        return Reservoir(
-            self.keys[kept], take_rows(self.x, kept), take_rows(self.y, kept), self.n_seen
-        )
-
     def start(self, plan: Plan, rng: np.random.Generator) -> Start:
-        threshold = float(np.sort(self.keys)[len(self.keys) // 2 - 1])
-        training = self.up_to(threshold)
-        start = plan.start(training.x, training.y, rng)
+        threshold = self._nth_key(len(self.keys) // 2)
+        training = self._up_to(threshold)
+        try:
+            start = plan.start(training.x, training.y, rng)
+        except BadValueError as error:
+            raise error.in_row(int(training.rows[error.row])) from None
         return replace(start, threshold=threshold) if start.n_train else start
+
+    def _nth_key(self, count: int) -> float:
+        return float(np.partition(self.keys, count - 1)[count - 1])
+
+    def _trimmed(self) -> "Reservoir":
+        capacity = 2 * most_training_rows(self.x.shape[1] + self.y.shape[1])
+        return self._up_to(self._nth_key(capacity)) if len(self.keys) > capacity else self
+
+    def _up_to(self, threshold: float) -> "Reservoir":
+        kept = np.flatnonzero(self.keys <= threshold)
+        x, y = take_rows(self.x, kept), take_rows(self.y, kept)
+        return Reservoir(self.keys[kept], self.rows[kept], x, y, self.n_seen)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -10,14 +10,12 @@ from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._split_stream import Plan, Start
 from fsic_fast._inference._results import NFSICResult
 from fsic_fast._inference._search._optimize import MAX_TRAINING_ROWS, most_training_rows
-from fsic_fast._input._batches import RowSet, as_row_sets, counted_from, join_rows, take_rows
+from fsic_fast._input._batches import Batch, as_row_sets, counted_from, join_rows, take_rows
 from fsic_fast._input._options import check_count, check_rng
 from fsic_fast._input._pair import MIN_ROWS
 from fsic_fast._input._progress import tracked
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 from fsic_fast._values._locations import Locations
-
-Batch: TypeAlias = tuple[RowSet, RowSet]
 
 
 def nfsic_stream(

@@ -9,15 +9,16 @@ import numpy as np
 from scipy import sparse
 
 from fsic_fast._input._convert import as_frame, as_matrix
-from fsic_fast._input._pair import check_equal_rows
+from fsic_fast._input._pair import BadValueError, check_equal_rows
 from fsic_fast._input._sparse import as_csr
 from fsic_fast._typing import Data
 
 # A 2-D array, CSR, or a narwhals frame: each has `shape`, and takes a slice or row numbers.
 RowSet: TypeAlias = Any
+Batch: TypeAlias = tuple[RowSet, RowSet]
 
 
-def as_row_sets(x: Data, y: Data) -> tuple[RowSet, RowSet]:
+def as_row_sets(x: Data, y: Data) -> Batch:
     left, right = _as_row_set(x, "x"), _as_row_set(y, "y")
     check_equal_rows(left.shape[0], right.shape[0])
     return left, right
@@ -66,6 +67,8 @@ def counted_from(row: int) -> Iterator[None]:
     """Tell, in an error about a batch, where in the whole that batch starts."""
     try:
         yield
+    except BadValueError as error:
+        raise error.in_row(row + error.row) from None
     except (TypeError, ValueError) as error:
         if row and type(error) in (TypeError, ValueError):
             raise type(error)(f"in the batch that starts at row {row:,}: {error}") from None

@@ -17,6 +17,25 @@ NAN_POLICIES = ("raise", "omit")
 _NO_ROWS: Indices = np.empty(0, np.int64)
 
 
+class BadValueError(ValueError):
+    """A missing or infinite value. Those who cut rows into batches renumber its row."""
+
+    def __init__(self, side: str, row: int, column: str, is_missing: bool) -> None:
+        super().__init__(side, row, column, is_missing)
+        self.side, self.row, self.column, self.is_missing = side, row, column, is_missing
+
+    def in_row(self, row: int) -> "BadValueError":
+        return BadValueError(self.side, row, self.column, self.is_missing)
+
+    def __str__(self) -> str:
+        cell = f"row {self.row}, {self.column}"
+        if not self.is_missing:
+            return f"{self.side} has an infinite value in {cell}"
+        return (
+            f'{self.side} has a missing value in {cell}; pass nan_policy="omit" to drop such rows'
+        )
+
+
 @dataclass(slots=True)
 class Pair:
     """Paired rows. Those in the sorted `skipped` are omitted or held out, not copied away.
@@ -77,16 +96,11 @@ class Pair:
         largest, place = -1.0, ""
         for table in (self.x, self.y):
             size, row, column = table.worst_cell(self.skipped)
-            cell = table.describe(row, column)
-            if np.isnan(size):
-                raise ValueError(
-                    f"{table.side} has a missing value in {cell}; "
-                    'pass nan_policy="omit" to drop such rows'
-                )
-            if np.isinf(size):
-                raise ValueError(f"{table.side} has an infinite value in {cell}")
+            name = table.schema.describe(table.schema.sources()[column])
+            if not np.isfinite(size):
+                raise BadValueError(table.side, row, name, bool(np.isnan(size)))
             if size > largest:
-                largest, place = size, f"{table.side}, {cell}"
+                largest, place = size, f"{table.side}, row {row}, {name}"
         raise ValueError(
             f"the kernel overflows: the largest value, of size {largest:.3g} in {place}, "
             "is too large for the kernel's scale"

@@ -107,9 +107,6 @@ class Table(ABC):
             worst = max(worst, cell)
         return worst
 
-    def describe(self, row: int, column: int) -> str:
-        return f"row {row}, {self.schema.describe(self.schema.sources()[column])}"
-
 
 class ArrayTable(Table):
     """A numeric matrix. float64 and float32 are read in place, with any strides."""

@@ -1,0 +1,100 @@
+"""The command fsic-fast."""
+
+import csv
+import dataclasses
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fsic_fast as ff
+from fsic_fast._cli._main import main
+
+from .helpers import run_python
+
+NAMES = ["=1+1", "cost $a^$", "noise", "@same"]
+
+
+@pytest.fixture
+def path(tmp_path):
+    x, e, noise = np.random.default_rng(0).standard_normal((3, 1000))
+    table = pd.DataFrame(dict(zip(NAMES, (x, x * e, noise, 1), strict=True)))
+    table.to_csv(tmp_path / "table.csv", index=False)
+    return str(tmp_path / "table.csv")
+
+
+def run(capsys, *arguments):
+    assert main(arguments) == 0
+    return capsys.readouterr().out
+
+
+def test_words_json_and_plot(path, tmp_path, capsys):
+    command = "test", path, "--x", NAMES[0], "noise", "--y", NAMES[1], "--seed", "3"
+    # As a formula, the second name would not parse.
+    words = run(capsys, *command, "--plot", str(tmp_path / "where.png"))
+    assert words.startswith("Strong evidence")
+    assert (tmp_path / "where.png").read_bytes().startswith(b"\x89PNG")
+    fields = json.loads(run(capsys, *command, "--json"))
+    expected = ff.io.nfsic(path, [NAMES[0], "noise"], NAMES[1], rng=3)
+    assert set(fields) >= {field.name for field in dataclasses.fields(expected)}
+    assert fields["log_pvalue"] == expected.log_pvalue
+
+
+def test_screen(path, tmp_path, capsys):
+    words = run(capsys, "screen", path, "--output", str(tmp_path / "pairs.csv"))
+    assert "3 pairs tested, 1 dependent" in words
+    assert "Not tested: @same, as it is constant" in words
+    with (tmp_path / "pairs.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert (len(rows), rows[0]["x"], rows[0]["y"], rows[5]["y"]) == (6, "'=1+1", NAMES[1], "'@same")
+    pairs = json.loads(run(capsys, "screen", path, "--target", NAMES[1], "--json"))["pairs"]
+    assert [pair["x"] for pair in pairs] == [NAMES[0], "noise", "@same"]
+    assert pairs[0]["log_pvalue"] == pytest.approx(float(rows[0]["log_pvalue"]), rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("test FILE --x noize --y @same", "did you mean 'noise'?"),
+        ("test absent.csv --x a --y b", "absent.csv is not a file"),
+        ("test FILE --x noise --y @same --seed -1", "non-negative"),
+        ("test FILE --x noise --y @same --plot absent/out.png", "folder does not exist"),
+        ("screen FILE --output FILE", "is the input file"),
+        ("screen FILE --encoding klingon", "not known"),
+    ],
+)
+def test_an_error_is_one_line(path, capsys, arguments, message):
+    assert main([path if word == "FILE" else word for word in arguments.split()]) == 1
+    printed = capsys.readouterr()
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert message in printed.err
+
+
+def test_a_missing_extra_gives_the_install_command(path, capsys, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    assert main(["screen", path]) == 1
+    assert 'pip install ".[files]"' in capsys.readouterr().err
+
+
+def test_help_and_version():
+    assert "examples:" in run_python("-m", "fsic_fast", "--help")
+    script = Path(sys.executable).with_name("fsic-fast")
+    assert subprocess.check_output([script, "--version"], text=True).startswith("fsic-fast 0.")
+
+
+@pytest.mark.skipif(not hasattr(os, "openpty"), reason="needs a terminal")
+def test_a_terminal_gets_a_progress_bar(path, monkeypatch):
+    import termios
+
+    reader, writer = os.openpty()
+    termios.tcsetwinsize(writer, (24, 80))
+    with os.fdopen(reader, "rb", 0) as screen, os.fdopen(writer, "w") as terminal:
+        monkeypatch.setattr(sys, "stderr", terminal)
+        assert main(["test", path, "--x", "noise", "--y", NAMES[0]]) == 0
+        print(file=terminal, flush=True)
+        assert b"row/s" in screen.read(4096)
