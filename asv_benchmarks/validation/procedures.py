@@ -16,6 +16,11 @@ def _accumulated(x: Any, y: Any, rng: Generator, workers: int) -> ff.Independenc
     return accumulator.update(x, y, workers=workers).result()
 
 
+def _streamed(x: Any, y: Any, rng: Generator, workers: int) -> ff.IndependenceResult:
+    batches = ((x[i : i + 1000], y[i : i + 1000]) for i in range(0, x.shape[0], 1000))
+    return ff.nfsic_stream(batches, rng=rng, workers=workers)
+
+
 PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "independence_test": ff.independence_test,
     "nfsic": ff.nfsic,
@@ -27,6 +32,7 @@ PROCEDURES: dict[str, Callable[..., ff.IndependenceResult]] = {
     "hsic-fourier": partial(ff.hsic, approximation="fourier"),
     "rdc": ff.rdc,
     "accumulator": _accumulated,
+    "stream": _streamed,
 }
 # The columns of the tables of power. The first table has only the first three.
 COMPARED = [

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -21,6 +22,8 @@ from fsic_fast._input._options import check_rng
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's letters
     with warnings.catch_warnings():
         warnings.simplefilter("default", RuntimeWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)

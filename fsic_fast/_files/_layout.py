@@ -100,7 +100,8 @@ def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
             end = len(text) if is_whole else max(text.rfind("\n"), text.rfind("\r"))
             return text[:end].removeprefix("\ufeff"), candidate
     raise ValueError(
-        "it is not text in the expected encoding; if it is text, pass encoding= (--encoding)"
+        "it is not text in the expected encoding, or has a NUL byte; "
+        "if it is text, pass encoding= (--encoding), such as utf-16-le"
     )
 
 
