@@ -86,7 +86,7 @@ extensions = [
         f"fsic_fast._core.{source.stem}",
         [source.as_posix()],
         include_dirs=["."],
-        depends=C_FILES,
+        depends=C_FILES if source.stem == "_runtime" else ["csrc/kernels.h"],
     )
     for source in sorted(CORE.glob("*.pyx"))
 ]

@@ -1,7 +1,8 @@
 /* The metric between every row of a block and every location.
  *
- * Distances are summed from differences. The expansion |x|^2 - 2 x.v + |v|^2
- * saves a subtraction, but cancels when a width is narrow.
+ * The expansion |t|^2 - 2 t.v + |v|^2 halves the work, but cancels when a width
+ * is narrow. So it is used only where the map has `norms`; otherwise distances
+ * are summed from differences.
  */
 #ifndef FSIC_DISTANCES_H
 #define FSIC_DISTANCES_H
@@ -11,14 +12,6 @@
 
 #define TILE_VECTORS (MANY_REGISTERS ? 4 : 2)
 #define TILE_LOCATIONS 5
-
-INLINE vec add_term(vec sum, vec t, vec location, const fsic_metric metric)
-{
-    if (metric == FSIC_PRODUCT)
-        return sum + t * location;
-    vec difference = t - location;
-    return metric == FSIC_SQUARED ? sum + difference * difference : sum + absolute(difference);
-}
 
 INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_t line,
                           window at, double *out, ptrdiff_t stride, const fsic_metric metric,
@@ -67,33 +60,64 @@ INLINE void panel_distances(const fsic_map *map, const double *panel, window at,
     }
 }
 
-static void window_distances(const fsic_map *map, const fsic_rows *rows, window at, double *out,
-                             ptrdiff_t stride)
+static void add_norms(const double *panel, window at, double *norms)
+{
+    vec sums[PANEL_ROWS / LANES];
+    UNROLLED for (int i = 0; i < PANEL_ROWS / LANES; i++)
+        sums[i] = at.column ? load(norms + i * LANES) : splat(0);
+    for (ptrdiff_t c = 0; c < at.n_columns; c++)
+        UNROLLED for (int i = 0; i < PANEL_ROWS / LANES; i++) {
+            const vec t = load(panel + c * PANEL_ROWS + i * LANES);
+            sums[i] += t * t;
+        }
+    UNROLLED for (int i = 0; i < PANEL_ROWS / LANES; i++) store(norms + i * LANES, sums[i]);
+}
+
+static void window_sums(const fsic_map *map, const fsic_rows *rows, window at, double *out,
+                        ptrdiff_t stride, double *norms)
 {
     _Alignas(64) double panel[PANEL_COLUMNS * PANEL_ROWS];
     pack(map, rows, at, panel);
-    if (map->metric == FSIC_SQUARED)
-        panel_distances(map, panel, at, out, stride, FSIC_SQUARED);
-    else if (map->metric == FSIC_ABSOLUTE)
-        panel_distances(map, panel, at, out, stride, FSIC_ABSOLUTE);
-    else
+    if (map->norms)
+        add_norms(panel, at, norms);
+    if (map->norms || map->metric == FSIC_PRODUCT)
         panel_distances(map, panel, at, out, stride, FSIC_PRODUCT);
+    else if (map->metric == FSIC_SQUARED)
+        panel_distances(map, panel, at, out, stride, FSIC_SQUARED);
+    else
+        panel_distances(map, panel, at, out, stride, FSIC_ABSOLUTE);
+}
+
+static void panel_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
+                       ptrdiff_t count, double *out, ptrdiff_t stride, double *norms)
+{
+    /* Follow the input's order in memory, unless reusing the locations matters more. */
+    const int is_few = map->n_locations <= FEW_LOCATIONS;
+    const int by_rows = is_few && rows->row_stride > rows->column_stride;
+    const ptrdiff_t band = by_rows ? PANEL_ROWS : count;
+    /* Each column is then a stream from memory, and the hardware follows only so many. */
+    const ptrdiff_t width = is_few && !by_rows ? PANEL_COLUMNS / 2 : PANEL_COLUMNS;
+    for (ptrdiff_t top = 0; top < count; top += band)
+        for (ptrdiff_t c = 0; c < map->n_columns; c += width)
+            for (ptrdiff_t r = top; r < top + band; r += PANEL_ROWS) {
+                window at = {first + r, smaller(PANEL_ROWS, count - r), c,
+                             smaller(width, map->n_columns - c)};
+                window_sums(map, rows, at, out + r, stride, norms + r);
+            }
 }
 
 static void dense_distances(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                             ptrdiff_t count, double *out, ptrdiff_t stride)
 {
-    const ptrdiff_t done = wide_distances(map, rows, first, count, out, stride);
-    /* Follow the input's order in memory, unless reusing the locations matters more. */
-    const int by_rows = rows->row_stride > rows->column_stride && map->n_locations <= FEW_LOCATIONS;
-    const ptrdiff_t band = by_rows ? PANEL_ROWS : count;
-    for (ptrdiff_t top = 0; top < count; top += band)
-        for (ptrdiff_t c = done; c < map->n_columns; c += PANEL_COLUMNS)
-            for (ptrdiff_t r = top; r < top + band; r += PANEL_ROWS) {
-                window at = {first + r, smaller(PANEL_ROWS, count - r), c,
-                             smaller(PANEL_COLUMNS, map->n_columns - c)};
-                window_distances(map, rows, at, out + r, stride);
-            }
+    _Alignas(64) double norms[FSIC_BLOCK];
+    (suits_wide(map, rows, count) ? wide_sums : panel_sums)(map, rows, first, count, out, stride,
+                                                            norms);
+    for (ptrdiff_t j = 0; map->norms && j < map->n_locations; j++) {
+        double *line = out + j * stride;
+        const double own = map->norms[j];
+        for (ptrdiff_t r = 0; r < count; r += LANES)
+            store(line + r, load(norms + r) + own - 2 * load(line + r));
+    }
 }
 
 #endif

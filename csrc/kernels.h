@@ -10,7 +10,8 @@
 #include <stdint.h>
 
 enum {
-    FSIC_BLOCK = 256,
+    /* Not a power of two, or all lines of a block would share a few sets of the cache. */
+    FSIC_BLOCK = 288,
     /* Register tiles may read this many zeroed lines past a block's last. */
     FSIC_SPARE_LINES = 4,
     /* Row-major feature matrices are padded to a multiple of this. */
@@ -54,6 +55,8 @@ typedef struct {
     const double *rates;     /* multiplies each location's sum */
     double offset;           /* FSIC_POWER: (sum + offset)^degree */
     int degree;
+    /* Each location's squared norm, or NULL. If set, distances are expanded; see distances.h. */
+    const double *norms;
     /* For sparse rows only. Lines are padded to 2 * FSIC_MAX_LANES locations. */
     const double *by_column; /* the locations, transposed */
     ptrdiff_t by_column_line;

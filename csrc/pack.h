@@ -9,6 +9,14 @@
 /* Up to this many locations, reading the input costs more than reading them. */
 #define FEW_LOCATIONS 20
 
+INLINE vec add_term(vec sum, vec t, vec location, const fsic_metric metric)
+{
+    if (metric == FSIC_PRODUCT)
+        return sum + t * location;
+    vec difference = t - location;
+    return metric == FSIC_SQUARED ? sum + difference * difference : sum + absolute(difference);
+}
+
 /* The part of the input that one panel holds. */
 typedef struct {
     ptrdiff_t row, n_rows, column, n_columns;
@@ -41,11 +49,15 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
     ptrdiff_t c = 0;
 
     if (at.n_rows == PANEL_ROWS && down == size) {
+        /* The next panel of columns, or if there is none, later rows. */
+        const ptrdiff_t ahead = at.column + at.n_columns < map->n_columns
+                                    ? at.n_columns * across
+                                    : FSIC_BLOCK * size - at.column * across;
         for (; c < at.n_columns; c++)
             UNROLLED for (int r = 0; r < PANEL_ROWS; r += LANES) {
                 const char *address = corner + c * across + r * size;
                 if (r * size % 64 == 0)
-                    PREFETCH((uintptr_t)address + 2 * PANEL_ROWS * size);
+                    PREFETCH((uintptr_t)address + ahead);
                 store(panel + c * PANEL_ROWS + r,
                       (read_vector(address, is_float32) - centre[c]) * scale[c]);
             }
@@ -74,12 +86,8 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
     }
 }
 
-/* t / sqrt(1 + bend t^2), arranged so that an overflow gives NaN and not 0. */
-INLINE vec bent(vec t, double bend)
-{
-    vec stretch = 1 + bend * t * t;
-    return t * square_root(stretch) / stretch;
-}
+/* t / sqrt(1 + bend t^2). An overflow does not give a finite value. */
+INLINE vec bent(vec t, vec bend) { return t * inverse_square_root(1 + bend * t * t); }
 
 static void pack(const fsic_map *map, const fsic_rows *rows, window at, double *restrict panel)
 {
@@ -94,7 +102,7 @@ static void pack(const fsic_map *map, const fsic_rows *rows, window at, double *
         double bend = map->bend[at.column + c], *line = panel + c * PANEL_ROWS;
         if (bend != 0)
             for (int r = 0; r < PANEL_ROWS; r += LANES)
-                store(line + r, bent(load(line + r), bend));
+                store(line + r, bent(load(line + r), splat(bend)));
     }
 }
 

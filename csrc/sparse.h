@@ -11,7 +11,7 @@ INLINE double moved(const fsic_map *map, ptrdiff_t column, double value)
     double t = (value - map->centre[column]) * map->scale[column];
     if (!map->bend || map->bend[column] == 0)
         return t;
-    return LANE(bent(splat(t), map->bend[column]), 0);
+    return LANE(bent(splat(t), splat(map->bend[column])), 0);
 }
 
 INLINE void add_column(vec *sums, double t, const double *locations, const fsic_metric metric)

@@ -15,7 +15,8 @@
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
-#define PREFETCH(address) __builtin_prefetch((const void *)(address))
+/* To the second level: what is fetched ahead would not fit in the first. */
+#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
 #define LANE(v, i) (v)[i]
@@ -78,6 +79,17 @@ INLINE vec square_root(vec v)
     for (int i = 0; i < LANES; i++)
         lanes[i] = sqrt(lanes[i]);
     return load(lanes);
+}
+
+/* For x >= 1. A guess from the bits is 4% off, and each Newton step squares the error.
+ * That is several times faster than a square root and a division. Infinity stays infinite.
+ */
+INLINE vec inverse_square_root(vec x)
+{
+    const vec half = 0.5 * x;
+    vec root = from_bits(0x5fe6eb50c7b537a9 - (to_bits(x) >> 1));
+    UNROLLED for (int step = 0; step < 4; step++) root *= 1.5 - half * root * root;
+    return root;
 }
 
 #if LANES == 8

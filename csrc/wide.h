@@ -1,8 +1,7 @@
-/* Squared distances for long, contiguous rows.
+/* The metric for long, contiguous rows and few locations.
  *
- * Here vectors run along a row, straight from the input. That saves the
- * transposition of pack.h and lets memory be read while the last values are
- * being multiplied; the price is a sum over lanes at the end of each row.
+ * Here vectors run along a row. That saves the transposition of pack.h; the
+ * price is a sum over lanes at the end of each strip of columns.
  */
 #ifndef FSIC_WIDE_H
 #define FSIC_WIDE_H
@@ -10,75 +9,156 @@
 #include "pack.h"
 
 #define WIDE_MIN_COLUMNS 64
+#define WIDE_COLUMNS 256
 #define WIDE_ROWS (MANY_REGISTERS ? 4 : 2)
 #define WIDE_LOCATIONS 5
 #define WIDE_TILE (WIDE_ROWS * WIDE_LOCATIONS)
 
-/* Sums the first `n_columns`, a whole number of vectors. */
-INLINE void wide_tile(const fsic_map *map, const char *row, uintptr_t later, ptrdiff_t down,
-                      ptrdiff_t n_columns, ptrdiff_t first_location, double *out,
-                      ptrdiff_t stride, const int n_locations, const int is_float32)
+/* WIDE_ROWS moved rows of some columns, interleaved by vectors and padded with zeros. */
+typedef struct {
+    vec values[WIDE_COLUMNS / LANES][WIDE_ROWS];
+    ptrdiff_t column, n_vectors;
+    /* Where the same columns of later rows are, to be fetched while these are multiplied. */
+    uintptr_t later;
+    ptrdiff_t down, step;
+    int has_next_row;
+} strip;
+
+/* Returns `count` < LANES values, then zeros. What lies beyond them is read only if allowed. */
+INLINE vec read_few(const char *address, ptrdiff_t count, int may_read_on, const int is_float32)
 {
-    const ptrdiff_t size = is_float32 ? 4 : 8, line = map->line;
-    const double *locations = map->locations + first_location * line;
-    /* The first two tiles of locations each fetch half of the `later` rows. */
-    const uintptr_t next = later + (first_location ? WIDE_ROWS / 2 * down : 0);
+    static const double indices[FSIC_MAX_LANES] = {0, 1, 2, 3, 4, 5, 6, 7};
+    char copy[sizeof(vec)] = {0};
+    if (!may_read_on)
+        address = memcpy(copy, address, count * (is_float32 ? 4 : 8));
+    const vec_bits is_kept = MASK(load(indices) < splat((double)count));
+    return from_bits(to_bits(read_vector(address, is_float32)) & is_kept);
+}
+
+/* Moves one vector of each row, and adds its squares. */
+INLINE void move_rows(const fsic_map *map, ptrdiff_t c, vec *t, vec *squares, const int is_bent)
+{
+    const vec centre = load(map->centre + c), scale = load(map->scale + c);
+    UNROLLED for (int r = 0; r < WIDE_ROWS; r++) {
+        t[r] = (t[r] - centre) * scale;
+        if (is_bent)
+            t[r] = bent(t[r], load(map->bend + c));
+        squares[r] += t[r] * t[r];
+    }
+}
+
+/* Fills the strip, and adds each row's squared norm to `norms`. */
+INLINE void fill_strip(const fsic_map *restrict map, const char *row, strip *restrict part,
+                       double *norms, const int is_float32, const int is_bent)
+{
+    const ptrdiff_t size = is_float32 ? 4 : 8, down = part->down;
+    const ptrdiff_t stop = smaller(part->column + WIDE_COLUMNS, map->n_columns);
+    vec squares[WHOLE_VECTORS(WIDE_ROWS)] = {0}, t[WIDE_ROWS];
+    double totals[WHOLE_VECTORS(WIDE_ROWS)];
+    ptrdiff_t i = 0, c = part->column;
+
+    for (; c + LANES <= stop; i++, c += LANES) {
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
+            t[r] = read_vector(row + r * down + c * size, is_float32);
+        move_rows(map, c, t, squares, is_bent);
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
+    }
+    if (c < stop) {
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
+            t[r] = read_few(row + r * down + c * size, stop - c, part->has_next_row, is_float32);
+        move_rows(map, c, t, squares, is_bent);
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
+        i++;
+    }
+    part->n_vectors = i;
+    reduce_lanes(squares, totals, WIDE_ROWS);
+    UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
+        norms[r] = totals[r] + (part->column ? norms[r] : 0);
+}
+
+INLINE void wide_tile(const fsic_map *map, const strip *part, ptrdiff_t first_location,
+                      double *restrict out, ptrdiff_t stride, const fsic_metric metric,
+                      const int n_locations)
+{
+    const ptrdiff_t line = map->line;
+    const double *locations = map->locations + first_location * line + part->column;
+    /* The first tile of locations fetches half of the later rows, and the next the others. */
+    uintptr_t next = part->later + (first_location ? WIDE_ROWS / 2 * part->down : 0);
     vec sums[WHOLE_VECTORS(WIDE_TILE)];
     double totals[WHOLE_VECTORS(WIDE_TILE)];
     UNROLLED for (int i = 0; i < WIDE_TILE; i++) sums[i] = splat(0);
 
-    for (ptrdiff_t c = 0; c < n_columns; c += LANES) {
-        vec t[WIDE_ROWS], centre = load(map->centre + c), scale = load(map->scale + c);
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-            t[r] = (read_vector(row + r * down + c * size, is_float32) - centre) * scale;
-        UNROLLED for (int r = 0; r < WIDE_ROWS / 2; r++) PREFETCH(next + r * down + c * size);
+    for (ptrdiff_t i = 0; i < part->n_vectors; i++, next += part->step) {
+        vec t[WIDE_ROWS];
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) t[r] = part->values[i][r];
+        UNROLLED for (int r = 0; r < WIDE_ROWS / 2; r++) PREFETCH(next + r * part->down);
         UNROLLED for (int j = 0; j < n_locations; j++) {
-            vec location = load(locations + j * line + c);
-            UNROLLED for (int r = 0; r < WIDE_ROWS; r++) {
-                vec difference = t[r] - location;
-                sums[j * WIDE_ROWS + r] += difference * difference;
-            }
+            const vec location = load(locations + j * line + i * LANES);
+            UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
+                sums[j * WIDE_ROWS + r] = add_term(sums[j * WIDE_ROWS + r], t[r], location, metric);
         }
     }
     reduce_lanes(sums, totals, n_locations * WIDE_ROWS);
-    UNROLLED for (int j = 0; j < n_locations; j++)
-        memcpy(out + (first_location + j) * stride, totals + j * WIDE_ROWS, 8 * WIDE_ROWS);
-}
-
-INLINE void wide_typed(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
-                       ptrdiff_t count, ptrdiff_t n_columns, double *out, ptrdiff_t stride,
-                       const int is_float32)
-{
-    const ptrdiff_t down = rows->row_stride;
-    const ptrdiff_t rows_ahead = WIDE_ROWS * (1 + 400 / n_columns); /* about 12 KiB */
-    for (ptrdiff_t top = 0; top < count; top += WIDE_ROWS) {
-        /* The last tile of rows overlaps the one before it. */
-        const ptrdiff_t r = smaller(top, count - WIDE_ROWS);
-        const char *row = rows->data + (first + r) * down;
-        const uintptr_t later = (uintptr_t)row + rows_ahead * down;
-        ptrdiff_t j = 0;
-        for (; j + WIDE_LOCATIONS <= map->n_locations; j += WIDE_LOCATIONS)
-            wide_tile(map, row, later, down, n_columns, j, out + r, stride, WIDE_LOCATIONS,
-                      is_float32);
-        for (; j < map->n_locations; j++)
-            wide_tile(map, row, later, down, n_columns, j, out + r, stride, 1, is_float32);
+    UNROLLED for (int j = 0; j < n_locations; j++) {
+        double *sum = out + (first_location + j) * stride;
+        if (part->column)
+            UNROLLED for (int r = 0; r < WIDE_ROWS; r++) totals[j * WIDE_ROWS + r] += sum[r];
+        memcpy(sum, totals + j * WIDE_ROWS, WIDE_ROWS * sizeof(double));
     }
 }
 
-/* Sums the leading columns if this layout suits them; returns how many. */
-static ptrdiff_t wide_distances(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
-                                ptrdiff_t count, double *out, ptrdiff_t stride)
+INLINE void wide_tiles(const fsic_map *map, const strip *part, double *out, ptrdiff_t stride,
+                       const fsic_metric metric)
 {
-    const ptrdiff_t n_columns = map->n_columns / LANES * LANES;
-    if (n_columns < WIDE_MIN_COLUMNS || count < WIDE_ROWS || map->n_locations > FEW_LOCATIONS
-        || map->metric != FSIC_SQUARED || map->bend
-        || rows->column_stride != (rows->is_float32 ? 4 : 8))
-        return 0;
-    if (rows->is_float32)
-        wide_typed(map, rows, first, count, n_columns, out, stride, 1);
-    else
-        wide_typed(map, rows, first, count, n_columns, out, stride, 0);
-    return n_columns;
+    ptrdiff_t j = 0;
+    for (; j + WIDE_LOCATIONS <= map->n_locations; j += WIDE_LOCATIONS)
+        wide_tile(map, part, j, out, stride, metric, WIDE_LOCATIONS);
+    for (; j < map->n_locations; j++)
+        wide_tile(map, part, j, out, stride, metric, 1);
+}
+
+static int suits_wide(const fsic_map *map, const fsic_rows *rows, ptrdiff_t count)
+{
+    return map->n_columns >= WIDE_MIN_COLUMNS && count >= WIDE_ROWS
+           && map->n_locations <= FEW_LOCATIONS && map->metric == FSIC_SQUARED
+           && rows->column_stride == (rows->is_float32 ? 4 : 8);
+}
+
+/* With `map->norms`, `out` gets products and `norms` the rows' squared norms. */
+static void wide_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
+                      ptrdiff_t count, double *out, ptrdiff_t stride, double *norms)
+{
+    const ptrdiff_t d = map->n_columns, size = rows->column_stride;
+    const ptrdiff_t rows_ahead = WIDE_ROWS * (1 + 400 / d); /* at least 12 KiB */
+    strip part;
+    part.down = rows->row_stride;
+    part.step = LANES * size;
+
+    for (ptrdiff_t top = 0; top < count; top += WIDE_ROWS) {
+        /* The last tile of rows overlaps the one before it. */
+        const ptrdiff_t r = smaller(top, count - WIDE_ROWS);
+        const char *row = rows->data + (first + r) * part.down;
+        part.has_next_row = first + r + WIDE_ROWS < rows->n_rows && part.down >= part.step;
+        for (part.column = 0; part.column < d; part.column += WIDE_COLUMNS) {
+            part.later = (uintptr_t)row + rows_ahead * part.down + part.column * size;
+            if (map->bend)
+                fill_strip(map, row, &part, norms + r, rows->is_float32, 1);
+            else if (rows->is_float32)
+                fill_strip(map, row, &part, norms + r, 1, 0);
+            else
+                fill_strip(map, row, &part, norms + r, 0, 0);
+            if (map->norms)
+                wide_tiles(map, &part, out + r, stride, FSIC_PRODUCT);
+            else
+                wide_tiles(map, &part, out + r, stride, FSIC_SQUARED);
+        }
+    }
+    /* Whole panels are read from here on. */
+    for (ptrdiff_t r = count; r % PANEL_ROWS; r++) {
+        norms[r] = 0;
+        for (ptrdiff_t j = 0; j < map->n_locations; j++)
+            out[j * stride + r] = 0;
+    }
 }
 
 #endif

@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from fsic_fast import nfsic
+from fsic_fast import Gaussian, Locations, nfsic, optimize_locations
 
 from .common import extra_megabytes, gaussian_problem, numpy_nfsic, speedup
+from .limits import against_limits
 
 SHAPES = {"1+1": (1_000_000, 1, 1), "90+1": (400_000, 90, 1), "2000+1878": (10_000, 2000, 1878)}
 
@@ -30,20 +31,44 @@ class Engine:
     def track_speedup_over_numpy(self, shape: str) -> float:
         return speedup(self.test, partial(numpy_nfsic, self.x, self.y, self.locations), rounds=20)
 
+    def track_share_of_the_binding_limit(self, shape: str) -> float:
+        return against_limits(self.test, self.x, self.y, len(self.locations)).share
+
     def track_speedup_of_two_threads(self, shape: str) -> float:
         return speedup(partial(self.test, workers=2), self.test, rounds=40)
 
 
 class Shapes:
-    params: ClassVar = [[1, 3, 10, 32, 100, 256], [1, 12, 300]]
-    param_names = ("J", "columns")
-    timeout = 300
+    """The least speedup among awkward inputs of one shape."""
 
-    def track_speedup_over_numpy(self, n_locations: int, d: int) -> float:
-        n = 20_000_000 // (10 * n_locations + d)
-        x, y, locations = gaussian_problem(n, d, d, n_locations)
-        ours = partial(nfsic, x, y, locations=locations, method="asymptotic", workers=1)
-        return speedup(ours, partial(numpy_nfsic, x, y, locations), rounds=3)
+    params: ClassVar = [[1, 10, 32, 100, 256], [1, 12, 300, 2000]]
+    param_names = ("J", "columns")
+    timeout = 600
+
+    def track_least_speedup_over_numpy(self, n_locations: int, d: int) -> float:
+        return min(awkward_speedups(n_locations, d).values())
+
+
+def awkward_speedups(n_locations: int, d: int) -> dict[str, float]:
+    x, y, plain = gaussian_problem(30_000_000 // (10 * n_locations + 2 * d + 50), d, d, n_locations)
+    narrow = Locations(x[:n_locations], y[:n_locations], *[Gaussian(d**0.5 / 30)] * 2)
+    tuned = optimize_locations(x[:600], y[:600], n_locations=n_locations, maxiter=0, rng=0)
+    # Name: (x, y, our locations, the reference's). It has no warp, so its task is the easier one.
+    cases = {
+        "plain": (x, y, plain, plain),
+        "float32": (x.astype(np.float32), y.astype(np.float32), plain, plain),
+        "Fortran": (np.asfortranarray(x), np.asfortranarray(y), plain, plain),
+        "narrow": (x, y, narrow, narrow),
+        "tuned": (x, y, tuned, plain),
+    }
+    return {
+        name: speedup(
+            partial(nfsic, a, b, locations=ours, method="asymptotic", workers=1),
+            partial(numpy_nfsic, a, b, theirs),
+            rounds=2,
+        )
+        for name, (a, b, ours, theirs) in cases.items()
+    }
 
 
 class Memory:

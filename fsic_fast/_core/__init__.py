@@ -1,6 +1,6 @@
 """The compiled loops. They check shapes and nothing else.
 
-A *map* is one side's kernel and locations. Applied to a *block* of 256 rows it
+A *map* is one side's kernel and locations. Applied to a *block* of 288 rows it
 gives one buffer line of kernel values for each location. The block stays in
 the cache while its products are summed, so no J × n matrix ever exists.
 

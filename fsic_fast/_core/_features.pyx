@@ -25,8 +25,11 @@ from fsic_fast._core._runtime cimport (
 
 # Multiply-adds of one thread between two looks for Ctrl-C.
 cdef double WORK_PER_WAVE = 1e9
-# Correcting a sum for zeros that is larger than this would lose too many digits.
-cdef double MAX_EXPONENT_AT_ZERO = 1e3
+# A distance is not taken as a difference of terms larger than this, in the kernel's
+# exponent: it would lose too many digits.
+cdef double MAX_CANCELLING_EXPONENT = 1e3
+# With fewer columns, expanding the distances saves nothing.
+cdef Py_ssize_t MIN_EXPANDED_COLUMNS = 4
 
 KINDS = {
     "gaussian": (FSIC_SQUARED, FSIC_EXPONENTIAL),
@@ -58,6 +61,10 @@ cdef class FeatureMap:
         self.map.scale = self.hold(scale, (n_columns,))
         if bend is not None:
             self.map.bend = self.hold(bend, (n_columns,))
+        if kind == "gaussian" and n_columns >= MIN_EXPANDED_COLUMNS:
+            norms = np.einsum("jc,jc->j", locations, locations)
+            if (norms * rates).max() <= MAX_CANCELLING_EXPONENT:
+                self.map.norms = self.hold(norms, (n_locations,))
 
     @property
     def n_locations(self):
@@ -97,7 +104,7 @@ cdef class FeatureMap:
         for j in range(J):
             largest = max(largest, at_zero[j] * self.map.rates[j])
         self.arrays.append(memory)
-        self.map.at_zero = at_zero if largest <= MAX_EXPONENT_AT_ZERO else NULL
+        self.map.at_zero = at_zero if largest <= MAX_CANCELLING_EXPONENT else NULL
         self.map.by_column, self.map.by_column_line = memory.start, line
         return 0
 
@@ -146,6 +153,8 @@ cdef class BoundRows:
         part.rates += location
         if part.profile == FSIC_GIVEN:
             rows.data += location * rows.column_stride
+        if part.norms:
+            part.norms += location
         if part.by_column:
             part.by_column += location
         if part.at_zero:

@@ -40,6 +40,7 @@ cdef extern from "csrc/kernels.h" nogil:
         const double *rates
         double offset
         int degree
+        const double *norms
         const double *by_column
         ptrdiff_t by_column_line
         const double *at_zero
