@@ -50,7 +50,7 @@ def plain_statistic(x, y):
                 n * (n + 1) * squares - (n - 1) * k * (k + 2)
             ) / ((n + 1) * n * (n - 2) * (n - 3))
             uneven = np.minimum(n * squares - k**2, n * h.max(1) - k)
-            jump = np.maximum(uneven, (k - 1) ** 2 / k).prod() / n
+            jump = np.maximum(uneven, ((k - 1) * (1 - k / n)) ** 2 / k).prod() / n
             statistic = np.array([(n - 1) * ((a.T @ b) ** 2).sum()])
             score = cell_scores(statistic, k.prod(), variance, jump, (2 * k.prod()) ** 0.5 / n)
             evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score[0]))

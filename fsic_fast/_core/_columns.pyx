@@ -60,7 +60,8 @@ cdef Prefix make_prefix(double k, double squares, double largest, double n) noex
     prefix.first_factor = k * (n - 1 - k)
     prefix.second_factor = n * (n + 1) * squares - (n - 1) * k * (k + 2)
     # As Leverages.jumps in _inference/_grids/_basis.py.
-    prefix.jump = max((k - 1) * (k - 1) / max(k, 1.0), min(n * squares - k * k, n * largest - k))
+    cdef double even = ((k - 1) * (1 - k / max(n, 1.0))) ** 2 / max(k, 1.0)
+    prefix.jump = max(even, min(n * squares - k * k, n * largest - k))
     return prefix
 
 

@@ -153,7 +153,8 @@ class Leverages:
 
         For one feature this is kurtosis − 1, which is exact for a flag. Even where all rows
         weigh the same, k features can single out one in k + 1 of them, as equal groups do.
+        That fades as groups shrink to single rows, which re-pairing cannot bring together.
         """
         k = self.ranks
         uneven = np.minimum(n * self.squares - k**2, n * self.largest - k)
-        return np.asarray(np.maximum(uneven, (k - 1) ** 2 / np.maximum(k, 1)))
+        return np.asarray(np.maximum(uneven, ((k - 1) * (1 - k / n)) ** 2 / np.maximum(k, 1)))
