@@ -54,9 +54,11 @@ def nfsic(
     if isinstance(locations, Locations):
         start = Start(locations)
     else:
-        sample = _tree_sum([delayed(_sample)(piece, seed, row) for row, piece in pieces])
+        sample = _tree_sum(
+            [delayed(_sample)(piece, seed, row, nan_policy) for row, piece in pieces]
+        )
         if sample.is_whole:
-            return plan.in_memory(sample.x, sample.y, rng)
+            return sample.test_in_memory(plan, rng)
         start = sample.start(plan, rng)
     shared = delayed(start, traverse=False)
     parts = [delayed(_accumulate)(piece, seed, row, shared, nan_policy) for row, piece in pieces]
@@ -108,8 +110,11 @@ def _cut(x: Data, x_start: int, y: Data, y_start: int, count: int) -> tuple[Data
     return left[x_start : x_start + count], right[y_start : y_start + count]
 
 
-def _sample(piece: tuple[Data, Data], seed: int, first_row: int) -> Reservoir:
-    return Reservoir.of(*as_row_sets(*piece), np.random.default_rng([seed, first_row]), first_row)
+def _sample(
+    piece: tuple[Data, Data], seed: int, first_row: int, nan_policy: NanPolicy
+) -> Reservoir:
+    keys = np.random.default_rng([seed, first_row])
+    return Reservoir.of(as_row_sets(*piece), keys, first_row, nan_policy)
 
 
 def _accumulate(

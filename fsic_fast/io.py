@@ -13,6 +13,10 @@ skip_lines : int
     The lines above the header.
 date_format : str
     As for ``strptime``, for dates that are not ISO 8601.
+quoting : bool
+    False makes quotes plain text.
+missing : sequence of str
+    More spellings of a missing value.
 text : sequence of str
     Columns to read as labels, even if they look like numbers.
 """

@@ -64,6 +64,7 @@ def test_screen(path, tmp_path, capsys):
         ("test absent.csv --x a --y b", "absent.csv is not a file"),
         ("test FILE --x noise --y @same --seed -1", "non-negative"),
         ("test FILE --x noise --y @same --plot absent/out.png", "folder does not exist"),
+        ("test FILE --x noise --y @same --plot out.xyz", "end its name with .png"),
         ("screen FILE --output FILE", "is the input file"),
         ("screen FILE --encoding klingon", "not known"),
     ],

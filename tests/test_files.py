@@ -66,7 +66,13 @@ SAVED_AS = {
     "Windows-1252": CSV.encode("cp1252"),
     "CRLF": CSV.replace("\n", "\r\n"),
     "CR": CSV.replace("\n", "\r"),
-    "empty rows": "\n" + CSV.replace("0\n", "0\n\n").replace("1\n", "1\n,,,\n") + "  \n",
+    "empty rows": "\n" + CSV.replace("0\n", "0\n\n") + "  \n",
+    "quoted line breaks": TABLE.assign(note='a\n"b", c').to_csv(index=False),
+    "inches": CSV.replace("\n", ',5" nail\n'),
+    "nanoseconds": TABLE.to_csv(index=False, date_format="%Y-%m-%d %H:%M:%S.%f000"),
+    "R": TABLE.to_csv(sep=" ", index_label=False),
+    "NumPy": "# " + TABLE.to_csv(index=False, sep=" "),
+    "gzip": gzip.compress(CSV.encode()),
     "spaces": CSV.replace(",", " , "),
     "trailing delimiter": CSV.replace("\n", ",\n"),
     "no last newline": CSV.rstrip(),
@@ -145,7 +151,8 @@ def test_training_rows_are_exactly_those_left_out(tmp_path):
 def test_late_surprises_lose_no_row(tmp_path):
     """Whole numbers that turn fractional, then an empty row, then padded and missing cells."""
     content = "a,b\n" + "1,2\n3,5\n" * 500_000 + "2.5,1\n,\n NA ,7\n,NA\n4,1e3\n"
-    frame = read(save(tmp_path, content), "a", "b").fillna(-1)
+    with pytest.warns(RuntimeWarning, match="only empty cells: 1$"):
+        frame = read(save(tmp_path, content), "a", "b").fillna(-1)
     assert frame[999_999:].to_numpy().tolist() == [[3, 5], [2.5, 1], [-1, 7], [-1, -1], [4, 1000]]
 
 
@@ -173,9 +180,11 @@ def test_an_infinite_value_has_its_row_in_either_pass(tmp_path, rows):
         (CSV + "oops,noir,2020-01-01,1\n", "line 302, column 'size': 'oops' is not a plain number"),
         (CSV + "1,noir,2020-13-01,1\n", "line 302, column 'day': '2020-13-01' is not an ISO date"),
         (CSV + "1,noir\n", "line 302 has 2 cells where 4 are expected"),
-        (CSV + '1,"noir,2020-01-01,1\n' + BODY, "line"),
+        (CSV + '1,"noir,2020-01-01,1\n' + BODY, "line 302: a quote is left open"),
         (TABLE.to_csv(index=False, date_format="%d/%m/%Y"), "--date-format"),
         ("size;café;day;price\n1,200;a;2020-01-01;3,400\n", "thousands separator.*--decimal"),
+        ("size;café;day;price\n994;a;2020-01-01;3.400\n", "thousands separator.*--decimal"),
+        (CSV.replace("\n", "\n" + "unknown,noir,2020-01-01,1\n" * 400, 1), "'unknown'.*--missing"),
         (CSV.replace("day", "size"), "2 columns named 'size'"),
         (CSV.replace("price", "Prices"), "did you mean 'Prices'"),
         ("", "no rows"),
@@ -213,3 +222,38 @@ def test_a_partitioned_folder_keeps_its_key(tmp_path):
     pq.write_to_dataset(table, tmp_path, partition_cols=["kind"])
     frame = read(tmp_path, ["size", "kind", "day"])
     assert sorted(frame.to_numpy().tolist()) == sorted(TABLE.to_numpy().tolist())
+
+
+@pytest.mark.parametrize("rows", [[100], [700], [700, 800]])
+def test_a_stray_quote_in_an_unused_column_swallows_no_row(tmp_path, rows):
+    lines = [f"{i},{i % 7},{chr(34) * (i in rows)}Nice\n" for i in range(1000)]
+    path = save(tmp_path, "a,b,note\n" + "".join(lines))
+    with pytest.raises(ValueError, match=f"line {rows[0] + 2}: a quote is left open.*--no-quoting"):
+        read(path, "a", "b")
+    assert len(read(path, "a", "b", quoting=False)) == 1000
+
+
+def test_times_formats_and_late_starters(tmp_path):
+    content = "t,d,late\n" + "01:02:03.5,20200102,\n" * 600 + "13:05,unknown,yes\n"
+    frame = read(
+        save(tmp_path, content), ["t", "d"], "late", date_format="%Y%m%d", missing="unknown"
+    )
+    assert frame.t[599:].tolist() == [3723.5, 47100]
+    assert (frame.d[0], frame.late[600]) == (pd.Timestamp("2020-01-02"), "yes")
+    assert frame.isna().sum().tolist() == [0, 1, 600]
+
+
+def test_a_doubtful_header_gets_a_note(tmp_path):
+    path = save(tmp_path, "".join(f"u{i},v{i}\n" for i in range(99)))
+    with pytest.warns(RuntimeWarning, match="took line 1 for a header"):
+        read(path, "u0", "v0")
+
+
+@pytest.mark.parametrize("step", [2, 2500])
+def test_incomplete_rows_do_not_crowd_out_the_training_rows(tmp_path, step):
+    x = np.full(100_000, np.nan)
+    x[::step] = np.random.default_rng(0).random(100_000 // step)
+    pd.DataFrame({"x": x, "y": x}).to_parquet(tmp_path / "t.parquet")
+    result = ff.io.nfsic(tmp_path / "t.parquet", "x", "y", nan_policy="omit", rng=0)
+    assert result.n_train == min(16_384, 50_000 // step)
+    assert result.n_omitted == 100_000 - result.n_train - result.n_samples == np.isnan(x).sum()

@@ -71,6 +71,17 @@ def test_frames_with_labels_that_come_late(frame):
     assert_same_estimates(result, ff.nfsic(labels[1000:], y[1000:], locations=result.locations))
 
 
+def test_frames_with_numbered_columns_and_their_own_categories():
+    x, y, _ = problem(2000)
+    codes = np.append(y[1:] > 0, 2)
+    batches = (
+        (pd.DataFrame(a), pd.Series(b, dtype="category")) for a, b in in_batches(x, codes, 9)
+    )
+    result = ff.nfsic_stream(batches, rng=0)
+    tested = x[1000:], pd.Series(codes[1000:], dtype="category")
+    assert_same_estimates(result, ff.nfsic(*tested, locations=result.locations))
+
+
 def test_sparse_batches():
     x, y, _ = problem(2000, 5)
     x *= x > 1

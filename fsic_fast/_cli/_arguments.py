@@ -63,4 +63,6 @@ def _add_text_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--header", action=argparse.BooleanOptionalAction)
     flags.add_argument("--skip-lines", type=int, metavar="N", help="the lines above the header")
     flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
+    flags.add_argument("--no-quoting", dest="quoting", action="store_false", help="quotes are text")
+    flags.add_argument("--missing", nargs="+", default=(), metavar="WORD", help="more spellings")
     flags.add_argument("--text", nargs="+", default=(), metavar="COLUMN", help="read as labels")

@@ -51,6 +51,11 @@ def _test(source: Source, options: argparse.Namespace) -> None:
     if options.plot:
         _check_output(options.plot, source)
         import_extra("matplotlib", "plot").use("Agg")
+        formats = (
+            import_extra("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
+        )
+        if Path(options.plot).suffix.lower()[1:] not in formats:
+            raise ValueError(f"cannot draw {options.plot}; end its name with .png, .svg or .pdf")
     plan = Plan("optimize", 10, "null", None, options.nan_policy, None)
     rng, progress = check_rng(options.seed), sys.stderr.isatty()
     result, sample = run_on_file(source, options.x, options.y, plan, rng, progress)

@@ -1,10 +1,12 @@
 """What the text of a cell looks like."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Literal, TypeAlias
 
-Kind: TypeAlias = Literal["number", "date", "zoned date", "text"]
+Kind: TypeAlias = Literal["number", "date", "zoned date", "formatted date", "time", "text"]
 
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These may be real labels, but are never numbers or dates.
@@ -19,27 +21,45 @@ _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?)([T ]\d.*)?", re.I
 )
 _ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d*,\d+([eE][-+]?\d+)?")
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_CLOCK = re.compile(r"\d\d?:[\d:.]+ ?[ap]m", re.I)
+TIME = r"^(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?$"
+_FRACTIONAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
-def kind_of(cell: str) -> Kind:
-    if _DATE.fullmatch(cell):
+def kind_of(cell: str, date_format: str | None = None) -> Kind:
+    if date_format and _has_format(cell, date_format):
+        return "formatted date"
+    if _DATE.fullmatch(cell) or _CLOCK.fullmatch(cell):
         return "zoned date" if _ZONE.search(cell) else "date"
+    if re.match(TIME, cell):
+        return "time"
     return "number" if _NUMBER.fullmatch(cell) else "text"
 
 
-def column_kind(cells: Iterable[str]) -> Kind:
-    """Go by the majority: one bad cell must be reported, and not turn numbers into labels."""
-    kinds = [kind_of(cell) for cell in cells if cell not in MISSING]
-    return max(dict.fromkeys(kinds), key=kinds.count) if kinds else "number"
+def _has_format(cell: str, date_format: str) -> bool:
+    try:
+        datetime.strptime(cell, date_format)
+    except (ValueError, re.error):
+        return False
+    return True
 
 
-def decimal_mark(cells: Iterable[str]) -> str:
-    with_commas = [cell for cell in cells if _DECIMAL_COMMA.fullmatch(cell)]
-    if with_commas and all(map(_THOUSANDS.fullmatch, with_commas)):
+def column_kind(cells: Iterable[str], date_format: str | None = None) -> Kind:
+    """Go by most of the distinct cells: a word among numbers is an error, and not a label."""
+    distinct = dict.fromkeys(cell for cell in cells if cell not in MISSING)
+    kinds = Counter(kind_of(cell, date_format) for cell in distinct)
+    return kinds.most_common(1)[0][0] if kinds else "number"
+
+
+def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    found = [match for match in map(_FRACTIONAL.fullmatch, cells) if match]
+    mark = "," if any(match[1] == "," for match in found) else "."
+    marked = [match[0] for match in found if match[1] == mark]
+    # Semicolons come from the countries that write a thousand as 1.000.
+    if marked and (mark == "," or delimiter == ";") and all(map(_THOUSANDS.fullmatch, marked)):
         raise ValueError(
-            f"{with_commas[0]!r} may have a decimal comma or a thousands separator; "
-            "pass decimal=',' (--decimal ,) for the first, and remove the second"
+            f"{marked[0]!r} may have a decimal mark or a thousands separator; "
+            f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
         )
-    return "," if with_commas else "."
+    return mark

@@ -1,7 +1,6 @@
 """Works out how a text file is laid out, from its first lines."""
 
 import codecs
-import csv
 import io
 import itertools
 from collections import Counter
@@ -9,11 +8,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fsic_fast._files._cells import MISSING, Kind, column_kind, kind_of
-from fsic_fast._input._extras import import_extra
+from fsic_fast._files._cells import MISSING, column_kind, kind_of
+from fsic_fast._files._records import MAX_LINE_BYTES, Dialect, Record, open_bytes
 from fsic_fast._input._options import check_choice, check_count, warn
 
-MAX_LINE_BYTES = 2**20
 MAX_COLUMNS = 20_000
 SAMPLE_RECORDS = 500
 # In order of preference: a comma also turns up inside numbers.
@@ -30,11 +28,14 @@ class TextOptions:
     header: bool | None = None
     skip_lines: int | None = None
     date_format: str | None = None
+    quoting: bool = True
+    missing: Sequence[str] = ()
     text: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        if isinstance(self.text, str):
-            object.__setattr__(self, "text", (self.text,))
+        for name in ("missing", "text"):
+            if isinstance(getattr(self, name), str):
+                object.__setattr__(self, name, (getattr(self, name),))
         check_choice("decimal", self.decimal, (None, ".", ","))
         if self.delimiter is not None and not (
             len(self.delimiter) == 1 and self.delimiter.isascii()
@@ -52,39 +53,18 @@ class TextOptions:
 class Layout:
     path: Path
     encoding: str
-    delimiter: str
+    dialect: Dialect
     lines_before_data: int
     names: list[str]
     sample: list[list[str]]
 
-    def kind(self, index: int) -> Kind:
-        return column_kind(record[index] for record in self.sample)
-
-    def records(self) -> Iterator[tuple[int, list[str]]]:
-        """Yield (line number, cells) for all data. Slow: it serves to locate an error."""
-        with import_extra("pyarrow", "files").input_stream(self.path) as stream:
-            text = io.TextIOWrapper(stream, self.encoding, errors="replace", newline="")
-            lines = iter(lambda: text.readline(2 * MAX_LINE_BYTES), "")
-            for line, cells in _records(lines, self.delimiter):
-                if line > self.lines_before_data:
-                    yield line, cells
-
-
-def _records(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines, delimiter=delimiter)
-    try:
-        for record in reader:
-            cells = [cell.strip() for cell in record]
-            if any(cells):
-                yield reader.line_num, cells
-    except csv.Error as error:
-        raise ValueError(
-            f"line {reader.line_num:,}: {error}; is a quote left open, or a line too long?"
-        ) from None
+    def records(self, strict: bool = False) -> Iterator[Record]:
+        records = self.dialect.read(self.path, self.encoding, strict)
+        return (record for record in records if record[0] > self.lines_before_data)
 
 
 def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
-    with import_extra("pyarrow", "files").input_stream(path) as stream:
+    with open_bytes(path) as stream:
         head = stream.read(3 * MAX_LINE_BYTES)
         is_whole = not stream.read(1)
     if encoding is None and head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -105,74 +85,87 @@ def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
     )
 
 
-def _split(
-    text: str, delimiter: str, skip_lines: int
-) -> tuple[list[tuple[int, list[str]]], int, int]:
+def _split(text: str, dialect: Dialect, skip_lines: int) -> tuple[list[Record], int, int]:
     """Return the first records, their usual width, and how many have it."""
-    records = _records(io.StringIO(text, newline=""), delimiter)
+    records = dialect.split(io.StringIO(text, newline=""))
     first = list(itertools.islice((r for r in records if r[0] > skip_lines), SAMPLE_RECORDS))
     if not first:
         raise ValueError("it has no rows")
     return first, *Counter(len(cells) for _, cells in first).most_common(1)[0]
 
 
-def _guess_delimiter(text: str, skip_lines: int) -> str:
+def _guess_delimiter(text: str, quoting: bool, skip_lines: int) -> str:
     regular = {}
     for delimiter in DELIMITERS:
         try:
-            _, width, count = _split(text, delimiter, skip_lines)
+            _, width, count = _split(text, Dialect(delimiter, quoting), skip_lines)
         except ValueError:
             continue  # a wrong delimiter makes one overlong cell of a wide line
         regular[delimiter] = count * (width > 1)
     return max(regular, key=regular.__getitem__) if any(regular.values()) else " "
 
 
-def _has_header(first: list[str], body: list[list[str]]) -> bool:
+def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
+    """Return whether the first record is a header, and whether that is beyond doubt."""
     columns = list(zip(*body, strict=True)) or [()] * len(first)
-    typed = [
-        cell
-        for cell, cells in zip(first, columns, strict=True)
-        if column_kind(cells[:50]) != "text"
-    ]
+    typed, is_new_label = [], []
+    for cell, cells in zip(first, columns, strict=True):
+        if column_kind(cells[:50]) != "text":
+            typed.append(cell)
+        elif len(set(cells)) < len(cells) / 10:
+            is_new_label.append(cell not in cells)  # a name does not recur among few labels
     if any(cell not in MISSING and kind_of(cell) == "text" for cell in typed):
-        return True
-    labels = [
-        (cell, cells) for cell, cells in zip(first, columns, strict=True) if cell not in typed
-    ]
-    # A name does not recur among a column's few labels.
-    few = [cell not in cells for cell, cells in labels if len(set(cells)) < len(cells) / 10]
-    return all(few) if few else not typed
+        return True, True
+    if is_new_label:
+        return all(is_new_label), all(is_new_label) and not typed
+    return not typed, False
+
+
+def _as_header(cells: list[str], width: int) -> list[str] | None:
+    """Mend a header that looks like a title: R leaves out a name, and NumPy adds a #."""
+    mended = cells[1:] if cells[0] == "#" else ["", *cells]
+    return mended if len(mended) == width and len(cells) > 1 else None
 
 
 def detect_layout(path: Path, options: TextOptions) -> Layout:
     text, encoding = _read_head(path, options.encoding)
     skip_lines = options.skip_lines or 0
-    delimiter = options.delimiter or _guess_delimiter(text, skip_lines)
-    records, width, _ = _split(text, delimiter, skip_lines)
+    delimiter = options.delimiter or _guess_delimiter(text, options.quoting, skip_lines)
+    dialect = Dialect(delimiter, options.quoting)
+    records, width, _ = _split(text, dialect, skip_lines)
     if width > MAX_COLUMNS:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
 
+    titles = []
     if options.skip_lines is None:
         titles = list(itertools.takewhile(lambda record: _is_title(record[1], width), records[:-1]))
-        if titles:
-            skip_lines, records = titles[-1][0], records[len(titles) :]
-            warn(
-                f"{path.name}: took lines 1 to {skip_lines} for a title, and skipped them; "
-                "pass skip_lines= (--skip-lines) if that is wrong"
-            )
-    (line, first), body = records[0], [cells for _, cells in records[1:] if len(cells) == width]
+    (line, first), *others = records[len(titles) :]
     if len(first) != width:
         raise ValueError(f"line {line} has {len(first)} cells, and most lines have {width}")
-    if _has_header(first, body) if options.header is None else options.header:
-        names = [name or f"column{i + 1}" for i, name in enumerate(first)]
-        return Layout(path, encoding, delimiter, line, names, body)
-    if options.header is None:
+    body = [cells for _, cells in others if len(cells) == width]
+    has_header, is_sure = _guess_header(first, body)
+    mended = _as_header(titles[-1][1], width) if titles and not has_header else None
+    if mended and options.header is not False:
+        line, first, body, has_header = titles.pop()[0], mended, [first, *body], True
+    elif options.header is not None:
+        has_header = options.header
+    elif not is_sure:
         warn(
-            f"{path.name}: found no header, so the columns are column1, column2, ...; "
+            f"{path.name}: took line {line} for a header; pass header=False (--no-header) if not"
+            if has_header
+            else f"{path.name}: found no header, so the columns are column1, column2, ...; "
             "pass header=True (--header) if there is one"
         )
-    names = [f"column{i + 1}" for i in range(width)]
-    return Layout(path, encoding, delimiter, skip_lines, names, [first, *body])
+    if titles:
+        skip_lines = titles[-1][0]
+        warn(
+            f"{path.name}: took lines 1 to {skip_lines} for a title, and skipped them; "
+            "pass skip_lines= (--skip-lines) if that is wrong"
+        )
+    if not has_header:
+        line, first, body = skip_lines, [""] * width, [first, *body]
+    names = [name or f"column{i + 1}" for i, name in enumerate(first)]
+    return Layout(path, encoding, dialect, line, names, body)
 
 
 def _is_title(cells: list[str], width: int) -> bool:

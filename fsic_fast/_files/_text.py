@@ -1,19 +1,19 @@
 """Streams a delimited text file as typed Arrow tables."""
 
+import codecs
+import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fsic_fast._files._cells import MISSING, MISSING_TEXT, Kind, decimal_mark
-from fsic_fast._files._layout import MAX_LINE_BYTES, TextOptions, detect_layout
+from fsic_fast._files._cells import MISSING, Kind, column_kind, decimal_mark
+from fsic_fast._files._layout import SAMPLE_RECORDS, TextOptions, detect_layout
+from fsic_fast._files._records import MAX_LINE_BYTES, QuoteWatch, open_bytes
+from fsic_fast._files._typed import HINTS, BadCellError, Converter
 from fsic_fast._input._extras import import_extra
-
-HINTS: dict[Kind, str] = {
-    "number": "is not a plain number; see decimal= (--decimal), or for labels text= (--text)",
-    "date": "is not an ISO date; pass date_format= (--date-format), such as '%d/%m/%Y'",
-    "zoned date": "is not an ISO time with a zone, as those before it are",
-}
+from fsic_fast._input._options import warn
 
 
 class TextFile:
@@ -26,131 +26,119 @@ class TextFile:
             import_extra(f"pyarrow{part}", "files") for part in ("", ".compute", ".csv")
         )
         self.options, self.layout = options, detect_layout(path, options)
-        self.names = self.layout.names
+        self.names, self._quotes_are_checked = self.layout.names, not options.quoting
 
     def tables(self, columns: list[int]) -> Iterator[Any]:
-        """Let pyarrow convert the cells while it can, then go on with the slower, tolerant way."""
-        kinds = {
-            i: "text" if self.names[i] in self.options.text else self.layout.kind(i)
-            for i in columns
-        }
-        numbers = (
-            record[i] for i in columns if kinds[i] == "number" for record in self.layout.sample
-        )
-        decimal, n_done = self.options.decimal or decimal_mark(numbers), 0
         try:
-            for batch in self._batches(kinds, decimal):
-                arrays = [
-                    self._cleaned(array, MISSING_TEXT) if kind == "text" else array
-                    for array, kind in zip(batch.columns, kinds.values(), strict=True)
-                ]
-                if self._all_null(arrays).true_count:
-                    break  # only the other columns can tell whether such a row is empty
-                n_done += batch.num_rows
-                yield self.pa.table(arrays, [self.names[i] for i in columns])
-            else:
-                return
-        except self.pa.ArrowInvalid:
-            pass
-        yield from self._tolerant_tables(kinds, decimal, n_done)
-
-    def _tolerant_tables(self, kinds: dict[int, Kind], decimal: str, n_done: int) -> Iterator[Any]:
-        try:
-            for batch in self._batches(dict.fromkeys(range(len(self.names)), "text"), decimal):
-                batch, n_done = batch.slice(min(n_done, len(batch))), max(0, n_done - len(batch))
-                is_empty = self._all_null([self._cleaned(array, ("",)) for array in batch.columns])
-                batch = batch.filter(self.compute.invert(is_empty))
-                arrays = [self._converted(batch[i], i, kind, decimal) for i, kind in kinds.items()]
-                yield self.pa.table(arrays, [self.names[i] for i in kinds])
+            yield from self._tables(*self._kinds(columns))
         except (self.pa.ArrowInvalid, UnicodeError) as error:
             self._refuse_line(error)
-
-    def _batches(self, kinds: dict[int, Kind], decimal: str) -> Iterator[Any]:
-        layout, csv = self.layout, self.csv
-        with self.pa.input_stream(layout.path) as stream:
-            yield from csv.open_csv(
-                stream,
-                csv.ReadOptions(
-                    block_size=MAX_LINE_BYTES,
-                    skip_rows=layout.lines_before_data,
-                    column_names=list(map(str, range(len(self.names)))),
-                    encoding=layout.encoding,
-                ),
-                csv.ParseOptions(
-                    delimiter=layout.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=lambda row: (
-                        "error" if row.text.strip(f" \t{layout.delimiter}") else "skip"
-                    ),
-                ),
-                csv.ConvertOptions(
-                    include_columns=list(map(str, kinds)),
-                    column_types={str(i): self._type(kind) for i, kind in kinds.items()},
-                    null_values=MISSING,
-                    decimal_point=decimal,
-                    timestamp_parsers=[self.options.date_format]
-                    if self.options.date_format
-                    else None,
-                ),
-            )
-
-    def _type(self, kind: Kind) -> Any:
-        if kind in ("date", "zoned date"):
-            return self.pa.timestamp("us", "UTC" if kind == "zoned date" else None)
-        return self.pa.float64() if kind == "number" else self.pa.string()
-
-    def _cleaned(self, cells: Any, missing: tuple[str, ...]) -> Any:
-        cells = self.compute.utf8_trim_whitespace(cells)
-        is_missing = self.compute.is_in(cells, self.pa.array(missing))
-        return self.compute.if_else(is_missing, None, cells)
-
-    def _all_null(self, arrays: list[Any]) -> Any:
-        result = arrays[0].is_null()
-        for array in arrays[1:]:
-            if result.true_count:
-                result = self.compute.and_(result, array.is_null())
-        return result
-
-    def _converted(self, cells: Any, index: int, kind: Kind, decimal: str) -> Any:
-        cells = self._cleaned(cells, MISSING_TEXT if kind == "text" else MISSING)
-
-        def convert(part: Any) -> Any:
-            if kind == "number" and decimal == ",":
-                # A point is a thousands separator here; make sure that it fails.
-                part = self.compute.replace_substring(part, ".", "?")
-                part = self.compute.replace_substring(part, ",", ".")
-            if kind.endswith("date") and self.options.date_format:
-                part = self.compute.strptime(part, self.options.date_format, "us")
-            return part.cast(self._type(kind))
-
-        try:
-            return convert(cells)
-        except self.pa.ArrowInvalid:
-            pass
-        while len(cells) > 1:  # halve the cells down to the first bad one
-            try:
-                convert(cells[: len(cells) // 2])
-                cells = cells[len(cells) // 2 :]
-            except self.pa.ArrowInvalid:
-                cells = cells[: len(cells) // 2]
-        bad = cells[0].as_py()
-        raise ValueError(f"{self._first(index, bad.__eq__)}: {bad!r:.60} {HINTS[kind]}")
-
-    def _first(self, index: int, is_bad: Callable[[str], bool]) -> str:
-        found = (
-            line
-            for line, cells in self.layout.records()
-            if any(map(is_bad, cells[index : index + 1]))
-        )
-        return f"line {next(found, 0):,}, column {self.names[index]!r}"
 
     def place(self, row: int) -> str:
         """Return where a row is, in the words of an error message."""
         found = next(itertools.islice(self.layout.records(), row, None), None)
         return f"line {found[0]:,}" if found else f"row {row:,}"
 
+    def _kinds(self, columns: list[int]) -> tuple[dict[int, Kind], Converter]:
+        options, samples = self.options, self._samples(columns)
+        kinds: dict[int, Kind] = {
+            i: "text" if self.names[i] in options.text else column_kind(cells, options.date_format)
+            for i, cells in samples.items()
+        }
+        if options.date_format and "formatted date" not in kinds.values():
+            raise ValueError(f"no column that is read has dates like {options.date_format!r}")
+        numbers = (cell for i in columns if kinds[i] == "number" for cell in samples[i])
+        decimal = options.decimal or decimal_mark(numbers, self.layout.dialect.delimiter)
+        return kinds, Converter(options, decimal)
+
+    def _samples(self, columns: list[int]) -> dict[int, list[str]]:
+        """Return the first cells of each column, reading on for those that start out missing."""
+        missing = {*MISSING, *self.options.missing}
+        samples = {i: [r[i] for r in self.layout.sample if r[i] not in missing] for i in columns}
+        empty = [i for i in columns if not samples[i]]
+        for batch in self._batches(dict.fromkeys(empty, self.pa.string())) if empty else ():
+            for i, cells in zip(empty, batch.columns, strict=True):
+                distinct = (cell.strip() for cell in cells.unique()[:SAMPLE_RECORDS].to_pylist())
+                samples[i] = samples[i] or [cell for cell in distinct if cell not in missing]
+            if all(samples.values()):
+                break
+        return samples
+
+    def _tables(self, kinds: dict[int, Kind], converter: Converter) -> Iterator[Any]:
+        """Let pyarrow convert the cells while it can, then go on with the slower, tolerant way."""
+        types, n_done = {i: converter.native_type(kind) for i, kind in kinds.items()}, 0
+        options = {"null_values": converter.missing("number"), "decimal_point": converter.decimal}
+        try:
+            for batch in self._batches(types, **options):
+                table = self._typed(batch, kinds, converter)
+                if all(array.null_count for array in table.columns) and (
+                    self._all([array.is_null() for array in table.combine_chunks().columns]).any()
+                ):
+                    break  # only the other columns can tell whether such a row is empty
+                n_done += len(table)
+                yield table
+            else:
+                return
+        except self.pa.ArrowInvalid:
+            pass
+
+        n_empty = 0
+        for batch in self._batches(dict.fromkeys(range(len(self.names)), self.pa.string())):
+            batch, n_done = batch.slice(min(n_done, len(batch))), max(0, n_done - len(batch))
+            trimmed = map(self.compute.utf8_trim_whitespace, batch.columns)
+            is_empty = self._all([self.compute.equal(cells, "") for cells in trimmed])
+            n_empty += int(is_empty.sum())
+            yield self._typed(batch.filter(~is_empty), kinds, converter)
+        if n_empty:
+            warn(f"{self.layout.path.name}: skipped the rows with only empty cells: {n_empty:,}")
+
+    def _all(self, flags: list[Any]) -> Any:
+        return functools.reduce(self.compute.and_, flags).to_numpy(zero_copy_only=False)
+
+    def _typed(self, batch: Any, kinds: dict[int, Kind], converter: Converter) -> Any:
+        arrays = []
+        for i, kind in kinds.items():
+            try:
+                arrays.append(converter.typed(batch[str(i)], kind))
+            except BadCellError as error:
+                bad = error.args[0]
+                lines = (line for line, cells in self.layout.records() if cells[i : i + 1] == [bad])
+                raise ValueError(
+                    f"line {next(lines, 0):,}, column {self.names[i]!r}: {bad!r:.60} {HINTS[kind]}"
+                ) from None
+        return self.pa.table(arrays, [self.names[i] for i in kinds])
+
+    def _batches(self, types: dict[int, Any], **options: Any) -> Iterator[Any]:
+        layout, watch = self.layout, QuoteWatch()
+        blank = f" \t{layout.dialect.delimiter}"
+        reading = self.csv.ReadOptions(
+            block_size=MAX_LINE_BYTES,
+            skip_rows=layout.lines_before_data,
+            column_names=list(map(str, range(len(self.names)))),
+        )
+        parsing = self.csv.ParseOptions(
+            delimiter=layout.dialect.delimiter,
+            quote_char=layout.dialect.quoting and '"',
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
+        )
+        converting = self.csv.ConvertOptions(
+            include_columns=list(map(str, types)),
+            column_types={str(i): kind for i, kind in types.items()},
+            **options,
+        )
+        with open_bytes(layout.path) as raw:
+            encoding = codecs.lookup(layout.encoding).name
+            text = self.pa.transcoding_input_stream(raw, encoding, "utf-8")
+            watched = self.pa.TransformInputStream(text, watch)
+            for batch in self.csv.open_csv(watched, reading, parsing, converting):
+                if watch.saw_open_quote and not self._quotes_are_checked:
+                    deque(layout.records(strict=True), maxlen=0)
+                    self._quotes_are_checked = True
+                yield batch
+
     def _refuse_line(self, error: Exception) -> NoReturn:
-        for line, cells in self.layout.records():
+        for line, cells in self.layout.records(strict=True):
             if len(cells) != len(self.names):
                 raise ValueError(
                     f"line {line:,} has {len(cells)} cells where {len(self.names)} are expected; "

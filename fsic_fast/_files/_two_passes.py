@@ -50,13 +50,13 @@ def _two_passes(
         start = Start(plan.locations)
     else:
         keys = np.random.default_rng(seed)
-        for left, right in read(source.file.n_rows):
-            part = Reservoir.of(left, right, keys, sample.n_seen if sample else 0)
+        for batch in read(source.file.n_rows):
+            part = Reservoir.of(batch, keys, sample.n_seen if sample else 0, plan.nan_policy)
             sample = part if sample is None else sample + part
         if sample is None:
             raise ValueError(f"{source.path} has no rows")
         if sample.is_whole:
-            return plan.in_memory(sample.x, sample.y, rng), sample
+            return sample.test_in_memory(plan, rng), sample
         start = sample.start(plan, rng)
 
     accumulator = NFSICAccumulator(start.locations, nan_policy=plan.nan_policy)

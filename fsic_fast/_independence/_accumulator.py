@@ -77,11 +77,9 @@ class NFSICAccumulator:
     def _update(self, x: Data, y: Data, workers: int | None, left_out: Indices | None) -> None:
         n_threads = check_workers(workers)
         pair = as_batch(x, y, self._nan_policy, self._locations._schemas)
-        n_omitted = pair.n_omitted
         if left_out is not None:
             pair = pair.without(left_out)
-            n_omitted = len(pair.skipped) - len(left_out)
-        self._absorb(accumulate(pair, *self._locations._features, n_threads), n_omitted)
+        self._absorb(accumulate(pair, *self._locations._features, n_threads), pair.n_omitted)
 
     def _absorb(self, moments: Moments, n_omitted: int) -> None:
         with self._lock:

@@ -1,5 +1,7 @@
 """What streams, files and Dask share: their options, and a random sample of unbounded rows."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,9 +13,9 @@ from fsic_fast._inference._conclude import check_whitening
 from fsic_fast._inference._random_locations import random_locations
 from fsic_fast._inference._results import NFSICResult
 from fsic_fast._inference._search._optimize import most_training_rows, optimize_locations
-from fsic_fast._input._batches import RowSet, join_rows, take_rows
+from fsic_fast._input._batches import Batch, RowSet, join_rows, missing_rows, take_rows
 from fsic_fast._input._options import check_choice, check_count, check_workers
-from fsic_fast._input._pair import NAN_POLICIES, BadValueError, as_batch
+from fsic_fast._input._pair import NAN_POLICIES, BadValueError, as_batch, check_enough_rows
 from fsic_fast._typing import Floats, Indices, NanPolicy, Whiten
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_locations_option
 
@@ -51,9 +53,6 @@ class Plan:
         result = accumulator.result(whiten=self.whiten, reg=self.reg)
         return replace(result, n_train=start.n_train, n_omitted=result.n_omitted + start.n_omitted)
 
-    def in_memory(self, x: RowSet, y: RowSet, rng: np.random.Generator) -> NFSICResult:
-        return nfsic(x, y, rng=rng, **vars(self))
-
 
 @dataclass(frozen=True)
 class Start:
@@ -82,12 +81,20 @@ class Reservoir:
     rows: Indices
     x: RowSet
     y: RowSet
-    n_seen: int
+    n_complete: int
+    n_omitted: int
 
     @classmethod
-    def of(cls, x: RowSet, y: RowSet, keys: np.random.Generator, first_row: int) -> "Reservoir":
-        count = x.shape[0]
-        return cls(keys.random(count), first_row + np.arange(count), x, y, count)._trimmed()
+    def of(
+        cls, batch: Batch, keys: np.random.Generator, first_row: int, nan_policy: NanPolicy
+    ) -> "Reservoir":
+        count = batch[0].shape[0]
+        drawn, missing = keys.random(count), np.empty(0, np.int64)
+        if nan_policy == "omit":
+            missing = np.union1d(*map(missing_rows, batch))
+            drawn[missing] = np.inf
+        whole = cls(drawn, first_row + np.arange(count), *batch, count - len(missing), len(missing))
+        return (whole._up_to(1) if len(missing) else whole)._trimmed()
 
     def __add__(self, later: "Reservoir") -> "Reservoir":
         if not self.is_whole:
@@ -98,21 +105,38 @@ class Reservoir:
             np.concatenate([self.rows, later.rows]),
             join_rows([self.x, later.x]),
             join_rows([self.y, later.y]),
-            self.n_seen + later.n_seen,
+            self.n_complete + later.n_complete,
+            self.n_omitted + later.n_omitted,
         )._trimmed()
 
     @property
     def is_whole(self) -> bool:
-        return len(self.keys) == self.n_seen
+        return len(self.keys) == self.n_complete
+
+    @property
+    def n_seen(self) -> int:
+        return self.n_complete + self.n_omitted
+
+    def test_in_memory(self, plan: Plan, rng: np.random.Generator) -> NFSICResult:
+        check_enough_rows(self.n_complete, self.n_omitted)
+        with self._with_true_row_numbers():
+            result = nfsic(self.x, self.y, rng=rng, **vars(plan))
+        return replace(result, n_omitted=result.n_omitted + self.n_omitted)
 
     def start(self, plan: Plan, rng: np.random.Generator) -> Start:
         threshold = self._nth_key(len(self.keys) // 2)
         training = self._up_to(threshold)
-        try:
+        with training._with_true_row_numbers():
             start = plan.start(training.x, training.y, rng)
+        # The second pass counts all the omitted rows.
+        return Start(start.locations, start.n_train, 0, threshold if start.n_train else None)
+
+    @contextmanager
+    def _with_true_row_numbers(self) -> Iterator[None]:
+        try:
+            yield
         except BadValueError as error:
-            raise error.in_row(int(training.rows[error.row])) from None
-        return replace(start, threshold=threshold) if start.n_train else start
+            raise error.in_row(int(self.rows[error.row])) from None
 
     def _nth_key(self, count: int) -> float:
         return float(np.partition(self.keys, count - 1)[count - 1])
@@ -124,4 +148,4 @@ class Reservoir:
     def _up_to(self, threshold: float) -> "Reservoir":
         kept = np.flatnonzero(self.keys <= threshold)
         x, y = take_rows(self.x, kept), take_rows(self.y, kept)
-        return Reservoir(self.keys[kept], self.rows[kept], x, y, self.n_seen)
+        return replace(self, keys=self.keys[kept], rows=self.rows[kept], x=x, y=y)

@@ -8,10 +8,12 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from fsic_fast._input._convert import as_frame, as_matrix
+from fsic_fast._input._columns import NUMERIC_KINDS, Categories
+from fsic_fast._input._convert import as_frame, as_matrix, as_table
+from fsic_fast._input._each_column import as_columns
 from fsic_fast._input._pair import BadValueError, check_equal_rows
 from fsic_fast._input._sparse import as_csr
-from fsic_fast._typing import Data
+from fsic_fast._typing import Data, Indices
 
 # A 2-D array, CSR, or a narwhals frame: each has `shape`, and takes a slice or row numbers.
 RowSet: TypeAlias = Any
@@ -33,7 +35,7 @@ def _as_row_set(values: Data, side: str) -> RowSet:
     return as_matrix(values, side) if frame is None else frame
 
 
-def take_rows(rows: RowSet, index: np.ndarray[Any, Any]) -> RowSet:
+def take_rows(rows: RowSet, index: Indices) -> RowSet:
     """Copy rows, so that the source may reuse its memory."""
     return rows[:0] if not len(index) else rows[index]
 
@@ -52,14 +54,26 @@ def join_rows(parts: Sequence[RowSet]) -> RowSet:
     for part in parts:
         if set(part.columns) != set(first.columns):
             raise ValueError(f"batches differ in their columns: {first.columns} and {part.columns}")
-    natives = [part[first.columns].to_native() for part in parts]
-    library = nw.get_native_namespace(first)
-    # A column may be whole numbers in one batch, and not in the next.
+    # Each of these matches columns by name, and lets whole numbers turn fractional.
+    natives, library = [part.to_native() for part in parts], nw.get_native_namespace(first)
     if first.implementation.is_pyarrow():
         return nw.from_native(library.concat_tables(natives, promote_options="permissive"))
     if first.implementation.is_polars():
-        return nw.from_native(library.concat(natives, how="vertical_relaxed"))
-    return nw.from_native(library.concat(natives, ignore_index=True))
+        return nw.from_native(library.concat(natives, how="diagonal_relaxed"))
+    # pandas forgets that a column is categorical if its batches have different categories.
+    labelled = dict.fromkeys(natives[0].select_dtypes("category"), "category")
+    return nw.from_native(library.concat(natives, ignore_index=True).astype(labelled))
+
+
+def missing_rows(rows: RowSet) -> Indices:
+    """Find the rows with a missing value, without deciding yet how labels are coded."""
+    if not isinstance(rows, nw.DataFrame) and rows.dtype.kind in NUMERIC_KINDS:
+        return as_table(rows, "x").missing_rows()
+    source, is_missing = as_columns(rows, "x"), np.zeros(rows.shape[0], dtype=bool)
+    for entry in map(source.read, range(source.schema.width)):
+        if not isinstance(entry, str):
+            is_missing |= entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry)
+    return np.flatnonzero(is_missing)
 
 
 @contextmanager

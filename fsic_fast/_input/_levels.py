@@ -7,7 +7,7 @@ from fsic_fast._input._options import warn
 from fsic_fast._typing import Indices
 
 MAX_LEVELS = 64
-# More labels than this, all numerals, are likely to be numbers that were read as text.
+# More numerals than this, with hardly another label, are likely numbers read as text.
 MAX_NUMERAL_LEVELS = 12
 
 
@@ -38,13 +38,10 @@ def check_levels(column: Categories, label: str) -> tuple[tuple[str, ...], Indic
             f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
             "drop it, or convert it to numbers"
         )
-    if (
-        len(levels) > MAX_NUMERAL_LEVELS
-        and not column.is_declared
-        and all(map(_is_numeral, levels))
-    ):
+    numerals = [] if column.is_declared else list(filter(_is_numeral, levels))
+    if len(numerals) > max(MAX_NUMERAL_LEVELS, 0.9 * len(levels)):
         raise ValueError(
-            f"{label} is text that looks like numbers, such as {levels[0]!r:.60}; "
+            f"{label} is text that looks like numbers, such as {numerals[0]!r:.60}; "
             "convert it to numbers, or to a categorical dtype if these are labels"
         )
     return levels, counts
