@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
 
-.PHONY: build demo test lint bench validate compare clean
+.PHONY: build demo test lint sanitize bench peers validate compare clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -24,7 +24,7 @@ demo: build
 	$(BIN)/python examples/flights.py
 
 test: build
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: build
 	$(BIN)/ruff check .
@@ -32,11 +32,24 @@ lint: build
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
 
+# Builds a copy with GCC's ASan and UBSan. Python itself leaks at exit, so leaks are not reported.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+sanitize: .venv/installed
+	rm -rf build/sanitize && mkdir -p build/sanitize
+	git ls-files | tar -cf - -T - | tar -xf - -C build/sanitize
+	cd build/sanitize && CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" \
+		../../$(BIN)/python setup.py --quiet build_ext --inplace
+	cd build/sanitize && LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
+		ASAN_OPTIONS=detect_leaks=0 ../../$(BIN)/python -m pytest -qs $(ARGS)
+
 # BENCH narrows the run to the benchmarks that match a regular expression.
 bench: build .venv/peers
 	cd asv_benchmarks && ../$(BIN)/asv machine --yes >/dev/null
 	cd asv_benchmarks && ../$(BIN)/asv run --python=same --show-stderr --bench "$(BENCH)" \
 		--set-commit-hash $$(git rev-parse HEAD)
+
+peers: build .venv/peers
+	$(BIN)/python -m asv_benchmarks.peers $(ARGS)
 
 validate: build
 	$(BIN)/python -m asv_benchmarks.validation $(ARGS)

@@ -54,7 +54,7 @@ def nfsic(
     if isinstance(locations, Locations):
         start = Start(locations)
     else:
-        sample = _tree_sum(
+        sample: Reservoir = _tree_sum(
             [delayed(_sample)(piece, seed, row, nan_policy) for row, piece in pieces]
         )
         if sample.is_whole:

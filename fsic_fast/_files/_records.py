@@ -30,8 +30,12 @@ class Dialect:
 
     def split(self, lines: Iterator[str], strict: bool = False) -> Iterator[Record]:
         """Yield the records that are not empty."""
-        quoting = csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE
-        reader = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, strict=strict)
+        reader = csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
+            strict=strict,
+        )
         line = 0
         try:
             for record in reader:

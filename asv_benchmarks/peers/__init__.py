@@ -1,0 +1,1 @@
+"""fsic_fast beside other libraries, in one run."""

@@ -1,0 +1,132 @@
+/* Runs every micro-kernel on fixed inputs, and writes the results as raw doubles.
+ * test_portability.py builds it for several targets and compares what they write.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#define FSIC_TARGET tested
+#include "target.c"
+
+enum { ROWS = 77, J = 7, MOST_COLUMNS = 301, SIZE = 1 << 15 };
+
+static double pool[8][SIZE], out[SIZE], sums[SIZE];
+static float narrow[SIZE], narrow_out[SIZE];
+
+static void dump(const double *lines, int n_lines, int stride, int count)
+{
+    for (int j = 0; j < n_lines; j++)
+        fwrite(lines + j * stride, sizeof(double), count, stdout);
+}
+
+static void dump_sums(int count)
+{
+    dump(sums, 1, 0, count);
+    memset(sums, 0, sizeof sums);
+}
+
+/* Copies lines from the pool, padded with zeros as the kernels expect. */
+static double *padded(int source, int n_lines, int stride, int count)
+{
+    double *lines = calloc(SIZE, sizeof(double));
+    for (int j = 0; j < n_lines; j++)
+        memcpy(lines + j * stride, pool[source] + j * count, count * sizeof(double));
+    return lines;
+}
+
+static void dump_features(int d)
+{
+    const int line = (d + 7) / 8 * 8;
+    double *locations = padded(1, J, line, d), *centre = padded(2, 1, 0, d);
+    double *scale = padded(3, 1, 0, d), *bend = padded(4, 1, 0, d), rates[J], norms[J] = {0};
+    int32_t indptr[ROWS + 1], indices[ROWS];
+    for (int j = 0; j < J; j++) {
+        rates[j] = (j + 1.0) / d;
+        for (int c = 0; c < d; c++)
+            norms[j] += locations[j * line + c] * locations[j * line + c];
+    }
+    for (int r = 0; r <= ROWS; r++) {
+        indptr[r] = r;
+        indices[r % ROWS] = r * 5 % d;
+    }
+    const fsic_rows layouts[] = {
+        {(char *)pool[0], ROWS, 8 * d, 8, 0, NULL, NULL},
+        {(char *)pool[0], ROWS, 8, 8 * ROWS, 0, NULL, NULL},
+        {(char *)narrow, ROWS, 4 * d, 4, 1, NULL, NULL},
+        {(char *)pool[0], ROWS, 0, 0, 0, indptr, indices},
+    };
+    const fsic_map kinds[] = {
+        {.metric = FSIC_SQUARED, .profile = FSIC_EXPONENTIAL},
+        {.metric = FSIC_SQUARED, .profile = FSIC_EXPONENTIAL, .norms = norms},
+        {.metric = FSIC_SQUARED, .profile = FSIC_EXPONENTIAL, .norms = norms, .bend = bend},
+        {.metric = FSIC_SQUARED, .profile = FSIC_MATERN52},
+        {.metric = FSIC_ABSOLUTE, .profile = FSIC_EXPONENTIAL},
+        {.metric = FSIC_PRODUCT, .profile = FSIC_POWER, .offset = 1, .degree = 2},
+    };
+    for (int layout = 0; layout < 4; layout++)
+        for (int kind = 0; kind < 6; kind++) {
+            fsic_map map = kinds[kind];
+            map.n_columns = d, map.n_locations = J, map.line = line, map.rates = rates;
+            map.locations = locations, map.centre = centre, map.scale = scale;
+            map.by_column = pool[5], map.by_column_line = 2 * FSIC_MAX_LANES;
+            fsic_tested.features(&map, layouts + layout, 0, ROWS, out, FSIC_BLOCK);
+            dump(out, J, FSIC_BLOCK, ROWS);
+        }
+}
+
+static void dump_block_sums(void)
+{
+    double *block = padded(0, 3 * J, FSIC_BLOCK, ROWS), *other = padded(1, J, FSIC_BLOCK, ROWS);
+    double *weights = padded(2, 1, 0, ROWS);
+    fsic_tested.centre_block(block, J, ROWS, pool[3], sums, sums + 3 * J, sums + 5 * J);
+    dump_sums(7 * J);
+    fsic_tested.gram(block, 3 * J, ROWS, out);
+    for (int i = 0; i < 3 * J; i++)
+        dump(out + i * (3 * J + FSIC_SPARE_LINES), 1, 0, i + 1);
+    fsic_tested.cross(block, J, other, J, FSIC_BLOCK, ROWS, sums);
+    dump_sums(J * (J + FSIC_SPARE_LINES));
+    fsic_tested.weigh_block(block, other, pool[4], J, ROWS, out);
+    dump(out, J, FSIC_BLOCK, ROWS);
+    fsic_tested.weighted_squares(other, J, FSIC_BLOCK, ROWS, weights, pool[5], sums, sums + J);
+    dump_sums(J + ROWS);
+    const fsic_tile k = {block, pool[6], weights, sums + 8, sums + FSIC_BLOCK};
+    const fsic_tile l = {other, pool[7], weights, sums + 16, sums + 2 * FSIC_BLOCK};
+    fsic_tested.tile_sums(&k, &l, J, ROWS, sums);
+    dump_sums(3 * FSIC_BLOCK);
+}
+
+static void dump_the_others(void)
+{
+    int32_t order[ROWS];
+    float present[80] = {0}, products[FSIC_DEPTH * FSIC_DEPTH];
+    fsic_fit fit;
+    for (int r = 0; r < ROWS; r++)
+        order[r] = r * 10 % ROWS, present[r] = r % 9 > 0;
+    fsic_tested.paired_sums(pool[0], pool[1], order, ROWS, 24, sums);
+    dump_sums(24);
+    fsic_tested.cell_scores(pool[0], pool[1], pool[2], pool[3], pool[4], 80, sums);
+    dump_sums(80);
+    fsic_tested.fit_column(narrow, present, present, 80, narrow_out, &fit);
+    fsic_tested.cross_columns(narrow_out, narrow + 999, 80, products);
+    dump(fit.squares, 1, 0, FSIC_DEPTH);
+    dump(fit.largest, 1, 0, FSIC_DEPTH);
+    for (int i = 0; i < FSIC_DEPTH * FSIC_DEPTH; i++)
+        sums[i] = products[i];
+    dump_sums(FSIC_DEPTH * FSIC_DEPTH);
+}
+
+int main(void)
+{
+    uint32_t state = 1;
+    for (int source = 0; source < 8; source++)
+        for (int i = 0; i < SIZE; i++) {
+            state = state * 1664525 + 1013904223;
+            narrow[i] = (float)(pool[source][i] = 0.25 + (state >> 12) / 1048576.0);
+        }
+    const int widths[] = {1, 3, 41, MOST_COLUMNS};
+    for (int i = 0; i < 4; i++)
+        dump_features(widths[i]);
+    memset(out, 0, sizeof out);
+    dump_block_sums();
+    dump_the_others();
+    return 0;
+}
