@@ -15,6 +15,7 @@ from fsic_fast import independence_test
 from fsic_fast._core._grids import cell_scores
 from fsic_fast._inference._grids import _basis
 from fsic_fast._inference._grids._combined import CombinedNull, combine
+from fsic_fast._inference._grids._ladder import ladder
 from fsic_fast._inference._grids._side import Side, stretched
 from fsic_fast._input._pair import as_pair
 from fsic_fast._input._ranks import ranked
@@ -213,3 +214,14 @@ def test_empty_sparse_columns_cost_nothing():
 def test_size_of_a_single_coincidence(n):
     x = np.arange(n) == 0
     assert independence_test(x, x, rng=0).pvalue >= 1 / n
+
+
+@pytest.mark.parametrize(("scale", "n_copies"), [(6, 1), (12, 1), (40, 1), (3, 140)])
+def test_features_stay_orthonormal_on_unevenly_tied_columns(scale, n_copies):
+    for rng in np.random.default_rng(0).spawn(10):
+        years = np.rint(rng.exponential(scale, (1000, 1))).repeat(n_copies, axis=1)
+        pair = as_pair(years, years, "raise")
+        side = Side(ranked(pair, pair.x, np.float32), rng, 1)
+        lines = ladder(side, side).bases[0].lines(slice(0, 1000))[0].astype(float)
+        assert np.abs(lines @ lines.T - np.eye(len(lines))).max() < 2e-3
+        assert np.abs(lines.sum(axis=1)).max() < 0.02

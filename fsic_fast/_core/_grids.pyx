@@ -8,17 +8,19 @@ from libc.stdint cimport int64_t
 from fsic_fast._core._runtime cimport FSIC_MAX_LANES, ceil_div, kernels
 
 
-def nested_factor(scatter, const double[::1] floors):
-    """Return the upper Cholesky factor of a matrix, in the features' own order.
+def nested_whitener(scatter, const double[::1] floors):
+    """Return the lower triangular map that orthonormalises features in their own order.
 
-    A feature with no more than its floor left after those before it gets a row of zeros.
+    A feature gets a row of zeros if what is left of it, after those before it, is no more
+    than the `floors` of all the features that it is then made of. Its own floor would not
+    do: a chain of nearly dependent features multiplies their rounding errors.
     """
     cdef Py_ssize_t size = floors.shape[0], i, j, k
     if scatter.shape != (size, size):
         raise ValueError("expected a square matrix, and a floor for each of its features")
-    result = np.triu(scatter)
-    cdef double[:, ::1] factor = result
-    cdef double weight
+    result = np.eye(size)
+    cdef double[:, ::1] factor = np.triu(scatter), inverse = result
+    cdef double weight, noise
     with nogil:
         for i in range(size):
             for k in range(i):
@@ -26,9 +28,16 @@ def nested_factor(scatter, const double[::1] floors):
                 if weight != 0:
                     for j in range(i, size):
                         factor[i, j] -= weight * factor[k, j]
-            weight = 1 / sqrt(factor[i, i]) if factor[i, i] > floors[i] else 0
+                    for j in range(k + 1):
+                        inverse[i, j] -= weight * inverse[k, j]
+            noise = 0
+            for j in range(i + 1):
+                noise += inverse[i, j] * inverse[i, j] * floors[j]
+            weight = 1 / sqrt(factor[i, i]) if factor[i, i] > noise else 0
             for j in range(i, size):
                 factor[i, j] *= weight
+            for j in range(i + 1):
+                inverse[i, j] *= weight
     return result
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fsic_fast._core._grids import nested_factor
+from fsic_fast._core._grids import nested_whitener
 from fsic_fast._typing import Floats
 
 # A feature is dropped if those before it leave less than this share of its variance.
@@ -108,24 +108,22 @@ class Basis:
 
 def _orthonormaliser(raw: RawFeatures, scatters: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """Return the maps to nested orthonormal features, and the variances of the principal ones."""
-    from scipy.linalg import lapack
-
     if raw.n_groups > 1 or not raw.n_leading:
         return np.where(scatters > noise[:, :, None], scatters, np.inf) ** -0.5, np.empty(0)
     lead, scatter = raw.n_leading, scatters[0]
     metric = np.eye(lead) if raw.metric is None else raw.metric
     values, vectors = np.linalg.eigh(metric @ scatter[:lead, :lead] @ metric.T)
-    kept = np.flatnonzero(values > max(DEPENDENT * values[-1], noise[0, :lead].max()))[::-1]
-    principal = (vectors[:, kept] / np.sqrt(values[kept])).T @ metric
+    floors = np.maximum(DEPENDENT * scatter.diagonal(), noise[0])
+    components = vectors.T @ metric
+    lowest = np.maximum(DEPENDENT * values[-1], components**2 @ floors[:lead])
+    kept = np.flatnonzero(values > lowest)[::-1]
+    principal = components[kept] / np.sqrt(values[kept])[:, None]
     if lead == raw.depth:
         return principal[None], values[kept]
 
     # Gram-Schmidt for the others: take out the principal components, then those before.
     overlap = principal @ scatter[:lead, lead:]
-    floors = np.maximum(DEPENDENT * scatter.diagonal()[lead:], noise[0, lead:])
-    factor = nested_factor(scatter[lead:, lead:] - overlap.T @ overlap, floors)
-    is_dropped = factor.diagonal() == 0
-    inverse = lapack.dtrtri(factor + np.diag(is_dropped))[0].T * ~is_dropped[:, None]
+    inverse = nested_whitener(scatter[lead:, lead:] - overlap.T @ overlap, floors[lead:])
     transform = np.zeros((len(kept) + len(inverse), raw.depth))
     transform[: len(kept), :lead] = principal
     transform[len(kept) :] = np.hstack([-inverse @ (overlap.T @ principal), inverse])
