@@ -32,7 +32,8 @@ lint: build
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
 
-# Builds a copy with GCC's ASan and UBSan. Python itself leaks at exit, so leaks are not reported.
+# Builds a copy with GCC's ASan and UBSan, and skips the tests that only repeat calls. Python
+# itself leaks at exit, so leaks are not reported.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize: .venv/installed
 	rm -rf build/sanitize && mkdir -p build/sanitize
@@ -40,7 +41,8 @@ sanitize: .venv/installed
 	cd build/sanitize && CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" \
 		../../$(BIN)/python setup.py --quiet build_ext --inplace
 	cd build/sanitize && LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
-		ASAN_OPTIONS=detect_leaks=0 ../../$(BIN)/python -m pytest -qs $(ARGS)
+		ASAN_OPTIONS=detect_leaks=0 ../../$(BIN)/python -m pytest -q --capture=sys \
+		-k "not (size or power or lower_instruction or portability or dask or killed)" $(ARGS)
 
 # BENCH narrows the run to the benchmarks that match a regular expression.
 bench: build .venv/peers

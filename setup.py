@@ -56,7 +56,7 @@ class BuildExtensions(build_ext):
             source.write_text(OPENMP_PROBE)
             try:
                 objects = self.compiler.compile([str(source)], folder, extra_postargs=openmp)
-                self.compiler.link_executable(objects, "probe", folder, extra_postargs=openmp)
+                self.compiler.link_shared_object(objects, "probe", folder, extra_postargs=openmp)
             except (CompileError, LinkError):
                 self.warn("OpenMP is not available: fsic_fast will use one thread")
                 return []
