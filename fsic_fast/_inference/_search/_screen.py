@@ -43,6 +43,9 @@ def screen(
     correlations = (left.features @ right.features.T).ravel()
     ridges = penalty(np.outer(left.kurtosis, right.kurtosis), x, y).ravel()
     scores = correlations**2 / (1 + ridges)
+    if not scores.any():
+        # A side is constant in the training rows. The first candidates are the widest.
+        scores = -np.arange(len(scores))
     size = min(max(SHORTLIST, 4 * n_locations), len(scores))
     best = np.sort(np.argpartition(-scores, size - 1)[:size])
     i, j = np.divmod(best, len(right.features))
