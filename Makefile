@@ -32,8 +32,8 @@ lint: build
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
 
-# Builds a copy with GCC's ASan and UBSan, and skips the tests that only repeat calls. Python
-# itself leaks at exit, so leaks are not reported.
+# Builds a copy with GCC's ASan and UBSan. Tests of size, power and memory, and those that start
+# other processes for long, are skipped. Python itself leaks, so leaks are not reported.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 sanitize: .venv/installed
 	rm -rf build/sanitize && mkdir -p build/sanitize
@@ -42,7 +42,7 @@ sanitize: .venv/installed
 		../../$(BIN)/python setup.py --quiet build_ext --inplace
 	cd build/sanitize && LD_PRELOAD="$$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
 		ASAN_OPTIONS=detect_leaks=0 ../../$(BIN)/python -m pytest -q --capture=sys \
-		-k "not (size or power or lower_instruction or portability or dask or killed)" $(ARGS)
+		-k "not (test_size or power or lower_instruction or portability or killed)" $(ARGS)
 
 # BENCH narrows the run to the benchmarks that match a regular expression.
 bench: build .venv/peers

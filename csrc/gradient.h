@@ -46,6 +46,7 @@ static void weighted_squares(const double *lines, ptrdiff_t n_lines, ptrdiff_t s
             vec norm = load(by_row + r), weight = load(row_weights + r);
             UNROLLED for (int i = 0; i < WEIGHT_BATCH; i++) {
                 vec t = load(lines + (c + i) * stride + r), square = t * t;
+                PREFETCH((uintptr_t)(lines + (c + i) * stride + r) + 8 * WEIGHT_BATCH * stride);
                 sums[i] += weight * square;
                 norm += factors[i] * square;
             }

@@ -39,7 +39,7 @@ __all__ = ["nfsic", "read_batches"]
 def read_batches(
     path: FilePath, x: ColumnNames, y: ColumnNames, **text_options: Any
 ) -> Iterator[tuple[Any, Any]]:
-    """Yield the named columns as pairs of Arrow tables, a few megabytes at a time.
+    """Yield the named columns as pairs of Arrow tables, about a million values at a time.
 
     They suit `fsic_fast.nfsic_stream` and `fsic_fast.NFSICAccumulator`. Missing values
     are null. The module's docstring lists the `text_options`.

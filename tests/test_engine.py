@@ -29,16 +29,16 @@ def check_against_reference(x, y, locations):
 
 
 @pytest.mark.parametrize("n_locations", [1, 2, 3, 7, 10, 11, 33, 60, 256])
-@pytest.mark.parametrize("n", [4, 255, 256, 257, 9001])
+@pytest.mark.parametrize("n", [4, 287, 288, 289, 9001])
 def test_any_number_of_rows_and_locations(n, n_locations):
     check_against_reference(*problem(n, 3, 2, n_locations))
 
 
 @pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-@pytest.mark.parametrize("d", [1, 2, 7, 8, 9, 33, 90, 192, 203, 3300])
+@pytest.mark.parametrize("d", [1, 2, 7, 8, 9, 33, 90, 63, 64, 65, 203, 257, 3300])
 def test_any_width_type_and_layout(d, dtype, layout):
-    x, y, locations = problem(257 + d % 5, d, 2, 13)
+    x, y, locations = problem(289 + d % 5, d, 2, 13)
     check_against_reference(layout(x.astype(dtype)), layout(y.astype(dtype)), locations)
 
 

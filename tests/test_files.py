@@ -39,6 +39,13 @@ CSV = TABLE.to_csv(index=False, lineterminator="\n")
 BODY = CSV.partition("\n")[2]
 
 
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    """Give files of a test's size several batches."""
+    for module in ("_binary", "_source"):
+        monkeypatch.setattr(f"fsic_fast._files.{module}.BATCH_VALUES", 2**17)
+
+
 def read(path, x=X, y=Y, **options):
     batches = list(ff.io.read_batches(path, x, y, **options))
     sides = (pa.concat_tables(side).to_pandas() for side in zip(*batches, strict=True))

@@ -52,7 +52,8 @@ def plain_statistic(x, y):
             uneven = np.minimum(n * squares - k**2, n * h.max(1) - k)
             jump = np.maximum(uneven, ((k - 1) * (1 - k / n)) ** 2 / k).prod() / n
             statistic = np.array([(n - 1) * ((a.T @ b) ** 2).sum()])
-            score = cell_scores(statistic, k.prod(), variance, jump, (2 * k.prod()) ** 0.5 / n)
+            pair_jump = (2 * np.prod(k / (n - k))) ** 0.5
+            score = cell_scores(statistic, k.prod(), variance, jump, pair_jump)
             evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score[0]))
     return max(evidence)
 

@@ -49,6 +49,19 @@ class Shapes:
         return min(awkward_speedups(n_locations, d).values())
 
 
+class ShapeTimes:
+    params: ClassVar = [[1, 32, 256], [1, 12, 300], ["C", "F"]]
+    param_names = ("J", "columns", "order")
+
+    def setup(self, n_locations: int, d: int, order: str) -> None:
+        x, y, locations = gaussian_problem(20_000, d, d, n_locations)
+        x, y = np.asarray(x, order=order), np.asarray(y, order=order)
+        self.test = partial(nfsic, x, y, locations=locations, method="asymptotic", workers=1)
+
+    def time_nfsic(self, *shape: object) -> None:
+        self.test()
+
+
 def awkward_speedups(n_locations: int, d: int) -> dict[str, float]:
     x, y, plain = gaussian_problem(30_000_000 // (10 * n_locations + 2 * d + 50), d, d, n_locations)
     narrow = Locations(x[:n_locations], y[:n_locations], *[Gaussian(d**0.5 / 30)] * 2)

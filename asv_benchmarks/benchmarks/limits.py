@@ -37,7 +37,7 @@ def _library() -> ctypes.CDLL:
 
 
 def operations_per_row(n_columns: int, n_locations: int) -> int:
-    """Count one multiply-add for each column and location, and the Gram matrix's triangle."""
+    """Count the engine's own one-pass arithmetic, with the sums that only recentring needs."""
     per_location = n_columns + 2 * EXPONENTIAL_OPERATIONS + CENTRING_OPERATIONS
     return n_locations * per_location + 3 * n_locations * (3 * n_locations + 1) // 2
 

@@ -21,7 +21,9 @@ import resource, sys
 resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[2]),) * 2)
 import fsic_fast
 result = fsic_fast.io.nfsic(sys.argv[1], ["a", "b", "c"], "y", rng=0)
-print(result.n_train + result.n_samples, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+# Not getrusage, whose peak includes the parent's.
+peak = open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+print(result.n_train + result.n_samples, peak)
 """
 
 
@@ -60,6 +62,12 @@ class Batches:
 
     def time_stream(self) -> None:
         ff.nfsic_stream(self.batches, locations=self.locations, workers=1)
+
+    def time_dask(self) -> None:
+        import dask.array as da
+
+        x, y = (da.concatenate(side) for side in zip(*self.batches, strict=True))
+        ff.dask.nfsic(x, y, locations=self.locations)
 
 
 class Files:

@@ -1,6 +1,7 @@
 """Time the engine and every contender, measure their power, and draw both."""
 
 import argparse
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -21,7 +22,7 @@ from .contenders import CONTENDERS, OURS
 SIZES = (250, 500, 1000, 2000, 4000, 16_000, 64_000, 256_000, 1_000_000)
 POWER_PROBLEMS = ("linear", "spread", "Sin 4")
 # A contender gets no more rows once a call takes this many seconds.
-LONGEST_TIMED, LONGEST_REPEATED = 0.4, 0.1
+LONGEST_TIMED, LONGEST_REPEATED = 0.4, 0.07
 MOST_REPEATED_ROWS = 16_000
 
 Curves = dict[str, list[tuple[float, float]]]
@@ -72,8 +73,13 @@ def power_curve(
     for n, seconds in times:
         if seconds > LONGEST_REPEATED or n > MOST_REPEATED_ROWS or (curve and curve[-1][1] > 0.98):
             break
-        pvalues = np.array([test(*draw_sample(problem, n, trial)) for trial in range(n_trials)])
-        curve.append((seconds, float(np.mean(pvalues <= 0.05))))
+        # Timed again here, since a test that permutes works harder on dependent rows.
+        samples, start = (
+            [draw_sample(problem, n, trial) for trial in range(n_trials)],
+            time.perf_counter(),
+        )
+        power = float(np.mean([test(*sample) <= 0.05 for sample in samples]))
+        curve.append(((time.perf_counter() - start) / n_trials, power))
     return curve
 
 
@@ -88,7 +94,7 @@ def draw(ax: Axes, curves: Curves, **settings: object) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="make peers ARGS=...", description=__doc__)
-    parser.add_argument("--trials", type=int, default=100)
+    parser.add_argument("--trials", type=int, default=50)
     parser.add_argument("--output", type=Path, default=Path("docs"), help="the figures' folder")
     options = parser.parse_args()
 

@@ -42,7 +42,7 @@ THEIRS = {
     "hyppo Dcorr": lambda x, y: Dcorr().test(x, y, workers=1, auto=True).pvalue,
     "dcor": _dcor,
     "causal-learn KCI": lambda x, y: KCI_UInd().compute_pvalue(x, y)[0],
-    "causal-learn RCIT": lambda x, y: RIT().compute_pvalue(x, y)[0],
+    "causal-learn RCIT (RIT)": lambda x, y: RIT().compute_pvalue(x, y)[0],
     "SciPy chatterjeexi": lambda x, y: stats.chatterjeexi(x.ravel(), y.ravel()).pvalue,
 }
 CONTENDERS = OURS | THEIRS

@@ -210,7 +210,8 @@ cdef Py_ssize_t add_cells(
             cells[STATISTIC][count], cells[MEAN][count] = statistic, mean
             cells[VARIANCE][count] = variance
             cells[ROW_JUMP][count] = a.jump * b.jump * inverse
-            cells[PAIR_JUMP][count] = sqrt(2 * mean) * inverse
+            # The smaller the groups of a side, the rarer its pairs of rows that are alike.
+            cells[PAIR_JUMP][count] = sqrt(2 * mean / ((n - a.k) * (n - b.k)))
             cells[LOG_WEIGHT][count] = a.log_weight + b.log_weight
             count += 1
             if statistic > mean and (statistic - mean) ** 2 > NOISE_DEVIATIONS**2 * variance:

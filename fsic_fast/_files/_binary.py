@@ -8,7 +8,8 @@ import numpy as np
 
 from fsic_fast._input._extras import import_extra
 
-BATCH_VALUES = 2**19
+# 16 MB. Smaller batches make a Parquet file a third slower to test.
+BATCH_VALUES = 2**21
 
 
 class _NumberedRows:

@@ -59,7 +59,7 @@ class Source:
         return [names.index(name) for name in wanted]
 
     def tables(self, columns: list[int]) -> Iterator[Any]:
-        """Yield tables of a few megabytes; each costs some Python, so small ones are joined."""
+        """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
         waiting: list[Any] = []
         with self._naming_the_file():
             for table in self.file.tables(columns):
