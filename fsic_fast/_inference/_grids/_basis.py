@@ -16,8 +16,8 @@ DEPENDENT = 1e-7
 LEVELLED = 4
 # Raw features up to this many values are kept for the second pass: 16 MB.
 CACHED_VALUES = 2**22
-# Small blocks reuse their memory; fresh pages would cost more than the arithmetic.
-BLOCK_VALUES = 2**15
+# Blocks stay in the cache and reuse their memory, yet are long enough for fast products.
+BLOCK_VALUES = 160_000
 
 
 @dataclass(frozen=True)
