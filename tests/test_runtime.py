@@ -26,14 +26,14 @@ KERNEL_TESTS = [
     "tests/test_independence_test.py",
     "tests/test_pairwise.py",
 ]
+AGAINST_FORMULAS = "test_engine or (test_kernels and not default and not never_made) or match"
 
 
 @pytest.mark.parametrize("target", _runtime.supported_targets()[:-1])
 def test_lower_instruction_sets(target):
     shown = run_python("-c", "import fsic_fast; fsic_fast.show_config()", FSIC_FAST_SIMD=target)
     assert f"instruction set: {target}" in shown
-    selection = "not (size or thread or power or example or ctrl_c or never_made or closed_form)"
-    run_python("-m", "pytest", "-qx", *KERNEL_TESTS, "-k", selection, FSIC_FAST_SIMD=target)
+    run_python("-m", "pytest", "-qx", *KERNEL_TESTS, "-k", AGAINST_FORMULAS, FSIC_FAST_SIMD=target)
 
 
 def test_unknown_instruction_set_is_refused():

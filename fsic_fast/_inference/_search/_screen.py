@@ -45,7 +45,7 @@ def screen(
     scores = correlations**2 / (1 + ridges)
     if not scores.any():
         # A side is constant in the training rows. The first candidates are the widest.
-        scores = -np.arange(len(scores))
+        scores = -np.arange(len(scores), dtype=float)
     size = min(max(SHORTLIST, 4 * n_locations), len(scores))
     best = np.sort(np.argpartition(-scores, size - 1)[:size])
     i, j = np.divmod(best, len(right.features))
