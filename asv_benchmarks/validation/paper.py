@@ -65,8 +65,10 @@ def run(panels: list[Panel], options: argparse.Namespace) -> pd.DataFrame:
 
 
 def draw(panels: list[Panel], ours: pd.DataFrame, published: pd.DataFrame) -> Figure:
-    figure = Figure(figsize=(15, 7), layout="constrained")
-    places = iter(figure.subplots(2, 4).flat)
+    n_rows = 1 + len(panels) // 4
+    n_columns = 4 if n_rows > 1 else len(panels) + 1
+    figure = Figure(figsize=(3.75 * n_columns, 3.5 * n_rows), layout="constrained")
+    places = iter(figure.subplots(n_rows, n_columns).flat)
     legend = next(places)
     for panel in panels:
         ax = next(places)
@@ -93,6 +95,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make compare ARGS=...", description=__doc__)
     parser.add_argument("--data", type=Path, help="the folder of the data and of paper_results.csv")
     parser.add_argument("--quick", action="store_true", help="10 trials at two points a panel")
+    parser.add_argument("--problems", nargs="+", choices=sorted({p.problem for p in PANELS}))
     parser.add_argument("--trials", type=int, help="300 by default")
     parser.add_argument("--seed", type=int, default=2017)
     parser.add_argument("--output", type=Path, default=Path("comparison.png"))
@@ -100,6 +103,7 @@ def main() -> None:
 
     real = available_real(options.data)
     panels = [panel for panel in PANELS if panel.problem in real or panel.problem not in REAL_DATA]
+    panels = [panel for panel in panels if panel.problem in (options.problems or [panel.problem])]
     published = pd.DataFrame({"problem": [""], "method": [""], "x": [0], "value": [0.0]})[:0]
     if options.data and (options.data / "paper_results.csv").is_file():
         published = pd.read_csv(options.data / "paper_results.csv", usecols=list(published))
