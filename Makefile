@@ -7,7 +7,7 @@ NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
 	touch $@ .venv/built
 
 .venv/built: $(NATIVE) | .venv/installed
