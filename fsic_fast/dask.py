@@ -89,14 +89,13 @@ def _partitions(values: Data, side: str) -> tuple[list[Any], Indices]:
 
 def _aligned_pieces(x: Data, y: Data) -> list[tuple[int, Any]]:
     """Cut both sides wherever either is cut; return (first row, delayed rows) for each piece."""
-    delayed, sides = (
-        import_extra("dask", "dask").delayed,
-        (_partitions(x, "x"), _partitions(y, "y")),
-    )
-    check_equal_rows(sides[0][1][-1], sides[1][1][-1])
-    check_enough_rows(sides[0][1][-1], 0)
+    delayed = import_extra("dask", "dask").delayed
+    sides = _partitions(x, "x"), _partitions(y, "y")
+    x_starts, y_starts = (starts.tolist() for _, starts in sides)
+    check_equal_rows(x_starts[-1], y_starts[-1])
+    check_enough_rows(x_starts[-1], 0)
     pieces = []
-    for first, stop in itertools.pairwise(sorted({*sides[0][1].tolist(), *sides[1][1].tolist()})):
+    for first, stop in itertools.pairwise(sorted({*x_starts, *y_starts})):
         arguments = []
         for parts, starts in sides:
             index = int(np.searchsorted(starts, first, side="right")) - 1

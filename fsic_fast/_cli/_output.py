@@ -25,23 +25,25 @@ def _plain(value: object) -> object:
     return value.tolist() if isinstance(value, np.ndarray) else str(value)
 
 
-def _pairs(result: PairwiseResult, limit: int | None = None) -> list[dict[str, Any]]:
-    """Return the rows of the result's Arrow frame, with None for NaN."""
-    rows = result.to_frame()[:limit].to_pylist()
+def _pairs(frame: Any) -> list[dict[str, Any]]:
+    """Return the rows of an Arrow frame, with None for NaN."""
+    rows = frame.to_pylist()
     return [{key: value if value == value else None for key, value in row.items()} for row in rows]
 
 
 def pairs_json(result: PairwiseResult) -> str:
-    return json.dumps({"pairs": _pairs(result), "reasons": result.reasons}, allow_nan=False)
+    return json.dumps(
+        {"pairs": _pairs(result.to_frame()), "reasons": result.reasons}, allow_nan=False
+    )
 
 
 def pairs_text(result: PairwiseResult) -> str:
     found = [
         row
-        for row in _pairs(result, LISTED_PAIRS)
+        for row in _pairs(result.to_frame()[:LISTED_PAIRS])
         if row["qvalue"] is not None and row["qvalue"] <= 0.05
     ]
-    lines = [repr(result).partition("\n")[0].removeprefix("PairwiseResult(").removesuffix(")")]
+    lines = [result._summary(len(result._discoveries()[0]))]
     lines += [
         f"  {row['x']} and {row['y']}: effect size {row['effect_size']:.2f}, "
         f"p = {format_pvalue(row['log_pvalue'])}, {row['n_samples']:,} rows"
@@ -55,11 +57,13 @@ def pairs_text(result: PairwiseResult) -> str:
 
 
 def write_pairs(result: PairwiseResult, path: str) -> None:
-    rows = _pairs(result)
+    frame = result.to_frame()
     with Path(path).open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, result.to_frame().column_names)
+        writer = csv.DictWriter(file, frame.column_names)
         writer.writeheader()
-        writer.writerows(row | {side: _as_text(row[side]) for side in "xy"} for row in rows)
+        writer.writerows(
+            row | {side: _as_text(row[side]) for side in "xy"} for row in _pairs(frame)
+        )
 
 
 def _as_text(name: str) -> str:

@@ -71,13 +71,17 @@ class PairwiseResult:
         }
         return nw.from_dict(table, backend=self._backend).to_native()
 
+    def _discoveries(self) -> tuple[Indices, ...]:
+        is_found = self.qvalue <= 0.05
+        return np.nonzero(np.triu(is_found) if self._is_symmetric else is_found)
+
+    def _summary(self, n_found: int) -> str:
+        n_tested = np.count_nonzero(self.pvalue >= 0) // (1 + self._is_symmetric)
+        return f"{n_tested:,} pairs tested, {n_found:,} dependent at q <= 0.05"
+
     def __repr__(self) -> str:
-        copies = 1 + self._is_symmetric
-        n_tested = np.count_nonzero(self.pvalue >= 0) // copies
-        rows, columns = np.nonzero(
-            np.triu(self.qvalue <= 0.05) if copies == 2 else self.qvalue <= 0.05
-        )
-        lines = [f"PairwiseResult({n_tested:,} pairs tested, {len(rows):,} dependent at q <= 0.05)"]
+        rows, columns = self._discoveries()
+        lines = [f"PairwiseResult({self._summary(len(rows))})"]
         for best in np.argsort(-self.statistic[rows, columns], kind="stable")[:SHOWN]:
             i, j = rows[best], columns[best]
             lines.append(
