@@ -114,7 +114,8 @@ def witness(
     ax.figure.colorbar(mesh, ax=ax, label="witness, as a z-score")
     dots = across.position(samples[0], rng), up.position(samples[1], rng)
     ax.scatter(*dots, s=3, c="0.15", alpha=0.3, linewidths=0)
-    _mark_locations(ax, across.position(locations.v)[order], up.position(locations.w)[order])
+    v, w = locations._points
+    _mark_locations(ax, across.position(v)[order], up.position(w)[order])
     _label_axes(ax, locations._schemas, indices, (across, up))
     return ax
 
@@ -125,6 +126,8 @@ def _find_column(
     labels = schema.source_labels(side)
     if column is None:
         column = next(iter(importance), 0)
+    elif schema.subset and isinstance(column, int | np.integer):
+        column = f"{side}[{column}]"
     if isinstance(column, str) and column in labels:
         return labels.index(column)
     if isinstance(column, int | np.integer) and -len(labels) <= column < len(labels):

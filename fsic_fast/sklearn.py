@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fsic_fast._independence._pairwise import pairwise
 from fsic_fast._input._columns import is_missing
 from fsic_fast._input._convert import as_matrix
+from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice, warn
 from fsic_fast._typing import Data, Floats
 
@@ -44,7 +45,7 @@ def nfsic_score(
     [2]
     """
     check_choice("target", target, ("auto", "classes", "numbers"))
-    column = as_matrix(y, "y")
+    given, column = y, as_matrix(y, "y")
     if column.shape[1] != 1:
         raise ValueError(f"y has {column.shape[1]} columns; a score needs one target")
     if target == "numbers" and column.dtype.kind in "OUST":
@@ -54,6 +55,8 @@ def nfsic_score(
             raise ValueError(f'target="numbers", but y holds other values: {error}') from None
     elif target == "classes" or (target == "auto" and _has_few_integers(column)):
         y = np.array([None if is_missing(c) else f"class {c}" for c in column[:, 0]], dtype=object)
+    if y is not given:
+        warn_if_indexes_disagree(X, given)
     result = pairwise(X, y)
     if np.isnan(result.pvalue).all():
         name, reason = [("X", "it shares too few rows with y"), *result.reasons.items()][-1]

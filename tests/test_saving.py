@@ -119,7 +119,7 @@ def test_foreign_files_are_refused(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"version": 2}}, "format version 2.*upgrade"),
+        ({"header": {"version": 3}}, "format version 3.*upgrade"),
         ({"state": np.zeros(5)}, "sums do not match"),
         ({"v": np.array([{}], dtype=object)}, "wrong type"),
     ],

@@ -4,11 +4,13 @@ import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._memory import memory_limit
+from fsic_fast._inference._pairs._ordered import join_ordered
 from fsic_fast._inference._pairs._prepare import prepare
 from fsic_fast._inference._pairs._qvalues import qvalues
 from fsic_fast._inference._pairs._result import PairwiseResult
 from fsic_fast._inference._pairs._tiles import all_pairs
 from fsic_fast._input._each_column import ColumnSource, as_columns
+from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice, check_rng, check_workers
 from fsic_fast._input._pair import NAN_POLICIES, check_enough_rows, check_equal_rows
 from fsic_fast._typing import Data, NanPolicy, Seed
@@ -62,12 +64,14 @@ def pairwise(
     sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
     check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
     check_enough_rows(sources[0].n_rows, 0)
+    warn_if_indexes_disagree(x, y)
     _check_memory(sources)
 
     patterns: dict[bytes, int] = {}
     sides = [prepare(source, nan_policy, patterns) for source in sources]
     with single_threaded_blas():
-        statistic, effect_size, n_samples = all_pairs(sides[0], sides[-1], n_threads, progress)
+        tests = all_pairs(sides[0], sides[-1], n_threads, progress)
+    statistic, effect_size, n_samples = join_ordered(tests, sides[0], sides[-1])
     names = [source.schema.source_labels(source.side) for source in sources]
     reasons = {names[0][index]: reason for index, reason in sides[0].reasons.items()}
     if y is not None:

@@ -81,7 +81,9 @@ class Calibration:
             )
         count = method.n_resamples
         if count != math.inf:
-            count = check_count("n_resamples", count, 1)
+            # SciPy takes a whole float, such as 1e4.
+            is_whole = isinstance(count, float | np.floating) and count.is_integer()
+            count = check_count("n_resamples", int(count) if is_whole else count, 1)
         # SciPy keeps the seed under one name or the other, by version and by keyword.
         seeds = (getattr(method, "rng", None), getattr(method, "random_state", None), rng)
         seed = next((seed for seed in seeds if seed is not None), None)

@@ -109,12 +109,12 @@ class NFSICResult(IndependenceResult):
         Each is ``{"zscore": z, "x": {name: value}, "y": {name: value}}``. A positive z
         means that rows near this x and this y are commoner than independence predicts.
         """
-        schema_x, schema_y = self.locations._schemas
+        (schema_x, schema_y), (v, w) = self.locations._schemas, self.locations._points
         return [
             {
                 "zscore": float(self.zscores[index]),
-                "x": schema_x.decode(self.locations.v[index], "x"),
-                "y": schema_y.decode(self.locations.w[index], "y"),
+                "x": schema_x.decode(v[index], "x"),
+                "y": schema_y.decode(w[index], "y"),
             }
             for index in np.argsort(-np.abs(self.zscores), kind="stable")
         ]

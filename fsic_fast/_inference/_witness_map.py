@@ -18,30 +18,38 @@ from fsic_fast._values._warped import WarpedGaussian
 class Axis:
     """Cells along one of the user's columns. Categories stand at 0, 1, 2, ..."""
 
-    span: slice
+    schema: Schema
+    index: int
     edges: Floats
-    is_text: bool
+
+    @property
+    def span(self) -> slice:
+        return self.schema.spans()[self.index]
+
+    @property
+    def is_text(self) -> bool:
+        return self.index in self.schema.levels
 
     @classmethod
     def covering(cls, schema: Schema, index: int, sample: Sample, n_cells: int) -> "Axis":
         span = schema.spans()[index]
         if index in schema.levels:
             has_others = not dense(sample[:, span]).any(axis=1).all()
-            return cls(span, np.arange(len(schema.levels[index]) + has_others + 1) - 0.5, True)
+            return cls(schema, index, np.arange(len(schema.levels[index]) + has_others + 1) - 0.5)
         values = dense(sample[:, span])[:, 0]
         # Far outliers would squeeze the picture into a corner.
         low, high = np.quantile(values, (0.005, 0.995))
         if low == high:
             low, high = values.min(), values.max()
         margin = 0.03 * (high - low) or max(0.5, 1e-3 * abs(low))
-        return cls(span, np.linspace(low - margin, high + margin, n_cells + 1), False)
+        return cls(schema, index, np.linspace(low - margin, high + margin, n_cells + 1))
 
     def position(self, rows: Sample, jitter: np.random.Generator | None = None) -> Floats:
         values = dense(rows[:, self.span])
         if not self.is_text:
             return values[:, 0]
         offsets = jitter.uniform(-0.4, 0.4, len(values)) if jitter else 0.0
-        cells: Floats = np.where(values.any(axis=1), values.argmax(axis=1), values.shape[1])
+        cells: Floats = self.schema.level_of(self.index, values)
         return cells + offsets
 
     def through(self, point: Floats) -> Floats:
@@ -49,6 +57,8 @@ class Axis:
         centres = (self.edges[1:] + self.edges[:-1]) / 2
         points = np.tile(point, (len(centres), 1))
         indicators = np.eye(len(centres), self.span.stop - self.span.start)
+        if self.index in self.schema.ordered:
+            indicators = indicators @ np.tri(indicators.shape[1])
         points[:, self.span] = indicators if self.is_text else centres[:, None]
         return points
 

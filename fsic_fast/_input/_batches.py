@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from fsic_fast._input._columns import NUMERIC_KINDS, Categories
-from fsic_fast._input._convert import as_frame, as_matrix, as_table
+from fsic_fast._input._convert import as_matrix, as_table
 from fsic_fast._input._each_column import as_columns
+from fsic_fast._input._frames import as_frame, warn_if_indexes_disagree
 from fsic_fast._input._pair import BadValueError, check_equal_rows
 from fsic_fast._input._sparse import as_csr
 from fsic_fast._typing import Data, Indices
@@ -23,6 +24,7 @@ Batch: TypeAlias = tuple[RowSet, RowSet]
 def as_row_sets(x: Data, y: Data) -> Batch:
     left, right = _as_row_set(x, "x"), _as_row_set(y, "y")
     check_equal_rows(left.shape[0], right.shape[0])
+    warn_if_indexes_disagree(x, y)
     return left, right
 
 

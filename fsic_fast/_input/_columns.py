@@ -32,6 +32,7 @@ class Categories:
     codes: NDArray[np.int32]
     levels: list[str]
     is_declared: bool = False  # by a categorical dtype, so labels like "7" are meant as labels
+    is_ordered: bool = False  # then `levels` ascend
 
 
 Column: TypeAlias = Numbers | Categories
@@ -59,13 +60,33 @@ def column_from_array(values: NDArray[Any], label: str) -> Column:
     raise TypeError(f"{label} has dtype {values.dtype}; real numbers, times or text are needed")
 
 
+def arrow_array(series: Series) -> Any:
+    """Return a series as one Arrow array; pandas may hold it in several chunks."""
+    array: Any = series.to_arrow()
+    return array.combine_chunks() if hasattr(array, "chunks") else array
+
+
+def is_ordered(series: Series) -> bool:
+    """Tell whether this is an ordered category. A polars Enum is: it sorts by its categories."""
+    if series.implementation.is_polars():
+        return series.dtype == nw.Enum
+    native = series.to_native()
+    dtype = native.type if series.implementation.is_pyarrow() else native.dtype
+    return bool(getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False))
+
+
 def column_from_series(series: Series, label: str) -> Column:
     native, dtype = series.to_native(), series.dtype
     if isinstance(getattr(native, "dtype", None), np.dtype):
         return column_from_array(series.to_numpy(), label)
-    if dtype in (nw.Categorical, nw.Enum) and series.implementation.is_pandas():
+    if series.implementation.is_pandas() and native.dtype.name == "category":
         levels = [_label(level) for level in native.cat.categories]
-        return Categories(native.cat.codes.to_numpy().astype(np.int32), levels, True)
+        codes = native.cat.codes.to_numpy().astype(np.int32)
+        return Categories(codes, levels, True, native.cat.ordered)
+    if series.implementation.is_pandas() and native.dtype.name.startswith("period"):
+        return column_from_array(native.dt.to_timestamp().to_numpy(), label)
+    if dtype == nw.Categorical and not series.implementation.is_polars():
+        return _categories_from_arrow(arrow_array(series))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _categories_from_series(series)
     if isinstance(dtype, nw.Datetime) and dtype.time_zone:
@@ -106,13 +127,25 @@ def _label(level: object) -> str:
 
 def _categories_from_series(series: Series) -> Categories:
     present = ~series.is_null()
-    text = series.cast(nw.String).filter(present)
-    levels = text.unique(maintain_order=True).to_list()
+    text, dtype = series.cast(nw.String).filter(present), series.dtype
+    levels = list(
+        dtype.categories if isinstance(dtype, nw.Enum) else text.unique(maintain_order=True)
+    )
     codes = np.full(len(series), -1, dtype=np.int32)
     if levels:
         numbered = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
         codes[present.to_numpy().astype(bool)] = numbered.to_numpy()
-    return Categories(codes, levels, series.dtype != nw.String)
+    return Categories(codes, levels, dtype != nw.String, is_ordered(series))
+
+
+def _categories_from_arrow(array: Any) -> Categories:
+    """Read a dictionary array. Arrow lets its dictionary hold a label twice, or a null."""
+    entries = [None if is_missing(e) else _label(e) for e in array.dictionary.to_pylist()]
+    labels = _column_from_objects([*entries, None], "")
+    if isinstance(labels, Numbers):
+        return Categories(np.full(len(array), -1, np.int32), [], True, array.type.ordered)
+    indices = array.indices.cast("int64").fill_null(-1).to_numpy()
+    return Categories(labels.codes[indices], labels.levels, True, array.type.ordered)
 
 
 def is_missing(item: object) -> bool:
@@ -138,7 +171,11 @@ def _as_number(item: object, label: str) -> float:
         return item.total_seconds()
     if isinstance(item, datetime.time):
         return 3600 * item.hour + 60 * item.minute + item.second + item.microsecond / 1e6
-    raise TypeError(f"{label} holds {item!r:.60}; real numbers, times or text are needed")
+    if type(item).__name__ == "Period":
+        return _as_number(getattr(item, "start_time", None), label)
+    is_vector = isinstance(item, list | np.ndarray)
+    advice = ", or vectors of a fixed-size list type (in pandas, arrays of one length)" * is_vector
+    raise TypeError(f"{label} holds {item!r:.60}; real numbers, times or text are needed{advice}")
 
 
 def _column_from_objects(items: list[Any], label: str) -> Column:

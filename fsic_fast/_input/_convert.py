@@ -4,7 +4,6 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -16,15 +15,21 @@ from fsic_fast._input._columns import (
     column_from_array,
     column_from_series,
 )
-from fsic_fast._input._levels import commonest_levels, conform
+from fsic_fast._input._frames import as_frame, column_names
+from fsic_fast._input._levels import chosen_levels, conform
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._sparse import SparseTable, as_csr
+from fsic_fast._input._sparse import NarrowedTable, SparseTable, as_csr
 from fsic_fast._input._tables import ArrayTable, ColumnTable, Table
 from fsic_fast._typing import Data
 
 
 def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
     """Wrap one side. With `expected`, code it as the locations' data was coded."""
+    if expected and expected.subset:
+        stored = values if sparse.issparse(values) else sparse.csr_array(as_matrix(values, side))
+        matrix = as_csr(stored, side)
+        _check_width(side, matrix.shape[1], Schema(expected.subset.full_width))
+        return NarrowedTable(side, matrix, expected)
     if type(values) is not np.ndarray:
         if sparse.issparse(values):
             return _from_sparse(values, side, expected)
@@ -34,17 +39,6 @@ def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
         if frame is not None:
             return _from_frame(frame, side, expected)
     return _from_matrix(as_matrix(values, side), side, None, expected)
-
-
-def as_frame(values: Data, side: str) -> "nw.DataFrame[Any] | nw.Series[Any] | None":
-    """Return a frame or a series of any library, or None if `values` is neither."""
-    try:
-        frame = nw.from_native(values, pass_through=True, allow_series=True)
-    except DuplicateError as error:
-        raise ValueError(f"{side} repeats a column name. {error}") from None
-    if isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
-    return frame if isinstance(frame, nw.DataFrame | nw.Series) else None
 
 
 def as_matrix(values: Data, side: str) -> NDArray[Any]:
@@ -87,7 +81,7 @@ def _from_series(series: "nw.Series[Any]", side: str, expected: Schema | None) -
 
 def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) -> Table:
     keys = frame.columns
-    names = tuple(map(str, keys))
+    names = column_names(keys)
     if not names:
         raise ValueError(f"{side} has no columns; at least one is needed")
     _check_width(side, len(names), expected)
@@ -153,16 +147,20 @@ def _from_columns(
     schema = Schema(len(columns), names or (expected.names if expected else None))
     labels = [f"{schema.describe(index)} of {side}" for index in range(len(columns))]
     if expected:
-        levels = expected.levels
+        levels, ordered = expected.levels, expected.ordered
         columns = [
             conform(column, levels.get(index), n_rows, labels[index])
             for index, column in enumerate(columns)
         ]
     else:
         levels = {
-            index: commonest_levels(column, labels[index])
+            index: chosen_levels(column, labels[index], side)
             for index, column in enumerate(columns)
             if isinstance(column, Categories)
         }
+        ordered = tuple(
+            i for i, c in enumerate(columns) if isinstance(c, Categories) and c.is_ordered
+        )
     dates = tuple(i for i, c in enumerate(columns) if isinstance(c, Numbers) and c.is_date)
-    return ColumnTable(side, n_rows, columns, Schema(schema.width, schema.names, levels, dates))
+    schema = Schema(schema.width, schema.names, levels, dates, ordered)
+    return ColumnTable(side, n_rows, columns, schema)

@@ -15,9 +15,11 @@ from fsic_fast._input._columns import (
     Numbers,
     column_from_array,
     column_from_series,
+    is_ordered,
     to_float64,
 )
-from fsic_fast._input._convert import as_frame, as_matrix
+from fsic_fast._input._convert import as_matrix
+from fsic_fast._input._frames import as_frame, column_names
 from fsic_fast._input._levels import check_levels
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import as_csr
@@ -35,6 +37,8 @@ class ColumnSource:
     read: Callable[[int], Entry]
     # The library of a frame.
     backend: str | None = None
+    # The columns that are ordered categories.
+    ordered: tuple[int, ...] = ()
 
 
 def as_columns(values: Data, side: str) -> ColumnSource:
@@ -67,10 +71,7 @@ def as_columns(values: Data, side: str) -> ColumnSource:
     if isinstance(frame, nw.Series):
         series, names = [frame], None if frame.name in (None, "") else (str(frame.name),)
     else:
-        series, names = (
-            [frame.get_column(key) for key in frame.columns],
-            tuple(map(str, frame.columns)),
-        )
+        series, names = list(map(frame.get_column, frame.columns)), column_names(frame.columns)
     if not series:
         raise ValueError(f"{side} has no columns; at least one is needed")
 
@@ -78,7 +79,8 @@ def as_columns(values: Data, side: str) -> ColumnSource:
         return _entry(lambda: column_from_series(series[index], "it"))
 
     schema = Schema(len(series), names)
-    return ColumnSource(side, len(frame), schema, read_series, str(frame.implementation))
+    ordered = tuple(index for index, column in enumerate(series) if is_ordered(column))
+    return ColumnSource(side, len(frame), schema, read_series, str(frame.implementation), ordered)
 
 
 def _entry(convert: Callable[[], Column]) -> Entry:

@@ -1,5 +1,7 @@
 """Which categories of a column get an indicator."""
 
+import hashlib
+
 import numpy as np
 
 from fsic_fast._input._columns import Categories, Column, Numbers
@@ -11,29 +13,44 @@ MAX_LEVELS = 64
 MAX_NUMERAL_LEVELS = 12
 
 
-def levels_by_count(column: Categories) -> tuple[Indices, Indices]:
+def level_counts(column: Categories) -> Indices:
+    return np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+
+
+def levels_by_count(column: Categories, salt: str) -> tuple[Indices, Indices]:
     """Return the codes in use, commonest first, and their counts.
 
-    Ties keep their order of appearance, so the spelling of a label never matters.
+    Ties fall by a hash of the label. Breaking them by row would favour the same rows on
+    both sides, which looks like dependence. So would the alphabet or a shared hash, as ids
+    are often numbered in order of appearance: give each side its own `salt`.
     """
-    present = column.codes[column.codes >= 0]
-    counts = np.bincount(present, minlength=len(column.levels))
-    first = np.full(len(counts), len(present))
-    np.minimum.at(first, present, np.arange(len(present)))
-    order = np.lexsort((first, -counts))[: np.count_nonzero(counts)]
+    counts = level_counts(column)
+    used = np.flatnonzero(counts)
+    salted = (f"{salt}:{column.levels[code]}".encode(errors="surrogatepass") for code in used)
+    hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in salted)
+    order = used[np.lexsort((np.frombuffer(hashes, "<u8"), -counts[used]))]
     return order, counts[order]
 
 
-def leading_levels(column: Categories) -> tuple[tuple[str, ...], Indices]:
-    """Return the labels that get an indicator, and the counts of all labels."""
-    order, counts = levels_by_count(column)
-    return tuple(column.levels[code] for code in order[:MAX_LEVELS]) or ("",), counts
+def leading_levels(column: Categories, side: str) -> tuple[str, ...]:
+    """Return the labels that get an indicator: the commonest, or quantiles if they are ordered."""
+    if column.is_ordered:
+        counts = level_counts(column)
+        codes = np.flatnonzero(counts)
+        if len(codes) > MAX_LEVELS:
+            rows_below = np.arange(MAX_LEVELS) * counts.sum() / MAX_LEVELS
+            codes = np.unique(np.searchsorted(counts.cumsum(), rows_below, side="right"))
+    else:
+        codes = levels_by_count(column, side)[0][:MAX_LEVELS]
+    return tuple(column.levels[code] for code in codes) or ("",)
 
 
-def check_levels(column: Categories, label: str) -> tuple[tuple[str, ...], Indices]:
-    """Return the `leading_levels`, unless the text is hardly meant as categories."""
-    levels, counts = leading_levels(column)
-    if len(counts) > 3 and counts[0] == 1:
+def check_levels(column: Categories, label: str) -> int:
+    """Return the number of labels in use, unless the text is hardly meant as categories."""
+    counts = level_counts(column)
+    n_used = int(np.count_nonzero(counts))
+    levels = [column.levels[code] for code in np.argsort(-counts)[: min(n_used, MAX_LEVELS)]]
+    if n_used > 3 and counts.max() == 1 and not column.is_ordered:
         raise ValueError(
             f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
             "drop it, or convert it to numbers"
@@ -44,17 +61,20 @@ def check_levels(column: Categories, label: str) -> tuple[tuple[str, ...], Indic
             f"{label} is text that looks like numbers, such as {numerals[0]!r:.60}; "
             "convert it to numbers, or to a categorical dtype if these are labels"
         )
-    return levels, counts
+    return n_used
 
 
-def commonest_levels(column: Categories, label: str) -> tuple[str, ...]:
-    levels, counts = check_levels(column, label)
-    if len(counts) > MAX_LEVELS:
-        warn(
-            f"{label} has {len(counts)} categories; all but the {MAX_LEVELS} commonest "
-            "are treated as one"
+def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
+    """Check the labels and return the `leading_levels`, with a warning if some are merged."""
+    n_used = check_levels(column, label)
+    if n_used > MAX_LEVELS:
+        merged = (
+            f"neighbours are merged into at most {MAX_LEVELS}"
+            if column.is_ordered
+            else f"all but the {MAX_LEVELS} commonest are treated as one"
         )
-    return levels
+        warn(f"{label} has {n_used} categories; {merged}")
+    return leading_levels(column, side)
 
 
 def _is_numeral(text: str) -> bool:

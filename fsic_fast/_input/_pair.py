@@ -7,6 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from fsic_fast._input._convert import as_table
+from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import Table, rows_within
@@ -77,7 +78,6 @@ class Pair:
         return values
 
     def coded_on(self, rows: Indices) -> "Pair":
-        """Let only these rows decide which categories get indicators."""
         return replace(self, x=self.x.coded_on(rows), y=self.y.coded_on(rows))
 
     def kept_rows(self) -> Indices:
@@ -95,8 +95,7 @@ class Pair:
         """Find the value that made a result NaN, and raise an error that names it."""
         largest, place = -1.0, ""
         for table in (self.x, self.y):
-            size, row, column = table.worst_cell(self.skipped)
-            name = table.schema.describe(table.schema.sources()[column])
+            size, row, name = table.worst_cell(self.skipped)
             if not np.isfinite(size):
                 raise BadValueError(table.side, row, name, bool(np.isnan(size)))
             if size > largest:
@@ -129,6 +128,7 @@ def as_batch(
     schema_x, schema_y = schemas or (None, None)
     left, right = as_table(x, "x", schema_x), as_table(y, "y", schema_y)
     check_equal_rows(left.n_rows, right.n_rows)
+    warn_if_indexes_disagree(x, y)
     if nan_policy == "raise":
         return Pair(left, right, _NO_ROWS, 0)
     missing = np.union1d(left.missing_rows(), right.missing_rows())

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,21 @@ from fsic_fast._typing import Floats, Indices
 OTHER = "(other)"
 
 
+class Subset(NamedTuple):
+    """The columns in use, ascending, of a sparse matrix that is too wide to hold a point of."""
+
+    full_width: int
+    columns: tuple[int, ...]
+
+
 @dataclass(frozen=True)
 class Schema:
     """How a user's columns become numeric ones.
 
     A text column becomes one indicator for each of its `levels`; any other value
-    is zero in all of them. Locations keep their schema, so that every later batch
-    is coded in the same way.
+    is zero in all of them. In an `ordered` column they say "at least this level", so
+    that near levels are alike and yet all are told apart. Locations keep their schema,
+    so that every later batch is coded in the same way.
     """
 
     width: int
@@ -28,6 +36,9 @@ class Schema:
     levels: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     # Columns whose numbers are seconds since 1970.
     dates: tuple[int, ...] = ()
+    ordered: tuple[int, ...] = ()
+    # If there is one, the fields above describe its columns alone.
+    subset: Subset | None = None
 
     @cached_property
     def n_columns(self) -> int:
@@ -57,8 +68,8 @@ class Schema:
         """Return a name for each numeric column."""
         labels: list[str] = []
         for index, name in enumerate(self.source_labels(side)):
-            is_text = index in self.levels
-            labels += [f"{name}={level}" for level in self.levels[index]] if is_text else [name]
+            sign = ">=" if index in self.ordered else "="
+            labels += [f"{name}{sign}{level}" for level in self.levels.get(index, ())] or [name]
         return tuple(labels)
 
     def spans(self) -> list[slice]:
@@ -66,13 +77,18 @@ class Schema:
         sizes = (len(self.levels[i]) if i in self.levels else 1 for i in range(self.width))
         return [slice(*ends) for ends in pairwise(accumulate(sizes, initial=0))]
 
+    def level_of(self, index: int, indicators: Floats) -> Any:
+        """Return the nearest level's position, along the last axis; past the last for `OTHER`."""
+        is_set = indicators > 0.5
+        nearest = is_set.sum(axis=-1) - 1 if index in self.ordered else indicators.argmax(axis=-1)
+        return np.where(is_set.any(axis=-1), nearest, indicators.shape[-1])
+
     def decode(self, point: Floats, side: str) -> dict[str, Any]:
         """Return a point in the user's terms: numbers, dates, and the nearest labels."""
         values: list[Any] = []
         for index, span in enumerate(self.spans()):
             if index in self.levels:
-                is_known = point[span].max() > 0.5
-                values.append(self.levels[index][np.argmax(point[span])] if is_known else OTHER)
+                values.append((*self.levels[index], OTHER)[self.level_of(index, point[span])])
             elif index in self.dates:
                 values.append(np.datetime64(round(point[span.start]), "s"))
             else:
@@ -82,4 +98,13 @@ class Schema:
     @cached_property
     def _has_own_names(self) -> bool:
         """Tell names from pandas' default labels, 0, 1, 2, ..."""
-        return self.names not in (None, tuple(map(str, range(self.width))))
+        return self.names is not None and self.names != tuple(map(str, range(self.width)))
+
+    def widened(self, values: Floats) -> Floats:
+        """Put the last axis in the user's columns, with zeros outside the `subset`."""
+        if not self.subset:
+            return values
+        wide = np.zeros((*values.shape[:-1], self.subset.full_width))
+        wide[..., self.subset.columns] = values
+        wide.flags.writeable = False
+        return wide

@@ -6,11 +6,13 @@ import numpy as np
 from scipy import sparse
 
 from fsic_fast._input._columns import Rows
-from fsic_fast._input._schema import Schema
+from fsic_fast._input._schema import Schema, Subset
 from fsic_fast._input._tables import Table, rows_per_block, worst_index
 from fsic_fast._typing import Floats, Indices
 
 MAX_COLUMNS = 2**24
+# Locations are dense, so tuning keeps at most this many columns: the fullest.
+MAX_TUNED_COLUMNS = 2**16
 
 
 def as_csr(matrix: Any, side: str) -> "sparse.csr_array[Any]":
@@ -55,6 +57,15 @@ class SparseTable(Table):
         result.indptr = np.ascontiguousarray(result.indptr, dtype=np.int32)
         return result
 
+    def coded_on(self, rows: Indices) -> Table:
+        if self.n_columns <= MAX_TUNED_COLUMNS:
+            return self
+        filled, counts = np.unique(np.append(self._matrix[rows].indices, 0), return_counts=True)
+        kept = np.sort(filled[np.argsort(-counts, kind="stable")[:MAX_TUNED_COLUMNS]]).tolist()
+        names = tuple(f"{self.side}[{column}]" for column in kept)
+        subset = Subset(self.n_columns, tuple(kept))
+        return NarrowedTable(self.side, self._matrix, Schema(len(kept), names, subset=subset))
+
     def _rows_of(self, entries: Indices) -> Indices:
         return np.searchsorted(self._matrix.indptr, entries, side="right") - 1
 
@@ -78,10 +89,28 @@ class SparseTable(Table):
         has_zeros = np.bincount(indices, values != 0, self.n_columns) < self.n_rows - len(skipped)
         return np.asarray(np.maximum(reach, np.abs(origins) * has_zeros)[columns])
 
-    def worst_cell(self, skipped: Indices) -> tuple[float, int, int]:
+    def worst_cell(self, skipped: Indices) -> tuple[float, int, str]:
         if not self._matrix.nnz:
-            return 0.0, 0, 0
+            return 0.0, 0, self.schema.describe(0)
         sizes = np.abs(self._kept(skipped))
         entry = worst_index(sizes)
         row = self._rows_of(np.array([entry]))[0]
-        return float(sizes[entry]), int(row), int(self._matrix.indices[entry])
+        return float(sizes[entry]), int(row), self.schema.describe(self._matrix.indices[entry])
+
+
+class NarrowedTable(SparseTable):
+    """The columns of its schema's `subset`. A bad value in any other column still counts."""
+
+    def __init__(self, side: str, matrix: "sparse.csr_array[Any]", schema: Schema) -> None:
+        assert schema.subset
+        kept = np.array(schema.subset.columns)
+        position = np.minimum(np.searchsorted(kept, matrix.indices), len(kept) - 1)
+        stays = (kept[position] == matrix.indices) | ~np.isfinite(matrix.data)
+        entries = matrix.data[stays], position[stays], np.append(0, stays.cumsum())[matrix.indptr]
+        narrow = sparse.csr_array(entries, shape=(matrix.shape[0], len(kept)))
+        narrow.sum_duplicates()
+        super().__init__(side, narrow, schema)
+        self._whole = SparseTable(side, matrix, Schema(matrix.shape[1]))
+
+    def worst_cell(self, skipped: Indices) -> tuple[float, int, str]:
+        return self._whole.worst_cell(skipped)

@@ -70,6 +70,7 @@ class Table(ABC):
         return self.take(slice(start, stop))
 
     def coded_on(self, rows: Indices) -> "Table":
+        """Let only these rows decide which labels, or which sparse columns, are used."""
         return self
 
     def scan(self) -> Iterator[tuple[int, NDArray[Any]]]:
@@ -94,8 +95,8 @@ class Table(ABC):
             reach = np.maximum(reach, np.abs(kept - origin).max(axis=0, initial=0))
         return reach
 
-    def worst_cell(self, skipped: Indices) -> tuple[float, int, int]:
-        """Return the size, row and column of the first non-finite value, or else the largest."""
+    def worst_cell(self, skipped: Indices) -> tuple[float, int, str]:
+        """Return the size, row and column name of the first non-finite value, or the largest."""
         worst = 0.0, 0, 0
         for start, block in self.scan():
             sizes = np.abs(block)
@@ -103,9 +104,10 @@ class Table(ABC):
             row, column = divmod(worst_index(sizes), block.shape[1])
             cell = float(sizes[row, column]), start + row, column
             if not np.isfinite(cell[0]):
-                return cell
+                worst = cell
+                break
             worst = max(worst, cell)
-        return worst
+        return *worst[:2], self.schema.describe(self.schema.sources()[worst[2]])
 
 
 class ArrayTable(Table):
@@ -138,7 +140,7 @@ class ColumnTable(Table):
         super().__init__(side, n_rows, schema)
         self.columns = columns
         self._indicators = {
-            index: _indicator_positions(column, schema.levels[index])
+            index: _indicator_positions(column, schema.levels[index], index in schema.ordered)
             for index, column in enumerate(columns)
             if isinstance(column, Categories)
         }
@@ -150,7 +152,7 @@ class ColumnTable(Table):
 
     def coded_on(self, rows: Indices) -> Table:
         levels = {
-            index: leading_levels(replace(column, codes=column.codes[rows]))[0]
+            index: leading_levels(replace(column, codes=column.codes[rows]), self.side)
             for index, column in enumerate(self.columns)
             if isinstance(column, Categories)
         }
@@ -169,13 +171,19 @@ class ColumnTable(Table):
                 continue
             codes, n_levels = column.codes[rows], len(self.schema.levels[index])
             indicators = lines[line : line + n_levels]
-            indicators[:] = self._indicators[index][codes] == np.arange(n_levels)[:, None]
+            compare = np.greater_equal if index in self.schema.ordered else np.equal
+            indicators[:] = compare(self._indicators[index][codes], np.arange(n_levels)[:, None])
             indicators[:, codes < 0] = np.nan
             line += n_levels
         return lines.T
 
 
-def _indicator_positions(column: Categories, levels: tuple[str, ...]) -> Indices:
+def _indicator_positions(column: Categories, levels: tuple[str, ...], is_ordered: bool) -> Indices:
     """Map a code to its indicator, or to -1. The last entry serves the missing code."""
     position = {level: index for index, level in enumerate(levels)}
-    return np.array([*(position.get(level, -1) for level in column.levels), -1])
+    positions = np.array([*(position.get(level, -1) for level in column.levels), -1])
+    if is_ordered and column.is_ordered:
+        # A level with no indicator joins the nearest one below it that has.
+        last_known = np.maximum.accumulate(np.where(positions >= 0, np.arange(len(positions)), 0))
+        return positions[last_known]
+    return positions

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._typing import FilePath, Floats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 2**30
 MAX_ARRAYS = 64
 

@@ -47,8 +47,12 @@ class Kernel(ABC):
     # Whether k(a, a) = 1 for every a.
     _is_normalised: ClassVar[bool] = False
 
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("fsic_fast."):
+    # Whether its name and parameters are all that a file needs to restore it.
+    _is_built_in: ClassVar[bool]
+
+    def __init_subclass__(cls, *, holds_code: bool = False) -> None:
+        cls._is_built_in = cls.__module__.startswith("fsic_fast.") and not holds_code
+        if cls._is_built_in:
             Kernel._by_name[cls.__name__] = cls
 
     @classmethod
@@ -82,7 +86,10 @@ class Kernel(ABC):
         return hash((type(self), *(tuple(array.flat) for array in self._parameters.values())))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._restore, (self._parameters,)
+        if self._is_built_in:
+            return self._restore, (self._parameters,)
+        # A user's subclass may take other arguments, and have attributes of its own.
+        return object.__new__, (type(self),), self.__getstate__()
 
     def __repr__(self) -> str:
         with np.printoptions(precision=4, threshold=6, edgeitems=2):

@@ -180,7 +180,7 @@ class Polynomial(Kernel):
         return f"Polynomial(degree={self.degree}, offset={self.offset})"
 
 
-class CallableKernel(Kernel):
+class CallableKernel(Kernel, holds_code=True):
     """A user's k(A, B), called on dense blocks of rows. It never sees a bad value."""
 
     __slots__ = ("function",)

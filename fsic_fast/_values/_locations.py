@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from fsic_fast._input._convert import as_table
-from fsic_fast._input._schema import Schema
+from fsic_fast._input._schema import Schema, Subset
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, FilePath, Floats
-from fsic_fast._values import _warped  # noqa: F401 (registers the tuned kernel for loading)
 from fsic_fast._values._archive import Record, check_header, read_record, write_record
 from fsic_fast._values._kernel_base import Kernel, frozen_floats
 from fsic_fast._values._kernels import CallableKernel, KernelLike, as_kernel
+from fsic_fast._values._warped import WarpedGaussian
 
 MAX_LOCATIONS = 256
 
@@ -53,11 +53,14 @@ class Locations:
         self._kernels = as_kernel("kernel_x", kernel_x), as_kernel("kernel_y", kernel_y)
         self._schemas = left.schema, right.schema
         with np.errstate(over="ignore", invalid="ignore"):
-            self._features = self._kernels[0]._at(self.v), self._kernels[1]._at(self.w)
+            self._features = (
+                self._kernels[0]._at(self._points[0]),
+                self._kernels[1]._at(self._points[1]),
+            )
 
     def _with_schemas(self, schema_x: Schema, schema_y: Schema) -> "Locations":
         """Return a copy that knows its columns' names and categories."""
-        if (schema_x.n_columns, schema_y.n_columns) != (self.v.shape[1], self.w.shape[1]):
+        if [schema_x.n_columns, schema_y.n_columns] != [p.shape[1] for p in self._points]:
             raise ValueError("the columns do not match the locations")
         named = object.__new__(Locations)
         named._points, named._kernels, named._features = self._points, self._kernels, self._features
@@ -67,30 +70,33 @@ class Locations:
     @property
     def v(self) -> Floats:
         """The points in the space of x, of shape (J, d_x)."""
-        return self._points[0]
+        return self._schemas[0].widened(self._points[0])
 
     @property
     def w(self) -> Floats:
         """The points in the space of y, of shape (J, d_y)."""
-        return self._points[1]
+        return self._schemas[1].widened(self._points[1])
 
     @property
     def kernel_x(self) -> KernelLike:
-        return _unwrapped(self._kernels[0])
+        return _as_given(self._kernels[0], self._schemas[0])
 
     @property
     def kernel_y(self) -> KernelLike:
-        return _unwrapped(self._kernels[1])
+        return _as_given(self._kernels[1], self._schemas[1])
 
     @property
     def columns_x(self) -> tuple[str, ...]:
-        """A name for each column of `v`; ``"name=label"`` for a category's indicator."""
-        return self._schemas[0].labels("x")
+        """A name for each column of `v`; ``"name=label"`` for a category's indicator.
+
+        An ordered category has ``"name>=label"``.
+        """
+        return _column_names(self._schemas[0], "x")
 
     @property
     def columns_y(self) -> tuple[str, ...]:
         """A name for each column of `w`."""
-        return self._schemas[1].labels("y")
+        return _column_names(self._schemas[1], "y")
 
     def save(self, path: FilePath) -> None:
         """Write an ``.npz`` file at exactly `path`, atomically."""
@@ -103,14 +109,16 @@ class Locations:
 
     def _to_record(self) -> Record:
         header: dict[str, Any] = {}
-        arrays = {"v": self.v, "w": self.w}
+        arrays = dict(zip("vw", self._points, strict=True))
         for side, kernel, schema in zip("xy", self._kernels, self._schemas, strict=True):
             header[side] = {
-                # A callable can go into a pickle, but not into JSON.
-                "kernel": kernel if isinstance(kernel, CallableKernel) else type(kernel).__name__,
+                # A user's callable or subclass can go into a pickle, but not into JSON.
+                "kernel": type(kernel).__name__ if kernel._is_built_in else kernel,
                 "width": schema.width,
                 "names": schema.names,
                 "dates": schema.dates,
+                "ordered": schema.ordered,
+                "subset": schema.subset and tuple(schema.subset),
                 "levels": {str(index): levels for index, levels in schema.levels.items()},
             }
             arrays |= {f"kernel_{side}.{key}": array for key, array in kernel._parameters.items()}
@@ -127,7 +135,7 @@ class Locations:
         return _unpickle_locations, (record.header, record.arrays)
 
     def __len__(self) -> int:
-        return len(self.v)
+        return len(self._points[0])
 
     def __eq__(self, other: object) -> bool:
         return self is other or (
@@ -138,11 +146,12 @@ class Locations:
         )
 
     def __hash__(self) -> int:
-        return hash((self.v.shape, self.w.shape, tuple(self.v[:, 0]), tuple(self.w[:, 0])))
+        return hash(tuple((points.shape, tuple(points[:, 0])) for points in self._points))
 
     def __repr__(self) -> str:
         kernels = " and ".join(type(kernel).__name__ for kernel in self._kernels)
-        return f"<{len(self)} Locations in {self.v.shape[1]}+{self.w.shape[1]} columns, {kernels}>"
+        widths = "+".join(str(points.shape[1]) for points in self._points)
+        return f"<{len(self)} Locations in {widths} columns, {kernels}>"
 
 
 def check_locations_option(locations: object) -> None:
@@ -153,7 +162,17 @@ def check_locations_option(locations: object) -> None:
         )
 
 
-def _unwrapped(kernel: Kernel) -> KernelLike:
+def _column_names(schema: Schema, side: str) -> tuple[str, ...]:
+    return (Schema(schema.subset.full_width) if schema.subset else schema).labels(side)
+
+
+def _as_given(kernel: Kernel, schema: Schema) -> KernelLike:
+    """Return the kernel as a user would pass it, on all of their columns."""
+    if schema.subset and isinstance(kernel, WarpedGaussian):
+        by_column = ("centre", "scale", "bend")
+        return kernel._replace(
+            **{key: schema.widened(kernel._parameters[key]) for key in by_column}
+        )
     return kernel.function if isinstance(kernel, CallableKernel) else kernel
 
 
@@ -165,7 +184,7 @@ def _read_points(table: Table) -> Floats:
 
 def _read_kernel(record: Record, side: str) -> Kernel:
     kind = record.header[side]["kernel"]
-    if isinstance(kind, CallableKernel):
+    if isinstance(kind, Kernel):
         return kind
     prefix = f"kernel_{side}."
     parameters = {
@@ -179,9 +198,18 @@ def _read_kernel(record: Record, side: str) -> Kernel:
 def _read_schema(saved: dict[str, Any]) -> Schema:
     width, names = int(saved["width"]), saved["names"] and tuple(map(str, saved["names"]))
     levels = {int(index): tuple(map(str, labels)) for index, labels in saved["levels"].items()}
-    if (names and len(names) != width) or not all(0 <= i < width and levels[i] for i in levels):
+    # Format version 1 has no ordered columns, and no subset.
+    dates, ordered = tuple(map(int, saved["dates"])), tuple(map(int, saved.get("ordered", ())))
+    are_levels = all(0 <= i < width and levels.get(i) for i in (*levels, *ordered))
+    if (names and len(names) != width) or not are_levels:
         raise ValueError("the names or categories do not match the columns")
-    return Schema(width, names, levels, tuple(map(int, saved["dates"])))
+    subset = None
+    if saved.get("subset"):
+        subset = Subset(int(saved["subset"][0]), tuple(map(int, saved["subset"][1])))
+        steps = np.diff([-1, *subset.columns, subset.full_width])
+        if len(subset.columns) != width or steps.min() < 1:
+            raise ValueError("the subset does not match the columns")
+    return Schema(width, names, levels, dates, ordered, subset)
 
 
 def _unpickle_locations(header: dict[str, Any], arrays: dict[str, Floats]) -> Locations:

@@ -18,20 +18,29 @@ FEATURE_ORDER = (0, 3, 2, 1)
 # A rare label makes the tail of the whole table heavy, so there is also a coding without any.
 COMMON_ROWS = 10
 CHUNK_VALUES = 2**14
+CONSTANT = "it is constant"
+CONSTANT_WHERE_PRESENT = (
+    "it is constant where present, and its {:,} blanks count as missing; to test them as a "
+    'label, fill them with one, such as "no"'
+)
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """An ordered category has two entries: as numbers, and after all others as labels."""
+
     columns: Columns
     # Equal numbers mean equal sets of missing rows, across both sides.
     patterns: Indices
     n_present: Indices
     reasons: dict[int, str]
+    # The ordered columns, in the order of their second entries.
+    ordered: list[int]
 
 
 def prepare(source: ColumnSource, nan_policy: NanPolicy, patterns: dict[bytes, int]) -> Prepared:
     """`patterns` numbers the sets of present rows seen so far, and is extended."""
-    n, width = source.n_rows, source.schema.width
+    n, width = source.n_rows, source.schema.width + len(source.ordered)
     lines = np.zeros((width, DEPTH, n + -n % PADDING), np.float32)
     pattern_of, n_present = np.empty((2, width), np.int64)
     n_codings, reasons = np.zeros(width + 1, np.int64), {}
@@ -39,7 +48,10 @@ def prepare(source: ColumnSource, nan_policy: NanPolicy, patterns: dict[bytes, i
     waiting: dict[int, Floats] = {}
 
     for index in range(width):
-        entry = source.read(index)
+        is_second = index >= source.schema.width
+        entry = source.read(source.ordered[index - source.schema.width] if is_second else index)
+        if isinstance(entry, Categories) and entry.is_ordered and not is_second:
+            entry = np.where(entry.codes < 0, np.nan, entry.codes)
         if isinstance(entry, str):
             present, reason = np.zeros(n, bool), entry
         else:
@@ -51,12 +63,15 @@ def prepare(source: ColumnSource, nan_policy: NanPolicy, patterns: dict[bytes, i
                     f'{source.schema.describe(index)}; pass nan_policy="omit" to skip such rows'
                 )
             reason = _fault(values[present])
+            if reason == CONSTANT and not present.all():
+                reason = CONSTANT_WHERE_PRESENT.format(n - np.count_nonzero(present))
         pattern_of[index] = patterns.setdefault(np.packbits(present).tobytes(), len(patterns))
         n_present[index] = np.count_nonzero(present)
         if reason:
-            reasons[index] = reason
+            if not is_second:
+                reasons[index] = reason
         elif isinstance(entry, Categories):
-            new = _codings(entry)
+            new = _codings(entry, salt=str(index))
             codings, n_codings[index + 1] = codings + new, len(new)
         elif not isinstance(entry, str):
             waiting[index] = entry
@@ -71,7 +86,7 @@ def prepare(source: ColumnSource, nan_policy: NanPolicy, patterns: dict[bytes, i
     orders = np.argsort(codes, axis=1, kind="stable").astype(np.int32)
     columns = Columns(lines, masks, pattern_of, np.cumsum(n_codings), codes, orders)
     columns.fit(0, width)
-    return Prepared(columns, pattern_of, n_present, reasons)
+    return Prepared(columns, pattern_of, n_present, reasons, list(source.ordered))
 
 
 def _fault(values: Floats | Orders) -> str:
@@ -80,7 +95,7 @@ def _fault(values: Floats | Orders) -> str:
     low, high = values.min(), values.max()
     if low == -np.inf or high == np.inf:
         return "it has an infinite value"
-    return "it is constant" if low == high else ""
+    return CONSTANT if low == high else ""
 
 
 def _add_features(lines: Floats, columns: dict[int, Floats]) -> None:
@@ -91,9 +106,9 @@ def _add_features(lines: Floats, columns: dict[int, Floats]) -> None:
         lines[list(columns), position, : ranks.shape[1]] = features[:, feature]
 
 
-def _codings(column: Categories) -> list[Orders]:
+def _codings(column: Categories, salt: str) -> list[Orders]:
     """Number the labels by count. If some are rare, also code the common ones alone."""
-    order, counts = levels_by_count(column)
+    order, counts = levels_by_count(column, salt)
     renumber = np.full(len(column.levels) + 1, -1, np.int32)
     renumber[order] = np.arange(len(order))
     codes, n_common = renumber[column.codes], int((counts >= COMMON_ROWS).sum())

@@ -7,6 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fsic_fast._inference._results import format_pvalue
+from fsic_fast._input._pair import MIN_ROWS
 from fsic_fast._typing import Floats, Indices
 
 SHOWN = 5
@@ -79,6 +80,29 @@ class PairwiseResult:
         n_tested = np.count_nonzero(self.pvalue >= 0) // (1 + self._is_symmetric)
         return f"{n_tested:,} pairs tested, {n_found:,} dependent at q <= 0.05"
 
+    def _left_out(self) -> list[str]:
+        """Count the untested pairs that `reasons` does not explain, by their cause."""
+        in_both = set() if self._is_symmetric else set(self.columns_x)
+        names_y = [f"{name} (of y)" if name in in_both else name for name in self.columns_y]
+        usable_x, usable_y = (
+            [name not in self.reasons for name in names] for names in (self.columns_x, names_y)
+        )
+        is_left_out = np.isnan(self.pvalue) & np.outer(usable_x, usable_y)
+        if self._is_symmetric:
+            is_left_out = np.triu(is_left_out, 1)
+        has_rows, lines = self.n_samples >= MIN_ROWS, []
+        for pairs, why in (
+            (is_left_out & ~has_rows, f"with under {MIN_ROWS} rows in common"),
+            (is_left_out & has_rows, "with too little variation in the rows they have in common"),
+        ):
+            if count := int(np.count_nonzero(pairs)):
+                i, j = np.unravel_index(np.argmax(pairs), pairs.shape)
+                lines.append(
+                    f"Not tested: {count:,} pair{'s' * (count > 1)} {why}, such as "
+                    f"{self.columns_x[i]} and {self.columns_y[j]}"
+                )
+        return lines
+
     def __repr__(self) -> str:
         rows, columns = self._discoveries()
         lines = [f"PairwiseResult({self._summary(len(rows))})"]
@@ -93,4 +117,4 @@ class PairwiseResult:
         ]
         if len(self.reasons) > SHOWN:
             lines.append(f"  ... and {len(self.reasons) - SHOWN} more in .reasons")
-        return "\n".join(lines)
+        return "\n".join(lines + [f"  {line}" for line in self._left_out()])

@@ -9,6 +9,7 @@ from fsic_fast._inference._search._space import GaussianSpace, ScreenedSpace, Sp
 from fsic_fast._input._options import check_count, check_rng, check_workers
 from fsic_fast._input._pair import MIN_ROWS, Pair, as_pair
 from fsic_fast._input._schema import Schema
+from fsic_fast._input._sparse import SparseTable
 from fsic_fast._input._tables import dense
 from fsic_fast._typing import Data, Indices, NanPolicy, Sample, Seed
 from fsic_fast._values._kernel_base import Kernel
@@ -84,8 +85,14 @@ def optimize_locations(
     n_threads, rng = check_workers(workers), check_rng(rng)
     pair = as_pair(x, y, nan_policy, init._schemas if init else None)
     if init:
-        init = Locations(init.v, init.w, kernel_x or init.kernel_x, kernel_y or init.kernel_y)
+        init = Locations(*init._points, kernel_x or init._kernels[0], kernel_y or init._kernels[1])
     rows = pair.draw_rows(most_training_rows(pair.n_columns), rng)
+    if not init:
+        # A given kernel is for all columns; the default one can do without the empty ones.
+        pair.x, pair.y = (
+            table.coded_on(rows) if isinstance(table, SparseTable) and not kernel else table
+            for table, kernel in ((pair.x, kernel_x), (pair.y, kernel_y))
+        )
     return search(pair, rows, n_locations, rng, n_threads, (kernel_x, kernel_y), init, maxiter)
 
 
@@ -135,7 +142,7 @@ def search(
 
     with single_threaded_blas():
         best = (
-            (x.enter(init.v), y.enter(init.w))
+            (x.enter(init._points[0]), y.enter(init._points[1]))
             if init
             else screen(x, y, n_locations, rng, n_threads)
         )

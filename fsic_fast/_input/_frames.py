@@ -1,0 +1,133 @@
+"""Frames and series of any library, in the one form that the rest of the package reads."""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.exceptions import DuplicateError
+from numpy.typing import NDArray
+
+from fsic_fast._input._columns import Series, arrow_array, is_missing
+from fsic_fast._input._options import warn
+from fsic_fast._typing import Data
+
+Frame: TypeAlias = "nw.DataFrame[Any]"
+
+
+def as_frame(values: Data, side: str) -> "Frame | Series | None":
+    """Return a frame or a series, or None if `values` is neither.
+
+    A column of vectors, such as embeddings, becomes the columns ``name[0]``, ``name[1]``, ...
+    """
+    try:
+        frame = nw.from_native(_as_labelled(values), pass_through=True, allow_series=True)
+    except DuplicateError as error:
+        raise ValueError(f"{side} repeats a column name. {error}") from None
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
+    if isinstance(frame, nw.DataFrame):
+        return _with_vectors_spread(frame, side)
+    if not isinstance(frame, nw.Series):
+        return None
+    if _vectors(frame) is None:
+        return frame
+    return _with_vectors_spread(frame.alias(frame.name or side).to_frame(), side)
+
+
+def column_names(keys: Sequence[object]) -> tuple[str, ...]:
+    """Spell the keys as text. pandas tells 1 from "1", so keys that spell alike get their repr."""
+    uses = Counter(map(str, keys))
+    return tuple(str(key) if uses[str(key)] == 1 else repr(key) for key in keys)
+
+
+def warn_if_indexes_disagree(x: Data, y: Data) -> None:
+    """Warn where pandas would pair the rows in another way than by position."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and all(isinstance(side, pandas.Series | pandas.DataFrame) for side in (x, y))):
+        return
+    left, right = x.index.to_flat_index(), y.index.to_flat_index()
+    if not left.equals(right) and left.isin(right).any():
+        warn(
+            "x and y have different pandas indexes, and rows are paired by position. To pair "
+            "them by index, use x.align(y, join='inner', axis=0); to confirm the positions, "
+            "use reset_index(drop=True)"
+        )
+
+
+def _as_labelled(values: Data) -> Data:
+    """Wrap the bare arrays of pandas and Arrow, which NumPy would strip of their types."""
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
+        return pandas.Series(values, copy=False)
+    if arrow and isinstance(values, arrow.RecordBatch):
+        return arrow.Table.from_batches([values])
+    if arrow and isinstance(values, arrow.Array):
+        return arrow.chunked_array([values])
+    return values
+
+
+def _with_vectors_spread(frame: Frame, side: str) -> Frame:
+    if frame.implementation.is_pandas():
+        # narwhals would look into every column to name its type, which is slow on wide frames.
+        types = zip(frame.columns, frame.to_native().dtypes, strict=True)
+        suspects = [key for key, dtype in types if dtype.kind == "O"]
+    else:
+        suspects = [key for key, dtype in frame.schema.items() if dtype == nw.Array]
+    vectors = {key: v for key in suspects if (v := _vectors(frame.get_column(key))) is not None}
+    if not vectors:
+        return frame
+    columns: list[tuple[str, Any]] = []
+    for key in frame.columns:
+        if key in vectors:
+            columns += [(f"{key}[{index}]", line) for index, line in enumerate(vectors[key].T)]
+        else:
+            columns.append((key, frame.get_column(key)))
+    key, uses = Counter(key for key, _ in columns).most_common(1)[0]
+    if uses > 1:
+        raise ValueError(
+            f"{side} has a column {key!r}, and a column of vectors that needs the name"
+        )
+    return nw.from_dict(dict(columns), backend=frame.implementation)
+
+
+def _vectors(series: Series) -> NDArray[Any] | None:
+    """Return a column of equally long numeric vectors as a matrix; a missing one is all NaN."""
+    native = series.to_native()
+    if series.implementation.is_pandas() and native.dtype == object:
+        return _stacked(native)
+    dtype = series.dtype
+    if not (isinstance(dtype, nw.Array) and len(dtype.shape) == 1 and dtype.size):
+        return None
+    if not (dtype.inner.is_numeric() or dtype.inner == nw.Boolean):
+        return None
+    is_present = ~series.is_null().to_numpy()
+    present = series.drop_nulls()
+    if series.implementation.is_polars():
+        values = present.to_native().explode().to_numpy()[: len(present) * dtype.size]
+    else:
+        values = arrow_array(present).flatten().to_numpy(zero_copy_only=False)
+    return _with_gaps(values.reshape(-1, dtype.size), is_present)
+
+
+def _stacked(column: Any) -> NDArray[Any] | None:
+    """pandas has no type for vectors, and holds them as one array in each cell."""
+    cells = column.to_numpy()
+    first = next((cell for cell in cells if not is_missing(cell)), None)
+    if not (isinstance(first, np.ndarray) and first.ndim == 1 and first.size):
+        return None
+    is_present = column.notna().to_numpy()
+    if any(np.shape(cell) != first.shape for cell in cells[is_present]):
+        return None
+    values = np.stack(list(cells[is_present]))
+    return _with_gaps(values, is_present) if values.dtype.kind in "biuf" else None
+
+
+def _with_gaps(values: NDArray[Any], is_present: NDArray[np.bool_]) -> NDArray[Any]:
+    if is_present.all() and values.dtype.kind == "f":
+        return values
+    matrix = np.full((len(is_present), values.shape[1]), np.nan)
+    matrix[is_present] = values
+    return matrix
