@@ -60,7 +60,8 @@ def run_at_locations(
 
     training = draw_training_rows(pair, train_size, rng)
     pair = pair.coded_on(training)
-    tuned, held_out = search(pair, training, n_locations, rng, n_threads), pair.without(training)
+    held_out = pair.without(training)
+    tuned = search(pair, training, n_locations, rng, n_threads, n_tested=held_out.n_samples)
     result = test(held_out, tuned)
     if result.method == "constant":
         return replace(result, n_train=len(training))

@@ -10,12 +10,13 @@ import numpy as np
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._nfsic import nfsic
 from fsic_fast._inference._conclude import check_whitening
-from fsic_fast._inference._random_locations import random_locations
+from fsic_fast._inference._random_locations import draw_locations
 from fsic_fast._inference._results import NFSICResult
-from fsic_fast._inference._search._optimize import most_training_rows, optimize_locations
+from fsic_fast._inference._search._optimize import most_training_rows, tune
 from fsic_fast._input._batches import Batch, RowSet, join_rows, missing_rows, take_rows
+from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_choice, check_count, check_workers
-from fsic_fast._input._pair import NAN_POLICIES, BadValueError, as_batch, check_enough_rows
+from fsic_fast._input._pair import NAN_POLICIES, BadValueError, as_pair, check_enough_rows
 from fsic_fast._typing import Floats, Indices, NanPolicy, Whiten
 from fsic_fast._values._locations import MAX_LOCATIONS, Locations, check_locations_option
 
@@ -38,16 +39,19 @@ class Plan:
         check_choice("nan_policy", self.nan_policy, NAN_POLICIES)
         check_workers(self.workers)
 
-    def start(self, x: RowSet, y: RowSet, rng: np.random.Generator) -> "Start":
-        """Choose locations from these rows. Tuned ones must then leave them out."""
-        count, policy = self.n_locations, self.nan_policy
-        if self.locations == "random":
-            return Start(random_locations(x, y, n_locations=count, nan_policy=policy, rng=rng))
-        locations = optimize_locations(
-            x, y, n_locations=count, nan_policy=policy, rng=rng, workers=self.workers
-        )
-        pair = as_batch(x, y, policy, locations._schemas)
-        return Start(locations, pair.n_samples, pair.n_omitted)
+    def start(self, x: RowSet, y: RowSet, n_others: float, rng: np.random.Generator) -> "Start":
+        """Choose locations from these rows, which `n_others` more will follow."""
+        pair = as_pair(x, y, self.nan_policy)
+        if self.locations == "optimize":
+            n_threads = check_workers(self.workers)
+            locations = tune(pair, self.n_locations, rng, n_threads, n_tested=n_others)
+            return Start(locations, pair.n_samples, pair.n_omitted)
+        locations = draw_locations(pair, self.n_locations, rng)
+        # Labels that got an indicator for being common in these rows mark these rows. If both
+        # sides have such labels, the mark is shared and would look like dependence.
+        if all(MAX_LEVELS in map(len, s.levels.values()) for s in locations._schemas):
+            return Start(locations, pair.n_samples, pair.n_omitted)
+        return Start(locations)
 
     def finish(self, accumulator: NFSICAccumulator, start: "Start") -> NFSICResult:
         result = accumulator.result(whiten=self.whiten, reg=self.reg)
@@ -127,7 +131,7 @@ class Reservoir:
         threshold = self._nth_key(len(self.keys) // 2)
         training = self._up_to(threshold)
         with training._with_true_row_numbers():
-            start = plan.start(training.x, training.y, rng)
+            start = plan.start(training.x, training.y, self.n_complete - len(training.keys), rng)
         # The second pass counts all the omitted rows.
         return Start(start.locations, start.n_train, 0, threshold if start.n_train else None)
 

@@ -1,21 +1,31 @@
 """The NFSIC test in one pass over any iterable of batches."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
 
 from fsic_fast._independence._accumulator import NFSICAccumulator
+from fsic_fast._independence._nfsic import nfsic
 from fsic_fast._independence._split_stream import Plan, Start
 from fsic_fast._inference._results import NFSICResult
+from fsic_fast._inference._row_order import are_both_sides_ordered
 from fsic_fast._inference._search._optimize import MAX_TRAINING_ROWS, most_training_rows
 from fsic_fast._input._batches import Batch, as_row_sets, counted_from, join_rows, take_rows
-from fsic_fast._input._options import check_count, check_rng
-from fsic_fast._input._pair import MIN_ROWS
+from fsic_fast._input._options import check_count, check_rng, warn
+from fsic_fast._input._pair import MIN_ROWS, as_batch
 from fsic_fast._input._progress import tracked
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 from fsic_fast._values._locations import Locations
+
+SORTED_STREAM = (
+    "the stream looks sorted, or ordered in time, on both sides. Its first rows chose the "
+    "locations and were left out, which can make the others look dependent, so do not trust a "
+    "small p-value. Shuffle the rows, use fsic_fast.io.nfsic on a file, or pass Locations, "
+    "which test every row"
+)
 
 
 def nfsic_stream(
@@ -33,9 +43,10 @@ def nfsic_stream(
 ) -> NFSICResult:
     """Run `nfsic` in one pass over batches of rows, in constant memory.
 
-    The first rows choose the locations, so they should be typical of the rest; for a
-    sorted file, use `fsic_fast.io.nfsic`. Fix the length of the stream in advance:
-    stopping at the first small p-value is not a valid test.
+    The first rows choose the locations, so they should be typical of the rest. If the order
+    follows both x and y, the p-value is void and a warning says so; for a sorted file, use
+    `fsic_fast.io.nfsic`. Fix the length of the stream in advance: stopping at the first
+    small p-value is not a valid test.
 
     Parameters
     ----------
@@ -44,7 +55,7 @@ def nfsic_stream(
     locations : "optimize", "random" or Locations
         With ``"optimize"``, the training rows are left out of the test.
     n_train : int, optional
-        The leading rows that choose the locations, at most 16,384. By default as many
+        The leading rows that ``"optimize"`` tunes on, at most 16,384. By default as many
         as `nfsic` would take: half of a short stream.
     progress : bool
         Show a progress bar. Needs tqdm, from the ``files`` extra.
@@ -68,21 +79,33 @@ def nfsic_stream(
     if n_train is not None:
         n_train = check_count("n_train", n_train, MIN_ROWS, MAX_TRAINING_ROWS)
     rest = tracked(_checked(batches), progress, "row", size=lambda batch: batch[0].shape[0])
-    n_read = 0
     if isinstance(locations, Locations):
-        start = Start(locations)
-    else:
-        (x, y), n_train, rest = _read_ahead(rest, n_train)
-        start = plan.start(x[:n_train], y[:n_train], rng)
-        n_read = start.n_train + start.n_omitted
-        rest = itertools.chain([(x[n_read:], y[n_read:])], rest)
+        return plan.finish(_accumulate(rest, Start(locations), plan), Start(locations))
 
-    accumulator = NFSICAccumulator(start.locations, nan_policy=nan_policy)
-    for x, y in rest:
+    (x, y), n_train, later = _read_ahead(rest, None if locations == "random" else n_train)
+    if later is None and locations == "random":
+        return nfsic(x, y, rng=rng, **vars(plan))
+    n_others = x.shape[0] - n_train if later is None else math.inf
+    start = plan.start(x[:n_train], y[:n_train], n_others, rng)
+    n_used = start.n_train + start.n_omitted
+    rest = itertools.chain([(x[n_used:], y[n_used:])], later or ())
+    accumulator = _accumulate(rest, start, plan)
+    result = plan.finish(accumulator, start)
+    if start.n_train:
+        leading = as_batch(x, y, nan_policy, start.locations._schemas)
+        if are_both_sides_ordered(leading, start.locations, accumulator._totals[0]):
+            warn(SORTED_STREAM)
+    return result
+
+
+def _accumulate(batches: Iterable[Batch], start: Start, plan: Plan) -> NFSICAccumulator:
+    accumulator = NFSICAccumulator(start.locations, nan_policy=plan.nan_policy)
+    n_read = start.n_train + start.n_omitted
+    for x, y in batches:
         with counted_from(n_read):
-            accumulator.update(x, y, workers=workers)
+            accumulator.update(x, y, workers=plan.workers)
         n_read += x.shape[0]
-    return plan.finish(accumulator, start)
+    return accumulator
 
 
 def _checked(batches: Iterable[tuple[Data, Data]]) -> Iterator[Batch]:
@@ -98,17 +121,17 @@ def _checked(batches: Iterable[tuple[Data, Data]]) -> Iterator[Batch]:
 
 def _read_ahead(
     batches: Iterator[Batch], n_train: int | None
-) -> tuple[Batch, int, Iterator[Batch]]:
-    """Return the leading rows, how many of them train, and the batches that follow."""
+) -> tuple[Batch, int, Iterator[Batch] | None]:
+    """Return the leading rows, how many of them train, and the batches that follow, if any."""
     held: list[Batch] = []
-    n_held, rest = 0, batches
+    n_held, later = 0, None
     for x, y in batches:
-        most = n_train or most_training_rows(x.shape[1] + y.shape[1])
-        rows = np.arange(min(x.shape[0], 2 * most - n_held))
+        most = 2 * max(n_train or 0, most_training_rows(x.shape[1] + y.shape[1]))
+        rows = np.arange(min(x.shape[0], most - n_held))
         held.append((take_rows(x, rows), take_rows(y, rows)))
         n_held += len(rows)
-        if n_held == 2 * most:
-            rest = itertools.chain([(x[len(rows) :], y[len(rows) :])], batches)
+        if len(rows) < x.shape[0]:
+            later = itertools.chain([(x[len(rows) :], y[len(rows) :])], batches)
             break
     n_train = n_train or max(n_held // 2, MIN_ROWS)
     if n_held < n_train + MIN_ROWS:
@@ -117,4 +140,4 @@ def _read_ahead(
             f"and at least {MIN_ROWS} more to test"
         )
     left, right = zip(*held, strict=True)
-    return (join_rows(left), join_rows(right)), n_train, rest
+    return (join_rows(left), join_rows(right)), n_train, later

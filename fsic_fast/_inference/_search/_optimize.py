@@ -1,8 +1,11 @@
 """The whole search, from checked rows to `Locations`."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._inference._search._broad import count_broad, with_broad
 from fsic_fast._inference._search._refine import refine
 from fsic_fast._inference._search._screen import screen
 from fsic_fast._inference._search._space import GaussianSpace, ScreenedSpace, Space, WarpedSpace
@@ -86,14 +89,32 @@ def optimize_locations(
     pair = as_pair(x, y, nan_policy, init._schemas if init else None)
     if init:
         init = Locations(*init._points, kernel_x or init._kernels[0], kernel_y or init._kernels[1])
+    return tune(pair, n_locations, rng, n_threads, (kernel_x, kernel_y), init, maxiter)
+
+
+def tune(
+    pair: Pair,
+    n_locations: int,
+    rng: np.random.Generator,
+    n_threads: int,
+    kernels: tuple[Kernel | None, Kernel | None] = (None, None),
+    init: Locations | None = None,
+    maxiter: int = DEFAULT_ITERATIONS,
+    *,
+    n_tested: float = 0,
+) -> Locations:
+    """Search on a pair that is all for training."""
     rows = pair.draw_rows(most_training_rows(pair.n_columns), rng)
     if not init:
         # A given kernel is for all columns; the default one can do without the empty ones.
-        pair.x, pair.y = (
+        x, y = (
             table.coded_on(rows) if isinstance(table, SparseTable) and not kernel else table
-            for table, kernel in ((pair.x, kernel_x), (pair.y, kernel_y))
+            for table, kernel in zip((pair.x, pair.y), kernels, strict=True)
         )
-    return search(pair, rows, n_locations, rng, n_threads, (kernel_x, kernel_y), init, maxiter)
+        pair = replace(pair, x=x, y=y)
+    return search(
+        pair, rows, n_locations, rng, n_threads, kernels, init, maxiter, n_tested=n_tested
+    )
 
 
 def most_training_rows(n_columns: int) -> int:
@@ -127,8 +148,11 @@ def search(
     kernels: tuple[Kernel | None, Kernel | None] = (None, None),
     init: Locations | None = None,
     maxiter: int = DEFAULT_ITERATIONS,
+    *,
+    n_tested: float,
 ) -> Locations:
-    """Tune on `rows`, which come in random order. No other row is read."""
+    """Tune on `rows`, which come in random order, for a test on `n_tested` others."""
+    n_broad = count_broad(n_locations, len(rows), n_tested)
     kernel_x, kernel_y = init._kernels if init else kernels
     with np.errstate(over="ignore", invalid="ignore"):
         x = _space(
@@ -144,10 +168,12 @@ def search(
         best = (
             (x.enter(init._points[0]), y.enter(init._points[1]))
             if init
-            else screen(x, y, n_locations, rng, n_threads)
+            else screen(x, y, n_locations - n_broad, rng, n_threads)
         )
         if maxiter:
             best = refine(x, y, best, maxiter, n_threads)
+        if n_broad:
+            best = with_broad(x, best[0], 0, n_broad, rng), with_broad(y, best[1], 1, n_broad, rng)
     (v, kernel_x), (w, kernel_y) = x.leave(best[0]), y.leave(best[1])
     return Locations(v, w, kernel_x, kernel_y)._with_schemas(pair.x.schema, pair.y.schema)
 
