@@ -14,3 +14,6 @@ and Ctrl-C is looked for between waves.
 The arithmetic is in ``csrc``. ``_runtime`` links it and picks the instruction
 set; the other modules reach it through ``kernels()``.
 """
+
+# This looks for OpenMP before a compiled module loads it.
+from fsic_fast._core import _fork  # noqa: F401

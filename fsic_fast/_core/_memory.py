@@ -1,17 +1,15 @@
 """How much memory this process could ever have."""
 
 import contextlib
-import math
 import os
 from pathlib import Path
 
+from fsic_fast._core._cgroup import PROC, cgroup_limit
 
-def memory_limit(cgroup: Path = Path("/sys/fs/cgroup")) -> float:
+
+def memory_limit(proc: Path = PROC) -> float:
     """Return the machine's bytes, or the container's if fewer; infinity if unknown."""
-    limits = [math.inf]
+    limit = cgroup_limit("memory", [["memory.max"], ["memory.limit_in_bytes"]], proc)
     with contextlib.suppress(AttributeError, OSError, ValueError):
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        with contextlib.suppress(OSError, ValueError):
-            limits.append(int((cgroup / name).read_text()))
-    return min(limits)
+        limit = min(limit, os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    return limit

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._pairs import score_tile
 from fsic_fast._inference._pairs._prepare import Prepared
 from fsic_fast._input._progress import tracked
@@ -31,7 +32,8 @@ def all_pairs(
             y.columns.lines[columns].reshape(-1, length),
         )
         same_masks = (x.patterns[rows, None] == y.patterns[columns]).view(np.uint8)
-        tile = score_tile(x.columns, y.columns, *corner, a @ b.T, same_masks)
+        with single_threaded_blas():
+            tile = score_tile(x.columns, y.columns, *corner, a @ b.T, same_masks)
         if x is y and rows == columns:
             tile = np.where(np.tri(tile.shape[1], dtype=bool), tile.swapaxes(1, 2), tile)
             np.fill_diagonal(tile[2], x.n_present[rows])
