@@ -1,20 +1,16 @@
 """Dask arrays and frames. Needs the ``dask`` extra."""
 
-import bisect
-import contextlib
 import itertools
 import operator
 import re
-from collections.abc import Collection, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
-from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._independence._accumulator import NFSICAccumulator
 from fsic_fast._independence._split_stream import Plan, Reservoir, Start
 from fsic_fast._inference._results import NFSICResult
-from fsic_fast._input._batches import as_row_sets, counted_from, take_rows
+from fsic_fast._input._batches import as_row_sets, counted_from
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_rng
 from fsic_fast._input._pair import check_enough_rows, check_equal_rows
@@ -25,18 +21,6 @@ __all__ = ["nfsic"]
 
 # Dask names tasks after their step. These steps promise no order of rows.
 _SHUFFLE = re.compile(r"((simple|task|disk|p2p)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
-
-
-class _Side(NamedTuple):
-    """Delayed partitions, and their lengths, which are NaN if unknown."""
-
-    parts: list[Any]
-    lengths: tuple[float, ...] = (np.nan,)
-
-
-class _RowsChangedError(RuntimeError):
-    def __init__(self, message: str = "x and y give other rows each time they are computed"):
-        super().__init__(message)
 
 
 def nfsic(
@@ -54,53 +38,38 @@ def nfsic(
 
     It runs on the current ``distributed`` client if there is one, and else on threads.
     The collections are computed up to three times: for the lengths of partitions where
-    those are unknown, for training rows, and to test. If their rows change from one time
-    to the next, they are persisted and the test starts again.
+    those are unknown, for training rows, and to test. They must give the same rows in the
+    same order each time. Dask's shuffles do not, so tuning persists shuffled columns.
 
     Parameters
     ----------
     x, y : Dask array, frame or series
         Rows are paired by position. The two may be chunked differently. Columns of one
-        frame stay in their rows after any shuffle.
+        frame stay in their rows after any shuffle; sides that are shuffled apart are refused.
     locations, n_locations, whiten, reg, nan_policy, rng
         As for `fsic_fast.nfsic`.
 
     Returns
     -------
     NFSICResult
-
-    Raises
-    ------
-    ValueError
-        If x and y are shuffled apart, so that their positions need not correspond.
     """
     plan, rng = Plan(locations, n_locations, whiten, reg, nan_policy, None), check_rng(rng)
-    dask = import_extra("dask", "dask")
+    delayed, seed = import_extra("dask", "dask").delayed, int(rng.integers(2**63))
     x, y = _planned_together(_checked(x, "x"), _checked(y, "y"))
-    sides = _side(x), _side(y)
-    settle = not isinstance(locations, Locations) and bool(_shuffles(x) or _shuffles(y))
-    with contextlib.suppress(_RowsChangedError):
-        return _test(_aligned_pieces(*sides, settle), plan, rng)
-    left, right = dask.persist(sides[0].parts, sides[1].parts)
-    return _test(_aligned_pieces(_Side(left), _Side(right), settle), plan, rng)
-
-
-def _test(pieces: list[tuple[int, Any]], plan: Plan, rng: np.random.Generator) -> NFSICResult:
-    dask, seed, policy = import_extra("dask", "dask"), int(rng.integers(2**63)), plan.nan_policy
-    if isinstance(plan.locations, Locations):
-        start = Start(plan.locations)
+    # Training rows are left out by position, so both passes must see one run of a shuffle.
+    pieces = _aligned_pieces(x, y, persist=locations == "optimize" and bool(_shuffles(x, y)))
+    if isinstance(locations, Locations):
+        start = Start(locations)
     else:
-        samples = [dask.delayed(_sample)(piece, seed, row, policy) for row, piece in pieces]
-        sample: Reservoir = _tree_sum(samples).compute()
+        sample: Reservoir = _tree_sum(
+            [delayed(_sample)(piece, seed, row, nan_policy) for row, piece in pieces]
+        )
         if sample.is_whole:
             return sample.test_in_memory(plan, rng)
         start = sample.start(plan, rng)
-    shared, accumulate = dask.delayed(start, traverse=False), dask.delayed(_accumulate, nout=2)
-    parts = [accumulate(piece, seed, row, shared, policy) for row, piece in pieces]
-    tested, left_out = dask.compute(*map(_tree_sum, zip(*parts, strict=True)))
-    if start.threshold is not None:
-        _check_left_out(left_out, sample, start.threshold)
-    return plan.finish(tested, start)
+    shared = delayed(start, traverse=False)
+    parts = [delayed(_accumulate)(piece, seed, row, shared, nan_policy) for row, piece in pieces]
+    return plan.finish(_tree_sum(parts), start)
 
 
 def _checked(values: Data, side: str) -> Data:
@@ -108,15 +77,22 @@ def _checked(values: Data, side: str) -> Data:
         raise TypeError(
             f"{side} must be a Dask array, frame or series, got {type(values).__name__}"
         )
-    if _is_frame(values) or not hasattr(values, "chunks"):
-        return values
-    if values.ndim not in (1, 2):
+    if _is_array(values) and values.ndim not in (1, 2):
         raise ValueError(f"{side} has shape {values.shape}; (rows,) or (rows, columns) is needed")
-    return values.rechunk({1: -1}) if values.ndim == 2 else values
+    return values.rechunk({1: -1}) if _is_array(values) and values.ndim == 2 else values
+
+
+# These ask the type, because a frame's columns are attributes too.
+def _is_array(values: Data) -> bool:
+    return hasattr(type(values), "chunks")
 
 
 def _is_frame(values: Data) -> bool:
-    return hasattr(values, "map_partitions") and hasattr(values, "expr")
+    return hasattr(type(values), "divisions")
+
+
+def _as_frame(step: Any) -> Data:
+    return import_extra("dask.dataframe", "dask").get_collection_type(step._meta)(step)
 
 
 def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
@@ -124,120 +100,81 @@ def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
 
     Planned alone, each side would shuffle its own columns, and order their rows its own way.
     """
-    plans = [(x, y)]
     if _is_frame(x) and _is_frame(y):
         # This never runs. As the parent of both, it makes Dask keep the columns of both.
-        both = x.map_partitions(_cut, y, meta=(None, float), clear_divisions=True).simplify()
-        plans.insert(0, tuple(map(_as_frame, both.expr.dependencies())))
-    for left, right in plans:
-        if _shuffles(left, _in_fixed_order(left)) == _shuffles(right, _in_fixed_order(right)):
-            break
+        both = x.map_partitions(max, y, meta=(None, float), align_dataframes=False).simplify()
+        left, right = map(_as_frame, both.expr.dependencies())
     else:
-        left, right = (_shuffles(side, _in_fixed_order(side, check_ties=True)) for side in (x, y))
-        if left != right:
-            raise ValueError(
-                "x and y are not shuffled together, so their rows may come in different orders. "
-                "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
-                "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, take them from "
-                "frame.persist(), or slice one frame.to_dask_array()"
-            )
-        return x, y
-    if _is_frame(x) and _is_frame(y):
+        left, right = (side.simplify() if _is_frame(side) else side for side in (x, y))
+    if _shuffles(left) == _shuffles(right):
         return left, right
-    if _is_frame(x) or _is_frame(y):
-        return (x, y) if _shuffles(x) else tuple(s.simplify() if _is_frame(s) else s for s in (x, y))
-    return import_extra("dask", "dask").optimize(x, y)
+    if _shuffles(x) != _shuffles(y) and _reordering_shuffles(x) != _reordering_shuffles(y):
+        raise ValueError(
+            "x and y are not shuffled together, so their rows may come in different orders. "
+            "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
+            "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, take them from "
+            "frame.persist(), or slice one frame.to_dask_array()"
+        )
+    return x, y
 
 
-def _as_frame(step: Any) -> Data:
-    return import_extra("dask.dataframe", "dask").get_collection_type(step._meta)(step)
+def _name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
 
 
-def _shuffles(values: Data, ignored: Collection[str] = ()) -> set[str]:
-    """Name the shuffles that lead to `values`, other than by way of the `ignored` steps."""
-    dask = import_extra("dask", "dask")
-    graph = dict(values.__dask_graph__())
-    names = {key: str(key[0] if isinstance(key, tuple) else key) for key in graph}
-    if ignored:
-        graph |= {key: None for key, name in names.items() if name in ignored}
-        graph, _ = dask.optimization.cull(graph, values.__dask_keys__())
-    return set(filter(_SHUFFLE.fullmatch, {names[key] for key in graph}))
+def _shuffles(*sides: Data) -> set[str]:
+    names = {_name(key) for side in sides for key in side.__dask_graph__()}
+    return set(filter(_SHUFFLE.fullmatch, names))
 
 
-def _in_fixed_order(values: Data, check_ties: bool = False) -> set[str]:
-    """Name the steps that no shuffle can disorder: scalars, and sorts that leave no ties."""
+def _reordering_shuffles(values: Data) -> set[str]:
+    """Leave out the shuffles that lead only to a scalar, or to a sort without ties."""
     steps = values.expr.walk() if _is_frame(values) else ()
-    return {
-        step.lower_completely()._name
-        for step in steps
-        if step.ndim == 0 or (check_ties and _is_strict_sort(step))
-    }
+    fixed = {step.lower_completely()._name for step in steps if _has_one_order(step)}
+    graph = {k: None if _name(k) in fixed else v for k, v in values.__dask_graph__().items()}
+    needed, _ = import_extra("dask.optimization", "dask").cull(graph, values.__dask_keys__())
+    return set(filter(_SHUFFLE.fullmatch, map(_name, needed))) - fixed
 
 
-def _is_strict_sort(step: Any) -> bool:
+def _has_one_order(step: Any) -> bool:
     kind = type(step).__name__
     if kind not in ("SetIndex", "SortValues"):
-        return False
-    frame = _as_frame(step)
-    keys = frame.index.to_frame() if kind == "SetIndex" else frame[step.by]
+        return bool(step.ndim == 0)
+    keys = _as_frame(step).index.to_frame() if kind == "SetIndex" else _as_frame(step)[step.by]
     # A sort brings equal keys to one partition.
     ties = keys.map_partitions(operator.methodcaller("duplicated"), meta=(None, bool))
     return not ties.any().compute()
 
 
-def _side(values: Data) -> _Side:
-    parts = values.to_delayed(optimize_graph=False)
-    if isinstance(parts, list):
-        return _Side(parts)
-    return _Side(parts.ravel().tolist(), values.chunks[0])
-
-
-def _aligned_pieces(x: _Side, y: _Side, settle: bool) -> list[tuple[int, Any]]:
+def _aligned_pieces(x: Data, y: Data, persist: bool) -> list[tuple[int, Any]]:
     """Cut both sides wherever either is cut; return (first row, delayed rows) for each piece."""
     dask = import_extra("dask", "dask")
-    lengths = dask.compute(
-        *(
-            [part.shape[0] for part in side.parts] if np.isnan(side.lengths).any() else side.lengths
-            for side in (x, y)
-        )
-    )
+    # Optimising now would give each side its own copy of the steps that they share.
+    sides = [side.to_delayed(optimize_graph=False) for side in (x, y)]
+    sides = [parts if isinstance(parts, list) else parts.ravel().tolist() for parts in sides]
+    sides = dask.persist(*sides) if persist else sides
+    lengths = dask.compute(*map(_lengths, (x, y), sides))
     x_starts, y_starts = ([0, *itertools.accumulate(each)] for each in lengths)
     check_equal_rows(x_starts[-1], y_starts[-1])
     check_enough_rows(x_starts[-1], 0)
     pieces = []
     for first, stop in itertools.pairwise(sorted({*x_starts, *y_starts})):
         arguments = []
-        for side, starts in ((x, x_starts), (y, y_starts)):
-            index = bisect.bisect_right(starts, first) - 1
-            start, length = starts[index], starts[index + 1] - starts[index]
-            arguments += [side.parts[index], length, first - start]
-        piece = dask.delayed(_cut)(*arguments, stop - first)
-        pieces.append((first, dask.delayed(_settled)(piece, first) if settle else piece))
+        for parts, starts in zip(sides, (x_starts, y_starts), strict=True):
+            index = int(np.searchsorted(starts, first, side="right")) - 1
+            arguments += [parts[index], first - starts[index]]
+        pieces.append((first, dask.delayed(_cut)(*arguments, stop - first)))
     return pieces
 
 
-def _cut(
-    x: Data, x_length: int, x_start: int, y: Data, y_length: int, y_start: int, count: int
-) -> tuple[Data, Data]:
-    if (x.shape[0], y.shape[0]) != (x_length, y_length):
-        raise _RowsChangedError
-    return _take(x, slice(x_start, x_start + count)), _take(y, slice(y_start, y_start + count))
+def _lengths(values: Data, parts: list[Any]) -> list[Any]:
+    is_known = _is_array(values) and not np.isnan(values.shape[0])
+    return list(values.chunks[0]) if is_known else [part.shape[0] for part in parts]
 
 
-def _take(part: Data, rows: slice | Indices) -> Data:
-    return (part.iloc if hasattr(part, "iloc") else part)[rows]
-
-
-def _settled(piece: tuple[Data, Data], first_row: int) -> tuple[Data, Data]:
-    """Put shuffled rows in a random order that is the same however they arrive."""
-    pd = import_extra("pandas", "dask")
-    try:
-        hashes = [pd.util.hash_pandas_object(pd.DataFrame(part), index=False) for part in piece]
-    except (TypeError, ValueError):
-        # Some cells have no hash. If their order does change, `_check_left_out` notices.
-        return piece
-    order = np.random.default_rng(first_row).permutation(np.lexsort(hashes))
-    return _take(piece[0], order), _take(piece[1], order)
+def _cut(x: Data, x_start: int, y: Data, y_start: int, count: int) -> tuple[Data, Data]:
+    left, right = (part.iloc if hasattr(part, "iloc") else part for part in (x, y))
+    return left[x_start : x_start + count], right[y_start : y_start + count]
 
 
 def _sample(
@@ -249,35 +186,19 @@ def _sample(
 
 def _accumulate(
     piece: tuple[Data, Data], seed: int, first_row: int, start: Start, nan_policy: NanPolicy
-) -> tuple[NFSICAccumulator, NFSICAccumulator]:
-    """Sum the tested rows, and apart from them the rows that are left out."""
-    # A task makes new accumulators, so running it again after a failure counts nothing twice.
+) -> NFSICAccumulator:
+    # A task makes a new accumulator, so running it again after a failure counts nothing twice.
     x, y = as_row_sets(*piece)
     training = start.training_rows(np.random.default_rng([seed, first_row]), x.shape[0])
-    tested, left_out = (NFSICAccumulator(start.locations, nan_policy=nan_policy) for _ in range(2))
-    with single_threaded_blas(), counted_from(first_row):
-        tested._update(x, y, 1, training)
-        if training is not None:
-            left_out.update(take_rows(x, training), take_rows(y, training), workers=1)
-    return tested, left_out
+    accumulator = NFSICAccumulator(start.locations, nan_policy=nan_policy)
+    with counted_from(first_row):
+        accumulator._update(x, y, 1, training)
+    return accumulator
 
 
-def _check_left_out(left_out: NFSICAccumulator, sample: Reservoir, threshold: float) -> None:
-    """Rows are left out by position, so make sure by their sums that they are those that trained."""
-    rows = np.flatnonzero(sample.keys <= threshold)
-    trained = NFSICAccumulator(left_out.locations)
-    trained.update(take_rows(sample.x, rows), take_rows(sample.y, rows))
-    first, second = trained._totals[0], left_out._totals[0]
-    if first.n_samples != second.n_samples or not (
-        np.allclose(first.means, second.means, rtol=1e-9, atol=1e-12)
-        and np.allclose(first.witness, second.witness, rtol=1e-9, atol=1e-12)
-    ):
-        raise _RowsChangedError
-
-
-def _tree_sum(parts: Sequence[Any]) -> Any:
+def _tree_sum(parts: list[Any]) -> Any:
     add = import_extra("dask", "dask").delayed(operator.add)
     while len(parts) > 1:
         pairs = (parts[i : i + 2] for i in range(0, len(parts), 2))
         parts = [add(*pair) if len(pair) == 2 else pair[0] for pair in pairs]
-    return parts[0]
+    return parts[0].compute()

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -49,6 +50,98 @@ def test_training_rows_are_left_out():
     assert result.pvalue > 0.01
 
 
+@pytest.fixture(scope="module")
+def frame(tmp_path_factory):
+    """Four files. Each row has y = x + 1, so a wrong pairing shows."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("frame")
+    n = 4000
+    table = pd.DataFrame({"key": rng.integers(50, size=n), "id": rng.permutation(n)})
+    table["x"], table["unused"] = rng.standard_normal((2, n))
+    dd.from_pandas(table.assign(y=table.x + 1), npartitions=4).to_parquet(folder)
+    return dd.read_parquet(folder)
+
+
+def assert_paired(x, y, frame):
+    locations, table = problem(dx=1)[2], frame.compute()
+    expected = ff.nfsic(table.x, table.y, locations=locations)
+    assert_same_estimates(ff.dask.nfsic(x, y, locations=locations), expected)
+
+
+def scramble(part):
+    """Order the rows anew on every run, as a shuffle may."""
+    return part.iloc[np.random.default_rng().permutation(len(part))]
+
+
+def lookup():
+    return dd.from_pandas(pd.DataFrame({"key": range(50), "z": 0}), npartitions=3)
+
+
+SHUFFLES = {
+    "sort": lambda f: f.sort_values("key"),
+    "sort and filter": lambda f: (g := f.sort_values("key"))[g.unused > 0],
+    "index": lambda f: f.set_index("key"),
+    "shuffle": lambda f: f.shuffle("key").repartition(npartitions=3),
+    "merge": lambda f: f.merge(lookup(), on="key", broadcast=False),
+    "broadcast": lambda f: f.merge(lookup(), on="key", broadcast=True),
+    "group": lambda f: f.groupby("id").mean(split_out=3),
+    "distinct": lambda f: f.drop_duplicates(split_out=3),
+    "own": lambda f: f.map_partitions(scramble),
+}
+
+
+@pytest.mark.parametrize("method", ["disk", "tasks"])
+@pytest.mark.parametrize("kind", SHUFFLES)
+def test_columns_of_one_frame_stay_in_their_rows(frame, kind, method):
+    with dask.config.set({"dataframe.shuffle.method": method}):
+        shuffled = SHUFFLES[kind](frame)
+        assert_paired(shuffled[["x"]], shuffled.y * 1, shuffled)
+
+
+def test_sides_that_are_shuffled_apart_are_refused_and_the_advice_works(frame):
+    tied = frame.sort_values("key")
+    for x, y in [
+        (tied.x, frame.y),
+        (frame[["key", "x"]].set_index("key").x, frame[["key", "y"]].set_index("key").y),
+        (frame.x, frame.merge(lookup(), on="key").y),
+        (tied.x.to_dask_array(), tied.y.to_dask_array()),
+        (tied.x, tied.y.to_dask_array()),
+    ]:
+        with pytest.raises(ValueError, match="not shuffled together.*one Dask frame"):
+            ff.dask.nfsic(x, y)
+    kept, array = tied.persist(), tied[["x", "y"]].to_dask_array()
+    assert_paired(kept.x.to_dask_array(), kept.y, frame)
+    assert_paired(array[:, 0], array[:, 1], frame)
+
+
+def test_shuffles_that_leave_one_order_are_taken(frame):
+    assert_paired(frame[["id", "x"]].set_index("id").x, frame.sort_values("id").y, frame)
+    assert_paired(frame.x, frame.y + 0 * frame.key.nunique(), frame)
+
+
+def test_columns_of_one_array_stay_in_their_rows(frame):
+    array = da.from_array(frame[["x", "y"]].compute().to_numpy(), (1000, 2))
+    array = array.map_blocks(lambda block: np.random.default_rng().permutation(block))
+    assert_paired(array[:, 0], array[:, 1], frame)
+
+
+def test_the_rows_left_out_after_a_shuffle_are_those_that_trained():
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((40_000, 80))).add_prefix("c")
+    runs = []
+
+    def record(part):
+        runs.append(scramble(part))
+        return runs[-1]
+
+    # One partition, so that the first run's order can be tested again as a plain frame.
+    shuffled = dd.from_pandas(table, npartitions=2).shuffle(table.columns[0])
+    shuffled = shuffled.repartition(npartitions=1).map_partitions(record, meta=table[:0])
+    left, right = list(table.columns[:40]), list(table.columns[40:])
+    result = ff.dask.nfsic(shuffled[left], shuffled[right], rng=0)
+    plain = dd.from_pandas(runs[0], npartitions=1, sort=False)
+    assert result.n_train == 16_384
+    assert_same_estimates(result, ff.dask.nfsic(plain[left], plain[right], rng=0))
+
+
 def test_bad_input():
     x, y, _ = problem(60_000)
     x[54_321, 1] = np.nan
@@ -67,13 +160,18 @@ def die_once(block, marker, block_info=None):
     return block
 
 
-def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path):
+def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path, frame):
     x, y, locations = problem(60_000)
     lazy_x, lazy_y = da.from_array(x, (3000, 2)), da.from_array(y, 7000)
     on_threads = ff.dask.nfsic(lazy_x, lazy_y, rng=0)
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         assert_same_estimates(ff.dask.nfsic(lazy_x, lazy_y, rng=0), on_threads, 0)
+        for shuffled in (SHUFFLES[kind](frame) for kind in ("sort", "merge")):
+            # A cluster shuffles in a way of its own.
+            assert_paired(shuffled.x, shuffled.y, frame)
+            with pytest.raises(ValueError, match="not shuffled together"):
+                ff.dask.nfsic(shuffled.x, frame.y)
         marker = tmp_path / "killed"
         fatal = lazy_x.map_blocks(die_once, str(marker), meta=x[:0])
         result = ff.dask.nfsic(fatal, lazy_y, locations=locations)
