@@ -14,7 +14,7 @@ from fsic_fast._input._batches import as_row_sets, counted_from
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_rng
 from fsic_fast._input._pair import check_enough_rows, check_equal_rows
-from fsic_fast._typing import Data, Indices, NanPolicy, Seed, Whiten
+from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 from fsic_fast._values._locations import Locations
 
 __all__ = ["nfsic"]

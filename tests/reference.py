@@ -4,6 +4,7 @@ Nothing here imports fsic_fast.
 """
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import stats
 
 
@@ -55,3 +56,41 @@ def centre(gram):
 def hsic(K, L):
     """⟨HKH, HLH⟩/n² for two n × n kernel matrices."""
     return (centre(K) * centre(L)).mean()
+
+
+def rank_features(ranks):
+    """The trend, the extremes, the wave and the bend of ranks in (0, 1), as columns."""
+    u = 2 * ranks - 1
+    trend, cosine = u + 0.6 * u**5, (3 * u - u**3) / 2
+    return np.c_[trend, trend**2, Chebyshev.basis(3)(cosine), Chebyshev.basis(2)(cosine)]
+
+
+def gamma_score(value, mean, variance):
+    """Barndorff-Nielsen's r* for a gamma variable with these moments."""
+    shape, ratio = mean**2 / variance, max(value / mean, 1e-9)
+    wald = (ratio - 1) * shape**0.5
+    root = np.sign(wald) * (2 * shape * (ratio - 1 - np.log(ratio))) ** 0.5
+    return root + np.log(wald / root) / root
+
+
+def as_poisson(squared_z, jump):
+    """The deviance of a Poisson count with this z², whose steps are `jump` standard deviations."""
+    if squared_z * jump == 0:
+        return squared_z
+    mean = jump**-2
+    count = mean + (squared_z * mean) ** 0.5
+    return 2 * (count * np.log(count / mean) - count + mean)
+
+
+def cell_score(value, mean, variance, row_jump, pair_jump):
+    """A statistic's normal score: the less of those if pairs of rows, or one count, explain it."""
+    excess = value - mean
+    by_pairs = (variance * as_poisson(excess**2 / variance, pair_jump)) ** 0.5
+    spread_out = gamma_score(mean + min(excess, by_pairs), mean, variance)
+    single = max(excess + 1, 0)
+    deviance = as_poisson(single, row_jump**0.5)
+    deviance -= np.log1p(min((single * row_jump) ** 0.5, deviance) / 4)
+    by_count = gamma_score(value - single + deviance, mean, 2 * mean)
+    if (beyond := deviance - 2 * np.log(2 * mean)) > 0:
+        by_count = max(by_count, beyond**0.5)
+    return min(spread_out, by_count)

@@ -106,7 +106,7 @@ def test_sides_that_are_shuffled_apart_are_refused_and_the_advice_works(frame):
         (tied.x.to_dask_array(), tied.y.to_dask_array()),
         (tied.x, tied.y.to_dask_array()),
     ]:
-        with pytest.raises(ValueError, match="not shuffled together.*one Dask frame"):
+        with pytest.raises(ValueError, match=r"not shuffled together.*one Dask frame"):
             ff.dask.nfsic(x, y)
     kept, array = tied.persist(), tied[["x", "y"]].to_dask_array()
     assert_paired(kept.x.to_dask_array(), kept.y, frame)

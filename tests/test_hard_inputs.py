@@ -1,11 +1,15 @@
 """Inputs that break other tools, for every test with its default settings."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import PermutationMethod
 
 import fsic_fast as ff
+from fsic_fast._core._runtime import HAS_OPENMP
 
 from .helpers import problem
 
@@ -80,10 +84,30 @@ def test_sorted_rows(run):
     assert rejections <= 8
 
 
+def with_threads_started(call):
+    """Return the result, and how many threads the call started; None if that cannot be seen."""
+    threads = Path("/proc/self/task")
+    if not (HAS_OPENMP and threads.exists()):
+        return call(), None
+
+    def watch():
+        before = set(threads.iterdir())
+        return call(), len(set(threads.iterdir()) - before)
+
+    # OpenMP keeps a pool for each calling thread, so a new thread starts with none.
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(watch).result()
+
+
 def test_threads_change_no_bit_and_inputs_stay_as_they_were(run):
-    x, y, _ = problem(3000, 5, strength=0.05)
+    x, y, _ = problem(4500, 200, strength=0.05)
+    if run.keywords.get("approximation") == "fourier":
+        # Only its permutations use threads.
+        run = partial(run, method=PermutationMethod(19))
     copies = x.copy(), y.copy()
-    one, two = run(x, y, workers=1), run(x, y, workers=2)
+    one = run(x, y, workers=1)
+    two, n_started = with_threads_started(partial(run, x, y, workers=2))
+    assert n_started != 0
     assert (one.statistic, one.pvalue) == (two.statistic, two.pvalue)
     assert np.array_equal(x, copies[0])
     assert np.array_equal(y, copies[1])

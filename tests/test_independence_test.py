@@ -56,11 +56,26 @@ def test_permuting_features_equals_permuting_rows(dx):
     assert statistic == pytest.approx(299 * ((qa.T @ qb) ** 2).sum(), 1e-5)
 
 
-def test_blocks_and_caching_do_not_matter(monkeypatch):
+@pytest.mark.parametrize("cached_values", [0, _basis.CACHED_VALUES])
+def test_blocks_and_caching_do_not_matter(monkeypatch, cached_values):
     x, y, _ = problem(3000, 3, 2, strength=0.1)
-    cached = independence_test(x, y, rng=0)
-    monkeypatch.setattr(_basis, "CACHED_VALUES", 0)
-    assert independence_test(x, y, rng=0).statistic == pytest.approx(cached.statistic, rel=1e-6)
+    lines, seen = _basis.Basis.lines, set()
+
+    def watched(basis, rows, *dtype):
+        seen.add((rows.start, basis._cache is not None))
+        return lines(basis, rows, *dtype)
+
+    monkeypatch.setattr(_basis.Basis, "lines", watched)
+    monkeypatch.setattr(_basis, "BLOCK_VALUES", 10**9)
+    whole = independence_test(x, y, rng=0)
+    assert seen == {(0, True)}
+
+    seen.clear()
+    monkeypatch.setattr(_basis, "BLOCK_VALUES", 1)
+    monkeypatch.setattr(_basis, "CACHED_VALUES", cached_values)
+    in_blocks = independence_test(x, y, rng=0)
+    assert seen == {(start, cached_values > 0) for start in range(0, 3000, 256)}
+    assert in_blocks.statistic == pytest.approx(whole.statistic, rel=1e-5)
 
 
 @pytest.mark.parametrize("df", [1, 2, 16, 4096])

@@ -20,11 +20,10 @@ from sklearn.pipeline import make_pipeline
 
 import fsic_fast as ff
 from asv_benchmarks.validation.pairs import COLUMNS
-from fsic_fast._core._grids import cell_scores
-from fsic_fast._inference._grids._coordinates import column_features
 from fsic_fast._inference._pairs._qvalues import qvalues
 from fsic_fast.sklearn import nfsic_score
 
+from . import reference
 from .helpers import run_python
 
 
@@ -34,7 +33,7 @@ def prefixes(column, rows):
         indicators = pd.get_dummies(column[rows], drop_first=True).to_numpy(float)
         return [(np.linalg.qr(indicators - indicators.mean(0))[0], 1)]
     ranks = (stats.rankdata(column, nan_policy="omit") - 0.5) / np.isfinite(column).sum()
-    raw = column_features(ranks[None, rows])[0, [0, 3, 2, 1]].T
+    raw = reference.rank_features(ranks[rows])
     q = np.linalg.qr(raw - raw.mean(0))[0]
     return [(q[:, :1], 0.55), (q[:, :2], 0.25), (q, 0.2)]
 
@@ -51,10 +50,10 @@ def plain_statistic(x, y):
             ) / ((n + 1) * n * (n - 2) * (n - 3))
             uneven = np.minimum(n * squares - k**2, n * h.max(1) - k)
             jump = np.maximum(uneven, ((k - 1) * (1 - k / n)) ** 2 / k).prod() / n
-            statistic = np.array([(n - 1) * ((a.T @ b) ** 2).sum()])
+            statistic = (n - 1) * ((a.T @ b) ** 2).sum()
             pair_jump = (2 * np.prod(k / (n - k))) ** 0.5
-            score = cell_scores(statistic, k.prod(), variance, jump, pair_jump)
-            evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score[0]))
+            score = reference.cell_score(statistic, k.prod(), variance, jump, pair_jump)
+            evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score))
     return max(evidence)
 
 

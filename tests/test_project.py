@@ -21,11 +21,17 @@ LAYERS = [
     {"__init__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
+SOURCES = {".py", ".pyi", ".pyx", ".pxd"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def imported_modules(path):
-    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+    text = path.read_text(encoding="utf-8")
+    if path.suffix in (".pyx", ".pxd"):
+        # Python cannot parse Cython, but it can parse its imports.
+        statements = re.findall(r"^ *((?:from \S+ )?c?import (?:\([^)]*\)|.*))", text, flags=re.M)
+        text = re.sub(r"\bcimport\b", "import", "\n".join(statements))
+    for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
@@ -35,12 +41,15 @@ def imported_modules(path):
 
 
 def test_imports_point_down_the_layers():
-    for path in (ROOT / "fsic_fast").rglob("*.py"):
+    importers = set()
+    for path in (path for kind in SOURCES for path in (ROOT / "fsic_fast").rglob(f"*{kind}")):
         own = path.relative_to(ROOT / "fsic_fast").parts[0].removesuffix(".py")
         for module in imported_modules(path):
             package, layer, *_ = [*module.split("."), "__init__"]
             if package == "fsic_fast":
                 assert HEIGHT[layer] <= HEIGHT[own], f"{path} imports {module}"
+                importers.add(path.suffix)
+    assert importers == SOURCES
 
 
 def test_import_is_light():

@@ -3,6 +3,7 @@
 import math
 import multiprocessing
 import signal
+import sys
 import threading
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ import pytest
 
 from fsic_fast import NFSICAccumulator, nfsic, show_config
 from fsic_fast._core import _runtime
+from fsic_fast._core._memory import memory_limit
 from fsic_fast._core._threads import cpu_quota
 
 from .helpers import assert_same_estimates, problem, run_python
@@ -50,21 +52,77 @@ def test_subnormals_still_work_after_import():
     assert np.float64(5e-324) * 2 > 0
 
 
+def proc_folder(folder, files, mounted_branch="/"):
+    """Lay out what Linux shows a process in the cgroup /pod/job, with both versions mounted."""
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text + "\n")
+    (folder / "cgroup").write_text("2:cpu,cpuacct:/pod/job\n1:memory:/pod/job\n0::/pod/job\n")
+    (folder / "mountinfo").write_text(
+        f"30 20 0:30 {mounted_branch} {folder}/v2 rw shared:4 - cgroup2 cgroup2 rw\n"
+        f"31 20 0:31 {mounted_branch} {folder}/cpu rw - cgroup cgroup rw,cpu,cpuacct\n"
+        f"32 20 0:32 {mounted_branch} {folder}/memory rw - cgroup cgroup rw,memory\n"
+    )
+    return folder
+
+
+def version_1_quota(folder, quota):
+    return {f"{folder}/cpu.cfs_quota_us": quota, f"{folder}/cpu.cfs_period_us": "100000"}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths")
 @pytest.mark.parametrize(
-    ("files", "expected"),
+    ("files", "mounted_branch", "expected"),
     [
-        ({"cpu.max": "150000 100000"}, 2),
-        ({"cpu.max": "max 100000"}, math.inf),
-        ({"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, math.inf),
-        ({}, math.inf),
+        ({"v2/cpu.max": "150000 100000"}, "/", 2),
+        ({"v2/pod/job/cpu.max": "max 100000", "v2/other/cpu.max": "1 1"}, "/", math.inf),
+        ({"v2/pod/job/cpu.max": "800000 100000", "v2/pod/cpu.max": "300000 100000"}, "/", 3),
+        ({"v2/job/cpu.max": "50000 100000"}, "/pod", 1),
+        (version_1_quota("cpu/pod/job", "-1") | version_1_quota("cpu/pod", "300000"), "/", 3),
+        (version_1_quota("cpu", "300000"), "/pod/job", 3),
+        (version_1_quota("cpu", "-1"), "/", math.inf),
+        ({}, "/", math.inf),
     ],
 )
-def test_cgroup_quota(tmp_path, files, expected):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(text + "\n")
-    assert cpu_quota(tmp_path) == expected
+def test_cgroup_quota(tmp_path, files, mounted_branch, expected):
+    assert cpu_quota(proc_folder(tmp_path, files, mounted_branch)) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's paths")
+@pytest.mark.parametrize("name", ["v2/pod/memory.max", "memory/pod/memory.limit_in_bytes"])
+def test_memory_limit_of_a_parent_cgroup(tmp_path, name):
+    files = {name: "5000", "v2/pod/job/memory.max": "max"}
+    assert memory_limit(proc_folder(tmp_path, files)) == 5000
+
+
+def test_no_cgroups_mean_no_quota(tmp_path):
+    assert cpu_quota(tmp_path) == math.inf
+
+
+LIMITS_IN_TILES = """
+import numpy as np, scipy.linalg, threadpoolctl, fsic_fast
+from fsic_fast._inference._pairs import _tiles
+
+# OpenMP's limit binds one thread, as MKL's does, so here it counts as a BLAS.
+threadpoolctl.OpenMPController.user_api = "blas"
+blas, score_tile, inside = threadpoolctl.ThreadpoolController(), _tiles.score_tile, set()
+
+def limits():
+    return [each["num_threads"] for each in blas.info()]
+
+def watched(*arguments):
+    inside.update(limits())
+    return score_tile(*arguments)
+
+_tiles.score_tile, before = watched, limits()
+fsic_fast.pairwise(np.random.default_rng(0).random((50, 300)), workers=2)
+print(inside, limits() == before)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
+def test_blas_is_limited_in_every_thread_and_then_restored():
+    assert run_python("-c", LIMITS_IN_TILES, OMP_NUM_THREADS="2") == "{1} True\n"
 
 
 def threaded_statistic():
@@ -78,6 +136,26 @@ def test_forked_child_does_not_hang():
     in_parent = threaded_statistic()
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert pool.apply_async(threaded_statistic).get(timeout=60) == in_parent
+
+
+IMPORT_AFTER_FORK = """
+import ctypes, multiprocessing
+
+def child():
+    from tests.test_runtime import threaded_statistic
+    return threaded_statistic()
+
+# Start OpenMP's pool, as another library's parallel loop would.
+body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+ctypes.CDLL("libgomp.so.1").GOMP_parallel(body, None, 2, 0)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(child).get(timeout=60))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux" or not _runtime.HAS_OPENMP, reason="needs GNU OpenMP")
+def test_import_in_a_child_whose_parent_used_openmp():
+    assert float(run_python("-c", IMPORT_AFTER_FORK)) == threaded_statistic()
 
 
 def test_ctrl_c_stops_an_update_and_leaves_the_accumulator_unchanged():

@@ -30,7 +30,7 @@ def cgroup_limit(controller: str, files: list[list[str]], proc: Path) -> float:
 
 def _folders(controller: str, proc: Path) -> Iterator[Path]:
     """Yield the folders of this process's cgroup and of those above it, in versions 1 and 2."""
-    own = {}
+    own: dict[str, Path] = {}
     for line in _lines(proc / "cgroup"):
         _, controllers, path = line.split(":", 2)
         own |= dict.fromkeys(controllers.split(","), Path(path))
