@@ -103,7 +103,7 @@ def test_threads_change_no_bit_and_inputs_stay_as_they_were(run):
     x, y, _ = problem(4500, 200, strength=0.05)
     if run.keywords.get("approximation") == "fourier":
         # Only its permutations use threads.
-        run = partial(run, method=PermutationMethod(19))
+        run = partial(run, method=PermutationMethod(99), n_components=10)
     copies = x.copy(), y.copy()
     one = run(x, y, workers=1)
     two, n_started = with_threads_started(partial(run, x, y, workers=2))
