@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import re
 from typing import Any, Literal
 
 import numpy as np
@@ -13,10 +14,13 @@ from fsic_fast._input._batches import as_row_sets, counted_from
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_rng
 from fsic_fast._input._pair import check_enough_rows, check_equal_rows
-from fsic_fast._typing import Data, Indices, NanPolicy, Seed, Whiten
+from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 from fsic_fast._values._locations import Locations
 
 __all__ = ["nfsic"]
+
+# Dask names tasks after their step. These steps promise no order of rows.
+_SHUFFLE = re.compile(r"((simple|task|disk|p2p)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
 
 
 def nfsic(
@@ -35,12 +39,13 @@ def nfsic(
     It runs on the current ``distributed`` client if there is one, and else on threads.
     The collections are computed up to three times: for the lengths of partitions where
     those are unknown, for training rows, and to test. They must give the same rows in the
-    same order each time; ``persist`` one that is shuffled or costly.
+    same order each time. Dask's shuffles do not, so tuning persists shuffled columns.
 
     Parameters
     ----------
     x, y : Dask array, frame or series
-        Rows are paired by position. The two may be chunked differently.
+        Rows are paired by position. The two may be chunked differently. Columns of one
+        frame stay in their rows after any shuffle; sides that are shuffled apart are refused.
     locations, n_locations, whiten, reg, nan_policy, rng
         As for `fsic_fast.nfsic`.
 
@@ -50,7 +55,9 @@ def nfsic(
     """
     plan, rng = Plan(locations, n_locations, whiten, reg, nan_policy, None), check_rng(rng)
     delayed, seed = import_extra("dask", "dask").delayed, int(rng.integers(2**63))
-    pieces = _aligned_pieces(x, y)
+    x, y = _planned_together(_checked(x, "x"), _checked(y, "y"))
+    # Training rows are left out by position, so both passes must see one run of a shuffle.
+    pieces = _aligned_pieces(x, y, persist=locations == "optimize" and bool(_shuffles(x, y)))
     if isinstance(locations, Locations):
         start = Start(locations)
     else:
@@ -65,43 +72,104 @@ def nfsic(
     return plan.finish(_tree_sum(parts), start)
 
 
-def _partitions(values: Data, side: str) -> tuple[list[Any], Indices]:
-    """Return the delayed partitions, and the row at which each starts, then the total."""
-    dask = import_extra("dask", "dask")
+def _checked(values: Data, side: str) -> Data:
     if not hasattr(values, "to_delayed"):
         raise TypeError(
             f"{side} must be a Dask array, frame or series, got {type(values).__name__}"
         )
-    lengths = [np.nan]
-    if hasattr(values, "chunks"):
-        if values.ndim not in (1, 2):
-            raise ValueError(
-                f"{side} has shape {values.shape}; (rows,) or (rows, columns) is needed"
-            )
-        values = values.rechunk({1: -1}) if values.ndim == 2 else values
-        lengths = values.chunks[0]
-    parts = values.to_delayed()
-    parts = parts if isinstance(parts, list) else parts.ravel().tolist()
-    if np.isnan(lengths).any():
-        lengths = dask.compute(*(part.shape[0] for part in parts))
-    return parts, np.cumsum([0, *lengths])
+    if _is_array(values) and values.ndim not in (1, 2):
+        raise ValueError(f"{side} has shape {values.shape}; (rows,) or (rows, columns) is needed")
+    return values.rechunk({1: -1}) if _is_array(values) and values.ndim == 2 else values
 
 
-def _aligned_pieces(x: Data, y: Data) -> list[tuple[int, Any]]:
+# These ask the type, because a frame's columns are attributes too.
+def _is_array(values: Data) -> bool:
+    return hasattr(type(values), "chunks")
+
+
+def _is_frame(values: Data) -> bool:
+    return hasattr(type(values), "divisions")
+
+
+def _as_frame(step: Any) -> Data:
+    return import_extra("dask.dataframe", "dask").get_collection_type(step._meta)(step)
+
+
+def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
+    """Optimise both sides so that a step which they share still runs once, for both.
+
+    Planned alone, each side would shuffle its own columns, and order their rows its own way.
+    """
+    if _is_frame(x) and _is_frame(y):
+        # This never runs. As the parent of both, it makes Dask keep the columns of both.
+        both = x.map_partitions(max, y, meta=(None, float), align_dataframes=False).simplify()
+        left, right = map(_as_frame, both.expr.dependencies())
+    else:
+        left, right = (side.simplify() if _is_frame(side) else side for side in (x, y))
+    if _shuffles(left) == _shuffles(right):
+        return left, right
+    if _shuffles(x) != _shuffles(y) and _reordering_shuffles(x) != _reordering_shuffles(y):
+        raise ValueError(
+            "x and y are not shuffled together, so their rows may come in different orders. "
+            "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
+            "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, take them from "
+            "frame.persist(), or slice one frame.to_dask_array()"
+        )
+    return x, y
+
+
+def _name(key: Any) -> str:
+    return str(key[0] if isinstance(key, tuple) else key)
+
+
+def _shuffles(*sides: Data) -> set[str]:
+    names = {_name(key) for side in sides for key in side.__dask_graph__()}
+    return set(filter(_SHUFFLE.fullmatch, names))
+
+
+def _reordering_shuffles(values: Data) -> set[str]:
+    """Leave out the shuffles that lead only to a scalar, or to a sort without ties."""
+    steps = values.expr.walk() if _is_frame(values) else ()
+    fixed = {step.lower_completely()._name for step in steps if _has_one_order(step)}
+    graph = {k: None if _name(k) in fixed else v for k, v in values.__dask_graph__().items()}
+    needed, _ = import_extra("dask.optimization", "dask").cull(graph, values.__dask_keys__())
+    return set(filter(_SHUFFLE.fullmatch, map(_name, needed))) - fixed
+
+
+def _has_one_order(step: Any) -> bool:
+    kind = type(step).__name__
+    if kind not in ("SetIndex", "SortValues"):
+        return bool(step.ndim == 0)
+    keys = _as_frame(step).index.to_frame() if kind == "SetIndex" else _as_frame(step)[step.by]
+    # A sort brings equal keys to one partition.
+    ties = keys.map_partitions(operator.methodcaller("duplicated"), meta=(None, bool))
+    return not ties.any().compute()
+
+
+def _aligned_pieces(x: Data, y: Data, persist: bool) -> list[tuple[int, Any]]:
     """Cut both sides wherever either is cut; return (first row, delayed rows) for each piece."""
-    delayed = import_extra("dask", "dask").delayed
-    sides = _partitions(x, "x"), _partitions(y, "y")
-    x_starts, y_starts = (starts.tolist() for _, starts in sides)
+    dask = import_extra("dask", "dask")
+    # Optimising now would give each side its own copy of the steps that they share.
+    sides = [side.to_delayed(optimize_graph=False) for side in (x, y)]
+    sides = [parts if isinstance(parts, list) else parts.ravel().tolist() for parts in sides]
+    sides = dask.persist(*sides) if persist else sides
+    lengths = dask.compute(*map(_lengths, (x, y), sides))
+    x_starts, y_starts = ([0, *itertools.accumulate(each)] for each in lengths)
     check_equal_rows(x_starts[-1], y_starts[-1])
     check_enough_rows(x_starts[-1], 0)
     pieces = []
     for first, stop in itertools.pairwise(sorted({*x_starts, *y_starts})):
         arguments = []
-        for parts, starts in sides:
+        for parts, starts in zip(sides, (x_starts, y_starts), strict=True):
             index = int(np.searchsorted(starts, first, side="right")) - 1
-            arguments += [parts[index], first - int(starts[index])]
-        pieces.append((first, delayed(_cut)(*arguments, stop - first)))
+            arguments += [parts[index], first - starts[index]]
+        pieces.append((first, dask.delayed(_cut)(*arguments, stop - first)))
     return pieces
+
+
+def _lengths(values: Data, parts: list[Any]) -> list[Any]:
+    is_known = _is_array(values) and not np.isnan(values.shape[0])
+    return list(values.chunks[0]) if is_known else [part.shape[0] for part in parts]
 
 
 def _cut(x: Data, x_start: int, y: Data, y_start: int, count: int) -> tuple[Data, Data]:
