@@ -114,7 +114,8 @@ def test_sides_that_are_shuffled_apart_are_refused_and_the_advice_works(frame):
 
 
 def test_shuffles_that_leave_one_order_are_taken(frame):
-    assert_paired(frame[["id", "x"]].set_index("id").x, frame.sort_values("id").y, frame)
+    with pytest.warns(RuntimeWarning, match="different pandas indexes"):
+        assert_paired(frame[["id", "x"]].set_index("id").x, frame.sort_values("id").y, frame)
     assert_paired(frame.x, frame.y + 0 * frame.key.nunique(), frame)
 
 

@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from asv_benchmarks.validation.problems import NULLS
-from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic
+from fsic_fast import Gaussian, Locations, NFSICAccumulator, fsic, hsic, independence_test, nfsic
 from fsic_fast._core._permutations import random_orders
 from fsic_fast._inference._tails import log_gamma_tail
 
@@ -149,3 +150,41 @@ def test_a_rare_value_hidden_among_common_ones(overlap, whiten):
     exact = stats.hypergeom.sf(overlap - 1, 10_000, 10, 10)
     assert nfsic(x, y, locations=locations, whiten=whiten, rng=0).pvalue >= 0.5 * exact
     assert NFSICAccumulator(locations).update(x, y).result(whiten=whiten).pvalue >= 0.5 * exact
+
+
+@pytest.mark.parametrize(
+    ("test", "n", "d", "n_shifted", "n_shared", "shift"),
+    [
+        (hsic, 500, 500, 15, 5, 1),
+        (hsic, 200, 1000, 10, 5, 1),
+        (partial(hsic, approximation="nystrom"), 500, 50, 15, 5, 3),
+        (partial(hsic, approximation="fourier"), 500, 500, 15, 5, 3),
+        (fsic, 3000, 200, 6, 2, 2),
+    ],
+)
+def test_small_clusters_that_overlap_by_chance(test, n, d, n_shifted, n_shared, shift):
+    chance = stats.hypergeom.sf(n_shared - 1, n, n_shifted, n_shifted)
+    for seed in range(3):
+        x, y = np.random.default_rng(seed).standard_normal((2, n, d))
+        x[:n_shifted] += shift
+        y[n_shifted - n_shared : 2 * n_shifted - n_shared] += shift
+        assert test(x, y, rng=seed).pvalue >= chance / 2
+
+
+def test_permutations_thin_out_before_they_stop():
+    """Each side has 1% of ones, and two of them coincide."""
+    results = {}
+    for n in (700, 1100, 1500, 2048, 2049):
+        x = np.arange(n) < n // 100
+        results[n] = hsic(x, np.roll(x, n // 100 - 2), rng=0)
+    assert [result.method for result in results.values()] == 3 * ["permutation"] + 2 * [
+        "conservative"
+    ]
+    assert results[2048].pvalue == pytest.approx(results[2049].pvalue, rel=0.05)
+
+
+def test_a_closed_form_is_not_called_conservative():
+    x = np.random.default_rng(0).standard_normal(200)
+    result = independence_test(x, x**2, rng=0)
+    closed = independence_test(x, x**2, method="asymptotic", rng=0)
+    assert (result.method, result.log_pvalue) == ("asymptotic", closed.log_pvalue)

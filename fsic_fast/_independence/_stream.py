@@ -92,8 +92,11 @@ def nfsic_stream(
     accumulator = _accumulate(rest, start, plan)
     result = plan.finish(accumulator, start)
     if start.n_train:
-        leading = as_batch(x, y, nan_policy, start.locations._schemas)
-        if are_both_sides_ordered(leading, start.locations, accumulator._totals[0]):
+        training, following = (
+            as_batch(x[rows], y[rows], nan_policy, start.locations._schemas)
+            for rows in (slice(n_used), slice(n_used, None))
+        )
+        if are_both_sides_ordered(training, following, start.locations, accumulator._totals[0]):
             warn(SORTED_STREAM)
     return result
 

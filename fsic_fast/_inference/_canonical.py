@@ -5,12 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fsic_fast._inference._embedded import (
-    AFFORDABLE_BYTES,
-    AFFORDABLE_WORK,
-    GATHER_COST,
-    EmbeddedPair,
-)
+from fsic_fast._inference._embedded import GATHER_COST, EmbeddedPair
 from fsic_fast._inference._gram_null import EFFECTIVE_ROWS
 from fsic_fast._inference._null import Null
 from fsic_fast._inference._permutation import Statistic
@@ -47,9 +42,6 @@ class CanonicalNull(Null):
         self.closed_form_holds = self.effective_rows >= EFFECTIVE_ROWS
         work = n * self.sizes[1] * (self.sizes[0] + GATHER_COST)
         self.permutation_work, self.permutation_bytes = work / 8, 16 * n * sum(self.sizes)
-        self.can_afford_permutations = (
-            work <= AFFORDABLE_WORK and self.permutation_bytes <= AFFORDABLE_BYTES
-        )
 
     def log_closed_form(self) -> float:
         return log_largest_root_tail(*self.sizes, (self.n_samples - 1) * self.correlation**2)

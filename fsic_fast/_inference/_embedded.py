@@ -23,8 +23,6 @@ from fsic_fast._values._features import Embedding, feature_blocks
 from fsic_fast._values._kernels import KernelLike
 from fsic_fast._values._moments import CONSTANT_SPREAD
 
-# By default, permuting may hold this much and cost this many multiply-adds each time.
-AFFORDABLE_BYTES, AFFORDABLE_WORK = 2**26, 4e7
 # A gathered product costs about this many multiply-adds of a matrix product.
 GATHER_COST = 16
 
@@ -136,8 +134,7 @@ def frobenius_repairing(
         )
 
     work, n_bytes = min(by_features, by_grams), 16 * n * (n_left + n_right)
-    is_affordable = work <= AFFORDABLE_WORK and n_bytes <= AFFORDABLE_BYTES
-    return Repairing(work / 8, n_bytes, is_affordable, statistic)
+    return Repairing(work / 8, n_bytes, statistic)
 
 
 def embed(

@@ -113,7 +113,7 @@ def exact_null(
 
         return lambda orders: np.array([recomputed(order) for order in orders])
 
-    repairing = Repairing(n * n, 0, n <= MAX_STORED_ROWS, statistic)
+    repairing = Repairing(n * n, 0, statistic)
     return GramNull(float(totals[0]), left, right, n, repairing)
 
 

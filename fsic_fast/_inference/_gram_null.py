@@ -10,7 +10,7 @@ import numpy as np
 from fsic_fast._core._tiles import permuted_products
 from fsic_fast._inference._null import Null
 from fsic_fast._inference._permutation import Statistic
-from fsic_fast._inference._tails import log_weighted_chi2_tail, poisson_shrinkage
+from fsic_fast._inference._tails import log_gamma_tail, log_weighted_chi2_tail, poisson_shrinkage
 from fsic_fast._typing import Floats
 
 # The shape of the null comes from the Gram matrix of this many rows of each side.
@@ -89,7 +89,6 @@ class Repairing:
 
     work: float
     n_bytes: float
-    is_affordable: bool
     statistic: Callable[[int], Statistic]
 
 
@@ -101,7 +100,7 @@ class GramNull(Null):
     ) -> None:
         self.n_samples, self.product, self.sides = n, product, (left, right)
         self.permutation_work, self.permutation_bytes = repairing.work, repairing.n_bytes
-        self.can_afford_permutations, self._repairing = repairing.is_affordable, repairing
+        self._repairing = repairing
         self.constant_sides = [
             name for name, side in zip("xy", self.sides, strict=True) if not side.varies(n)
         ]
@@ -120,14 +119,7 @@ class GramNull(Null):
         self.closed_form_holds = self.effective_rows >= EFFECTIVE_ROWS
 
     def log_closed_form(self) -> float:
-        return self._log_tail((self.product - self.mean) / self.deviation)
-
-    def log_conservative(self) -> float:
         score = (self.product - self.mean) / self.deviation
-        shrunk = score * poisson_shrinkage(score, self.effective_rows)
-        return min(0.0, math.log(2) + self._log_tail(shrunk))
-
-    def _log_tail(self, score: float) -> float:
         # A sample that missed a side's rare rows says nothing; one term has the heaviest tail.
         spectra = [np.sort(side.eigenvalues[side.eigenvalues > 0])[::-1] for side in self.sides]
         left, right = (values / values[0] if len(values) else np.ones(1) for values in spectra)
@@ -143,6 +135,15 @@ class GramNull(Null):
             weights = np.append(weights, rest)
         value = float(weights @ counts) + score * math.sqrt(2 * half_variance)
         return log_weighted_chi2_tail(weights, counts, value)
+
+    def log_conservative(self) -> float:
+        """Put all the variance in one χ² term, which has the heaviest tail.
+
+        A small cluster is one such term, and the spectrum of a sample of rows may miss it.
+        """
+        score = (self.product - self.mean) / self.deviation
+        shrunk = score * poisson_shrinkage(score, self.effective_rows)
+        return min(0.0, math.log(2) + log_gamma_tail(1 / 2, (1 + shrunk * math.sqrt(2)) / 2))
 
     def permuted_statistic(self, n_threads: int) -> Statistic:
         return self._repairing.statistic(n_threads)

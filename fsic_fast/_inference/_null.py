@@ -17,9 +17,13 @@ if TYPE_CHECKING:
 
 Method: TypeAlias = "Literal['asymptotic'] | PermutationMethod | None"
 
-# The default permutes between these counts, as many as fit the work budget.
-FEWEST_PERMUTATIONS, MOST_PERMUTATIONS = 999, 9999
-PERMUTATION_WORK = 2e7
+# One budget decides how often any test permutes by default. A unit of work is one gathered
+# product, about 0.4 ns. Cheap permutations go on past the usual count, while the first amount
+# lasts; dear ones stop short of it, at the second. Fewer than the fewest resolve too little.
+FEWEST_PERMUTATIONS, USUAL_PERMUTATIONS, MOST_PERMUTATIONS = 199, 999, 9999
+NEGLIGIBLE_WORK, MOST_WORK = 2e7, 5e8
+# The default keeps to this much memory, so that memory does not grow with the rows.
+DEFAULT_PERMUTATION_BYTES = 2**23
 ENOUGH_EXCEEDANCES = 20
 # A test that is asked for permutations holds its features in memory, up to this.
 MAX_PERMUTATION_BYTES = 2**31
@@ -46,16 +50,16 @@ class Null(ABC):
     # If a side is named here, nothing below is used.
     constant_sides: list[str]
     closed_form_holds: bool
-    # Multiply-adds for one permutation, and the bytes that permuting holds.
+    # The work of one permutation, and the bytes that permuting holds.
     permutation_work: float
     permutation_bytes: float
-    can_afford_permutations: bool
 
     @abstractmethod
     def log_closed_form(self) -> float: ...
 
-    @abstractmethod
-    def log_conservative(self) -> float: ...
+    def log_conservative(self) -> float | None:
+        """Return a tail that allows for rare values, unless the closed form is the only one."""
+        return None
 
     @abstractmethod
     def permuted_statistic(self, n_threads: int) -> Statistic: ...
@@ -98,13 +102,25 @@ class Calibration:
         if self.method == "asymptotic" or null.closed_form_holds:
             return PValue.from_log(null.log_closed_form(), "asymptotic")
 
-        bound = PValue.from_log(null.log_conservative(), "conservative")
-        count = int(PERMUTATION_WORK / null.permutation_work)
-        count = min(max(count, FEWEST_PERMUTATIONS), MOST_PERMUTATIONS)
-        if not null.can_afford_permutations or bound.value < 1 / (count + 1):
-            return bound
+        log_bound = null.log_conservative()
+        tail = (
+            PValue.from_log(null.log_closed_form(), "asymptotic")
+            if log_bound is None
+            else PValue.from_log(log_bound, "conservative")
+        )
+        count = _affordable_permutations(null)
+        # Permutations cannot show a p-value below 1/(count + 1).
+        if count < FEWEST_PERMUTATIONS or tail.value < 1 / (count + 1):
+            return tail
         plan = Permutations(count, check_rng(self.rng), ENOUGH_EXCEEDANCES)
         return _permute(plan, null, n_threads)
+
+
+def _affordable_permutations(null: Null) -> int:
+    if null.permutation_bytes > DEFAULT_PERMUTATION_BYTES:
+        return 0
+    wanted = max(USUAL_PERMUTATIONS, NEGLIGIBLE_WORK / null.permutation_work)
+    return int(min(wanted, MOST_PERMUTATIONS, MOST_WORK / null.permutation_work))
 
 
 def _check_feasible(plan: Permutations, null: Null) -> None:

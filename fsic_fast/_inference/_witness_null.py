@@ -28,8 +28,6 @@ Replay: TypeAlias = Callable[[], Iterator[tuple[Floats, Floats]]] | None
 EFFECTIVE_ROWS = {"null": 100, "sample": 500}
 # With this share of them it still holds in the bulk, where no test is decided.
 BULK_SHARE, BULK_PVALUE = 0.2, 0.15
-# By default, permutations hold at most this much.
-AFFORDABLE_BYTES = 2**22
 
 
 class Whitened:
@@ -82,9 +80,8 @@ class WitnessNull(Null):
             halves = zip("xy", moments.varies.reshape(2, -1), strict=True)
             self.constant_sides = [side for side, half in halves if not half.any()] or ["x or y"]
 
-        self.permutation_work = n * max(count, 10)
+        self.permutation_work = n * max(count, 10) if replay else math.inf
         self.permutation_bytes = 16 * n * (count + -count % 8)
-        self.can_afford_permutations = bool(replay) and self.permutation_bytes <= AFFORDABLE_BYTES
 
     @property
     def effective_rows(self) -> float:
@@ -171,8 +168,13 @@ class FSICNull(WitnessNull):
         return log_weighted_chi2_tail(self.weights, np.ones(len(self.weights)), self.length)
 
     def log_conservative(self) -> float:
-        excess = np.sqrt(self.length / self.weights[-1] / self.effective_rows)
-        deviance = float(poisson_deviance(np.array(self.length), excess))
+        # Rare rows may stand out in û's direction though noise hides them in each feature.
+        expected, observed = (self.witness @ sigma @ self.witness for sigma in self.covariances)
+        excess = max(
+            math.sqrt(self.length / self.weights[-1] / self.effective_rows),
+            observed / expected - 1 if expected else 0,
+        )
+        deviance = float(poisson_deviance(np.array(self.length), np.array(excess)))
         tail = log_weighted_chi2_tail(self.weights, np.ones(len(self.weights)), deviance)
         return min(0.0, math.log(2) + tail)
 

@@ -22,8 +22,8 @@ INFLATION = 1.2
 CLOSED_FORM_ROWS = 500
 # Below this many, so many cells sit at their minimum that p-values are clipped at 1/2.
 TINY_ROWS = 50
-# Multiply-adds that one permutation may cost by default, and what a cell's tail counts as.
-AFFORDABLE_WORK, WORK_PER_CELL = 1.5e7, 2000
+# A cell's tail costs about this many multiply-adds.
+WORK_PER_CELL = 2000
 
 
 def combine(scores: Floats, weights: Floats, lowest_scores: Floats) -> Floats:
@@ -68,14 +68,10 @@ class CombinedNull(Null):
             weights
         )
         self.permutation_work, self.permutation_bytes = work / 8, 16 * n * sum(map(sum, sizes))
-        self.can_afford_permutations = work <= AFFORDABLE_WORK
-        self.closed_form_holds = n >= CLOSED_FORM_ROWS or not self.can_afford_permutations
+        self.closed_form_holds = n >= CLOSED_FORM_ROWS
 
     def log_closed_form(self) -> float:
         return min(0.0, math.log(INFLATION) - self.statistic)
-
-    def log_conservative(self) -> float:
-        return self.log_closed_form()
 
     def permuted_statistic(self, n_threads: int) -> Statistic:
         repaired = [(family, family.repaired()) for family in self.families]
