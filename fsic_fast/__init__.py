@@ -1,5 +1,11 @@
 """Linear-time tests of independence, with p-values that hold."""
 
+# ruff: noqa: E402
+from fsic_fast._cli._interrupt import exit_on_interrupt as _exit_on_interrupt
+
+# The imports below are most of the command's start, and run before any code of its own.
+_exit_on_interrupt()
+
 from fsic_fast import dask, datasets, io, plot, sklearn
 from fsic_fast._config import show_config
 from fsic_fast._independence._accumulator import NFSICAccumulator

@@ -9,16 +9,24 @@ delimiter : str
 decimal : {".", ","}
 encoding : str
 header : bool
+row_names : bool
+    For a header that is one name short: whether the cell without a name is the first of
+    each row, as R writes it, or the last.
 skip_lines : int
     The lines above the header.
 date_format : str
-    As for ``strptime``, for dates that are not ISO 8601.
+    As for `datetime.datetime.strptime`, for dates that are not ISO 8601.
 quoting : bool
     False makes quotes plain text.
 missing : sequence of str
-    More spellings of a missing value.
+    More spellings of a missing value. A number also matches its other spellings.
 text : sequence of str
     Columns to read as labels, even if they look like numbers.
+keep_labels : sequence of str
+    Cells that are labels in a column of text, and not missing: ``"NA"``, say, or ``""``
+    for blank cells.
+
+The last three apply to Parquet and ``.npy`` files too.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,7 @@
 
 import argparse
 from importlib.metadata import version
+from pathlib import Path
 
 TEST_EXAMPLES = """examples:
   fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
@@ -42,7 +43,7 @@ def build_parser() -> argparse.ArgumentParser:
     test.add_argument("--x", nargs="+", required=True, metavar="COLUMN", help="one side")
     test.add_argument("--y", nargs="+", required=True, metavar="COLUMN", help="the other side")
     test.add_argument("--seed", type=int, metavar="N", help="makes the random split repeatable")
-    test.add_argument("--plot", metavar="OUT.png", help="draw where the dependence is")
+    test.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where the dependence is")
     test.add_argument(
         "--nan-policy",
         choices=("raise", "omit"),
@@ -51,7 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     screen = command("screen", "test all pairs of columns; reads the file whole", SCREEN_EXAMPLES)
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
-    screen.add_argument("--output", metavar="OUT.csv", help="write every pair")
+    screen.add_argument("--output", type=Path, metavar="OUT.csv", help="write every pair")
     return parser
 
 
@@ -61,8 +62,20 @@ def _add_text_flags(parser: argparse.ArgumentParser) -> None:
     flags.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     flags.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
     flags.add_argument("--header", action=argparse.BooleanOptionalAction)
+    flags.add_argument(
+        "--row-names",
+        action=argparse.BooleanOptionalAction,
+        help="whether the cell that the header has no name for is a row's first, or its last",
+    )
     flags.add_argument("--skip-lines", type=int, metavar="N", help="the lines above the header")
     flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     flags.add_argument("--no-quoting", dest="quoting", action="store_false", help="quotes are text")
     flags.add_argument("--missing", nargs="+", default=(), metavar="WORD", help="more spellings")
     flags.add_argument("--text", nargs="+", default=(), metavar="COLUMN", help="read as labels")
+    flags.add_argument(
+        "--keep-labels",
+        nargs="+",
+        default=(),
+        metavar="WORD",
+        help='labels that are not missing values, such as NA, or "" for blank cells',
+    )

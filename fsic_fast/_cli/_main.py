@@ -3,6 +3,8 @@
 import argparse
 import dataclasses
 import io
+import os
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,7 +12,15 @@ from pathlib import Path
 
 from fsic_fast import plot
 from fsic_fast._cli._arguments import build_parser
-from fsic_fast._cli._output import nfsic_json, pairs_json, pairs_text, write_pairs
+from fsic_fast._cli._interrupt import INTERRUPTED
+from fsic_fast._cli._output import (
+    is_stream,
+    nfsic_json,
+    pairs_csv,
+    pairs_json,
+    pairs_text,
+    write_file,
+)
 from fsic_fast._files._layout import TextOptions
 from fsic_fast._files._source import Source
 from fsic_fast._files._two_passes import run_on_file
@@ -18,6 +28,9 @@ from fsic_fast._independence._pairwise import pairwise
 from fsic_fast._independence._split_stream import Plan
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_rng
+
+# What a shell reports of a program that SIGPIPE ended.
+PIPE_CLOSED = 141
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -32,19 +45,30 @@ def main(arguments: Sequence[str] | None = None) -> int:
             source = Source(options.file, TextOptions(**fields))
             (_test if options.command == "test" else _screen)(source, options)
         except KeyboardInterrupt:
-            return 130
+            return INTERRUPTED
+        except BrokenPipeError:
+            # Python flushes once more at exit, and would report the same error.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return PIPE_CLOSED
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
             print(f"fsic-fast: error: {error}", file=sys.stderr)
             return 1
     return 0
 
 
-def _check_output(path: str, source: Source) -> None:
+def _check_output(path: Path, source: Source) -> None:
     """Fail now, and not after the whole file has been read."""
-    if not Path(path).resolve().parent.is_dir():
+    if is_stream(path):
+        return
+    folder = path.resolve().parent
+    if not folder.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder does not exist")
-    if Path(path).exists() and Path(path).samefile(source.path):
+    if path.exists() and path.samefile(source.path):
         raise ValueError(f"{path} is the input file; write to another one")
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):
+        raise PermissionError(f"cannot write {path}: it or its folder is read-only")
 
 
 def _test(source: Source, options: argparse.Namespace) -> None:
@@ -54,24 +78,35 @@ def _test(source: Source, options: argparse.Namespace) -> None:
         formats = (
             import_extra("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
         )
-        if Path(options.plot).suffix.lower()[1:] not in formats:
+        if options.plot.suffix.lower()[1:] not in formats:
             raise ValueError(f"cannot draw {options.plot}; end its name with .png, .svg or .pdf")
     plan = Plan("optimize", 10, "null", None, options.nan_policy, None)
     rng, progress = check_rng(options.seed), sys.stderr.isatty()
     result, sample = run_on_file(source, options.x, options.y, plan, rng, progress)
-    print(nfsic_json(result) if options.json else result._in_words())
-    if options.plot and sample:
-        plot.witness(sample.x, sample.y, result)
-        import_extra("matplotlib.pyplot", "plot").savefig(options.plot, dpi=150)
+    try:
+        print(nfsic_json(result) if options.json else result._in_words(), flush=True)
+    finally:  # A reader that leaves early, as `head` does, must not cost the file.
+        if options.plot and sample:
+            plot.witness(sample.x, sample.y, result)
+            image, kind = io.BytesIO(), options.plot.suffix.lower()[1:]
+            import_extra("matplotlib.pyplot", "plot").savefig(image, format=kind, dpi=150)
+            write_file(options.plot, image.getvalue())
 
 
 def _screen(source: Source, options: argparse.Namespace) -> None:
     if options.output:
         _check_output(options.output, source)
-    target = [] if options.target is None else source.find(options.target)
-    table = source.whole()
-    sides = (table.remove_column(target[0]), table.select(target)) if target else (table, None)
+    table, faults = source.whole(options.target)
+    sides = table, None
+    if options.target is not None:
+        sides = table.drop_columns(options.target), table.select([options.target])
     result = pairwise(*sides, progress=sys.stderr.isatty())
-    print(pairs_json(result) if options.json else pairs_text(result))
-    if options.output:
-        write_pairs(result, options.output)
+    for name, reason in result.reasons.items():
+        if reason.startswith("it is constant where present"):
+            reason += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'
+        result.reasons[name] = faults.get(name, reason)
+    try:
+        print(pairs_json(result) if options.json else pairs_text(result), flush=True)
+    finally:
+        if options.output:
+            write_file(options.output, pairs_csv(result))

@@ -2,14 +2,17 @@
 
 import csv
 import dataclasses
+import io
 import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fsic_fast._cli._interrupt import raising_on_interrupt
 from fsic_fast._inference._pairs._result import PairwiseResult
 from fsic_fast._inference._results import NFSICResult, format_pvalue
+from fsic_fast._values._archive import replacing
 
 LISTED_PAIRS = 20
 
@@ -56,14 +59,22 @@ def pairs_text(result: PairwiseResult) -> str:
     )
 
 
-def write_pairs(result: PairwiseResult, path: str) -> None:
-    frame = result.to_frame()
-    with Path(path).open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, frame.column_names)
-        writer.writeheader()
-        writer.writerows(
-            row | {side: _as_text(row[side]) for side in "xy"} for row in _pairs(frame)
-        )
+def pairs_csv(result: PairwiseResult) -> bytes:
+    frame, text = result.to_frame(), io.StringIO()
+    writer = csv.DictWriter(text, frame.column_names)
+    writer.writeheader()
+    writer.writerows(row | {side: _as_text(row[side]) for side in "xy"} for row in _pairs(frame))
+    return text.getvalue().encode()
+
+
+def is_stream(path: Path) -> bool:
+    """A pipe or a device, such as /dev/stdout, can be written to but not replaced."""
+    return path.is_fifo() or path.is_char_device()
+
+
+def write_file(path: Path, content: bytes) -> None:
+    with raising_on_interrupt(), path.open("wb") if is_stream(path) else replacing(path) as file:
+        file.write(content)
 
 
 def _as_text(name: str) -> str:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -53,13 +54,24 @@ def column_kind(cells: Iterable[str], date_format: str | None = None) -> Kind:
 
 
 def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
+    """Go by most of the cells that can be read in one way only."""
     found = [match for match in map(_FRACTIONAL.fullmatch, cells) if match]
-    mark = "," if any(match[1] == "," for match in found) else "."
-    marked = [match[0] for match in found if match[1] == mark]
-    # Semicolons come from the countries that write a thousand as 1.000.
-    if marked and (mark == "," or delimiter == ";") and all(map(_THOUSANDS.fullmatch, marked)):
-        raise ValueError(
-            f"{marked[0]!r} may have a decimal mark or a thousands separator; "
-            f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
-        )
-    return mark
+    if marks := Counter(match[1] for match in found if not _THOUSANDS.fullmatch(match[0])):
+        return marks.most_common(1)[0][0]
+    for match in found:
+        # Semicolons come from the countries that write a thousand as 1.000.
+        if (mark := match[1]) == "," or delimiter == ";":
+            raise ValueError(
+                f"{match[0]!r} may have a decimal mark or a thousands separator; "
+                f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
+            )
+    return "."
+
+
+def numeric_codes(missing: Iterable[str], decimal: str = ".") -> list[float]:
+    """Return those spellings of a missing value that are numbers."""
+    codes = []
+    for spelling in missing:
+        with suppress(ValueError):
+            codes.append(float(spelling.replace(decimal, ".")))
+    return codes

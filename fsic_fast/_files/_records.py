@@ -27,12 +27,15 @@ def open_bytes(path: Path) -> Any:
 class Dialect:
     delimiter: str
     quoting: bool
+    # Columns are padded with runs of spaces, so two in a row do not enclose an empty cell.
+    is_aligned: bool = False
 
     def split(self, lines: Iterator[str], strict: bool = False) -> Iterator[Record]:
         """Yield the records that are not empty."""
         reader = csv.reader(
-            lines,
+            (f"{line.strip()}\n" for line in lines) if self.is_aligned else lines,
             delimiter=self.delimiter,
+            skipinitialspace=self.is_aligned,
             quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
             strict=strict,
         )

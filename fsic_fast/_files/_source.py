@@ -1,19 +1,26 @@
 """Any supported file, read by column name."""
 
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from fsic_fast._files._arrays import Faults, values_per_row, without
 from fsic_fast._files._binary import BATCH_VALUES, NpyFile, ParquetFiles
+from fsic_fast._files._cells import numeric_codes
 from fsic_fast._files._layout import TextOptions
 from fsic_fast._files._text import TextFile
 from fsic_fast._input._extras import import_extra
+from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError
 from fsic_fast._typing import FilePath, NanPolicy
 
 ColumnNames: TypeAlias = str | Sequence[str]
+
+# What pandas and Dask call an index that has no name.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 
 
 class Source:
@@ -21,10 +28,11 @@ class Source:
         self.path, self.pa = Path(path), import_extra("pyarrow", "files")
         if not (self.path.is_file() or self.path.is_dir()):
             raise FileNotFoundError(f"{path} is not a file or a folder")
+        self.options = options
         self.file: TextFile | ParquetFiles | NpyFile
         with self._naming_the_file():
             if self.path.is_dir() or self._starts_with(b"PAR1"):
-                self.file = ParquetFiles(self.path)
+                self.file = ParquetFiles(self.path, options.text)
             elif self._starts_with(b"\x93NUMPY"):
                 self.file = NpyFile(self.path)
             else:
@@ -58,26 +66,43 @@ class Source:
                 raise ValueError(f"{self.path} has no column {name!r}; {hint}")
         return [names.index(name) for name in wanted]
 
-    def tables(self, columns: list[int]) -> Iterator[Any]:
+    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
         """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
         waiting: list[Any] = []
         with self._naming_the_file():
-            for table in self.file.tables(columns):
-                waiting.append(table)
-                if sum(map(len, waiting)) * len(columns) >= BATCH_VALUES // 2:
+            for table in self.file.tables(columns, faults):
+                waiting.append(self._with_options(table))
+                width = values_per_row(table.schema.types)
+                if sum(map(len, waiting)) * width >= BATCH_VALUES // 2:
                     yield self._joined(waiting)
                     waiting = []
             if waiting:
                 yield self._joined(waiting)
 
     def _joined(self, tables: list[Any]) -> Any:
-        table = self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
-        for index, name in enumerate(table.column_names):
-            if name in self.labels and not self.pa.types.is_dictionary(table[index].type):
-                # As a declared category, numerals are not mistaken for numbers read as text.
-                labels = table[index].cast(self.pa.string()).dictionary_encode()
-                table = table.set_column(index, name, labels)
-        return table
+        return self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+
+    def _with_options(self, table: Any) -> Any:
+        if not (self.labels or self.options.missing or self.options.keep_labels):
+            return table
+        columns = [self._column(table[name].combine_chunks(), name) for name in table.column_names]
+        return self.pa.table(columns, table.column_names)
+
+    def _column(self, array: Any, name: str) -> Any:
+        pa, missing = self.pa, self.options.missing
+        is_declared = pa.types.is_dictionary(array.type) or name in self.labels
+        is_text = array.type in (pa.string(), pa.large_string())
+        if not isinstance(self.file, TextFile):  # Its reader sees to these as it parses.
+            is_blank = array.is_null()
+            is_label = is_text or pa.types.is_dictionary(array.type)
+            array = without(array, missing if is_label else numeric_codes(missing))
+            if "" in self.options.keep_labels and (is_text or is_declared):
+                compute = import_extra("pyarrow.compute", "files")
+                array = compute.if_else(is_blank, "", array.cast(pa.string()))
+        if is_declared and not pa.types.is_dictionary(array.type):
+            # As a declared category, numerals are not mistaken for numbers read as text.
+            return array.cast(pa.string()).dictionary_encode()
+        return array
 
     def batches(
         self, x: ColumnNames, y: ColumnNames, nan_policy: NanPolicy = "omit"
@@ -90,11 +115,30 @@ class Source:
         checked = _without_gaps(tables) if nan_policy == "raise" else tables
         return ((table.select(left), table.select(right)) for table in checked)
 
-    def whole(self) -> Any:
-        tables = list(self.tables(self.find(list(dict.fromkeys(self.file.names)))))
+    def whole(self, wanted: str | None = None) -> tuple[Any, dict[str, str]]:
+        """Return the columns that hold data, and why some of them could not be read.
+
+        Those come as missing values. The `wanted` column is always there, and must be readable.
+        """
+        names = [name for name in self.file.names if not _INDEX_NAME.fullmatch(name)]
+        has_row_names = isinstance(self.file, TextFile) and self.file.layout.has_row_names
+        if has_row_names and names[0] != wanted:
+            warn(
+                f"{self.path.name}: left out {names.pop(0)}, which has no name, as the rows' "
+                "names; pass --no-row-names if it is data"
+            )
+        faults: dict[str, str] = {}
+        names += [] if wanted is None else [wanted]
+        tables = list(self.tables(self.find(list(dict.fromkeys(names))), faults))
+        if wanted in faults:
+            raise ValueError(f"{self.path}: {faults[wanted]}")
         if not tables:
             raise ValueError(f"{self.path} has no rows")
-        return self._joined(tables)
+        table = self._joined(tables)
+        for name in faults:
+            gaps = self.pa.nulls(len(table), self.pa.float64())
+            table = table.set_column(table.column_names.index(name), name, gaps)
+        return table, faults
 
 
 def _without_gaps(tables: Iterator[Any]) -> Iterator[Any]:

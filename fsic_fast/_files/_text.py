@@ -1,19 +1,37 @@
 """Streams a delimited text file as typed Arrow tables."""
 
+import atexit
 import codecs
 import functools
 import itertools
-from collections import deque
-from collections.abc import Iterator
+import weakref
+from collections import Counter, deque
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from fsic_fast._files._cells import MISSING, Kind, column_kind, decimal_mark
-from fsic_fast._files._layout import SAMPLE_RECORDS, TextOptions, detect_layout
+from fsic_fast._files._arrays import Faults, give_up, without
+from fsic_fast._files._binary import BATCH_VALUES
+from fsic_fast._files._cells import MISSING, MISSING_TEXT, Kind, column_kind, decimal_mark
+from fsic_fast._files._layout import ROW_NAMES_ADVICE, SAMPLE_RECORDS, TextOptions, detect_layout
 from fsic_fast._files._records import MAX_LINE_BYTES, QuoteWatch, open_bytes
 from fsic_fast._files._typed import HINTS, BadCellError, Converter
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import warn
+
+_open_readers: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
+
+
+@atexit.register
+def _close_readers() -> None:
+    """pyarrow reads ahead in a thread that calls Python, and waits for that thread at the end.
+
+    Once the interpreter is shutting down the call never returns, so the end must come before.
+    """
+    for reader in list(_open_readers):
+        with suppress(ValueError):  # A daemon thread is in it.
+            reader.close()
 
 
 class TextFile:
@@ -27,12 +45,35 @@ class TextFile:
         )
         self.options, self.layout = options, detect_layout(path, options)
         self.names, self._quotes_are_checked = self.layout.names, not options.quoting
+        self._warned_of: set[tuple[str, str]] = set()
 
-    def tables(self, columns: list[int]) -> Iterator[Any]:
+    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
         try:
-            yield from self._tables(*self._kinds(columns))
+            yield from self._without_missing_labels(self._tables(*self._kinds(columns), faults))
         except (self.pa.ArrowInvalid, UnicodeError) as error:
             self._refuse_line(error)
+
+    def _without_missing_labels(self, tables: Iterator[Any]) -> Iterator[Any]:
+        """Take labels such as NA for missing, but not in silence: it may be North America."""
+        doubtful = [word for word in MISSING_TEXT if word and word not in self.options.keep_labels]
+        counts: Counter[tuple[str, str]] = Counter()
+        for table in tables:
+            arrays = dict(zip(table.column_names, table.columns, strict=True))
+            for name, cells in arrays.items():
+                if cells.type == self.pa.string():
+                    found = cells.filter(self.compute.is_in(cells, self.pa.array(doubtful, "str")))
+                    counts.update((name, word) for word in found.to_pylist())
+                    arrays[name] = without(cells, doubtful) if len(found) else cells
+            yield self.pa.table(arrays)
+        if new := [key for key in counts if key not in self._warned_of]:
+            self._warned_of.update(new)
+            listed = ", ".join(f"{counts[key]:,} of {key[1]!r} in column {key[0]!r}" for key in new)
+            word = new[0][1]
+            warn(
+                f"{self.layout.path.name}: took these labels for missing values: {listed:.300}; "
+                f"pass keep_labels=[{word!r}] (--keep-labels {word}) to keep them, "
+                "or missing= (--missing) if they are missing"
+            )
 
     def place(self, row: int) -> str:
         """Return where a row is, in the words of an error message."""
@@ -64,16 +105,16 @@ class TextFile:
                 break
         return samples
 
-    def _tables(self, kinds: dict[int, Kind], converter: Converter) -> Iterator[Any]:
+    def _tables(
+        self, kinds: dict[int, Kind], converter: Converter, faults: Faults
+    ) -> Iterator[Any]:
         """Let pyarrow convert the cells while it can, then go on with the slower, tolerant way."""
         types, n_done = {i: converter.native_type(kind) for i, kind in kinds.items()}, 0
         options = {"null_values": converter.missing("number"), "decimal_point": converter.decimal}
         try:
             for batch in self._batches(types, **options):
-                table = self._typed(batch, kinds, converter)
-                if all(array.null_count for array in table.columns) and (
-                    self._all([array.is_null() for array in table.combine_chunks().columns]).any()
-                ):
+                table = self._typed(batch, kinds, converter, faults)
+                if self._has_blank_row(table):
                     break  # only the other columns can tell whether such a row is empty
                 n_done += len(table)
                 yield table
@@ -88,33 +129,73 @@ class TextFile:
             trimmed = map(self.compute.utf8_trim_whitespace, batch.columns)
             is_empty = self._all([self.compute.equal(cells, "") for cells in trimmed])
             n_empty += int(is_empty.sum())
-            yield self._typed(batch.filter(~is_empty), kinds, converter)
+            yield self._typed(batch.filter(~is_empty), kinds, converter, faults)
         if n_empty:
             warn(f"{self.layout.path.name}: skipped the rows with only empty cells: {n_empty:,}")
+
+    def _has_blank_row(self, table: Any) -> bool:
+        columns = table.columns
+        if "" in self.options.keep_labels:
+            columns = [without(c, [""]) if c.type == self.pa.string() else c for c in columns]
+        return all(column.null_count for column in columns) and bool(
+            self._all([column.combine_chunks().is_null() for column in columns]).any()
+        )
 
     def _all(self, flags: list[Any]) -> Any:
         return functools.reduce(self.compute.and_, flags).to_numpy(zero_copy_only=False)
 
-    def _typed(self, batch: Any, kinds: dict[int, Kind], converter: Converter) -> Any:
-        arrays = []
+    def _typed(
+        self, batch: Any, kinds: dict[int, Kind], converter: Converter, faults: Faults
+    ) -> Any:
+        arrays = {}
         for i, kind in kinds.items():
+            name = self.names[i]
+            arrays[name] = self.pa.nulls(len(batch))
+            if faults and name in faults:
+                continue
             try:
-                arrays.append(converter.typed(batch[str(i)], kind))
+                arrays[name] = converter.typed(batch[str(i)], kind)
             except BadCellError as error:
                 bad = error.args[0]
                 lines = (line for line, cells in self.layout.records() if cells[i : i + 1] == [bad])
-                raise ValueError(
-                    f"line {next(lines, 0):,}, column {self.names[i]!r}: {bad!r:.60} {HINTS[kind]}"
-                ) from None
-        return self.pa.table(arrays, [self.names[i] for i in kinds])
+                place = f"line {next(lines, 0):,}, column {name!r}"
+                give_up(name, f"{place}: {bad!r:.60} {HINTS[kind]}", faults)
+        return self.pa.table(arrays)
 
     def _batches(self, types: dict[int, Any], **options: Any) -> Iterator[Any]:
+        """Yield the columns in `types`, named by their numbers. They may come as text."""
+        unnamed = range(len(self.names), self.layout.width)
+        types = types | dict.fromkeys(unnamed, self.pa.string())
+        is_aligned = self.layout.dialect.is_aligned
+        reader = self._python_batches(types) if is_aligned else self._arrow_batches(types, options)
+        _open_readers.add(reader)
+        for batch in reader:
+            if any(cell.strip() for i in unnamed for cell in batch[str(i)].unique().to_pylist()):
+                line = next(n for n, cells in self.layout.records() if any(cells[unnamed.start :]))
+                raise ValueError(
+                    f"line {line:,} has more values than the header has names; {ROW_NAMES_ADVICE}"
+                )
+            yield batch.select([str(i) for i in types if i not in unnamed])
+
+    def _python_batches(self, types: dict[int, Any]) -> Generator[Any, None, None]:
+        """pyarrow's reader cannot take a run of spaces for one delimiter."""
+        records, width = self.layout.records(strict=True), self.layout.width
+        step = max(1, BATCH_VALUES // 32 // width)
+        while rows := [cells for _, cells in itertools.islice(records, step)]:
+            if any(len(cells) != width or "\ufffd" in "".join(cells) for cells in rows):
+                raise self.pa.ArrowInvalid
+            arrays = [self.pa.array([cells[i] for cells in rows]) for i in types]
+            yield self.pa.record_batch(arrays, list(map(str, types)))
+
+    def _arrow_batches(
+        self, types: dict[int, Any], options: dict[str, Any]
+    ) -> Generator[Any, None, None]:
         layout, watch = self.layout, QuoteWatch()
         blank = f" \t{layout.dialect.delimiter}"
         reading = self.csv.ReadOptions(
             block_size=MAX_LINE_BYTES,
             skip_rows=layout.lines_before_data,
-            column_names=list(map(str, range(len(self.names)))),
+            column_names=list(map(str, range(layout.width))),
         )
         parsing = self.csv.ParseOptions(
             delimiter=layout.dialect.delimiter,
@@ -139,9 +220,9 @@ class TextFile:
 
     def _refuse_line(self, error: Exception) -> NoReturn:
         for line, cells in self.layout.records(strict=True):
-            if len(cells) != len(self.names):
+            if len(cells) != self.layout.width:
                 raise ValueError(
-                    f"line {line:,} has {len(cells)} cells where {len(self.names)} are expected; "
+                    f"line {line:,} has {len(cells)} cells where {self.layout.width} are expected; "
                     "mend it, or see delimiter= (--delimiter)"
                 ) from None
             if any("\ufffd" in cell for cell in cells):

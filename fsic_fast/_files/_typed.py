@@ -1,8 +1,10 @@
 """Turns Arrow arrays of text into typed ones, tolerating more than pyarrow's reader does."""
 
+from datetime import datetime
 from typing import Any
 
-from fsic_fast._files._cells import MISSING, MISSING_TEXT, TIME, Kind
+from fsic_fast._files._arrays import without
+from fsic_fast._files._cells import MISSING, TIME, Kind, numeric_codes
 from fsic_fast._files._layout import TextOptions
 from fsic_fast._input._extras import import_extra
 
@@ -11,7 +13,7 @@ HINTS: dict[Kind, str] = {
     "or for labels text= (--text)",
     "date": "is not an ISO date; pass date_format= (--date-format), such as '%d/%m/%Y'",
     "zoned date": "is not an ISO time with a zone, as those before it are",
-    "formatted date": "does not fit date_format= (--date-format), which cannot have %f or %z",
+    "formatted date": "does not fit date_format= (--date-format)",
     "time": "is not a time such as 13:05 or 13:05:59, as those before it are",
 }
 
@@ -24,6 +26,7 @@ class Converter:
     def __init__(self, options: TextOptions, decimal: str) -> None:
         self.pa, self.compute = (import_extra(f"pyarrow{p}", "files") for p in ("", ".compute"))
         self.options, self.decimal = options, decimal
+        self.codes = numeric_codes(options.missing, decimal)
 
     def native_type(self, kind: Kind) -> Any:
         """Return the type that pyarrow's own reader can give clean cells of this kind."""
@@ -32,11 +35,15 @@ class Converter:
         return self.pa.float64() if kind == "number" else self.pa.string()
 
     def missing(self, kind: Kind) -> list[str]:
-        return [*(MISSING_TEXT if kind == "text" else MISSING), *self.options.missing]
+        """Labels such as NA are not among these, as the reader counts them before they go."""
+        blank = () if "" in self.options.keep_labels else ("",)
+        return [*(blank if kind == "text" else MISSING), *self.options.missing]
 
     def typed(self, cells: Any, kind: Kind) -> Any:
-        if cells.type != self.pa.string():
-            return cells
+        values = self._parsed(cells, kind) if cells.type == self.pa.string() else cells
+        return without(values, self.codes) if kind == "number" else values
+
+    def _parsed(self, cells: Any, kind: Kind) -> Any:
         cells = self.compute.utf8_trim_whitespace(cells)
         is_missing = self.compute.is_in(cells, self.pa.array(self.missing(kind)))
         cells = self.compute.if_else(is_missing, None, cells)
@@ -55,7 +62,7 @@ class Converter:
     def _cast(self, cells: Any, kind: Kind) -> Any:
         compute = self.compute
         if kind == "formatted date":
-            return compute.strptime(cells, self.options.date_format, "us")
+            return self._dates(cells)
         if kind == "time":
             return self._seconds(cells)
         if kind == "number" and self.decimal == ",":
@@ -64,6 +71,16 @@ class Converter:
         if kind.endswith("date"):
             cells = compute.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
         return cells.cast(self.native_type(kind))
+
+    def _dates(self, cells: Any) -> Any:
+        """Arrow's strptime varies with the platform, and reads 31 February as a day in March."""
+        coded, dates = cells.dictionary_encode(), []
+        for cell in coded.dictionary.to_pylist():
+            try:
+                dates.append(datetime.strptime(cell, self.options.date_format or ""))
+            except ValueError:
+                raise BadCellError(cell) from None
+        return self.pa.array(dates, self.pa.timestamp("us")).take(coded.indices)
 
     def _seconds(self, cells: Any) -> Any:
         parts, total = self.compute.extract_regex(cells, TIME), 0.0

@@ -6,7 +6,8 @@ import os
 import secrets
 import shutil
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NoReturn, TypeVar
@@ -59,12 +60,18 @@ def _refuse(kernel: object) -> NoReturn:
 
 
 def write_record(path: FilePath, record: Record) -> None:
-    """Replace `path` in one step, so that a crash leaves the old file whole."""
     header = np.frombuffer(json.dumps(record.header, default=_refuse).encode(), dtype=np.uint8)
     members: dict[str, Any] = {"header": header, **record.arrays}
     size = sum(array.nbytes + 1024 for array in members.values())
     if size > MAX_BYTES:
         raise ValueError(f"cannot save {size:,} bytes; the limit is {MAX_BYTES:,}")
+    with replacing(path) as file:
+        np.savez(file, **members)
+
+
+@contextmanager
+def replacing(path: FilePath) -> Iterator[IO[bytes]]:
+    """Replace `path` in one step, so that a crash leaves the old file whole."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
         raise FileNotFoundError(f"cannot save to {path}: the folder does not exist")
@@ -73,7 +80,7 @@ def write_record(path: FilePath, record: Record) -> None:
     draft = target.with_name(f".fsic_fast-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
-            np.savez(file, **members)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         if target.exists():
