@@ -15,9 +15,10 @@ import pytest
 import fsic_fast as ff
 from fsic_fast._cli._main import main
 
-from .helpers import run_python
+from .helpers import ROOT, run_python
 
 NAMES = ["=1+1", "cost $a^$", "noise", "@same"]
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 
 @pytest.fixture
@@ -99,3 +100,59 @@ def test_a_terminal_gets_a_progress_bar(path, monkeypatch):
         assert main(["test", path, "--x", "noise", "--y", NAMES[0]]) == 0
         print(file=terminal, flush=True)
         assert b"row/s" in screen.read(4096)
+
+
+def start(*arguments, program=("-m", "fsic_fast"), **streams):
+    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
+    return subprocess.Popen([sys.executable, *program, *arguments], cwd=ROOT, **streams)
+
+
+@posix_only
+@pytest.mark.parametrize("command", ["screen --output", "test --x noise --y =1+1 --plot"])
+def test_a_closed_pipe_does_not_cost_the_file(path, tmp_path, command):
+    name, *flags = command.split()
+    reader, writer = os.pipe()
+    os.close(reader)
+    with start(name, path, *flags, tmp_path / "out.svg", stdout=writer) as process:
+        os.close(writer)
+        assert (process.stderr.read(), process.wait()) == (b"", 141)
+    assert (tmp_path / "out.svg").stat().st_size > 200
+
+
+@posix_only
+@pytest.mark.parametrize("command", ["screen --output", "test --x noise --y =1+1 --plot"])
+def test_a_write_that_fails_halfway_leaves_the_old_file(path, tmp_path, command):
+    name, *flags = command.split()
+    (tmp_path / "out.svg").write_text("old")
+    limited = (
+        "import resource, sys, matplotlib.pyplot; from fsic_fast._cli._main import main; "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); sys.exit(main())"
+    )
+    with start(name, path, *flags, tmp_path / "out.svg", program=("-Bc", limited)) as process:
+        assert b"too large" in process.communicate()[1]
+    assert (tmp_path / "out.svg").read_text() == "old"
+    assert sorted(os.listdir(tmp_path)) == ["out.svg", "table.csv"]
+
+
+@posix_only
+@pytest.mark.parametrize("how", ["module", "script", "library"])
+def test_ctrl_c_during_the_imports(tmp_path, monkeypatch, how):
+    """Only the command changes what Ctrl-C does; a program that imports the package does not."""
+    (tmp_path / "sitecustomize.py").write_text(
+        "import signal, sys\n"
+        "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "sys.addaudithook(lambda event, args: event == 'import' and args[0] == 'numpy'"
+        " and signal.raise_signal(signal.SIGINT))"
+    )
+    monkeypatch.setenv("PYTHONPATH", f"{tmp_path}:{ROOT}")
+    program = {
+        "module": ["-m", "fsic_fast"],
+        "script": [Path(sys.executable).with_name("fsic-fast")],
+        "library": ["-c", "import fsic_fast"],
+    }[how]
+    with start("--version", program=program) as process:
+        errors = process.communicate()[1]
+    if how == "library":
+        assert b"KeyboardInterrupt" in errors
+    else:
+        assert (process.returncode, errors) == (130, b"")

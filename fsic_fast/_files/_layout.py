@@ -92,7 +92,10 @@ def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
     )
     if encoding is None:
         detector = import_extra("charset_normalizer", "files")
-        match = detector.from_bytes(head, steps=64, cp_isolation=ENCODINGS).best()
+        # Accents may be rare, so it looks in many places; and a cell may say "charset=...".
+        match = detector.from_bytes(
+            head, steps=512, cp_isolation=ENCODINGS, preemptive_behaviour=False
+        ).best()
         if match is None:
             raise not_text
         text, encoding = str(match), match.encoding

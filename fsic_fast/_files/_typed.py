@@ -45,7 +45,7 @@ class Converter:
 
     def _parsed(self, cells: Any, kind: Kind) -> Any:
         cells = self.compute.utf8_trim_whitespace(cells)
-        is_missing = self.compute.is_in(cells, self.pa.array(self.missing(kind)))
+        is_missing = self.compute.is_in(cells, self.pa.array(self.missing(kind), "str"))
         cells = self.compute.if_else(is_missing, None, cells)
         try:
             return self._cast(cells, kind)
