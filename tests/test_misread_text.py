@@ -90,6 +90,11 @@ def test_columns_aligned_by_spaces(tmp_path, index):
     assert_is_the_table(read(save(tmp_path, TABLE.to_string(index=index))))
 
 
+def test_aligned_columns_after_a_byte_order_mark(tmp_path):
+    path = save(tmp_path, lines("{:7.2f}{:7}{:4}").encode("utf-8-sig"))
+    assert read(path, "column1", "column3", header=False).loc[1].tolist() == [1, 201]
+
+
 def test_two_single_spaces_still_enclose_an_empty_cell(tmp_path):
     frame = read(save(tmp_path, "a b c\n" + lines("{} {} {}") + "1  3\n"), *ABC)
     assert frame.fillna(-1).loc[40].tolist() == [1, -1, 3]

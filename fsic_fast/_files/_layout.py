@@ -87,8 +87,8 @@ def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
         end = max(head.rfind(b"\n"), head.rfind(b"\r"))
         head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
     not_text = ValueError(
-        "it is not text in one known encoding, or has a NUL byte; if it is text, mend its stray "
-        "bytes or pass encoding= (--encoding), such as cp1252, cp1251 or utf-16-le"
+        "it is not text in one known encoding, or has a NUL byte; mend its stray bytes, or pass "
+        "encoding= (--encoding), such as cp1252, cp1251 or utf-16-le; save a workbook as CSV"
     )
     if encoding is None:
         detector = import_extra("charset_normalizer", "files")
@@ -99,7 +99,7 @@ def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
         if match is None:
             raise not_text
         text, encoding = str(match), match.encoding
-        if encoding == "cp1252" and match.chaos:
+        if encoding == "cp1252" and match.chaos > 0.005:  # Sound text may score half of that.
             warn(
                 f"{path.name}: read it as cp1252, but some letters look garbled, as in UTF-8 with "
                 "a stray byte; mend the file, or pass encoding= (--encoding)"

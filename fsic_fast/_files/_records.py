@@ -54,7 +54,8 @@ class Dialect:
     def read(self, path: Path, encoding: str, strict: bool = False) -> Iterator[Record]:
         with open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, encoding, errors="replace", newline="")
-            yield from self.split(iter(lambda: text.readline(2 * MAX_LINE_BYTES), ""), strict)
+            lines = iter(lambda: text.readline(2 * MAX_LINE_BYTES), "")
+            yield from self.split((line.removeprefix("\ufeff") for line in lines), strict)
 
 
 class QuoteWatch:
