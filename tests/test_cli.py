@@ -131,7 +131,7 @@ def test_a_write_that_fails_halfway_leaves_the_old_file(path, tmp_path, command)
     with start(name, path, *flags, tmp_path / "out.svg", program=("-Bc", limited)) as process:
         assert b"too large" in process.communicate()[1]
     assert (tmp_path / "out.svg").read_text() == "old"
-    assert sorted(os.listdir(tmp_path)) == ["out.svg", "table.csv"]
+    assert {file.name for file in tmp_path.iterdir()} == {"out.svg", "table.csv"}
 
 
 @posix_only

@@ -4,6 +4,7 @@ import gzip
 import json
 from datetime import datetime
 
+import numpy as np
 import pytest
 
 from fsic_fast._cli._main import main
@@ -149,7 +150,9 @@ def test_a_day_that_does_not_exist_is_an_error(tmp_path):
 
 
 def test_a_program_may_exit_in_the_middle_of_a_file(tmp_path):
-    path = save(tmp_path, gzip.compress(b"a,b\n" + b"0.123456789,0.987654321\n" * 1_500_000, 1))
+    """The digits are random, so that pyarrow is still unpacking them when the program ends."""
+    rows = "".join(f"{a},{b}\n" for a, b in np.random.default_rng(0).random((15_000, 2)))
+    path = save(tmp_path, gzip.compress(b"a,b\n") + gzip.compress(rows.encode(), 1) * 100)
     program = "import sys, fsic_fast; rest = fsic_fast.io.read_batches(sys.argv[1], 'a', 'b')"
     assert (
         run_python("-c", f"{program}; print(next(rest)[0].num_rows < 1_500_000)", path) == "True\n"

@@ -4,6 +4,7 @@ import atexit
 import codecs
 import functools
 import itertools
+import time
 import weakref
 from collections import Counter, deque
 from collections.abc import Generator, Iterator
@@ -21,17 +22,21 @@ from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import warn
 
 _open_readers: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
+_watches: weakref.WeakSet[QuoteWatch] = weakref.WeakSet()
 
 
 @atexit.register
 def _close_readers() -> None:
-    """pyarrow reads ahead in a thread that calls Python, and waits for that thread at the end.
+    """pyarrow reads ahead in a thread that calls Python, and later frees the watch there.
 
-    Once the interpreter is shutting down the call never returns, so the end must come before.
+    Either would hang or abort the process once the interpreter is shutting down.
     """
     for reader in list(_open_readers):
         with suppress(ValueError):  # A daemon thread is in it.
             reader.close()
+    deadline = time.monotonic() + 1  # A traceback may hold a watch for good.
+    while _watches and time.monotonic() < deadline:
+        time.sleep(0.01)
 
 
 class TextFile:
@@ -191,6 +196,7 @@ class TextFile:
         self, types: dict[int, Any], options: dict[str, Any]
     ) -> Generator[Any, None, None]:
         layout, watch = self.layout, QuoteWatch()
+        _watches.add(watch)
         blank = f" \t{layout.dialect.delimiter}"
         reading = self.csv.ReadOptions(
             block_size=MAX_LINE_BYTES,
