@@ -27,12 +27,15 @@ def open_bytes(path: Path) -> Any:
 class Dialect:
     delimiter: str
     quoting: bool
+    # Columns are padded with runs of spaces, so two in a row do not enclose an empty cell.
+    is_aligned: bool = False
 
     def split(self, lines: Iterator[str], strict: bool = False) -> Iterator[Record]:
         """Yield the records that are not empty."""
         reader = csv.reader(
-            lines,
+            (f"{line.strip()}\n" for line in lines) if self.is_aligned else lines,
             delimiter=self.delimiter,
+            skipinitialspace=self.is_aligned,
             quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
             strict=strict,
         )
@@ -51,7 +54,8 @@ class Dialect:
     def read(self, path: Path, encoding: str, strict: bool = False) -> Iterator[Record]:
         with open_bytes(path) as stream:
             text = io.TextIOWrapper(stream, encoding, errors="replace", newline="")
-            yield from self.split(iter(lambda: text.readline(2 * MAX_LINE_BYTES), ""), strict)
+            lines = iter(lambda: text.readline(2 * MAX_LINE_BYTES), "")
+            yield from self.split((line.removeprefix("\ufeff") for line in lines), strict)
 
 
 class QuoteWatch:
