@@ -118,7 +118,10 @@ def test_a_bad_cell_costs_only_its_column(tmp_path, capsys):
 
 def test_blanks_can_be_screened_as_a_label(tmp_path, capsys):
     path = save(tmp_path, "a,b\n" + "".join(f"{i},{'yes' * (i > 20)}\n" for i in range(40)))
-    assert screen(capsys, path)[0] == []
+    pairs, reasons = screen(capsys, path)
+    assert not pairs
+    assert "21 blanks count as missing" in reasons["b"]
+    assert "--keep-labels" in reasons["b"]
     assert screen(capsys, path, "--keep-labels", "") == ([("a", "b")], {})
 
 

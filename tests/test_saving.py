@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
 from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic, random_locations
 from fsic_fast._values import _archive
@@ -77,6 +78,21 @@ def test_format_version_1_still_opens():
     ):
         assert (accumulator.locations, accumulator.n_omitted) == (locations, 1)
         assert_same_estimates(accumulator.result(), expected)
+
+
+def rows_of_version_2():
+    """Ordered labels, and a sparse side that is too wide to keep whole."""
+    step = np.arange(60)
+    x = pd.Categorical.from_codes(step % 3, ["low", "mid", "high"], ordered=True)
+    return x, sparse.csr_array((np.cos(step), (step, 9000 * (step % 4))), shape=(60, 2**17))
+
+
+def test_format_version_2_still_opens():
+    accumulator = NFSICAccumulator.load(FIXTURES / "accumulator_v2.npz")
+    locations = accumulator.locations
+    assert locations.columns_x == ("x>=low", "x>=mid", "x>=high")
+    assert np.flatnonzero(locations.w.any(axis=0)).tolist() == [0, 9000, 18000, 27000]
+    assert_same_estimates(accumulator.result(), nfsic(*rows_of_version_2(), locations=locations))
 
 
 def test_merging_different_locations_is_refused():

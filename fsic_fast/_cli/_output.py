@@ -55,7 +55,9 @@ def pairs_text(result: PairwiseResult) -> str:
     if len(found) == LISTED_PAIRS:
         lines.append("  --output lists every pair.")
     return "\n".join(
-        lines + [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
+        lines
+        + [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
+        + result._left_out()
     )
 
 

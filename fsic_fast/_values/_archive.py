@@ -54,7 +54,7 @@ def check_header(header: dict[str, Any], kind: str) -> None:
 
 def _refuse(kernel: object) -> NoReturn:
     raise ValueError(
-        f"cannot save the callable kernel {kernel!r:.80}: files hold no code; "
+        f"cannot save the callable kernel or subclass {kernel!r:.60}: files hold no code; "
         "use a built-in kernel, or pickle"
     )
 
