@@ -32,14 +32,13 @@ The last three apply to Parquet and ``.npy`` files too.
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from fsic_fast._files._layout import TextOptions
-from fsic_fast._files._source import ColumnNames, Source
-from fsic_fast._files._two_passes import run_on_file
-from fsic_fast._independence._split_stream import Plan
-from fsic_fast._inference._results import NFSICResult
-from fsic_fast._input._options import check_rng
+from fsic_fast._api._nfsic import nfsic_on
+from fsic_fast._features._locations import Locations
+from fsic_fast._results._single import NFSICResult
+from fsic_fast._sources._file import FileSource
+from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._reader import ColumnNames, FileReader
 from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
-from fsic_fast._values._locations import Locations
 
 __all__ = ["nfsic", "read_batches"]
 
@@ -52,7 +51,7 @@ def read_batches(
     They suit `fsic_fast.nfsic_stream` and `fsic_fast.NFSICAccumulator`. Missing values
     are null. The module's docstring lists the `text_options`.
     """
-    return Source(path, TextOptions(**text_options)).batches(x, y)
+    return FileReader(path, TextOptions(**text_options)).batches(x, y)
 
 
 def nfsic(
@@ -92,5 +91,6 @@ def nfsic(
     -------
     NFSICResult
     """
-    plan, rng = Plan(locations, n_locations, whiten, reg, nan_policy, workers), check_rng(rng)
-    return run_on_file(Source(path, TextOptions(**text_options)), x, y, plan, rng, progress)[0]
+    source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
+    with source.naming_lines():
+        return nfsic_on(source, locations, n_locations, whiten, reg, rng, workers)

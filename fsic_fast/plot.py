@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fsic_fast._inference._pairs._result import PairwiseResult
-from fsic_fast._inference._results import NFSICResult
-from fsic_fast._inference._witness_map import Axis, witness_map
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import as_pair
 from fsic_fast._input._schema import OTHER, Schema
+from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._witness_map import Axis, witness_map
 from fsic_fast._typing import Data, Floats
 
 if TYPE_CHECKING:

@@ -2,12 +2,14 @@
 
 from typing import Any, Literal
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._independence._pairwise import pairwise
+from fsic_fast._api._pairwise import pairwise
 from fsic_fast._input._columns import is_missing
 from fsic_fast._input._convert import as_matrix
+from fsic_fast._input._each_column import as_columns
 from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice, warn
 from fsic_fast._typing import Data, Floats
@@ -63,7 +65,17 @@ def nfsic_score(
         raise ValueError(f"no feature can be tested against y; of {name}: {reason}")
     for name, reason in list(result.reasons.items())[:1]:
         warn(f"not every column was tested, such as {name}: {reason}")
-    return result.statistic[:, 0], np.nan_to_num(result.pvalue[:, 0], nan=1.0)
+    scores = result.statistic[:, 0]
+    if hasattr(X, "columns") and len(scores) != len(X.columns):
+        scores = _one_for_each_vector(scores, X)
+    return scores, np.nan_to_num(np.exp(np.minimum(-scores, 0)), nan=1.0)
+
+
+def _one_for_each_vector(scores: Floats, X: Data) -> Floats:
+    """A column of vectors is one feature: it gets its best score, less Bonferroni's log count."""
+    columns = nw.from_native(X, eager_only=True).iter_columns()
+    widths = np.array([as_columns(column.to_native(), "X").schema.width for column in columns])
+    return np.asarray(np.fmax.reduceat(scores, widths.cumsum() - widths) - np.log(widths))
 
 
 def _has_few_integers(column: NDArray[Any]) -> bool:

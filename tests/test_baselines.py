@@ -2,21 +2,27 @@
 
 import itertools
 import json
+import operator
 import tracemalloc
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import linalg, sparse, stats
 
 import fsic_fast as ff
 from asv_benchmarks.validation.problems import NULLS
-from fsic_fast._inference import _exact_hsic
-from fsic_fast._inference._canonical import CanonicalNull
-from fsic_fast._inference._embedded import embed
-from fsic_fast._inference._tails import log_largest_root_tail, log_weighted_chi2_tail
+from fsic_fast._features._approximations import draw_features
+from fsic_fast._features._maps import FeatureRows
+from fsic_fast._features._ranks import ranked
 from fsic_fast._input._pair import as_pair
-from fsic_fast._input._ranks import ranked
+from fsic_fast._moments._cross import CrossMoments
+from fsic_fast._nulls._independent_rows import CanonicalNull
+from fsic_fast._nulls._tails import log_largest_root_tail, log_weighted_chi2_tail
+from fsic_fast._statistics import _exact_hsic
+from fsic_fast._statistics._feature_hsic import embed
 
 from . import reference
 from .helpers import assert_close, assert_size, problem
@@ -87,8 +93,23 @@ def test_fourier_hsic_and_canonical_correlation_match_dense_computations():
 def test_rdc_is_that_correlation_on_ranks():
     x, y, _ = problem(700, 3, 2)
     copula = as_pair(*((stats.rankdata(side, axis=0) - 0.5) / 700 for side in (x, y)), "raise")
-    null = CanonicalNull(embed(copula, (None, None), "fourier", 20, np.random.default_rng(0), 1))
-    assert_close(ff.rdc(np.exp(x), y**3, rng=0).statistic, null.correlation, 1e-9)
+    features = draw_features(copula, (None, None), "fourier", 20, np.random.default_rng(0))
+    a, b = FeatureRows(copula, *features, 1).centred()
+    bases = [np.linalg.svd(side, full_matrices=False)[:2] for side in (a, b)]
+    a, b = (vectors[:, values**2 > 1e-9 * values[0] ** 2] for vectors, values in bases)
+    assert_close(ff.rdc(np.exp(x), y**3, rng=0).statistic, np.linalg.norm(a.T @ b, 2), 1e-6)
+
+
+@given(st.lists(st.integers(1, 40), min_size=1, max_size=5), st.sampled_from([0, 1e6]))
+def test_cross_moments_merge_to_those_of_all_rows(sizes, offset):
+    rng = np.random.default_rng(sizes)
+    blocks = [offset + i + rng.exponential(size=(5, size)) for i, size in enumerate([2, *sizes])]
+    centred = np.hstack(blocks) - np.hstack(blocks).mean(axis=1, keepdims=True)
+    a, b = centred[:2], centred[2:]
+    total = reduce(operator.add, (CrossMoments.of(block[:2], block[2:]) for block in blocks))
+    assert_close(total.cross, a @ b.T, 1e-8)
+    assert_close(total.y.squares, b @ b.T, 1e-8)
+    assert_close(total.x.fourths, ((a**2).sum(axis=0) ** 2).sum(), 1e-8)
 
 
 def test_ranks_with_ties_dense_and_sparse():
@@ -110,7 +131,7 @@ def test_hsic_null_matches_enumeration(stored_rows, monkeypatch):
     values = np.array(
         [36 * reference.hsic(K, L[np.ix_(p, p)]) for p in itertools.permutations(range(6))]
     )
-    null = _exact_hsic.exact_null(
+    null = _exact_hsic.exact_hsic(
         as_pair(x, y, "raise"), tuple(UNIT.values()), np.random.default_rng(0), 1
     )
     assert_close([null.mean, null.deviation], [values.mean(), values.std()])

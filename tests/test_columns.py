@@ -240,3 +240,16 @@ def test_narrowed_locations_speak_of_all_columns():
     with pytest.raises(ValueError, match=f"missing value in row 399, column {x.indices[-1]}"):
         ff.nfsic(x, y, locations=tuned)
     assert ff.nfsic(x, y, locations=tuned, nan_policy="omit").n_omitted == 1
+
+
+def test_a_column_of_vectors_is_one_feature_to_scikit_learn():
+    scores, pvalues = nfsic_score(pl.DataFrame({"a": CODES, "e": VECTORS, "b": Y**2}), Y)
+    each = ff.pairwise(np.c_[CODES, VECTORS, Y**2], Y).statistic[:, 0]
+    np.testing.assert_allclose(scores, [each[0], each[1:4].max() - np.log(3), each[4]], rtol=1e-4)
+    assert pvalues[0] < 1e-6 < pvalues[1]
+
+
+def test_text_that_cannot_be_placed_in_a_known_order_gets_a_warning():
+    locations = ff.random_locations(ordered(CODES), Y, rng=0)
+    with pytest.warns(RuntimeWarning, match="no order here to place 'so-so' by"):
+        ff.nfsic(np.where(CODES == 2, "so-so", TEXT), Y, locations=locations)

@@ -11,10 +11,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fsic_fast as ff
-from fsic_fast._files._layout import TextOptions
-from fsic_fast._files._source import Source
-from fsic_fast._files._two_passes import run_on_file
-from fsic_fast._independence._split_stream import Plan
+from fsic_fast._api._nfsic import nfsic_on
+from fsic_fast._sources._file import FileSource
+from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._reader import FileReader
 
 from .helpers import assert_same_estimates
 
@@ -43,7 +43,7 @@ BODY = CSV.partition("\n")[2]
 def small_batches(monkeypatch):
     """Give files of a test's size several batches."""
     for module in ("_binary", "_source"):
-        monkeypatch.setattr(f"fsic_fast._files.{module}.BATCH_VALUES", 2**17)
+        monkeypatch.setattr(f"fsic_fast._sources._files.{module}.BATCH_VALUES", 2**17)
 
 
 def read(path, x=X, y=Y, **options):
@@ -148,9 +148,9 @@ def test_training_rows_come_from_all_over_a_sorted_file(large):
 def test_training_rows_are_exactly_those_left_out(tmp_path):
     rows = np.random.default_rng(0).standard_normal((300_000, 2))
     np.save(tmp_path / "t.npy", rows)
-    plan, rng = Plan("optimize", 10, "null", None, "raise", None), np.random.default_rng(0)
-    source = Source(tmp_path / "t.npy", TextOptions())
-    result, sample = run_on_file(source, "column1", "column2", plan, rng, False)
+    reader = FileReader(tmp_path / "t.npy", TextOptions())
+    source = FileSource(reader, "column1", "column2", "raise", progress=False)
+    result, sample = nfsic_on(source, rng=0), source.reservoir
     others = np.delete(rows, sample.rows[np.argsort(sample.keys)[:16_384]], axis=0)
     assert_same_estimates(result, ff.nfsic(*others.T, locations=result.locations))
 

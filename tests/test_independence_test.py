@@ -13,19 +13,19 @@ from scipy import sparse, special, stats
 from asv_benchmarks.validation.problems import NULLS, PROBLEMS
 from fsic_fast import independence_test
 from fsic_fast._core._grids import cell_scores
-from fsic_fast._inference._grids import _basis
-from fsic_fast._inference._grids._combined import CombinedNull, combine
-from fsic_fast._inference._grids._ladder import ladder
-from fsic_fast._inference._grids._side import Side, stretched
+from fsic_fast._features._ranks import ranked
 from fsic_fast._input._pair import as_pair
-from fsic_fast._input._ranks import ranked
+from fsic_fast._statistics._grids import _basis
+from fsic_fast._statistics._grids._combined import GridStatistic, combine
+from fsic_fast._statistics._grids._ladder import ladder
+from fsic_fast._statistics._grids._side import Side, stretched
 
 from .helpers import assert_close, assert_size, problem
 
 
 def combined_null(x, y):
     pair, rng = as_pair(x, y, "raise"), np.random.default_rng(0)
-    return CombinedNull(
+    return GridStatistic(
         *(Side(ranked(pair, table, np.float32), rng, 1) for table in (pair.x, pair.y))
     )
 
@@ -35,11 +35,11 @@ def test_exact_moments_and_pvalue_match_enumeration(dx):
     x, y, _ = problem(7, dx, 2)
     null, orders = combined_null(x, y), np.array(list(itertools.permutations(range(7))), np.int32)
     for family in null.families:
-        statistics = family.repaired()(orders)
+        statistics = family.permuted()(orders)
         assert_close(statistics[0], family.observed, 1e-4)
         assert_close(statistics.mean(axis=0), family.means, 1e-5)
         assert_close(statistics.var(axis=0), family.variances, 1e-4)
-    values = null.permuted_statistic(1)(orders)
+    values = null.permuter().prepare(1)(orders)
     exact = independence_test(x, y, method=stats.PermutationMethod(np.inf), rng=0)
     assert exact.pvalue == pytest.approx(np.mean(values >= values[0] - 1e-9), abs=2 / 5040)
 
@@ -52,7 +52,7 @@ def test_permuting_features_equals_permuting_rows(dx):
     a, b = (stretched((stats.rankdata(side, axis=0) - 0.5) / 300) for side in (x, y[order]))
     qa, qb = (np.linalg.qr(side - side.mean(axis=0))[0] for side in (a, b))
     cells = [ladder.cell(index) for index in range(len(ladder.means))]
-    statistic = ladder.repaired()(order[None])[0, cells.index((0, dx, 0, 4 - dx))]
+    statistic = ladder.permuted()(order[None])[0, cells.index((0, dx, 0, 4 - dx))]
     assert statistic == pytest.approx(299 * ((qa.T @ qb) ** 2).sum(), 1e-5)
 
 

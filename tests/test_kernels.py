@@ -12,7 +12,7 @@ from scipy import sparse
 from scipy.spatial.distance import cdist
 
 import fsic_fast as ff
-from fsic_fast._values._approximations import FourierFeatures
+from fsic_fast._features._approximations import FourierFeatures
 
 from . import reference
 from .helpers import ROOT, assert_close, assert_same_estimates, problem

@@ -20,7 +20,7 @@ from sklearn.pipeline import make_pipeline
 
 import fsic_fast as ff
 from asv_benchmarks.validation.pairs import COLUMNS
-from fsic_fast._inference._pairs._qvalues import qvalues
+from fsic_fast._nulls._qvalues import qvalues
 from fsic_fast.sklearn import nfsic_score
 
 from . import reference

@@ -12,7 +12,7 @@ from scipy import stats
 from asv_benchmarks.validation.problems import NULLS
 from fsic_fast import Gaussian, Locations, NFSICAccumulator, fsic, hsic, independence_test, nfsic
 from fsic_fast._core._permutations import random_orders
-from fsic_fast._inference._tails import log_gamma_tail
+from fsic_fast._nulls._tails import log_chi2_tail
 
 from . import reference
 from .helpers import assert_close, assert_size, problem, reference_features
@@ -68,7 +68,7 @@ def test_shuffles_are_uniform(n):
 def test_log_tail_matches_the_poisson_sum(shape, distance):
     x = shape + distance * shape**0.5
     expected = np.logaddexp.reduce(stats.poisson.logpmf(np.arange(shape), x))
-    assert log_gamma_tail(shape, x) == pytest.approx(expected, rel=1e-9)
+    assert log_chi2_tail(2 * shape, 2 * x) == pytest.approx(expected, rel=1e-9)
 
 
 def test_the_default_picks_each_null_where_it_belongs():

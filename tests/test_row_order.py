@@ -147,3 +147,10 @@ def test_a_signal_too_weak_for_tuning_is_still_found(test, signal):
     for seed in range(2):
         x, noise = np.random.default_rng(seed).standard_normal((2, 600_000))
         assert test(x, signal(x) + noise, rng=seed).pvalue < 1e-4
+
+
+def test_a_stream_that_is_grouped_by_a_joint_key_gets_a_warning():
+    x, y = np.random.default_rng(0).standard_normal((2, 100_000))
+    rows = np.argsort(x * y > 0, kind="stable")
+    with pytest.warns(RuntimeWarning, match="looks sorted"):
+        ff.nfsic_stream(in_batches(x[rows], y[rows]), rng=0)

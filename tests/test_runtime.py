@@ -101,7 +101,7 @@ def test_no_cgroups_mean_no_quota(tmp_path):
 
 LIMITS_IN_TILES = """
 import numpy as np, scipy.linalg, threadpoolctl, fsic_fast
-from fsic_fast._inference._pairs import _tiles
+from fsic_fast._statistics._pairs import _tiles
 
 # OpenMP's limit binds one thread, as MKL's does, so here it counts as a BLAS.
 threadpoolctl.OpenMPController.user_api = "blas"

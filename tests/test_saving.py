@@ -11,8 +11,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic, random_locations
-from fsic_fast._values import _archive
+from fsic_fast import Gaussian, Locations, NFSICAccumulator, _archive, nfsic, random_locations
 
 from .helpers import ROOT, assert_same_estimates, problem
 

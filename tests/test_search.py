@@ -13,10 +13,10 @@ from threadpoolctl import threadpool_info
 
 import fsic_fast as ff
 from asv_benchmarks.validation.problems import NULLS, PROBLEMS
-from fsic_fast._inference._search._objective import objective
-from fsic_fast._inference._search._refine import refine
-from fsic_fast._inference._search._space import Placement, WarpedSpace
 from fsic_fast._input._schema import Schema
+from fsic_fast._tuning._objective import objective
+from fsic_fast._tuning._refine import refine
+from fsic_fast._tuning._space import Placement, WarpedSpace
 
 from . import reference
 from .helpers import ROOT, assert_close, assert_same_estimates, assert_size, problem

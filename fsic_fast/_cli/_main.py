@@ -11,6 +11,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from fsic_fast import plot
+from fsic_fast._api._nfsic import nfsic_on
+from fsic_fast._api._pairwise import pairwise
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._cli._output import (
@@ -21,13 +23,10 @@ from fsic_fast._cli._output import (
     pairs_text,
     write_file,
 )
-from fsic_fast._files._layout import TextOptions
-from fsic_fast._files._source import Source
-from fsic_fast._files._two_passes import run_on_file
-from fsic_fast._independence._pairwise import pairwise
-from fsic_fast._independence._split_stream import Plan
 from fsic_fast._input._extras import import_extra
-from fsic_fast._input._options import check_rng
+from fsic_fast._sources._file import FileSource
+from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._reader import FileReader
 
 # What a shell reports of a program that SIGPIPE ended.
 PIPE_CLOSED = 141
@@ -42,8 +41,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
         try:
             fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(TextOptions)}
-            source = Source(options.file, TextOptions(**fields))
-            (_test if options.command == "test" else _screen)(source, options)
+            reader = FileReader(options.file, TextOptions(**fields))
+            (_test if options.command == "test" else _screen)(reader, options)
         except KeyboardInterrupt:
             return INTERRUPTED
         except BrokenPipeError:
@@ -56,14 +55,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _check_output(path: Path, source: Source) -> None:
+def _check_output(path: Path, reader: FileReader) -> None:
     """Fail now, and not after the whole file has been read."""
     if is_stream(path):
         return
     folder = path.resolve().parent
     if not folder.is_dir():
         raise FileNotFoundError(f"cannot write {path}: the folder does not exist")
-    if path.exists() and path.samefile(source.path):
+    if path.exists() and path.samefile(reader.path):
         raise ValueError(f"{path} is the input file; write to another one")
     if path.is_dir():
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
@@ -71,18 +70,18 @@ def _check_output(path: Path, source: Source) -> None:
         raise PermissionError(f"cannot write {path}: it or its folder is read-only")
 
 
-def _test(source: Source, options: argparse.Namespace) -> None:
+def _test(reader: FileReader, options: argparse.Namespace) -> None:
     if options.plot:
-        _check_output(options.plot, source)
+        _check_output(options.plot, reader)
         import_extra("matplotlib", "plot").use("Agg")
         formats = (
             import_extra("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
         )
         if options.plot.suffix.lower()[1:] not in formats:
             raise ValueError(f"cannot draw {options.plot}; end its name with .png, .svg or .pdf")
-    plan = Plan("optimize", 10, "null", None, options.nan_policy, None)
-    rng, progress = check_rng(options.seed), sys.stderr.isatty()
-    result, sample = run_on_file(source, options.x, options.y, plan, rng, progress)
+    source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
+    with source.naming_lines():
+        result, sample = nfsic_on(source, rng=options.seed), source.reservoir
     try:
         print(nfsic_json(result) if options.json else result._in_words(), flush=True)
     finally:  # A reader that leaves early, as `head` does, must not cost the file.
@@ -93,10 +92,10 @@ def _test(source: Source, options: argparse.Namespace) -> None:
             write_file(options.plot, image.getvalue())
 
 
-def _screen(source: Source, options: argparse.Namespace) -> None:
+def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
-        _check_output(options.output, source)
-    table, faults = source.whole(options.target)
+        _check_output(options.output, reader)
+    table, faults = reader.whole(options.target)
     sides = table, None
     if options.target is not None:
         sides = table.drop_columns(options.target), table.select([options.target])

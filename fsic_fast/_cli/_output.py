@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
-from fsic_fast._inference._pairs._result import PairwiseResult
-from fsic_fast._inference._results import NFSICResult, format_pvalue
-from fsic_fast._values._archive import replacing
+from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._results._single import NFSICResult, format_pvalue
 
 LISTED_PAIRS = 20
 

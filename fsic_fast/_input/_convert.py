@@ -149,7 +149,7 @@ def _from_columns(
     if expected:
         levels, ordered = expected.levels, expected.ordered
         columns = [
-            conform(column, levels.get(index), n_rows, labels[index])
+            conform(column, expected, index, n_rows, labels[index])
             for index, column in enumerate(columns)
         ]
     else:

@@ -61,7 +61,8 @@ def _as_labelled(values: Data) -> Data:
     """Wrap the bare arrays of pandas and Arrow, which NumPy would strip of their types."""
     pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
     if pandas and isinstance(values, pandas.Index | pandas.api.extensions.ExtensionArray):
-        return pandas.Series(values, copy=False)
+        is_tuples = isinstance(values, pandas.MultiIndex)
+        return values if is_tuples else pandas.Series(values, copy=False)
     if arrow and isinstance(values, arrow.RecordBatch):
         return arrow.Table.from_batches([values])
     if arrow and isinstance(values, arrow.Array):

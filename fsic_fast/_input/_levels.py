@@ -6,6 +6,7 @@ import numpy as np
 
 from fsic_fast._input._columns import Categories, Column, Numbers
 from fsic_fast._input._options import warn
+from fsic_fast._input._schema import Schema
 from fsic_fast._typing import Indices
 
 MAX_LEVELS = 64
@@ -85,8 +86,9 @@ def _is_numeral(text: str) -> bool:
     return True
 
 
-def conform(column: Column, levels: tuple[str, ...] | None, n_rows: int, label: str) -> Column:
-    """Check a column against the locations' `levels`. One that is all missing fits any."""
+def conform(column: Column, expected: Schema, index: int, n_rows: int, label: str) -> Column:
+    """Check a column against the one that the locations know. One that is all missing fits any."""
+    levels = expected.levels.get(index)
     if isinstance(column, Numbers):
         if levels is None:
             return column
@@ -100,4 +102,11 @@ def conform(column: Column, levels: tuple[str, ...] | None, n_rows: int, label: 
         raise TypeError(f"{label} holds categories, but the locations were made for numbers")
     if not is_empty and set(levels).isdisjoint(column.levels):
         warn(f"{label} has none of the labels that the locations know, such as {levels[0]!r:.60}")
+    elif index in expected.ordered and not column.is_ordered:
+        used = (column.levels[code] for code in np.flatnonzero(level_counts(column)))
+        for unknown in sorted(set(used).difference(levels))[:1]:
+            warn(
+                f"{label} was ordered, but has no order here to place {unknown!r:.60} by; such "
+                "labels count as below all others. Pass it as an ordered category"
+            )
     return column

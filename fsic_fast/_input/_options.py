@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 
 from fsic_fast._core._threads import allowed_threads
-from fsic_fast._typing import Seed
+from fsic_fast._typing import Seed, Whiten
 
 MAX_WORKERS = 1024
 
@@ -36,6 +36,12 @@ def check_non_negative(name: str, value: object) -> float:
     return float(value)
 
 
+def check_whitening(whiten: Whiten, reg: float | None) -> float:
+    """Check both options, and return `reg` as a number."""
+    check_choice("whiten", whiten, ("null", "sample"))
+    return 0.0 if reg is None else check_non_negative("reg", reg)
+
+
 def check_workers(workers: int | None) -> int:
     """Return the number of threads to use. None and -1 ask for the default."""
     if workers is None or workers == -1:
@@ -49,6 +55,11 @@ def check_rng(rng: Seed) -> np.random.Generator:
     except (TypeError, ValueError) as error:
         message = f"rng must be None, a non-negative integer or a numpy Generator; got {rng!r}"
         raise type(error)(message) from None
+
+
+def shared_rng(rng: Seed) -> np.random.Generator | None:
+    """Return one generator for all steps of a call. None stays, as most calls never draw."""
+    return None if rng is None else check_rng(rng)
 
 
 def warn(message: str) -> None:

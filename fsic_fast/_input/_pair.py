@@ -49,6 +49,8 @@ class Pair:
     y: Table
     skipped: Indices
     n_omitted: int
+    # If these rows are a sample: the number of each in its source, for error messages.
+    row_numbers: Indices | None = None
 
     @property
     def n_samples(self) -> int:
@@ -96,6 +98,7 @@ class Pair:
         largest, place = -1.0, ""
         for table in (self.x, self.y):
             size, row, name = table.worst_cell(self.skipped)
+            row = row if self.row_numbers is None else int(self.row_numbers[row])
             if not np.isfinite(size):
                 raise BadValueError(table.side, row, name, bool(np.isnan(size)))
             if size > largest:

@@ -1,0 +1,1 @@
+"""One file for each public call: check the arguments, compose the pipeline, return a result."""

@@ -1,0 +1,86 @@
+"""The first and last steps of the tests at locations, `nfsic` and `fsic`."""
+
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from fsic_fast._features._locations import MAX_LOCATIONS, Locations
+from fsic_fast._features._maps import FeatureRows
+from fsic_fast._features._random_locations import draw_locations
+from fsic_fast._input._options import check_count, check_rng, warn
+from fsic_fast._input._pair import as_batch
+from fsic_fast._moments._witness import WitnessPlan
+from fsic_fast._nulls._method import PValue
+from fsic_fast._nulls._row_order import follows_both_sides
+from fsic_fast._results._single import NFSICResult
+from fsic_fast._sources._base import Draw, Planner, Run
+from fsic_fast._statistics._witness import WitnessStatistic
+from fsic_fast._tuning._importance import column_importance
+from fsic_fast._tuning._search import most_training_rows, search
+from fsic_fast._typing import Seed
+
+LocationsOption: TypeAlias = Locations | Literal["optimize", "random"]
+
+SORTED_STREAM = (
+    "the stream looks sorted, or ordered in time, on both sides. Its first rows chose the "
+    "locations and were left out, which can make the others look dependent, so do not trust a "
+    "small p-value. Shuffle the rows, use fsic_fast.io.nfsic on a file, or pass Locations, "
+    "which test every row"
+)
+
+
+class LocationPlanner(Planner[WitnessPlan]):
+    """Tunes locations on a sample, or draws them from it."""
+
+    def __init__(self, n_locations: int, *, trains: bool) -> None:
+        self.n_locations, self.trains = n_locations, trains
+
+    def fit(self, draw: Draw, rng: np.random.Generator, n_threads: int) -> WitnessPlan:
+        pair, rows, count = draw.pair, draw.training_rows, self.n_locations
+        if rows is None:
+            return WitnessPlan(draw_locations(pair, count, rng))
+        return WitnessPlan(search(pair, rows, count, rng, n_threads, n_tested=draw.n_others))
+
+
+def plan_locations(locations: LocationsOption, n_locations: int) -> WitnessPlan | LocationPlanner:
+    n_locations = check_count("n_locations", n_locations, 1, MAX_LOCATIONS)
+    if isinstance(locations, Locations):
+        return WitnessPlan(locations)
+    if not (isinstance(locations, str) and locations in ("optimize", "random")):
+        raise ValueError(
+            f"locations must be 'optimize', 'random' or a Locations; got {locations!r:.60}"
+        )
+    return LocationPlanner(n_locations, trains=locations == "optimize")
+
+
+def feature_rows(run: Run[WitnessPlan], n_threads: int) -> FeatureRows | None:
+    """Return the tested rows as features, if they are in memory."""
+    pair = run.tally.rows
+    return FeatureRows(pair, *run.plan.locations._features, n_threads) if pair else None
+
+
+def located_result(
+    statistic: WitnessStatistic, pvalue: PValue, run: Run[WitnessPlan], rng: Seed, n_threads: int
+) -> NFSICResult:
+    locations, training, tested = run.plan.locations, run.held_out, run.tally.rows
+    importance: tuple[dict[str, float], dict[str, float]] = {}, {}
+    if training and tested and not statistic.constant_sides:
+        sample = tested.draw_rows(most_training_rows(tested.n_columns), check_rng(rng))
+        importance = column_importance(tested, sample, locations, n_threads)
+    if training and training.following:
+        following = as_batch(*training.following, "omit", run.plan.schemas)
+        if follows_both_sides(training.pair, following, locations, statistic.moments):
+            warn(SORTED_STREAM)
+    return NFSICResult._of(
+        statistic,
+        pvalue,
+        run.tally.n_omitted,
+        df=int(statistic.df),
+        n_train=training.n_drawn if training else 0,
+        witness=statistic.estimates.witness,
+        covariance=statistic.estimates.covariance,
+        zscores=statistic.estimates.zscores,
+        locations=locations,
+        importance_x=importance[0],
+        importance_y=importance[1],
+    )

@@ -1,1 +1,0 @@
-"""The public tests. Each checks its options, calls down, and builds a result."""

@@ -1,1 +1,0 @@
-"""The choice of locations, the J × J solve, null distributions and results."""

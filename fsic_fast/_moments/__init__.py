@@ -1,0 +1,1 @@
+"""Sums over rows of products of features. They add with ``+``, in any order."""

@@ -1,0 +1,93 @@
+"""The cross-products of two sets of features: all that HSIC and RDC need of the rows."""
+
+import operator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from fsic_fast._features._maps import FeatureRows
+from fsic_fast._moments._witness import CONSTANT_SPREAD
+from fsic_fast._typing import Floats
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """One side's sums over rows of a, its features less `centre`."""
+
+    centre: Floats
+    squares: Floats  # Σ aaᵀ
+    cubes: Floats  # Σ ‖a‖²a, which only serves to move the centre
+    fourths: float  # Σ ‖a‖⁴
+
+    @classmethod
+    def of(cls, centre: Floats, centred: Floats) -> "Scatter":
+        norms = np.einsum("ij,ij->j", centred, centred)
+        return cls(centre, centred @ centred.T, centred @ norms, float(norms @ norms))
+
+    def moved(self, step: Floats, n: int) -> "Scatter":
+        """Return the sums of a − step, by expanding the powers. The centre must be the mean."""
+        pull, length, trace = self.squares @ step, float(step @ step), float(self.squares.trace())
+        spread = 4 * float(step @ (pull - self.cubes)) + length * (2 * trace + n * length)
+        return Scatter(
+            self.centre + step,
+            self.squares + n * np.outer(step, step),
+            self.cubes - 2 * pull - (trace + n * length) * step,
+            self.fourths + spread,
+        )
+
+    def __add__(self, other: "Scatter") -> "Scatter":
+        """Add sums that have the same centre."""
+        return Scatter(
+            self.centre,
+            self.squares + other.squares,
+            self.cubes + other.cubes,
+            self.fourths + other.fourths,
+        )
+
+
+@dataclass(frozen=True)
+class CrossMoments:
+    """Sums of the centred features a of x and b of y. They merge as in Chan, Golub and LeVeque."""
+
+    n_samples: int
+    x: Scatter
+    y: Scatter
+    cross: Floats  # Σ abᵀ
+
+    @classmethod
+    def of(cls, a: Floats, b: Floats) -> "CrossMoments":
+        """Sum one block of features, of shape (features, rows). It is centred in place."""
+        means = a.mean(axis=1), b.mean(axis=1)
+        a -= means[0][:, None]
+        b -= means[1][:, None]
+        return cls(a.shape[1], Scatter.of(means[0], a), Scatter.of(means[1], b), a @ b.T)
+
+    def __add__(self, other: "CrossMoments") -> "CrossMoments":
+        m, n = self.n_samples, other.n_samples
+        gaps = other.x.centre - self.x.centre, other.y.centre - self.y.centre
+        x, y = (
+            own.moved(gap * (n / (m + n)), m) + theirs.moved(gap * (-m / (m + n)), n)
+            for own, theirs, gap in zip((self.x, self.y), (other.x, other.y), gaps, strict=True)
+        )
+        cross = self.cross + other.cross + np.outer(gaps[0] * (m * n / (m + n)), gaps[1])
+        return CrossMoments(m + n, x, y, cross)
+
+    def constant_sides(self) -> list[str]:
+        """Name the sides whose features vary by no more than rounding error."""
+        return [
+            name
+            for name, side in (("x", self.x), ("y", self.y))
+            if side.squares.trace()
+            <= self.n_samples * CONSTANT_SPREAD**2 * side.centre @ side.centre
+        ]
+
+
+def cross_moments(rows: FeatureRows) -> CrossMoments:
+    """Fold over the rows, once."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        parts = (CrossMoments.of(a, b) for a, b in rows.blocks() if a.shape[1])
+        total = reduce(operator.add, parts)
+    if not np.isfinite(total.x.fourths + total.y.fourths):
+        rows.pair.refuse_bad_value()
+    return total

@@ -1,0 +1,163 @@
+"""The sums of NFSIC, and the estimates that follow from them.
+
+At each of J locations (v, w), a row has the features k = k(x, v) and l = l(y, w). With a and b
+for those less their means, the sums are of products of a∘b, a, b and 1.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._core import _moments as engine
+from fsic_fast._core._estimates import estimates
+from fsic_fast._features._locations import Locations
+from fsic_fast._features._maps import FeatureRows, KernelFeatures
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._typing import Flags, Floats
+
+# A feature whose spread is under this share of its mean is rounding error.
+CONSTANT_SPREAD = 1e-12
+# Below this a variance squared would underflow.
+SMALLEST_VARIANCE = 1e-140
+# Multiply-adds that one more pass costs for each location and row, beside one for each column.
+PASS_COST = 120
+
+
+@dataclass(slots=True)
+class WitnessMoments:
+    """Sums over rows, centred on their means; ``_core/_moments.pyx`` gives the layout.
+
+    Arrays of length 2J hold the features k of x, then the features l of y.
+    """
+
+    state: Floats
+    n_locations: int
+
+    @classmethod
+    def empty(cls, n_locations: int) -> "WitnessMoments":
+        return cls(np.zeros(engine.state_size(n_locations)), n_locations)
+
+    def __add__(self, other: "WitnessMoments") -> "WitnessMoments":
+        if not self.n_samples or not other.n_samples:
+            return self if self.n_samples else other
+        return WitnessMoments(
+            engine.merge(self.state, other.state, self.n_locations), self.n_locations
+        )
+
+    @property
+    def n_samples(self) -> int:
+        return int(self.state[-1])
+
+    @property
+    def means(self) -> Floats:
+        return self.state[: 2 * self.n_locations]
+
+    @property
+    def cubes(self) -> Floats:
+        return self.state[2 * self.n_locations : 4 * self.n_locations]
+
+    @property
+    def fourths(self) -> Floats:
+        return self.state[4 * self.n_locations : 6 * self.n_locations]
+
+    @property
+    def gram(self) -> Floats:
+        return self.state[6 * self.n_locations :].reshape(-1, 3 * self.n_locations + 1)
+
+    def scatter(self, block: int) -> Floats:
+        """Return the sum of outer products of a∘b (block 0), a (1) or b (2)."""
+        span = slice(block * self.n_locations, (block + 1) * self.n_locations)
+        return self.gram[span, span]
+
+    @property
+    def variances(self) -> Floats:
+        return self.gram.diagonal()[self.n_locations : -1] / self.n_samples
+
+    @property
+    def varies(self) -> Flags:
+        return self.variances > (CONSTANT_SPREAD * self.means) ** 2 + SMALLEST_VARIANCE
+
+    @property
+    def witness(self) -> Floats:
+        """û, the unbiased covariance of k and l at each location."""
+        return self.gram[-1, : self.n_locations] / (self.n_samples - 1)
+
+    def estimates(self) -> "Estimates":
+        return Estimates(
+            *estimates(self.state, self.n_locations, CONSTANT_SPREAD, SMALLEST_VARIANCE)
+        )
+
+
+class Estimates(NamedTuple):
+    """Read-only. Locations with a constant feature have 0 as z-score and as kurtosis."""
+
+    witness: Floats  # û
+    covariance: Floats  # ΓΓᵀ/n
+    null_covariance: Floats  # of √n·û when the rows of y are permuted
+    zscores: Floats
+    kurtosis_products: Floats
+    largest_kurtosis_product: float
+    n_live: int
+
+
+def sample_covariance(witness: Floats, scatter: Floats, n: int) -> Floats:
+    """Return ΓΓᵀ/n from û and the sum of (a∘b)(a∘b)ᵀ; leading axes are batches."""
+    return scatter / n - (n - 2) / n * (witness[..., :, None] * witness[..., None, :])
+
+
+class WitnessPlan(NamedTuple):
+    """The `Plan` of NFSIC and FSIC: the kernels at their locations."""
+
+    locations: Locations
+
+    @property
+    def schemas(self) -> tuple[Schema, Schema]:
+        return self.locations._schemas
+
+    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> WitnessMoments:
+        route = accumulate if will_merge else final_moments
+        return route(pair, *self.locations._features, n_threads)
+
+
+def accumulate(
+    pair: Pair, left: KernelFeatures, right: KernelFeatures, n_threads: int
+) -> WitnessMoments:
+    """Stream the kept rows through the engine, once."""
+    total = None
+    for x, y, skipped in pair.blocks(min(left.max_rows, right.max_rows)):
+        part = WitnessMoments(
+            engine.accumulate(left.bind(x), right.bind(y), skipped, n_threads), left.count
+        )
+        total = part if total is None else total + part
+    return WitnessMoments.empty(left.count) if total is None else _checked(total, pair)
+
+
+def final_moments(
+    pair: Pair, left: KernelFeatures, right: KernelFeatures, n_threads: int
+) -> WitnessMoments:
+    """Return moments that will not be merged, by the cheaper of two routes.
+
+    Merging needs 3J² more multiply-adds a row. With many locations in few columns,
+    it is cheaper to compute the features twice, the first time for their means.
+    """
+    count = left.count
+    if 3 * count < pair.n_columns + PASS_COST:
+        return accumulate(pair, left, right, n_threads)
+    means = np.zeros(2 * count)
+    for k, l in FeatureRows(pair, left, right, n_threads).blocks():
+        means += np.concatenate([k.sum(axis=1), l.sum(axis=1)]) / pair.n_samples
+    total = WitnessMoments.empty(count)
+    for x, y, skipped in pair.blocks(min(left.max_rows, right.max_rows)):
+        total.state[:] += engine.accumulate(left.bind(x), right.bind(y), skipped, n_threads, means)
+    total.means[:] = means
+    return _checked(total, pair)
+
+
+def _checked(moments: WitnessMoments, pair: Pair) -> WitnessMoments:
+    # No sum is larger than these, and every feature is in them.
+    if not math.isfinite(sum(moments.fourths.tolist())):
+        pair.refuse_bad_value()
+    return moments

@@ -1,0 +1,120 @@
+"""The result of `pairwise`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from fsic_fast._input._pair import MIN_ROWS
+from fsic_fast._results._single import format_pvalue
+from fsic_fast._typing import Floats, Indices
+
+SHOWN = 5
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class PairwiseResult:
+    """Matrices with a row for each column of x, and a column for each of y (or of x again).
+
+    A pair that was not tested is NaN in all but `n_samples`, and does not count towards
+    the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair with
+    under 4 shared rows or a side that is constant on them.
+
+    Attributes
+    ----------
+    statistic : ndarray
+        −`log_pvalue`, but not clipped at 0, so that it ranks weak pairs too.
+    pvalue, log_pvalue : ndarray
+        The logarithm stays finite where the p-value underflows.
+    qvalue : ndarray
+        Benjamini and Hochberg's adjusted p-value, over all tested pairs.
+    effect_size : ndarray
+        From 0 to 1, less what chance explains. For a linear trend it is near |correlation|.
+    n_samples : ndarray
+        The rows where both columns are present.
+    columns_x, columns_y : tuple of str
+    reasons : dict
+        Why a column could not be tested, by its name; "name (of y)" if x has that name too.
+    method : str
+    """
+
+    statistic: Floats
+    pvalue: Floats
+    log_pvalue: Floats
+    qvalue: Floats
+    effect_size: Floats
+    n_samples: Indices
+    columns_x: tuple[str, ...]
+    columns_y: tuple[str, ...]
+    reasons: dict[str, str]
+    method: str = "asymptotic"
+    _is_symmetric: bool = field(default=False)
+    _backend: Any = field(default="pandas")
+
+    def to_frame(self) -> Any:
+        """List each pair once, strongest evidence first and untested pairs last.
+
+        The frame is of the input's library, or of pandas for arrays. Its columns are x, y,
+        statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
+        """
+        if self._is_symmetric:
+            rows, columns = np.triu_indices(len(self.columns_x), 1)
+        else:
+            rows, columns = np.indices(self.pvalue.shape).reshape(2, -1)
+        order = np.argsort(-self.statistic[rows, columns], kind="stable")
+        rows, columns = rows[order], columns[order]
+        fields = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples")
+        table = {
+            "x": np.array(self.columns_x, dtype=object)[rows],
+            "y": np.array(self.columns_y, dtype=object)[columns],
+            **{name: getattr(self, name)[rows, columns] for name in fields},
+        }
+        return nw.from_dict(table, backend=self._backend).to_native()
+
+    def _discoveries(self) -> tuple[Indices, ...]:
+        is_found = self.qvalue <= 0.05
+        return np.nonzero(np.triu(is_found) if self._is_symmetric else is_found)
+
+    def _summary(self, n_found: int) -> str:
+        n_tested = np.count_nonzero(self.pvalue >= 0) // (1 + self._is_symmetric)
+        return f"{n_tested:,} pairs tested, {n_found:,} dependent at q <= 0.05"
+
+    def _left_out(self) -> list[str]:
+        """Count the untested pairs that `reasons` does not explain, by their cause."""
+        in_both = set() if self._is_symmetric else set(self.columns_x)
+        names_y = [f"{name} (of y)" if name in in_both else name for name in self.columns_y]
+        usable_x, usable_y = (
+            [name not in self.reasons for name in names] for names in (self.columns_x, names_y)
+        )
+        is_left_out = np.isnan(self.pvalue) & np.outer(usable_x, usable_y)
+        if self._is_symmetric:
+            is_left_out = np.triu(is_left_out, 1)
+        has_rows, lines = self.n_samples >= MIN_ROWS, []
+        for pairs, why in (
+            (is_left_out & ~has_rows, f"with under {MIN_ROWS} rows in common"),
+            (is_left_out & has_rows, "with too little variation in the rows they have in common"),
+        ):
+            if count := int(np.count_nonzero(pairs)):
+                i, j = np.unravel_index(np.argmax(pairs), pairs.shape)
+                lines.append(
+                    f"Not tested: {count:,} pair{'s' * (count > 1)} {why}, such as "
+                    f"{self.columns_x[i]} and {self.columns_y[j]}"
+                )
+        return lines
+
+    def __repr__(self) -> str:
+        rows, columns = self._discoveries()
+        lines = [f"PairwiseResult({self._summary(len(rows))})"]
+        for best in np.argsort(-self.statistic[rows, columns], kind="stable")[:SHOWN]:
+            i, j = rows[best], columns[best]
+            lines.append(
+                f"  {self.columns_x[i]} and {self.columns_y[j]}: effect size "
+                f"{self.effect_size[i, j]:.2f}, p = {format_pvalue(self.log_pvalue[i, j])}"
+            )
+        lines += [
+            f"  Not tested: {name}, as {why}" for name, why in list(self.reasons.items())[:SHOWN]
+        ]
+        if len(self.reasons) > SHOWN:
+            lines.append(f"  ... and {len(self.reasons) - SHOWN} more in .reasons")
+        return "\n".join(lines + [f"  {line}" for line in self._left_out()])

@@ -1,0 +1,99 @@
+"""What every source of rows offers, and the one driver that runs a test on any of them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from fsic_fast._input._batches import Batch
+from fsic_fast._input._levels import MAX_LEVELS
+from fsic_fast._input._options import check_rng
+from fsic_fast._input._pair import Pair, check_enough_rows
+from fsic_fast._moments._plan import Plan, Sums
+from fsic_fast._typing import Indices, Seed
+
+AnyPlan = TypeVar("AnyPlan", bound=Plan[Any])
+
+
+@dataclass(slots=True)
+class Tally(Generic[Sums]):
+    """A plan's sums over some rows, and how many more were omitted for a missing value."""
+
+    sums: Sums
+    n_omitted: int
+    # The rows themselves, if all are in memory, so that they can be permuted.
+    rows: Pair | None = None
+
+    def __add__(self, other: "Tally[Sums]") -> "Tally[Sums]":
+        return Tally(self.sums + other.sums, self.n_omitted + other.n_omitted)
+
+
+@dataclass(slots=True)
+class Draw:
+    """A sample of a source's rows, to make a plan from."""
+
+    pair: Pair
+    # For training: the rows of `pair` that may be read, in random order.
+    training_rows: Indices | None
+    n_drawn: int
+    n_others: float  # infinite if that is not known yet
+    # The source with the drawn rows, and without them.
+    everything: "Source"
+    others: "Source"
+    # If the sample is the first rows, and so may not be random: some that come next.
+    following: Batch | None = None
+
+
+class Source(ABC):
+    """Paired rows, from anywhere."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+        """Draw a sample. One for training must leave rows to test; any other may be all rows."""
+
+    @abstractmethod
+    def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
+        """Take the plan's sums over all rows."""
+
+
+class Planner(ABC, Generic[AnyPlan]):
+    """Makes a plan from a sample. It `trains` if it looks at how x and y are paired."""
+
+    trains: bool
+
+    @abstractmethod
+    def fit(self, draw: Draw, rng: np.random.Generator, n_threads: int) -> AnyPlan: ...
+
+
+@dataclass(slots=True)
+class Run(Generic[AnyPlan]):
+    plan: AnyPlan
+    tally: Tally[Any]
+    # The sample that made the plan, if its rows were left out of the tally.
+    held_out: Draw | None = None
+
+
+def run_pass(
+    source: Source, plan: AnyPlan | Planner[AnyPlan], rng: Seed, n_threads: int
+) -> Run[AnyPlan]:
+    """Sample and plan, unless the plan is given; then fold over the rows that may be tested."""
+    held_out = None
+    if isinstance(plan, Planner):
+        planner, rng = plan, check_rng(rng)
+        draw = source.draw(rng, for_training=planner.trains)
+        plan = planner.fit(draw, rng, n_threads)
+        if planner.trains or (draw.n_others and _marks_its_sample(plan)):
+            held_out = draw
+        source = draw.others if held_out else draw.everything
+    tally = source.fold(plan, n_threads)
+    check_enough_rows(tally.sums.n_samples, tally.n_omitted)
+    return Run(plan, tally, held_out)
+
+
+def _marks_its_sample(plan: Plan[Any]) -> bool:
+    """Labels that were kept for being common in a sample mark the sample's rows.
+
+    If both sides keep only some of their labels, the shared mark would look like dependence.
+    """
+    return all(MAX_LEVELS in map(len, schema.levels.values()) for schema in plan.schemas)

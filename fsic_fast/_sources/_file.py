@@ -1,0 +1,49 @@
+"""Rows from columns of a file."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from fsic_fast._input._batches import Batch, as_row_sets
+from fsic_fast._input._pair import BadValueError
+from fsic_fast._input._progress import tracked
+from fsic_fast._sources._batched import BatchedSource, Total, add_in_turn
+from fsic_fast._sources._files._reader import ColumnNames, FileReader
+from fsic_fast._typing import NanPolicy
+
+
+class FileSource(BatchedSource):
+    def __init__(
+        self,
+        reader: FileReader,
+        x: ColumnNames,
+        y: ColumnNames,
+        nan_policy: NanPolicy,
+        progress: bool,
+    ) -> None:
+        super().__init__(nan_policy)
+        self._reader, self._names, self._progress = reader, (x, y), progress
+
+    def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
+        reader, seen = self._reader, self.reservoir and self.reservoir.n_seen
+        batches = (as_row_sets(*batch) for batch in reader.batches(*self._names, self.nan_policy))
+        shown = tracked(
+            batches, self._progress, "row", seen or reader.file.n_rows, lambda b: len(b[0])
+        )
+        total, n_rows = add_in_turn(step, shown)
+        if seen and n_rows != seen:
+            raise ValueError(f"{reader.path} changed while it was read: {seen} rows, then {n_rows}")
+        if total is None:
+            raise ValueError(f"{reader.path} has no rows")
+        return total
+
+    @contextmanager
+    def naming_lines(self) -> Iterator[None]:
+        """Turn the row of a bad value into its place in the file."""
+        try:
+            yield
+        except BadValueError as error:
+            advice = 'missing; pass nan_policy="omit" (--nan-policy omit) to drop such rows'
+            raise ValueError(
+                f"{self._reader.path}: {self._reader.file.place(error.row)}, {error.column}: "
+                f"the value is {advice if error.is_missing else 'infinite'}"
+            ) from None

@@ -1,0 +1,157 @@
+"""Any supported file, read by column name."""
+
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from fsic_fast._input._extras import import_extra
+from fsic_fast._input._options import warn
+from fsic_fast._input._pair import BadValueError
+from fsic_fast._sources._files._arrays import Faults, values_per_row, without
+from fsic_fast._sources._files._binary import BATCH_VALUES, NpyFile, ParquetFiles
+from fsic_fast._sources._files._cells import numeric_codes
+from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._text import TextFile
+from fsic_fast._typing import FilePath, NanPolicy
+
+ColumnNames: TypeAlias = str | Sequence[str]
+
+# What pandas and Dask call an index that has no name.
+_INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
+
+
+class FileReader:
+    def __init__(self, path: FilePath, options: TextOptions) -> None:
+        self.path, self.pa = Path(path), import_extra("pyarrow", "files")
+        if not (self.path.is_file() or self.path.is_dir()):
+            raise FileNotFoundError(f"{path} is not a file or a folder")
+        self.options = options
+        self.file: TextFile | ParquetFiles | NpyFile
+        with self._naming_the_file():
+            if self.path.is_dir() or self._starts_with(b"PAR1"):
+                self.file = ParquetFiles(self.path, options.text)
+            elif self._starts_with(b"\x93NUMPY"):
+                self.file = NpyFile(self.path)
+            else:
+                self.file = TextFile(self.path, options)
+        self.labels = [self.file.names[i] for i in self.find(options.text)] if options.text else []
+
+    def _starts_with(self, magic: bytes) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(len(magic)) == magic
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except PermissionError:
+            raise
+        except (ValueError, OSError, self.pa.ArrowException) as error:
+            raise ValueError(f"{self.path}: {error}") from None
+
+    def find(self, wanted: ColumnNames) -> list[int]:
+        names, wanted = self.file.names, [wanted] if isinstance(wanted, str) else list(wanted)
+        if not wanted or len(set(wanted)) < len(wanted):
+            raise ValueError(f"name at least one column, and each once; got {wanted}")
+        for name in wanted:
+            if names.count(name) > 1:
+                raise ValueError(f"{self.path} has {names.count(name)} columns named {name!r}")
+            if name not in names:
+                lowered = {known.lower(): known for known in names}
+                close = difflib.get_close_matches(str(name).lower(), lowered, 1)
+                hint = f"did you mean {lowered[close[0]]!r}?" if close else f"it has {names!r:.300}"
+                raise ValueError(f"{self.path} has no column {name!r}; {hint}")
+        return [names.index(name) for name in wanted]
+
+    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
+        """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
+        waiting: list[Any] = []
+        with self._naming_the_file():
+            for table in self.file.tables(columns, faults):
+                waiting.append(self._with_options(table))
+                width = values_per_row(table.schema.types)
+                if sum(map(len, waiting)) * width >= BATCH_VALUES // 2:
+                    yield self._joined(waiting)
+                    waiting = []
+            if waiting:
+                yield self._joined(waiting)
+
+    def _joined(self, tables: list[Any]) -> Any:
+        return self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+
+    def _with_options(self, table: Any) -> Any:
+        if not (self.labels or self.options.missing or self.options.keep_labels):
+            return table
+        columns = [self._column(table[name].combine_chunks(), name) for name in table.column_names]
+        return self.pa.table(columns, table.column_names)
+
+    def _column(self, array: Any, name: str) -> Any:
+        pa, missing = self.pa, self.options.missing
+        is_declared = pa.types.is_dictionary(array.type) or name in self.labels
+        is_text = array.type in (pa.string(), pa.large_string())
+        if not isinstance(self.file, TextFile):  # Its reader sees to these as it parses.
+            is_blank = array.is_null()
+            is_label = is_text or pa.types.is_dictionary(array.type)
+            array = without(array, missing if is_label else numeric_codes(missing))
+            if "" in self.options.keep_labels and (is_text or is_declared):
+                compute = import_extra("pyarrow.compute", "files")
+                array = compute.if_else(is_blank, "", array.cast(pa.string()))
+        if is_declared and not pa.types.is_dictionary(array.type):
+            # As a declared category, numerals are not mistaken for numbers read as text.
+            return array.cast(pa.string()).dictionary_encode()
+        return array
+
+    def batches(
+        self, x: ColumnNames, y: ColumnNames, nan_policy: NanPolicy = "omit"
+    ) -> Iterator[tuple[Any, Any]]:
+        """Check the names now, and read when iterated."""
+        sides = self.find(x), self.find(y)
+        columns = sorted({*sides[0], *sides[1]})
+        left, right = ([self.file.names[index] for index in side] for side in sides)
+        tables = self.tables(columns)
+        checked = _without_gaps(tables) if nan_policy == "raise" else tables
+        return ((table.select(left), table.select(right)) for table in checked)
+
+    def whole(self, wanted: str | None = None) -> tuple[Any, dict[str, str]]:
+        """Return the columns that hold data, and why some of them could not be read.
+
+        Those come as missing values. The `wanted` column is always there, and must be readable.
+        """
+        names = [name for name in self.file.names if not _INDEX_NAME.fullmatch(name)]
+        has_row_names = isinstance(self.file, TextFile) and self.file.layout.has_row_names
+        if has_row_names and names[0] != wanted:
+            warn(
+                f"{self.path.name}: left out {names.pop(0)}, which has no name, as the rows' "
+                "names; pass --no-row-names if it is data"
+            )
+        faults: dict[str, str] = {}
+        names += [] if wanted is None else [wanted]
+        tables = list(self.tables(self.find(list(dict.fromkeys(names))), faults))
+        if wanted in faults:
+            raise ValueError(f"{self.path}: {faults[wanted]}")
+        if not tables:
+            raise ValueError(f"{self.path} has no rows")
+        table = self._joined(tables)
+        for name in faults:
+            gaps = self.pa.nulls(len(table), self.pa.float64())
+            table = table.set_column(table.column_names.index(name), name, gaps)
+        return table, faults
+
+
+def _without_gaps(tables: Iterator[Any]) -> Iterator[Any]:
+    """The test would find these too, but only in its second pass."""
+    n_rows = 0
+    for table in tables:
+        gaps = [
+            (array.is_null().index(True).as_py(), name)
+            for name, array in zip(table.column_names, table.columns, strict=True)
+            if array.null_count
+        ]
+        if gaps:
+            row, name = min(gaps)
+            raise BadValueError("the file", n_rows + row, f"column {name!r}", True)
+        n_rows += len(table)
+        yield table

@@ -1,0 +1,1 @@
+"""Sums over rows become a number, with what its null distribution needs to know."""

@@ -1,1 +1,0 @@
-"""Kernels, locations and moments: the values that users keep, save and merge."""
