@@ -1,4 +1,4 @@
-/* The metric between every row of a block and every location.
+/* The first half of the feature step: the metric between dense rows and every location.
  *
  * The expansion |t|^2 - 2 t.v + |v|^2 halves the work, but cancels when a width
  * is narrow. So it is used only where the map has `norms`; otherwise distances
@@ -10,10 +10,12 @@
 #include "pack.h"
 #include "wide.h"
 
+/* A tile of sums, vectors of rows by locations, stays in the registers. */
 #define TILE_VECTORS (MANY_REGISTERS ? 4 : 2)
 #define TILE_LOCATIONS 5
 
-INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_t line,
+/* Adds a panel's columns to the sums in `out`; the first panel of a row starts them at 0. */
+INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_t padded_columns,
                           window at, double *out, ptrdiff_t stride, const fsic_metric metric,
                           const int n_locations)
 {
@@ -28,7 +30,7 @@ INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_
             UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
                 t[i] = load(panel + c * PANEL_ROWS + r + i * LANES);
             UNROLLED for (int j = 0; j < n_locations; j++) {
-                vec location = splat(locations[j * line + c]);
+                vec location = splat(locations[j * padded_columns + c]);
                 UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
                     sums[j][i] = add_term(sums[j][i], t[i], location, metric);
             }
@@ -42,24 +44,27 @@ INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_
 INLINE void panel_distances(const fsic_map *map, const double *panel, window at, double *out,
                             ptrdiff_t stride, const fsic_metric metric)
 {
-    const ptrdiff_t line = map->line;
+    const ptrdiff_t padded_columns = map->padded_columns;
     for (ptrdiff_t j = 0; j < map->n_locations;) {
-        const double *locations = map->locations + j * line + at.column;
+        const double *locations = map->locations + j * padded_columns + at.column;
         ptrdiff_t left = map->n_locations - j;
         if (left >= TILE_LOCATIONS) {
-            distance_tile(panel, locations, line, at, out + j * stride, stride, metric,
+            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride, metric,
                           TILE_LOCATIONS);
             j += TILE_LOCATIONS;
         } else if (left >= 2) {
-            distance_tile(panel, locations, line, at, out + j * stride, stride, metric, 2);
+            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride,
+                          metric, 2);
             j += 2;
         } else {
-            distance_tile(panel, locations, line, at, out + j * stride, stride, metric, 1);
+            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride,
+                          metric, 1);
             j += 1;
         }
     }
 }
 
+/* Likewise adds a panel's columns to each row's |t|^2. */
 static void add_norms(const double *panel, window at, double *norms)
 {
     vec sums[PANEL_ROWS / LANES];
@@ -76,7 +81,7 @@ static void add_norms(const double *panel, window at, double *norms)
 static void window_sums(const fsic_map *map, const fsic_rows *rows, window at, double *out,
                         ptrdiff_t stride, double *norms)
 {
-    _Alignas(64) double panel[PANEL_COLUMNS * PANEL_ROWS];
+    _Alignas(CACHE_LINE_BYTES) double panel[PANEL_COLUMNS * PANEL_ROWS];
     pack(map, rows, at, panel);
     if (map->norms)
         add_norms(panel, at, norms);
@@ -109,14 +114,15 @@ static void panel_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t fir
 static void dense_distances(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                             ptrdiff_t count, double *out, ptrdiff_t stride)
 {
-    _Alignas(64) double norms[FSIC_BLOCK];
+    _Alignas(CACHE_LINE_BYTES) double norms[FSIC_BLOCK];
     (suits_wide(map, rows, count) ? wide_sums : panel_sums)(map, rows, first, count, out, stride,
                                                             norms);
+    /* So far the lines hold only the t.v of the expansion. */
     for (ptrdiff_t j = 0; map->norms && j < map->n_locations; j++) {
         double *line = out + j * stride;
-        const double own = map->norms[j];
+        const double location_norm = map->norms[j];
         for (ptrdiff_t r = 0; r < count; r += LANES)
-            store(line + r, load(norms + r) + own - 2 * load(line + r));
+            store(line + r, load(norms + r) + location_norm - 2 * load(line + r));
     }
 }
 

@@ -1,10 +1,19 @@
-/* Sums of products over the rows of a block. */
+/* The summing step: power sums and cross-products of a block's lines.
+ *
+ * With Z the matrix of lines, `gram` adds Z Z' and `cross` adds a product of two such
+ * matrices, as BLAS's syrk and gemm do. The lines are shifted to near their means first,
+ * so that variances taken from these sums do not cancel (the shifted-data algorithm).
+ */
 #ifndef FSIC_GRAM_H
 #define FSIC_GRAM_H
 
 #include "vector.h"
 
+/* The side of the largest square of sums that fits in the registers with its operands. */
 #define GRAM_TILE (MANY_REGISTERS ? 5 : 3)
+_Static_assert(GRAM_TILE - 1 <= FSIC_SPARE_LINES, "a tile would read past the spare lines");
+
+enum { SUM_AB, SUM_A, SUM_B, SUM_A3, SUM_B3, SUM_A4, SUM_B4, N_POWER_SUMS };
 
 static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
                          const double *shift, double *sums, double *cubes, double *fourths)
@@ -14,9 +23,10 @@ static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
         const double shift_k = shift[j], shift_l = shift[m];
         double *product = block + j * FSIC_BLOCK;
         double *k = product + n_locations * FSIC_BLOCK, *l = k + n_locations * FSIC_BLOCK;
-        vec partial[WHOLE_VECTORS(7)] = {0};
-        double totals[WHOLE_VECTORS(7)];
+        vec partial[WHOLE_VECTORS(N_POWER_SUMS)] = {0};
+        double totals[WHOLE_VECTORS(N_POWER_SUMS)];
 
+        /* Padding with the shift makes the unused lanes add zero. */
         for (ptrdiff_t r = count; r < WHOLE_VECTORS(count); r++) {
             k[r] = shift_k;
             l[r] = shift_l;
@@ -27,26 +37,28 @@ static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
             store(product + r, ab);
             store(k + r, a);
             store(l + r, b);
-            partial[0] += ab;
-            partial[1] += a;
-            partial[2] += b;
-            partial[3] += aa * a;
-            partial[4] += bb * b;
-            partial[5] += aa * aa;
-            partial[6] += bb * bb;
+            partial[SUM_AB] += ab;
+            partial[SUM_A] += a;
+            partial[SUM_B] += b;
+            partial[SUM_A3] += aa * a;
+            partial[SUM_B3] += bb * b;
+            partial[SUM_A4] += aa * aa;
+            partial[SUM_B4] += bb * bb;
         }
-        reduce_lanes(partial, totals, 7);
-        sums[j] += totals[0];
-        sums[n_locations + j] += totals[1];
-        sums[n_locations + m] += totals[2];
-        cubes[j] += totals[3];
-        cubes[m] += totals[4];
-        fourths[j] += totals[5];
-        fourths[m] += totals[6];
+        reduce_lanes(partial, totals, N_POWER_SUMS);
+        sums[j] += totals[SUM_AB];
+        sums[n_locations + j] += totals[SUM_A];
+        sums[n_locations + m] += totals[SUM_B];
+        cubes[j] += totals[SUM_A3];
+        cubes[m] += totals[SUM_B3];
+        fourths[j] += totals[SUM_A4];
+        fourths[m] += totals[SUM_B4];
     }
 }
 
-/* Adds GRAM_TILE lines of `left` times GRAM_TILE lines of `right` to `out`. */
+/* Adds GRAM_TILE lines of `left` times GRAM_TILE lines of `right` to `out`.
+ * A tile on the diagonal is symmetric, so only its lower triangle is summed.
+ */
 INLINE void gram_tile(const double *left, const double *right, ptrdiff_t right_stride,
                       ptrdiff_t count, double *out, ptrdiff_t stride, const int on_diagonal)
 {

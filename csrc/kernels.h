@@ -1,7 +1,12 @@
 /* The interface between the Cython loops and the vector micro-kernels.
  *
- * A block holds FSIC_BLOCK rows, one feature to a buffer line, so every
- * vector runs across rows and no shape (J or d) wastes lanes.
+ * The micro-kernels serve three steps of a test: rows become features, features
+ * become sums, and a statistic gets its null distribution. k and l are the
+ * features of x and y, J counts the locations, and d the columns.
+ *
+ * A *line* is a contiguous array of one variable's values, one for each row of
+ * the data. A *block* is a stack of lines of FSIC_BLOCK rows, of which `count`
+ * are in use. Vectors run along lines, so no J or d wastes lanes.
  */
 #ifndef FSIC_KERNELS_H
 #define FSIC_KERNELS_H
@@ -10,24 +15,28 @@
 #include <stdint.h>
 
 enum {
-    /* Not a power of two, or all lines of a block would share a few sets of the cache. */
+    /* The rows of a block: a multiple of 32, which the unrolled loops take at a time.
+     * With a power of two, all lines would share a few sets of the cache.
+     */
     FSIC_BLOCK = 288,
-    /* Register tiles may read this many zeroed lines past a block's last. */
+    /* Register tiles span up to five lines, so they may read this many past a block's last. */
     FSIC_SPARE_LINES = 4,
-    /* Row-major feature matrices are padded to a multiple of this. */
+    /* The doubles in the widest vector, and in a cache line. Arrays are padded to a multiple. */
     FSIC_MAX_LANES = 8,
-    /* See weigh_block. */
-    FSIC_TERMS = 4,
-    /* See tile_sums. */
+    /* Where vectors run across locations, this many are summed at once in registers. */
+    FSIC_STRIP = 2 * FSIC_MAX_LANES,
+    /* The coefficients that come before `mix` in weigh_block. */
+    FSIC_WEIGHT_TERMS = 4,
+    /* The totals of tile_sums. */
     FSIC_TILE_TOTALS = 5,
-    /* The features of one column in `pairwise`. */
+    /* The features of one numeric column in `pairwise`. */
     FSIC_DEPTH = 4
 };
 
-/* How a row is compared with a location, summed over columns. */
+/* How a row t is compared with a location v: the sum over columns of (t - v)^2, |t - v| or t v. */
 typedef enum { FSIC_SQUARED, FSIC_ABSOLUTE, FSIC_PRODUCT } fsic_metric;
 
-/* How that sum becomes a kernel value. */
+/* How that sum becomes a kernel value; profiles.h has the formulas. */
 typedef enum { FSIC_EXPONENTIAL, FSIC_MATERN52, FSIC_POWER, FSIC_GIVEN } fsic_profile;
 
 /* A strided matrix, or float64 CSR with sorted indices when `indptr` is set.
@@ -40,7 +49,7 @@ typedef struct {
     const int32_t *indptr, *indices;
 } fsic_rows;
 
-/* One side's kernel and locations. A value x of column c is first moved to
+/* One side's kernel and locations. A value x of column c is first warped to
  * t = (x - centre[c]) * scale[c], then to t / sqrt(1 + bend[c] t^2).
  * With FSIC_GIVEN the rows are the features already.
  */
@@ -49,17 +58,17 @@ typedef struct {
     fsic_profile profile;
     ptrdiff_t n_columns, n_locations;
     const double *centre, *scale;
-    const double *bend;      /* NULL for none */
-    const double *locations; /* moved as above, one to a line */
-    ptrdiff_t line;          /* n_columns, padded to whole cache lines */
-    const double *rates;     /* multiplies each location's sum */
-    double offset;           /* FSIC_POWER: (sum + offset)^degree */
+    const double *bend;       /* NULL for none */
+    const double *locations;  /* warped as above, one after another */
+    ptrdiff_t padded_columns; /* the stride of `locations`: whole cache lines */
+    const double *rates;      /* multiplies each location's sum */
+    double offset;            /* FSIC_POWER: (sum + offset)^degree */
     int degree;
     /* Each location's squared norm, or NULL. If set, distances are expanded; see distances.h. */
     const double *norms;
-    /* For sparse rows only. Lines are padded to 2 * FSIC_MAX_LANES locations. */
+    /* For sparse rows only. The locations are padded to a multiple of FSIC_STRIP. */
     const double *by_column; /* the locations, transposed */
-    ptrdiff_t by_column_line;
+    ptrdiff_t by_column_stride;
     const double *at_zero; /* each location's sum for a row of zeros, or NULL */
 } fsic_map;
 
@@ -68,16 +77,18 @@ typedef struct {
  */
 typedef struct {
     double *values;
-    const double *line_centres, *row_centres;
-    double *line_sums, *row_sums;
+    const double *location_centres, *row_centres;
+    double *location_sums, *row_sums;
 } fsic_tile;
 
-/* A column's orthonormal features. With h a row's squared norm over the first
- * i + 1 of them, entry i holds the sum of h^2, and the largest h.
+/* What the null distribution needs of a column's orthonormal features. Entry i is for
+ * the first i + 1 of them, over which a row's squared norm is its leverage h.
  */
 typedef struct {
     int rank;
-    double n_rows, squares[FSIC_DEPTH], largest[FSIC_DEPTH];
+    double n_rows;
+    double leverage_squares[FSIC_DEPTH]; /* the sum of h^2 */
+    double max_leverage[FSIC_DEPTH];
 } fsic_fit;
 
 typedef struct {
@@ -90,9 +101,9 @@ typedef struct {
     void (*features)(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, double *out, ptrdiff_t stride);
 
-    /* Turns the lines (unused, k, l) into (a*b, a, b), with a and b taken
-     * from `shift`. Adds the sums of all 3J lines, and of the third and
-     * fourth powers of the last 2J.
+    /* Turns three groups of J lines, (unused, k, l), into (a*b, a, b), where
+     * (a, b) = (k, l) - shift. Adds the sums of all 3J lines, and of the third
+     * and fourth powers of the last 2J.
      */
     void (*centre_block)(double *block, ptrdiff_t n_locations, ptrdiff_t count,
                          const double *shift, double *sums, double *cubes, double *fourths);
@@ -115,23 +126,23 @@ typedef struct {
     void (*weigh_block)(const double *own, const double *other, const double *terms,
                         ptrdiff_t n_locations, ptrdiff_t count, double *out);
 
-    /* Adds sum_r row_weights[r] t^2 to `by_line`, and sets `by_row` to
-     * sum_c (scale[c] t)^2, over the values t of the lines.
+    /* Adds sum_r row_weights[r] t^2 to `by_column`, and sets `by_row` to
+     * sum_c (scale[c] t)^2, over the values t of the columns, each a line.
      */
-    void (*weighted_squares)(const double *lines, ptrdiff_t n_lines, ptrdiff_t stride,
+    void (*weighted_squares)(const double *columns, ptrdiff_t n_columns, ptrdiff_t stride,
                              ptrdiff_t count, const double *row_weights, const double *scale,
-                             double *by_line, double *by_row);
+                             double *by_column, double *by_row);
 
-    /* With a and b the centred values, sets the line sums, adds to the row sums,
+    /* With a and b the centred values, sets the location sums, adds to the row sums,
      * and adds the sums of (ab, a^2, b^2, a^4, b^4) to `totals`.
      */
-    void (*tile_sums)(const fsic_tile *k, const fsic_tile *l, ptrdiff_t n_lines, ptrdiff_t count,
-                      double *totals);
+    void (*tile_sums)(const fsic_tile *k, const fsic_tile *l, ptrdiff_t n_locations,
+                      ptrdiff_t count, double *totals);
 
-    /* Normal scores of grid statistics. The arrays are padded to whole vectors. */
+    /* Normal scores of grid statistics; see scores.h. The arrays are padded to whole vectors. */
     void (*cell_scores)(const double *statistics, const double *means, const double *variances,
-                        const double *row_jumps, const double *pair_jumps, ptrdiff_t count,
-                        double *out);
+                        const double *row_skews_squared, const double *pair_skews,
+                        ptrdiff_t count, double *out);
 
     /* Centres and orthonormalises FSIC_DEPTH lines on the rows where both masks
      * are 1, and zeroes the others. `length` is whole vectors; `out` may be `raw`.

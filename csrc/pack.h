@@ -1,14 +1,18 @@
-/* Reads strided input into a small panel: float64, one column to a line. */
+/* The start of the feature step: a window of strided input is warped into a *panel*,
+ * a small float64 buffer with one line for each column. fsic_map defines the warp.
+ */
 #ifndef FSIC_PACK_H
 #define FSIC_PACK_H
 
 #include "vector.h"
 
+/* A panel takes 8 KiB, so it stays in the first-level cache while all locations use it. */
 #define PANEL_ROWS 32
 #define PANEL_COLUMNS 32
 /* Up to this many locations, reading the input costs more than reading them. */
 #define FEW_LOCATIONS 20
 
+/* Adds one column's term of the metric. */
 INLINE vec add_term(vec sum, vec t, vec location, const fsic_metric metric)
 {
     if (metric == FSIC_PRODUCT)
@@ -49,19 +53,20 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
     ptrdiff_t c = 0;
 
     if (at.n_rows == PANEL_ROWS && down == size) {
-        /* The next panel of columns, or if there is none, later rows. */
+        /* Columns are contiguous. Prefetch the next panel, or if there is none, later rows. */
         const ptrdiff_t ahead = at.column + at.n_columns < map->n_columns
                                     ? at.n_columns * across
                                     : FSIC_BLOCK * size - at.column * across;
         for (; c < at.n_columns; c++)
             UNROLLED for (int r = 0; r < PANEL_ROWS; r += LANES) {
                 const char *address = corner + c * across + r * size;
-                if (r * size % 64 == 0)
+                if (r * size % CACHE_LINE_BYTES == 0)
                     PREFETCH((uintptr_t)address + ahead);
                 store(panel + c * PANEL_ROWS + r,
                       (read_vector(address, is_float32) - centre[c]) * scale[c]);
             }
     } else if (at.n_rows == PANEL_ROWS && across == size && at.n_columns >= LANES) {
+        /* Rows are contiguous, so transpose them in squares. */
         for (int r = 0; r < PANEL_ROWS; r += LANES)
             for (c = 0; c < at.n_columns; c += LANES) {
                 /* The last square overlaps the one before it. */
@@ -77,6 +82,7 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
                     store(panel + (left + i) * PANEL_ROWS + r, square[i]);
             }
     }
+    /* Any other layout, and a last short panel, is read one value at a time. */
     for (; c < at.n_columns; c++) {
         double *line = panel + c * PANEL_ROWS;
         for (ptrdiff_t r = 0; r < at.n_rows; r++)
@@ -86,7 +92,9 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
     }
 }
 
-/* t / sqrt(1 + bend t^2). An overflow does not give a finite value. */
+/* t / sqrt(1 + bend t^2) is nearly t in the middle, and bounds outliers.
+ * An overflow does not give a finite value.
+ */
 INLINE vec bent(vec t, vec bend) { return t * inverse_square_root(1 + bend * t * t); }
 
 static void pack(const fsic_map *map, const fsic_rows *rows, window at, double *restrict panel)

@@ -1,10 +1,19 @@
-/* Kernel values of a block of rows: distances, then the kernel's profile. */
+/* The feature step: kernel values between a block of rows and the locations.
+ *
+ * First the metric is summed over columns to D. The kernel's profile then gives
+ *
+ *     FSIC_EXPONENTIAL  exp(-rate D): Gaussian for squared distances, Laplacian for L1
+ *     FSIC_MATERN52     (1 + s + s^2 / 3) exp(-s), with s = sqrt(rate D)
+ *     FSIC_POWER        (D + offset)^degree: polynomial, for inner products
+ *
+ * A profile overwrites a line of D in place.
+ */
 #ifndef FSIC_PROFILES_H
 #define FSIC_PROFILES_H
 
 #include "sparse.h"
 
-/* With `column` set, the distances are taken here, from it to `location`. */
+/* With `column` set, D is not read from `line`, but is (column - location)^2. */
 INLINE void exponential_profile(double *line, ptrdiff_t count, double rate, const double *column,
                                 double location)
 {
@@ -20,18 +29,19 @@ INLINE void exponential_profile(double *line, ptrdiff_t count, double rate, cons
     }
 }
 
-/* The commonest case, where storing the distances would cost a fifth of the time. */
+/* This is the commonest case, and storing its distances would cost a fifth of the time. */
 static void one_column_gaussians(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                                  ptrdiff_t count, double *out, ptrdiff_t stride)
 {
-    _Alignas(64) double column[FSIC_BLOCK];
+    _Alignas(CACHE_LINE_BYTES) double column[FSIC_BLOCK];
     for (ptrdiff_t r = 0; r < count; r += PANEL_ROWS)
         pack(map, rows, (window){first + r, smaller(PANEL_ROWS, count - r), 0, 1}, column + r);
     for (ptrdiff_t j = 0; j < map->n_locations; j++)
         exponential_profile(out + j * stride, count, map->rates[j], column,
-                            map->locations[j * map->line]);
+                            map->locations[j * map->padded_columns]);
 }
 
+/* The Matern kernel of smoothness 5/2; for the length scale sigma, the rate is 5 / sigma^2. */
 static void matern_profile(double *line, ptrdiff_t count, double rate)
 {
     for (ptrdiff_t r = 0; r < count; r += EXP_BATCH * LANES) {

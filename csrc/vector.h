@@ -1,4 +1,8 @@
-/* A vector of LANES doubles. Without GCC or Clang it is a plain double. */
+/* A vector of LANES doubles, and the elementary functions that the micro-kernels need.
+ *
+ * Without GCC or Clang a vector is a plain double. The errors stated here are the
+ * largest over 4 million random arguments, against long double, with and without FMA.
+ */
 #ifndef FSIC_VECTOR_H
 #define FSIC_VECTOR_H
 
@@ -15,7 +19,7 @@
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
-/* To the second level: what is fetched ahead would not fit in the first. */
+/* This fetches to the second-level cache, because the data would not fit in the first. */
 #define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
@@ -38,6 +42,12 @@ typedef uint64_t vec_bits;
 #else
 #define MANY_REGISTERS 0
 #endif
+
+#define CACHE_LINE_BYTES 64
+
+/* The layout of an IEEE 754 double. */
+#define MANTISSA_BITS 52
+#define EXPONENT_BIAS 1023
 
 INLINE ptrdiff_t smaller(ptrdiff_t a, ptrdiff_t b) { return a < b ? a : b; }
 
@@ -72,6 +82,15 @@ INLINE vec from_bits(vec_bits bits) { return load(&bits); }
 
 INLINE vec absolute(vec v) { return from_bits(to_bits(v) & (UINT64_MAX >> 1)); }
 
+INLINE vec choose(vec_bits mask, vec yes, vec no)
+{
+    return from_bits((mask & to_bits(yes)) | (~mask & to_bits(no)));
+}
+
+INLINE vec larger_of(vec a, vec b) { return choose(MASK(a > b), a, b); }
+
+INLINE vec smaller_of(vec a, vec b) { return choose(MASK(a < b), a, b); }
+
 INLINE vec square_root(vec v)
 {
     double lanes[LANES];
@@ -81,8 +100,11 @@ INLINE vec square_root(vec v)
     return load(lanes);
 }
 
-/* For x >= 1. A guess from the bits is 4% off, and each Newton step squares the error.
- * That is several times faster than a square root and a division. Infinity stays infinite.
+/* 1 / sqrt(x) for x >= 1, with a relative error under 3e-16. Infinity stays infinite.
+ *
+ * This is the "fast inverse square root": halving and negating the exponent's bits gives
+ * a guess within 3.5%, and each Newton step about squares the error. That is several
+ * times faster than a square root and a division.
  */
 INLINE vec inverse_square_root(vec x)
 {
@@ -153,11 +175,17 @@ INLINE void reduce_lanes(vec *v, double *totals, const int n)
 /* Vectors that go through exp_negative together, to hide its latency. */
 #define EXP_BATCH 4
 
+/* Smaller kernel values, about exp(-150), become 0, so that a product of four
+ * is never a slow subnormal.
+ */
+#define MIN_KERNEL_LOG2 (-216)
+
 /* Replaces each x >= 0 by exp(-rate * x).
  *
- * The relative error is under 4e-16 * (1 + rate * x). Results under 2^-216,
- * about exp(-150), become 0: a product of four kernel values must not be a
- * slow subnormal. NaN and infinity give NaN, which is how bad input is seen.
+ * The result is 2^n 2^f, for an integer n and |f| <= 1/2. 2^n is written into the
+ * exponent's bits, and 2^f is a polynomial of degree 10, evaluated by Horner's rule.
+ * The relative error is under 6e-16 * (1 + rate * x); it grows because the argument is
+ * rounded. NaN and infinity give NaN, which is how bad input is seen.
  */
 INLINE void exp_negative(vec x[EXP_BATCH], double rate)
 {
@@ -174,8 +202,9 @@ INLINE void exp_negative(vec x[EXP_BATCH], double rate)
         0.24022650695910075,
         0.6931471805599462,
     };
-    /* Adding 1.5 * 2^52 rounds to an integer and leaves it in the low bits. */
-    const double rounder = 6755399441055744.0 + 1023;
+    const int n_coefficients = sizeof coefficients / sizeof *coefficients;
+    /* Adding 1.5 * 2^52 rounds to an integer, and leaves it, biased, in the low bits. */
+    const double rounder = 0x1.8p52 + EXPONENT_BIAS;
     const double log2_e = 1.4426950408889634;
     vec fraction[EXP_BATCH], power[EXP_BATCH];
 
@@ -183,14 +212,35 @@ INLINE void exp_negative(vec x[EXP_BATCH], double rate)
         vec exponent = x[i] * (-rate * log2_e);
         vec rounded = exponent + rounder;
         fraction[i] = exponent - (rounded - rounder);
-        power[i] = from_bits((to_bits(rounded) << 52) & MASK(exponent > splat(-216)));
+        power[i] = from_bits((to_bits(rounded) << MANTISSA_BITS)
+                             & MASK(exponent > splat(MIN_KERNEL_LOG2)));
         x[i] = splat(coefficients[0]);
     }
-    UNROLLED for (int term = 1; term < 10; term++)
+    UNROLLED for (int term = 1; term < n_coefficients; term++)
         UNROLLED for (int i = 0; i < EXP_BATCH; i++)
             x[i] = x[i] * fraction[i] + coefficients[term];
     UNROLLED for (int i = 0; i < EXP_BATCH; i++)
         x[i] = (x[i] * fraction[i] + 1) * power[i];
+}
+
+/* ln x for positive, normal x, with a relative error under 2e-15.
+ *
+ * Write x = 2^e m with m in [sqrt(1/2), sqrt(2)). Then ln m = 2 atanh(s) for
+ * s = (m - 1) / (m + 1), and as |s| < 0.172, the Taylor series can stop at s^17.
+ */
+INLINE vec logarithm(vec x)
+{
+    /* These are the bits of sqrt(1/2), 1 and 2^52. */
+    const uint64_t root_half = 0x3fe6a09e667f3bcd, one = 0x3ff0000000000000;
+    const uint64_t two_to_52 = 0x4330000000000000;
+    const double ln_2 = 0.6931471805599453;
+    const vec_bits biased = (to_bits(x) + (one - root_half)) >> MANTISSA_BITS;
+    /* An integer put in the mantissa of 2^52 is added to it, which converts it to a double. */
+    const vec exponent = from_bits(biased | two_to_52) - (0x1p52 + EXPONENT_BIAS);
+    const vec m = from_bits(to_bits(x) - (biased << MANTISSA_BITS) + one), s = (m - 1) / (m + 1);
+    vec series = splat(0);
+    UNROLLED for (int odd = 17; odd > 0; odd -= 2) series = series * (s * s) + 2.0 / odd;
+    return exponent * ln_2 + s * series;
 }
 
 #endif

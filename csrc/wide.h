@@ -1,4 +1,5 @@
-/* The metric for long, contiguous rows and few locations.
+/* The first half of the feature step: the metric for long, contiguous rows
+ * and few locations.
  *
  * Here vectors run along a row. That saves the transposition of pack.h; the
  * price is a sum over lanes at the end of each strip of columns.
@@ -8,19 +9,25 @@
 
 #include "pack.h"
 
+/* Shorter rows do not repay the sum over lanes. */
 #define WIDE_MIN_COLUMNS 64
+/* A strip takes at most 8 KiB, so it stays in the first-level cache. */
 #define WIDE_COLUMNS 256
+/* A tile of sums, rows by locations, stays in the registers. */
 #define WIDE_ROWS (MANY_REGISTERS ? 4 : 2)
 #define WIDE_LOCATIONS 5
 #define WIDE_TILE (WIDE_ROWS * WIDE_LOCATIONS)
+/* Prefetching runs more than this many values ahead for each row of a tile. */
+#define WIDE_PREFETCH_VALUES 400
 
-/* WIDE_ROWS moved rows of some columns, interleaved by vectors and padded with zeros. */
+/* WIDE_ROWS warped rows of some columns, interleaved by vectors and padded with zeros. */
 typedef struct {
     vec values[WIDE_COLUMNS / LANES][WIDE_ROWS];
     ptrdiff_t column, n_vectors;
     /* Where the same columns of later rows are, to be fetched while these are multiplied. */
-    uintptr_t later;
-    ptrdiff_t down, step;
+    uintptr_t prefetch_at;
+    ptrdiff_t row_stride, vector_bytes;
+    /* If set, a whole vector may be read at the end of a row. */
     int has_next_row;
 } strip;
 
@@ -35,8 +42,8 @@ INLINE vec read_few(const char *address, ptrdiff_t count, int may_read_on, const
     return from_bits(to_bits(read_vector(address, is_float32)) & is_kept);
 }
 
-/* Moves one vector of each row, and adds its squares. */
-INLINE void move_rows(const fsic_map *map, ptrdiff_t c, vec *t, vec *squares, const int is_bent)
+/* Warps one vector of each row, and adds its squares. */
+INLINE void warp_rows(const fsic_map *map, ptrdiff_t c, vec *t, vec *squares, const int is_bent)
 {
     const vec centre = load(map->centre + c), scale = load(map->scale + c);
     UNROLLED for (int r = 0; r < WIDE_ROWS; r++) {
@@ -51,7 +58,7 @@ INLINE void move_rows(const fsic_map *map, ptrdiff_t c, vec *t, vec *squares, co
 INLINE void fill_strip(const fsic_map *restrict map, const char *row, strip *restrict part,
                        double *norms, const int is_float32, const int is_bent)
 {
-    const ptrdiff_t size = is_float32 ? 4 : 8, down = part->down;
+    const ptrdiff_t size = is_float32 ? 4 : 8, row_stride = part->row_stride;
     const ptrdiff_t stop = smaller(part->column + WIDE_COLUMNS, map->n_columns);
     vec squares[WHOLE_VECTORS(WIDE_ROWS)] = {0}, t[WIDE_ROWS];
     double totals[WHOLE_VECTORS(WIDE_ROWS)];
@@ -59,14 +66,15 @@ INLINE void fill_strip(const fsic_map *restrict map, const char *row, strip *res
 
     for (; c + LANES <= stop; i++, c += LANES) {
         UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-            t[r] = read_vector(row + r * down + c * size, is_float32);
-        move_rows(map, c, t, squares, is_bent);
+            t[r] = read_vector(row + r * row_stride + c * size, is_float32);
+        warp_rows(map, c, t, squares, is_bent);
         UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
     }
     if (c < stop) {
         UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-            t[r] = read_few(row + r * down + c * size, stop - c, part->has_next_row, is_float32);
-        move_rows(map, c, t, squares, is_bent);
+            t[r] = read_few(row + r * row_stride + c * size, stop - c, part->has_next_row,
+                            is_float32);
+        warp_rows(map, c, t, squares, is_bent);
         UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
         i++;
     }
@@ -80,20 +88,20 @@ INLINE void wide_tile(const fsic_map *map, const strip *part, ptrdiff_t first_lo
                       double *restrict out, ptrdiff_t stride, const fsic_metric metric,
                       const int n_locations)
 {
-    const ptrdiff_t line = map->line;
-    const double *locations = map->locations + first_location * line + part->column;
+    const ptrdiff_t padded_columns = map->padded_columns;
+    const double *locations = map->locations + first_location * padded_columns + part->column;
     /* The first tile of locations fetches half of the later rows, and the next the others. */
-    uintptr_t next = part->later + (first_location ? WIDE_ROWS / 2 * part->down : 0);
+    uintptr_t next = part->prefetch_at + (first_location ? WIDE_ROWS / 2 * part->row_stride : 0);
     vec sums[WHOLE_VECTORS(WIDE_TILE)];
     double totals[WHOLE_VECTORS(WIDE_TILE)];
     UNROLLED for (int i = 0; i < WIDE_TILE; i++) sums[i] = splat(0);
 
-    for (ptrdiff_t i = 0; i < part->n_vectors; i++, next += part->step) {
+    for (ptrdiff_t i = 0; i < part->n_vectors; i++, next += part->vector_bytes) {
         vec t[WIDE_ROWS];
         UNROLLED for (int r = 0; r < WIDE_ROWS; r++) t[r] = part->values[i][r];
-        UNROLLED for (int r = 0; r < WIDE_ROWS / 2; r++) PREFETCH(next + r * part->down);
+        UNROLLED for (int r = 0; r < WIDE_ROWS / 2; r++) PREFETCH(next + r * part->row_stride);
         UNROLLED for (int j = 0; j < n_locations; j++) {
-            const vec location = load(locations + j * line + i * LANES);
+            const vec location = load(locations + j * padded_columns + i * LANES);
             UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
                 sums[j * WIDE_ROWS + r] = add_term(sums[j * WIDE_ROWS + r], t[r], location, metric);
         }
@@ -129,18 +137,19 @@ static void wide_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t firs
                       ptrdiff_t count, double *out, ptrdiff_t stride, double *norms)
 {
     const ptrdiff_t d = map->n_columns, size = rows->column_stride;
-    const ptrdiff_t rows_ahead = WIDE_ROWS * (1 + 400 / d); /* at least 12 KiB */
+    const ptrdiff_t rows_ahead = WIDE_ROWS * (1 + WIDE_PREFETCH_VALUES / d);
     strip part;
-    part.down = rows->row_stride;
-    part.step = LANES * size;
+    part.row_stride = rows->row_stride;
+    part.vector_bytes = LANES * size;
 
     for (ptrdiff_t top = 0; top < count; top += WIDE_ROWS) {
         /* The last tile of rows overlaps the one before it. */
         const ptrdiff_t r = smaller(top, count - WIDE_ROWS);
-        const char *row = rows->data + (first + r) * part.down;
-        part.has_next_row = first + r + WIDE_ROWS < rows->n_rows && part.down >= part.step;
+        const char *row = rows->data + (first + r) * part.row_stride;
+        part.has_next_row = first + r + WIDE_ROWS < rows->n_rows
+                            && part.row_stride >= part.vector_bytes;
         for (part.column = 0; part.column < d; part.column += WIDE_COLUMNS) {
-            part.later = (uintptr_t)row + rows_ahead * part.down + part.column * size;
+            part.prefetch_at = (uintptr_t)row + rows_ahead * part.row_stride + part.column * size;
             if (map->bend)
                 fill_strip(map, row, &part, norms + r, rows->is_float32, 1);
             else if (rows->is_float32)
@@ -153,7 +162,7 @@ static void wide_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t firs
                 wide_tiles(map, &part, out + r, stride, FSIC_SQUARED);
         }
     }
-    /* Whole panels are read from here on. */
+    /* The profiles read whole panels, so pad the last one. */
     for (ptrdiff_t r = count; r % PANEL_ROWS; r++) {
         norms[r] = 0;
         for (ptrdiff_t j = 0; j < map->n_locations; j++)

@@ -65,9 +65,9 @@ static void dump_features(int d)
     for (int layout = 0; layout < 4; layout++)
         for (int kind = 0; kind < 6; kind++) {
             fsic_map map = kinds[kind];
-            map.n_columns = d, map.n_locations = J, map.line = line, map.rates = rates;
+            map.n_columns = d, map.n_locations = J, map.padded_columns = line, map.rates = rates;
             map.locations = locations, map.centre = centre, map.scale = scale;
-            map.by_column = pool[5], map.by_column_line = 2 * FSIC_MAX_LANES;
+            map.by_column = pool[5], map.by_column_stride = FSIC_STRIP;
             fsic_tested.features(&map, layouts + layout, 0, ROWS, out, FSIC_BLOCK);
             dump(out, J, FSIC_BLOCK, ROWS);
         }
@@ -107,8 +107,8 @@ static void dump_the_others(void)
     dump_sums(80);
     fsic_tested.fit_column(narrow, present, present, 80, narrow_out, &fit);
     fsic_tested.cross_columns(narrow_out, narrow + 999, 80, products);
-    dump(fit.squares, 1, 0, FSIC_DEPTH);
-    dump(fit.largest, 1, 0, FSIC_DEPTH);
+    dump(fit.leverage_squares, 1, 0, FSIC_DEPTH);
+    dump(fit.max_leverage, 1, 0, FSIC_DEPTH);
     for (int i = 0; i < FSIC_DEPTH * FSIC_DEPTH; i++)
         sums[i] = products[i];
     dump_sums(FSIC_DEPTH * FSIC_DEPTH);

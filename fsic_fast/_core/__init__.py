@@ -1,7 +1,7 @@
 """The compiled loops. They check shapes and nothing else.
 
-A *map* is one side's kernel and locations. Applied to a *block* of 288 rows it
-gives one buffer line of kernel values for each location. The block stays in
+A *map* is one side's kernel and locations. Applied to a *block* of rows it gives
+a *line* for each location: a contiguous array of kernel values. The block stays in
 the cache while its products are summed, so no J × n matrix ever exists.
 
 Blocks form *segments*, the unit of work of a thread. A segment's length depends

@@ -1,3 +1,5 @@
+# A prefix is the first 1, 2 or 4 features of a numeric column, or a coding of a categorical one.
+
 from libc.stdint cimport int32_t, int64_t
 
 from fsic_fast._core._runtime cimport fsic_fit
@@ -6,10 +8,11 @@ cdef enum:
     MAX_PREFIXES = 3
 
 
-# What a cell needs of one side: k features, the two factors of the exact variance,
-# the jump size of the rarest direction, and the log of the prefix's share of α.
+# What a cell needs of one side: k features, the two factors of the exact variance (a and b
+# in docs/methods.md), the squared skewness of the rarest direction, and the log of the
+# prefix's share of α.
 cdef struct Prefix:
-    double k, first_factor, second_factor, jump, log_weight
+    double k, first_factor, second_factor, skew_squared, log_weight
 
 
 cdef struct Profile:

@@ -1,4 +1,4 @@
-"""The columns of a table, prepared once for testing in pairs."""
+"""The feature step of `pairwise`: the columns of a table, prepared once for testing in pairs."""
 
 from libc.math cimport log
 from libc.stdlib cimport calloc, free
@@ -59,9 +59,11 @@ cdef Prefix make_prefix(double k, double squares, double largest, double n) noex
     prefix.k, prefix.log_weight = k, 0
     prefix.first_factor = k * (n - 1 - k)
     prefix.second_factor = n * (n + 1) * squares - (n - 1) * k * (k + 2)
-    # As Leverages.jumps in _inference/_grids/_basis.py.
+    # For one feature, n Σh² - 1 is kurtosis - 1, which bounds the squared skewness (Pearson's
+    # inequality). Even with equal leverages h, k features can single out one of k + 1 equal
+    # groups, whose indicator has (k - 1)² / k; that fades as the groups shrink to single rows.
     cdef double even = ((k - 1) * (1 - k / max(n, 1.0))) ** 2 / max(k, 1.0)
-    prefix.jump = max(even, min(n * squares - k * k, n * largest - k))
+    prefix.skew_squared = max(even, min(n * squares - k * k, n * largest - k))
     return prefix
 
 
@@ -75,7 +77,7 @@ cdef void profile_of_fit(const fsic_fit *fit, Profile *profile) noexcept nogil:
     for index in range(profile.n_prefixes):
         size = min(1 << index, fit.rank)
         profile.prefixes[index] = make_prefix(
-            size, fit.squares[size - 1], fit.largest[size - 1], fit.n_rows
+            size, fit.leverage_squares[size - 1], fit.max_leverage[size - 1], fit.n_rows
         )
         profile.prefixes[index].log_weight = log(left if size == fit.rank else weights[index])
         left -= weights[index]

@@ -1,4 +1,4 @@
-"""The O(J²) arithmetic between the moments and the p-value.
+"""The statistic step of NFSIC: from the sums of ``_moments.pyx`` to n·ûᵀΣ⁻¹û.
 
 In NumPy these forty small operations would cost more than a pass over a thousand rows.
 """
@@ -14,29 +14,43 @@ def estimates(const double[::1] state, Py_ssize_t J, double constant_spread, dou
     """Return û, ΓΓᵀ/n, the null covariance, z-scores, kurt k · kurt l, and the largest of those.
 
     The last three are 0 at a location with a constant feature. Also returns how many have none.
+    A feature is constant unless its variance exceeds (constant_spread · mean)² + least_variance.
+
+    The state is centred, so with a = k - mean and b = l - mean:
+
+    - û = Σab / (n - 1) is the unbiased covariance at each location.
+    - Γ has a column ab - û for each row, so ΓΓᵀ = Σ(ab)(ab)ᵀ - (n - 2) ûûᵀ.
+    - Over all permutations, Σab has the covariance Σaaᵀ ∘ Σbbᵀ / (n - 1), as a linear
+      permutation statistic does. The null covariance is that of √n·û: n / (n - 1)² times this.
+    - A z-score is û over its null standard deviation, or √(n - 1) times Pearson's correlation.
+    - A kurtosis is Σa⁴ / (n·variance²), which is 3 for a normal variable.
     """
     cdef Py_ssize_t side = 3 * J + 1, n_live = 0, i, j
     if state.shape[0] != 6 * J + side * side:
         raise ValueError(f"not a state of {J} locations")
+    cdef const double *means = &state[0]
+    cdef const double *fourths = &state[4 * J]
     cdef const double *gram = &state[6 * J]
     cdef double n = gram[side * side - 1], var_k, var_l, largest = 0
     result = np.zeros((2 * J + 3, J))
     cdef double[:, ::1] out = result
     cdef double *witness = &out[2 * J, 0]
+    cdef double *z_scores = &out[2 * J + 1, 0]
+    cdef double *kurtosis_products = &out[2 * J + 2, 0]
 
     for i in range(J):
         witness[i] = gram[3 * J * side + i] / (n - 1)
         var_k, var_l = gram[(J + i) * (side + 1)] / n, gram[(2 * J + i) * (side + 1)] / n
         if (
-            var_k > (constant_spread * state[i]) ** 2 + least_variance
-            and var_l > (constant_spread * state[J + i]) ** 2 + least_variance
+            var_k > (constant_spread * means[i]) ** 2 + least_variance
+            and var_l > (constant_spread * means[J + i]) ** 2 + least_variance
         ):
             n_live += 1
-            out[2 * J + 1, i] = witness[i] * (n - 1) * sqrt((n - 1) / (var_k * var_l)) / n
-            out[2 * J + 2, i] = (
-                state[4 * J + i] / (n * var_k * var_k) * (state[5 * J + i] / (n * var_l * var_l))
+            z_scores[i] = witness[i] * (n - 1) * sqrt((n - 1) / (var_k * var_l)) / n
+            kurtosis_products[i] = (
+                fourths[i] / (n * var_k * var_k) * (fourths[J + i] / (n * var_l * var_l))
             )
-            largest = max(largest, out[2 * J + 2, i])
+            largest = max(largest, kurtosis_products[i])
     cdef double null_factor = n / ((n - 1) * (n - 1) * (n - 1))
     for i in range(J):
         for j in range(J):
@@ -56,6 +70,10 @@ def solve_if_regular(
 ):
     """Return uᵀd and dᵀ·other·d for d = used⁻¹u, by Cholesky's method.
 
+    `used` is the covariance that whitens the witness u, so the first is the squared Mahalanobis
+    length of u. The second is the variance of dᵀu by the `other` estimate; the two are equal if
+    the estimates agree. With S = diag(scale) and S·used·S = LLᵀ, d = S L⁻ᵀ L⁻¹ S u.
+
     Returns None unless, on the correlation scale, every eigenvalue is sure to exceed
     `tolerance` times the largest.
     """
@@ -63,12 +81,13 @@ def solve_if_regular(
     if not used.shape[0] == used.shape[1] == other.shape[0] == other.shape[1] == J:
         raise ValueError(f"expected two matrices of side {J}")
     cdef Scratch memory = Scratch(1, J * (J + 3))
-    # `inverse` becomes the inverse of the lower factor, a row at a time.
+    # `inverse` becomes L⁻¹, a row at a time; `row` is that row of L, and `direction` is d.
     cdef double *inverse = memory.start
     cdef double *row = inverse + J * J
     cdef double *direction = row + J
     cdef double *scale = direction + J
-    cdef double pivot, total, inverse_trace = 0, largest = 0, length = 0, spread = 0
+    cdef double pivot, whitened, row_sum, inverse_trace = 0, max_row_sum = 0
+    cdef double mahalanobis = 0, other_variance = 0
     for i in range(J):
         if not used[i, i] > 0:
             return None
@@ -87,19 +106,20 @@ def solve_if_regular(
         for j in range(i):
             for k in range(j + 1):
                 inverse[i * J + k] -= pivot * row[j] * inverse[j * J + k]
-        total = 0
+        whitened = 0
         for k in range(i + 1):
-            total += inverse[i * J + k] * witness[k] * scale[k]
+            whitened += inverse[i * J + k] * witness[k] * scale[k]
             inverse_trace += inverse[i * J + k] * inverse[i * J + k]
-        length += total * total
+        mahalanobis += whitened * whitened
         for k in range(i + 1):
-            direction[k] += total * inverse[i * J + k] * scale[k]
+            direction[k] += whitened * inverse[i * J + k] * scale[k]
 
     for i in range(J):
-        total = 0
+        row_sum = 0
         for j in range(J):
-            total += abs(used[i, j]) * scale[i] * scale[j]
-            spread += direction[i] * other[i, j] * direction[j]
-        largest = max(largest, total)
-    # The trace bounds the inverse's largest eigenvalue, and a row sum bounds the matrix's.
-    return (length, spread) if inverse_trace * largest * tolerance < 1 else None
+            row_sum += abs(used[i, j]) * scale[i] * scale[j]
+            other_variance += direction[i] * other[i, j] * direction[j]
+        max_row_sum = max(max_row_sum, row_sum)
+    # The inverse's trace bounds its largest eigenvalue, and by Gershgorin's theorem a row sum
+    # bounds the matrix's. So their product bounds the condition number.
+    return (mahalanobis, other_variance) if inverse_trace * max_row_sum * tolerance < 1 else None

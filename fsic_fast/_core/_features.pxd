@@ -13,7 +13,7 @@ cdef class BoundRows:
     cdef fsic_map map
     cdef fsic_rows rows
     cdef object owners
-    cdef double work_per_row
+    cdef double work_per_row  # in multiply-adds
 
     cdef void some_features(
         self, Py_ssize_t location, Py_ssize_t n_locations, Py_ssize_t first, Py_ssize_t count,

@@ -1,4 +1,7 @@
-"""Kernel values between rows and locations."""
+"""The feature step: kernel values between rows and locations.
+
+This holds the arrays that the C code reads; ``csrc/profiles.h`` has the formulas.
+"""
 
 import numpy as np
 
@@ -17,6 +20,7 @@ from fsic_fast._core._runtime cimport (
     FSIC_POWER,
     FSIC_PRODUCT,
     FSIC_SQUARED,
+    FSIC_STRIP,
     Scratch,
     ceil_div,
     kernels,
@@ -30,6 +34,10 @@ cdef double WORK_PER_WAVE = 1e9
 cdef double MAX_CANCELLING_EXPONENT = 1e3
 # With fewer columns, expanding the distances saves nothing.
 cdef Py_ssize_t MIN_EXPANDED_COLUMNS = 4
+# Rough costs in multiply-adds, which size the tasks of threads: reading and warping a value,
+# one kernel profile, and a stored sparse value as a multiple of a dense one.
+cdef double READ_COST = 8, PROFILE_COST = 20
+cdef int SPARSE_COST = 4
 
 KINDS = {
     "gaussian": (FSIC_SQUARED, FSIC_EXPONENTIAL),
@@ -54,7 +62,7 @@ cdef class FeatureMap:
             raise ValueError("given features need one column for each location")
         self.map.n_locations = n_locations
         self.map.n_columns = n_columns
-        self.map.line = FSIC_MAX_LANES * ceil_div(n_columns, FSIC_MAX_LANES)
+        self.map.padded_columns = FSIC_MAX_LANES * ceil_div(n_columns, FSIC_MAX_LANES)
         self.map.locations = self.hold(locations, (n_locations, n_columns))
         self.map.rates = self.hold(rates, (n_locations,))
         self.map.centre = self.hold(centre, (n_columns,))
@@ -75,26 +83,28 @@ cdef class FeatureMap:
         if array.shape != shape or array.size == 0:
             raise ValueError(f"expected a non-empty array of shape {shape}, got {array.shape}")
         cdef const double[:, :] rows = np.atleast_2d(array)
-        cdef Py_ssize_t line = FSIC_MAX_LANES * ceil_div(rows.shape[1], FSIC_MAX_LANES), i, j
-        cdef Scratch memory = Scratch(1, rows.shape[0] * line)
+        cdef Py_ssize_t stride = FSIC_MAX_LANES * ceil_div(rows.shape[1], FSIC_MAX_LANES), i, j
+        cdef Scratch memory = Scratch(1, rows.shape[0] * stride)
         for i in range(rows.shape[0]):
             for j in range(rows.shape[1]):
-                memory.start[i * line + j] = rows[i, j]
+                memory.start[i * stride + j] = rows[i, j]
         self.arrays.append(memory)
         return memory.start
 
     cdef int prepare_for_sparse(self) except -1:
+        """Transpose the locations, and find the metric between each and a row of zeros."""
         cdef Py_ssize_t J = self.map.n_locations, d = self.map.n_columns, j, c
-        cdef Py_ssize_t line = 2 * FSIC_MAX_LANES * ceil_div(J, 2 * FSIC_MAX_LANES)
-        cdef Scratch memory = Scratch(1, (d + 1) * line)
-        cdef double *at_zero = memory.start + d * line
+        cdef Py_ssize_t stride = FSIC_STRIP * ceil_div(J, FSIC_STRIP)
+        cdef Scratch memory = Scratch(1, (d + 1) * stride)
+        cdef double *at_zero = memory.start + d * stride
         cdef double zero, v, largest = 0
         for c in range(d):
             zero = -self.map.centre[c] * self.map.scale[c]
             if self.map.bend:
                 zero /= sqrt(1 + self.map.bend[c] * zero * zero)
             for j in range(J):
-                v = memory.start[c * line + j] = self.map.locations[j * self.map.line + c]
+                v = self.map.locations[j * self.map.padded_columns + c]
+                memory.start[c * stride + j] = v
                 if self.map.metric == FSIC_PRODUCT:
                     at_zero[j] += zero * v
                 elif self.map.metric == FSIC_SQUARED:
@@ -105,7 +115,7 @@ cdef class FeatureMap:
             largest = max(largest, at_zero[j] * self.map.rates[j])
         self.arrays.append(memory)
         self.map.at_zero = at_zero if largest <= MAX_CANCELLING_EXPONENT else NULL
-        self.map.by_column, self.map.by_column_line = memory.start, line
+        self.map.by_column, self.map.by_column_stride = memory.start, stride
         return 0
 
 
@@ -129,7 +139,7 @@ cdef class BoundRows:
             self.rows.data = <const char *>&values[0]
             self.rows.indptr, self.rows.indices = &indptr[0], &indices[0]
             if feature_map.map.at_zero:
-                n_columns = 4 * block.nnz / max(self.rows.n_rows, 1)
+                n_columns = SPARSE_COST * block.nnz / max(self.rows.n_rows, 1)
         elif block.itemsize == 4:
             narrow = block
             self.rows.data, self.rows.is_float32 = <const char *>&narrow[0, 0], True
@@ -139,17 +149,18 @@ cdef class BoundRows:
             self.rows.data = <const char *>&wide[0, 0]
             self.rows.row_stride, self.rows.column_stride = block.strides
         self.map = feature_map.map
-        self.work_per_row = n_columns * (self.map.n_locations + 8.0) + 20.0 * self.map.n_locations
+        cdef Py_ssize_t J = self.map.n_locations
+        self.work_per_row = n_columns * (J + READ_COST) + PROFILE_COST * J
 
     cdef void some_features(
         self, Py_ssize_t location, Py_ssize_t n_locations, Py_ssize_t first, Py_ssize_t count,
         double *out,
     ) noexcept nogil:
-        """Fill a block for a run of locations that starts at a multiple of 16."""
+        """Fill a block for a run of locations that starts at a multiple of FSIC_STRIP."""
         cdef fsic_map part = self.map
         cdef fsic_rows rows = self.rows
         part.n_locations = n_locations
-        part.locations += location * part.line
+        part.locations += location * part.padded_columns
         part.rates += location
         if part.profile == FSIC_GIVEN:
             rows.data += location * rows.column_stride
@@ -166,7 +177,7 @@ def evaluate(BoundRows side not None, int n_threads):
     """Return the kernel values as an array of shape (locations, rows)."""
     cdef Py_ssize_t n_rows = side.rows.n_rows, n_blocks = ceil_div(n_rows, FSIC_BLOCK)
     # The extra cache line keeps lines from sharing a set of the cache.
-    values = np.empty((side.map.n_locations, n_blocks * FSIC_BLOCK + 8))
+    values = np.empty((side.map.n_locations, n_blocks * FSIC_BLOCK + FSIC_MAX_LANES))
     cdef double[:, ::1] out = values
     n_threads = useful_threads(n_threads, n_blocks, side.work_per_row * n_rows)
     cdef Py_ssize_t wave = n_threads * <Py_ssize_t>(

@@ -1,4 +1,8 @@
-"""Nested orthonormal bases, well-spread landmarks, and the tails of grid statistics."""
+"""The features and the null of `independence_test`.
+
+These are nested orthonormal bases, landmarks by farthest-first traversal, and the tails of
+grid statistics, for which ``csrc/scores.h`` has the formulas.
+"""
 
 import numpy as np
 
@@ -69,11 +73,12 @@ def farthest_points(const double[:, ::1] lines, Py_ssize_t count):
     return picked[:n_picked], radii[:n_picked]
 
 
-def cell_scores(statistics, means, variances, row_jumps, pair_jumps):
+def cell_scores(statistics, means, variances, row_skews_squared, pair_skews):
     """Return the normal score of each statistic; the other arguments broadcast against it."""
     cdef Py_ssize_t count = statistics.size
     lines = np.ones((6, FSIC_MAX_LANES * ceil_div(count, FSIC_MAX_LANES)))
-    for line, values in zip(lines, (statistics, means, variances, row_jumps, pair_jumps)):
+    arguments = statistics, means, variances, row_skews_squared, pair_skews
+    for line, values in zip(lines, arguments):
         line[:count].reshape(statistics.shape)[...] = values
     cdef double[:, ::1] view = lines
     with nogil:

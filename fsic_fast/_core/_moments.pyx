@@ -1,12 +1,14 @@
-"""The streaming pass: moments of the kernel values, and their exact merge.
+"""The summing step of NFSIC: moments of the kernel values, and their exact merge.
 
+k and l are the J kernel values of a row of x and of y.
 With a = k - shift_k and b = l - shift_l, let z = (a*b, a, b, 1), of length
 3J + 1. A state is one flat array:
 
     shift (2J) | sum of (a, b)^3 (2J) | sum of (a, b)^4 (2J) | sum of z z'
 
 A change of shift is a linear map of z, so two states merge without error in
-exact arithmetic. Merged states are shifted to their means.
+exact arithmetic. Merged states are shifted to their means. This extends the
+pairwise update of a variance by Chan, Golub and LeVeque to products and higher powers.
 
 Two thirds of z z' serve only to change the shift. A caller that knows the means
 may pass them and skip that work, but such a state cannot be merged.
@@ -34,18 +36,24 @@ cdef double WORK_PER_SEGMENT = 1.5e7
 # A segment is shifted by its first block's mean. On sorted rows that mean is far
 # from the segment's, and the digits lost grow with the segment's length.
 cdef Py_ssize_t MAX_SEGMENT_BLOCKS = 32
+# A merge costs some hundred rows' worth of Gram updates, so a segment should do many more.
+cdef double MIN_SEGMENT_GRAM_UPDATES = 4096
+# A wave ends soon enough to answer Ctrl-C, and its states stay in the cache until merged.
+cdef Py_ssize_t MAX_WAVE_SEGMENTS_PER_THREAD = 32
 cdef Py_ssize_t MAX_WAVE_DOUBLES_PER_THREAD = 2**16
 
 
 cdef struct State:
-    Py_ssize_t J, side
+    Py_ssize_t J
+    Py_ssize_t side  # of gram: 3J + 1
     double *shift
     double *cubes
     double *fourths
-    double *gram
+    double *gram  # the sum of z z'
     double *sums  # the last row of gram; its last entry is the number of rows
 
 
+# The sorted indices of the rows to leave out.
 cdef struct Skipped:
     const int64_t *rows
     Py_ssize_t count
@@ -67,7 +75,10 @@ cdef State state_at(double *flat, Py_ssize_t J) noexcept nogil:
 cdef void change_basis(
     double *z, Py_ssize_t J, Py_ssize_t step, Py_ssize_t width, const double *delta
 ) noexcept nogil:
-    """Map z to its value under shift + delta; an entry of z is `width` doubles."""
+    """Map z to its value under shift + delta. Its entries are `width` doubles, `step` apart.
+
+    The map is a → a - da, b → b - db, and ab → (a - da)(b - db) = ab - db (a - da) - da b.
+    """
     cdef Py_ssize_t j, i
     cdef double da, db
     cdef double *ab
@@ -81,6 +92,11 @@ cdef void change_basis(
 
 
 cdef void move_shift(State state, const double *shift, double *delta) noexcept nogil:
+    """Re-express a state about a new shift; `delta` is work space for 2J doubles.
+
+    Σ(a - d)⁴ and Σ(a - d)³ follow from the binomial theorem, in Horner's form, with s1 = Σa
+    and s2 = Σa². With M the map of `change_basis`, the Gram matrix G becomes M G M'.
+    """
     cdef Py_ssize_t J = state.J, j
     cdef double d, s1, s2, n = state.sums[3 * J]
     for j in range(2 * J):
@@ -98,6 +114,7 @@ cdef void add_sums(State total, State part) noexcept nogil:
     """Add a state that has the same shift."""
     cdef Py_ssize_t i
     memcpy(total.shift, part.shift, 2 * total.J * sizeof(double))
+    # Everything after the shift is a sum, and lies in one run that starts at the cubes.
     for i in range(state_size(total.J) - 2 * total.J):
         total.cubes[i] += part.cubes[i]
 
@@ -110,6 +127,7 @@ cdef void absorb(State total, State part, double *work) noexcept nogil:
         return
     if n_total == 0:
         memcpy(total.shift, part.shift, 2 * J * sizeof(double))
+    # The new shift is the pooled mean, found as a small step from the total's shift.
     for i in range(2 * J):
         work[i] = total.shift[i] + (
             total.sums[J + i] + part.sums[J + i] + n_part * (part.shift[i] - total.shift[i])
@@ -143,10 +161,13 @@ cdef Py_ssize_t drop_skipped(
     return count
 
 
-cdef void line_means(
+cdef void rough_means(
     const double *lines, Py_ssize_t n_lines, Py_ssize_t count, double *means
 ) noexcept nogil:
-    # Every fourth row is enough. Steps from the first give a constant line exactly its value.
+    """Average every fourth row, since a shift need only be near the mean.
+
+    Summing differences from the first row gives a constant feature exactly its value.
+    """
     cdef Py_ssize_t j, r
     cdef double total
     for j in range(n_lines):
@@ -160,6 +181,11 @@ cdef void sum_segment(
     BoundRows x, BoundRows y, Py_ssize_t start, Py_ssize_t stop, Skipped skipped,
     const double *means, State state, double *block,
 ) noexcept nogil:
+    """Set `state` to the sums of the rows from `start` to `stop`.
+
+    With known `means`, only the three diagonal blocks of z z' are summed: ab, a and b,
+    each with itself. `block` holds the lines of z, and after them the lower triangles.
+    """
     cdef Py_ssize_t J = state.J, first = start, count, group, i, j
     cdef Py_ssize_t n_groups = 3 if means else 1, n_lines = J if means else 3 * J
     cdef Py_ssize_t padded = n_lines + FSIC_SPARE_LINES
@@ -180,7 +206,7 @@ cdef void sum_segment(
         if count == 0:
             continue
         if state.sums[3 * J] == 0 and not means:
-            line_means(k, 2 * J, count, state.shift)
+            rough_means(k, 2 * J, count, state.shift)
         kernels().centre_block(block, J, count, state.shift, state.sums, state.cubes, state.fourths)
         for group in range(n_groups):
             kernels().gram(
@@ -213,16 +239,17 @@ def accumulate(
         shift = &means[0]
     cdef Skipped skipped = Skipped(&skipped_rows[0], skipped_rows.shape[0])
 
-    # A merge costs some hundred rows' worth of Gram updates, so large J needs long segments.
+    # One row updates the triangle of z z', which has about (3J)² / 2 entries.
     cdef double gram_work = 4.5 * J * J, work = gram_work + x.work_per_row + y.work_per_row
+    cdef double segment_work = max(WORK_PER_SEGMENT, MIN_SEGMENT_GRAM_UPDATES * gram_work)
     cdef Py_ssize_t segment = FSIC_BLOCK * min(
-        MAX_SEGMENT_BLOCKS,
-        1 + <Py_ssize_t>(max(WORK_PER_SEGMENT, 4096 * gram_work) / (work * FSIC_BLOCK)),
+        MAX_SEGMENT_BLOCKS, 1 + <Py_ssize_t>(segment_work / (work * FSIC_BLOCK))
     )
     cdef Py_ssize_t n_segments = ceil_div(n_rows, segment), size = state_size(J)
     n_threads = useful_threads(n_threads, n_segments, work * n_rows)
     cdef Py_ssize_t wave = min(
-        n_segments, n_threads * max(1, min(32, MAX_WAVE_DOUBLES_PER_THREAD // size))
+        n_segments,
+        n_threads * max(1, min(MAX_WAVE_SEGMENTS_PER_THREAD, MAX_WAVE_DOUBLES_PER_THREAD // size))
     )
 
     cdef Py_ssize_t padded = 3 * J + FSIC_SPARE_LINES, first, index, count, start

@@ -1,4 +1,4 @@
-"""The arithmetic of each pair of columns: its cells, their tails, and the best of them.
+"""The statistic and the null of `pairwise`: a pair's cells, their tails, and the best of them.
 
 Two numeric columns with the same missing rows use the tile's matrix product. Any other
 pair is centred and whitened again on the rows that it shares.
@@ -26,14 +26,16 @@ cdef enum:
     STATISTIC = 0
     MEAN = 1
     VARIANCE = 2
-    ROW_JUMP = 3
-    PAIR_JUMP = 4
+    ROW_SKEW_SQUARED = 3
+    PAIR_SKEW = 4
     SCORE = 5
     LOG_WEIGHT = 6
     N_LINES = 7
 
 # The effect size counts only what exceeds the mean by this many standard deviations.
 cdef double NOISE_DEVIATIONS = 3
+# Permuting cannot change a statistic with less variance than this; the rest is rounding.
+cdef double MIN_VARIANCE = 1e-3
 
 
 cdef struct Pair:
@@ -192,6 +194,7 @@ cdef Py_ssize_t add_cells(
     cdef Py_ssize_t start = count, p, q
     if n < MIN_ROWS:
         return count
+    # The exact variance over permutations is in docs/methods.md, "The tail of one cell".
     cdef double inverse = 1 / n, first = 2 / ((n + 1) * (n - 2))
     cdef double second = first * (n - 1) * inverse / (2 * (n - 3))
     for p in range(pair.x.n_prefixes):
@@ -202,16 +205,16 @@ cdef Py_ssize_t add_cells(
             variance = (
                 first * a.first_factor * b.first_factor + second * a.second_factor * b.second_factor
             )
-            if mean == 0 or variance < 1e-3:
+            if mean == 0 or variance < MIN_VARIANCE:
                 continue
             # A cell this near its mean cannot lead to a small p-value; one cell is enough.
             if count > start and (statistic < mean or (statistic - mean) ** 2 < variance / 4):
                 continue
             cells[STATISTIC][count], cells[MEAN][count] = statistic, mean
             cells[VARIANCE][count] = variance
-            cells[ROW_JUMP][count] = a.jump * b.jump * inverse
+            cells[ROW_SKEW_SQUARED][count] = a.skew_squared * b.skew_squared * inverse
             # The smaller the groups of a side, the rarer its pairs of rows that are alike.
-            cells[PAIR_JUMP][count] = sqrt(2 * mean / ((n - a.k) * (n - b.k)))
+            cells[PAIR_SKEW][count] = sqrt(2 * mean / ((n - a.k) * (n - b.k)))
             cells[LOG_WEIGHT][count] = a.log_weight + b.log_weight
             count += 1
             if statistic > mean and (statistic - mean) ** 2 > NOISE_DEVIATIONS**2 * variance:
@@ -222,6 +225,7 @@ cdef Py_ssize_t add_cells(
 
 
 cdef double log_normal_tail(double z) noexcept nogil:
+    """Return ln(1 - Φ(z)), by the asymptotic series of Mills' ratio before erfc underflows."""
     if z < 30:
         return log(erfc(z * M_SQRT1_2) / 2)
     return -z * z / 2 - log(z * sqrt(2 * M_PI)) - 1 / (z * z)
@@ -285,8 +289,8 @@ def score_tile(
                 out[2, i, j], ends[j] = pair.x.n_rows, count
                 ends[j + 1] = count = add_cells(&pair, cells, count, &out[1, i, j])
             kernels().cell_scores(
-                cells[STATISTIC], cells[MEAN], cells[VARIANCE], cells[ROW_JUMP], cells[PAIR_JUMP],
-                count, cells[SCORE],
+                cells[STATISTIC], cells[MEAN], cells[VARIANCE], cells[ROW_SKEW_SQUARED],
+                cells[PAIR_SKEW], count, cells[SCORE],
             )
             for j in range(start, width):
                 if ends[j + 1] == ends[j]:

@@ -1,4 +1,9 @@
-"""Random orders of the rows, and sums of feature products under them."""
+"""The permutation null: random orders of the rows, and NFSIC's sums under each.
+
+With a and b the centred features, an order π gives row i the J products p = a[i] * b[π(i)].
+Their sum is (n - 1) times the permuted witness, and the sum of p p' gives its sample
+covariance. Each order has its own seed, so the number of threads changes nothing.
+"""
 
 import numpy as np
 
@@ -16,6 +21,10 @@ from fsic_fast._core._runtime cimport (
     useful_threads,
 )
 
+# Rough costs in multiply-adds, which decide how many threads to wake: shuffling one row,
+# and one product with a value from a random row.
+cdef double SHUFFLE_COST = 40, GATHER_COST = 4
+
 
 cdef inline uint64_t next_random(uint64_t *state) noexcept nogil:
     """SplitMix64 (Steele, Lea and Flood, 2014)."""
@@ -29,7 +38,12 @@ cdef inline uint64_t next_random(uint64_t *state) noexcept nogil:
 cdef inline void insert_row(
     int32_t *order, uint32_t row, uint32_t bits, uint64_t *state
 ) noexcept nogil:
-    """One step of the inside-out shuffle, with Lemire's unbiased bounded draw."""
+    """One step of the inside-out Fisher-Yates shuffle: put `row` at a uniform place up to itself.
+
+    The place is the high half of bits × bound. Redrawing while the low half is under
+    2³² mod bound removes the bias (Lemire, Fast Random Integer Generation in an Interval, 2019).
+    The first comparison nearly always saves the division.
+    """
     cdef uint32_t bound = row + 1
     cdef uint64_t scaled = <uint64_t>bits * bound
     while <uint32_t>scaled < bound and <uint32_t>scaled < (<uint32_t>0 - bound) % bound:
@@ -41,6 +55,7 @@ cdef inline void insert_row(
 cdef void shuffle(int32_t *order, Py_ssize_t n_rows, uint64_t state) noexcept nogil:
     cdef Py_ssize_t row
     cdef uint64_t bits
+    # Each draw of 64 bits serves two rows.
     for row in range(0, n_rows - 1, 2):
         bits = next_random(&state)
         insert_row(order, row, <uint32_t>bits, &state)
@@ -54,16 +69,16 @@ def random_orders(const uint64_t[::1] seeds, Py_ssize_t n_rows, int n_threads):
     cdef Py_ssize_t count = seeds.shape[0], index
     result = np.empty((count, n_rows), dtype=np.int32)
     cdef int32_t[:, ::1] orders = result
-    n_threads = useful_threads(n_threads, count, 40.0 * count * n_rows)
+    n_threads = useful_threads(n_threads, count, SHUFFLE_COST * count * n_rows)
     for index in prange(count, nogil=True, num_threads=n_threads):
         shuffle(&orders[index, 0], n_rows, seeds[index])
     return result
 
 
 cdef class PairedFeatures:
-    """The features of both sides for all rows, laid out for re-pairing."""
+    """The features of both sides for all rows, row-major so that a permuted row is one read."""
 
-    cdef Scratch rows
+    cdef Scratch rows  # a in part 0 and b in part 1, each row padded to `width`
     cdef Py_ssize_t J, n_rows, n_filled, width
 
     def __init__(self, Py_ssize_t n_rows, Py_ssize_t J):
@@ -97,7 +112,7 @@ cdef class PairedFeatures:
         cdef Py_ssize_t count = self.count_orders(orders), index
         result = np.empty((count, self.width))
         cdef double[:, ::1] out = result
-        n_threads = useful_threads(n_threads, count, 4.0 * count * self.n_rows * self.width)
+        n_threads = useful_threads(n_threads, count, GATHER_COST * count * self.n_rows * self.width)
         for index in prange(count, nogil=True, num_threads=n_threads):
             kernels().paired_sums(
                 self.rows.part(0), self.rows.part(1), &orders[index, 0],

@@ -1,4 +1,4 @@
-"""Average ranks."""
+"""The feature step of the rank-based tests: mid-ranks, scaled to lie between 0 and 1."""
 
 import numpy as np
 
@@ -28,6 +28,7 @@ def uniform_ranks(lines):
                     and values[line, order[line, stop]] == values[line, order[line, start]]
                 ):
                     stop += 1
+                # These ties share the ranks start + 1 to stop, whose mean less 1/2 is the midpoint.
                 for i in range(start, stop):
                     ranks[line, order[line, i]] = (start + stop) / (2.0 * count)
                 start = stop

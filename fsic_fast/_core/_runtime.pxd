@@ -1,3 +1,5 @@
+# The declarations of csrc/kernels.h, which documents them, and what _runtime.pyx shares.
+
 from libc.stdint cimport int32_t
 
 
@@ -6,7 +8,8 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_BLOCK
         FSIC_SPARE_LINES
         FSIC_MAX_LANES
-        FSIC_TERMS
+        FSIC_STRIP
+        FSIC_WEIGHT_TERMS
         FSIC_DEPTH
         FSIC_TILE_TOTALS
 
@@ -36,27 +39,27 @@ cdef extern from "csrc/kernels.h" nogil:
         const double *scale
         const double *bend
         const double *locations
-        ptrdiff_t line
+        ptrdiff_t padded_columns
         const double *rates
         double offset
         int degree
         const double *norms
         const double *by_column
-        ptrdiff_t by_column_line
+        ptrdiff_t by_column_stride
         const double *at_zero
 
     ctypedef struct fsic_tile:
         double *values
-        const double *line_centres
+        const double *location_centres
         const double *row_centres
-        double *line_sums
+        double *location_sums
         double *row_sums
 
     ctypedef struct fsic_fit:
         int rank
         double n_rows
-        double squares[FSIC_DEPTH]
-        double largest[FSIC_DEPTH]
+        double leverage_squares[FSIC_DEPTH]
+        double max_leverage[FSIC_DEPTH]
 
     ctypedef struct fsic_kernels:
         const char *name

@@ -1,4 +1,4 @@
-"""The instruction set in use, OpenMP, and per-thread memory."""
+"""What every compiled step shares: the instruction set in use, OpenMP, and per-thread memory."""
 
 import os
 
@@ -25,6 +25,11 @@ cdef extern from *:
 
 # Multiply-adds that repay waking a thread: about 50 microseconds.
 cdef double WORK_PER_THREAD = 2e6
+
+cdef enum:
+    # Processors fetch cache lines in pairs, so threads must not share a pair.
+    ALIGNED_BYTES = 128
+    ALIGNED_DOUBLES = ALIGNED_BYTES // 8
 
 HAS_OPENMP = FSIC_OPENMP
 KNOWN_TARGETS = ("baseline", "avx2", "avx512")
@@ -62,6 +67,7 @@ def openmp_threads():
 
 
 cdef int useful_threads(int n_threads, Py_ssize_t n_tasks, double work) noexcept nogil:
+    """Return how many of the threads `work` multiply-adds can keep busy."""
     return <int>max(1, min(<double>n_threads, <double>n_tasks, work / WORK_PER_THREAD))
 
 
@@ -69,11 +75,12 @@ cdef class Scratch:
     """Zeroed arrays of doubles, each on cache lines of its own."""
 
     def __cinit__(self, Py_ssize_t n_parts, Py_ssize_t size):
-        self.stride = 16 * ceil_div(size, 16)
-        self.allocation = calloc(n_parts * self.stride + 16, sizeof(double))
+        self.stride = ALIGNED_DOUBLES * ceil_div(size, ALIGNED_DOUBLES)
+        self.allocation = calloc(n_parts * self.stride + ALIGNED_DOUBLES, sizeof(double))
         if self.allocation == NULL:
             raise MemoryError(f"cannot allocate {8 * n_parts * size:,} bytes of work space")
-        self.start = <double *>((<size_t>self.allocation + 127) & ~<size_t>127)
+        cdef size_t low_bits = ALIGNED_BYTES - 1
+        self.start = <double *>((<size_t>self.allocation + low_bits) & ~low_bits)
 
     def __dealloc__(self):
         free(self.allocation)
