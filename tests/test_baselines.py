@@ -18,11 +18,10 @@ from fsic_fast._features._approximations import draw_features
 from fsic_fast._features._maps import FeatureRows
 from fsic_fast._features._ranks import ranked
 from fsic_fast._input._pair import as_pair
-from fsic_fast._moments._cross import CrossMoments
-from fsic_fast._nulls._independent_rows import CanonicalNull
+from fsic_fast._moments._cross import CrossMoments, cross_moments
 from fsic_fast._nulls._tails import log_largest_root_tail, log_weighted_chi2_tail
 from fsic_fast._statistics import _exact_hsic
-from fsic_fast._statistics._feature_hsic import embed
+from fsic_fast._statistics._canonical import CanonicalCorrelation
 
 from . import reference
 from .helpers import assert_close, assert_size, problem
@@ -77,17 +76,17 @@ def test_nystrom_on_all_rows_is_exact():
 
 def test_fourier_hsic_and_canonical_correlation_match_dense_computations():
     x, y, _ = problem(700, 3, 2)
-    embedded = embed(
-        as_pair(x, y, "raise"), (None, None), "fourier", 9, np.random.default_rng(0), 1
-    )
+    pair = as_pair(x, y, "raise")
+    features = draw_features(pair, (None, None), "fourier", 9, np.random.default_rng(0))
     a, b = (
         (2 / 9) ** 0.5 * np.cos((rows - waves.centre) @ waves.frequencies + waves.phases)
-        for rows, waves in zip((x, y), embedded.embeddings, strict=True)
+        for rows, waves in zip((x, y), features, strict=True)
     )
     result = ff.hsic(x, y, approximation="fourier", n_components=9, rng=0)
     assert_close(result.statistic, reference.hsic(a @ a.T, b @ b.T), 1e-9)
     expected = np.cos(linalg.subspace_angles(a - a.mean(0), b - b.mean(0)).min())
-    assert_close(CanonicalNull(embedded).correlation, expected, 1e-9)
+    rows = FeatureRows(pair, *features, 1)
+    assert_close(CanonicalCorrelation(cross_moments(rows), rows).value, expected, 1e-9)
 
 
 def test_rdc_is_that_correlation_on_ranks():

@@ -90,7 +90,7 @@ def test_higher_moments_survive_merging():
     x, y, locations = problem(20_000)
     x = np.sort(x, axis=0)
     accumulator = NFSICAccumulator(locations).update(x[:77], y[:77]).update(x[77:], y[77:])
-    moments, features = accumulator._totals[0], np.vstack(reference_features(x, y, locations))
+    moments, features = accumulator._tally.sums, np.vstack(reference_features(x, y, locations))
     assert_close(moments.cubes / len(x), stats.moment(features, 3, axis=1))
     assert_close(moments.fourths / len(x), stats.moment(features, 4, axis=1))
 

@@ -42,7 +42,7 @@ BODY = CSV.partition("\n")[2]
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """Give files of a test's size several batches."""
-    for module in ("_binary", "_source"):
+    for module in ("_binary", "_reader"):
         monkeypatch.setattr(f"fsic_fast._sources._files.{module}.BATCH_VALUES", 2**17)
 
 

@@ -49,7 +49,7 @@ def test_null_covariance_is_the_exact_covariance_under_permutation():
     K, L = reference_features(x, y, locations)
     orders = itertools.permutations(range(6))
     witnesses = np.array([reference.witness_and_covariance(K, L[:, p])[0] for p in orders])
-    moments = NFSICAccumulator(locations).update(x, y)._totals[0]
+    moments = NFSICAccumulator(locations).update(x, y)._tally.sums
     assert_close(moments.estimates().null_covariance, 6 * np.cov(witnesses.T, bias=True))
     zscores = nfsic(x, y, locations=locations).zscores
     assert_close(zscores, witnesses[0] / witnesses.std(axis=0))

@@ -67,9 +67,9 @@ def located_result(
     if training and tested and not statistic.constant_sides:
         sample = tested.draw_rows(most_training_rows(tested.n_columns), check_rng(rng))
         importance = column_importance(tested, sample, locations, n_threads)
-    if training and training.following:
-        following = as_batch(*training.following, "omit", run.plan.schemas)
-        if follows_both_sides(training.pair, following, locations, statistic.moments):
+    if training and training.leading:
+        first, following = (as_batch(*rows, "omit", run.plan.schemas) for rows in training.leading)
+        if follows_both_sides(first, following, locations, statistic.moments):
             warn(SORTED_STREAM)
     return NFSICResult._of(
         statistic,

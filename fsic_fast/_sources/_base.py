@@ -41,8 +41,8 @@ class Draw:
     # The source with the drawn rows, and without them.
     everything: "Source"
     others: "Source"
-    # If the sample is the first rows, and so may not be random: some that come next.
-    following: Batch | None = None
+    # If the sample is the first rows, and so may not be random: those, and some that come next.
+    leading: tuple[Batch, Batch] | None = None
 
 
 class Source(ABC):

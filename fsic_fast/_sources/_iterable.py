@@ -48,14 +48,15 @@ class IterableSource(BatchedSource):
         (x, y), count, later = _read_ahead(self._batches, self._n_train if for_training else None)
         if later is None and not for_training:
             return MemorySource(x, y, self.nan_policy).draw(rng, for_training=False)
-        pair, following = as_pair(x[:count], y[:count], self.nan_policy), (x[count:], y[count:])
+        first, following = (x[:count], y[:count]), (x[count:], y[count:])
+        pair = as_pair(*first, self.nan_policy)
         rows = pair.draw_rows(most_training_rows(pair.n_columns), rng) if for_training else None
         others = copy.copy(self)
         others._n_passed, others._n_omitted = count, pair.n_omitted
         others._batches = itertools.chain([following], later or ())
         self._batches = itertools.chain([(x, y)], later or ())
         n_others = x.shape[0] - count if later is None else math.inf
-        return Draw(pair, rows, pair.n_samples, n_others, self, others, following)
+        return Draw(pair, rows, pair.n_samples, n_others, self, others, (first, following))
 
 
 def _checked(batches: Iterable[tuple[Data, Data]]) -> Iterator[Batch]:
