@@ -35,7 +35,7 @@ def main() -> None:
     )  # loads SciPy's optimiser, untimed
     report("Hour, month and distance against arrival delay", schedule, delay)
     shuffled = delay.iloc[np.random.default_rng(1).permutation(len(delay))]
-    report("Control: the same rows, re-paired at random", schedule, shuffled)
+    report("Control: the same rows, paired at random", schedule, shuffled)
 
 
 if __name__ == "__main__":

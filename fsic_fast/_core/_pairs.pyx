@@ -187,7 +187,7 @@ cdef void measure(
 cdef Py_ssize_t add_cells(
     const Pair *pair, double **cells, Py_ssize_t count, double *effect
 ) noexcept nogil:
-    """Append the cells that re-pairing can change, set the effect size, and return the count."""
+    """Append the cells that permuting can change, set the effect size, and return the count."""
     cdef double n = pair.x.n_rows, statistic, mean, variance, floor, ceiling, share = 0
     cdef const Prefix *a
     cdef const Prefix *b

@@ -9,8 +9,8 @@ from fsic_fast._input._pair import Pair
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Flags, Floats, Sample
 
-SAMPLE_ROWS = 512
-SAMPLE_PAIRS = 2048
+# Quartiles of this many rows, and the median of this many distances, err by about 5%.
+SAMPLE_ROWS, SAMPLE_PAIRS = 512, 2048
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from fsic_fast._input._schema import Schema, Subset
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, FilePath, Floats
 
+# The sums take (3J + 1)² values for each thread.
 MAX_LOCATIONS = 256
 
 

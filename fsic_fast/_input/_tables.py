@@ -16,7 +16,9 @@ from fsic_fast._typing import Block, Floats, Indices, Sample
 
 # A converted block holds about this many values: 2 MB.
 BLOCK_VALUES = 2**18
+# Blocks hold whole tiles of the engine, so that converting by blocks changes no bit.
 BLOCK_MULTIPLE = 256
+# A sparse sample that is made dense takes at most 512 MiB.
 MAX_DENSE_VALUES = 2**26
 
 

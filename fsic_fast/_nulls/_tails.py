@@ -96,7 +96,7 @@ def poisson_deviance(squared_z: Floats | float, excess: Floats | float) -> Float
 def log_largest_z_tail(zscores: Floats, kurtosis_products: Floats, n: int) -> float:
     """Return a log p-value for the largest z-score that allows for rare values.
 
-    Each z gets the tail of a Poisson count whose jump size matches its kurtosis, in
+    Each z gets the tail of a Poisson count whose skewness matches its kurtosis, in
     the signed-root form of Bennett's bound; Bonferroni covers signs and features.
     It is an approximation whose size is measured, not a proved bound.
     """

@@ -16,6 +16,7 @@ from fsic_fast._moments._witness import WitnessMoments
 from fsic_fast._tuning._space import Placement, Space
 from fsic_fast._typing import Floats
 
+# Keeps two locations that nearly coincide from gaining by their small difference.
 RIDGE = 0.01
 _ALL_ROWS = np.empty(0, np.int64)
 
@@ -65,11 +66,8 @@ def _value_and_terms(moments: WitnessMoments, x: Space, y: Space) -> tuple[float
     along = 2 * alpha**2 * ridge + cubic * kurtosis
     mix = -2 * np.outer(alpha, alpha) * within[::-1] - along[:, :, None] * np.eye(count)
 
-    terms = np.empty((2, count, 4 + count))
-    terms[:, :, 4:] = mix = mix * standardise
-    terms[:, :, 3] = means
-    terms[:, :, 2] = cubic * inverse_sd**4
-    terms[:, :, 1] = partner = 2 * alpha * joint_scale
+    mix, partner = mix * standardise, 2 * alpha * joint_scale
     centring = partner * means[::-1] + (mix @ means[:, :, None])[:, :, 0]
-    terms[:, :, 0] = -cubic * skewness * inverse_sd - centring
-    return n * float(r @ alpha), terms
+    constant = -cubic * skewness * inverse_sd - centring
+    scalars = np.stack([constant, partner, cubic * inverse_sd**4, means], axis=2)
+    return n * float(r @ alpha), np.concatenate([scalars, mix], axis=2)

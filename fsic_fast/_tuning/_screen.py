@@ -11,15 +11,16 @@ from fsic_fast._tuning._objective import penalty
 from fsic_fast._tuning._space import Placement, Space
 from fsic_fast._typing import Floats, Indices
 
-CANDIDATES_PER_WIDTH = 160
-# Candidates at the widest width, in one column; each halving doubles it for each column.
-COVER = 4
+# A side has COVER candidates at the widest width in one column. Each halving of the width
+# doubles that for each column, up to a cap, as scoring takes the product of both sides' counts.
+COVER, CANDIDATES_PER_WIDTH = 4, 160
+# Forward selection looks only at this many pairings, the best taken alone.
 SHORTLIST = 500
 # Halvings of the typical width. In many columns, narrow kernels see single rows.
-HALVINGS_IN_FEW_COLUMNS, HALVINGS_IN_MANY_COLUMNS = 4, 2
-FEW_COLUMNS = 3
+FEW_COLUMNS, HALVINGS_IN_FEW_COLUMNS, HALVINGS_IN_MANY_COLUMNS = 3, 4, 2
 # The warp squeezes the tails of a single column, so its ends get narrower kernels too.
 TAIL_HALVINGS = (5, 6, 7)
+# Candidates are evaluated a few at a time, so that their float64 values stay in the cache.
 BATCH = 20
 
 
