@@ -69,5 +69,5 @@ def _value_and_terms(moments: WitnessMoments, x: Space, y: Space) -> tuple[float
     mix, partner = mix * standardise, 2 * alpha * joint_scale
     centring = partner * means[::-1] + (mix @ means[:, :, None])[:, :, 0]
     constant = -cubic * skewness * inverse_sd - centring
-    scalars = np.stack([constant, partner, cubic * inverse_sd**4, means], axis=2)
+    scalars = np.stack(np.broadcast_arrays(constant, partner, cubic * inverse_sd**4, means), axis=2)
     return n * float(r @ alpha), np.concatenate([scalars, mix], axis=2)
