@@ -97,6 +97,14 @@ def test_columns_of_one_frame_stay_in_their_rows(frame, kind, method):
         assert_paired(shuffled[["x"]], shuffled.y * 1, shuffled)
 
 
+@pytest.mark.parametrize("kind", [None, "sort", "own"])
+def test_a_plan_that_dask_cannot_optimise(frame, kind):
+    labelled = frame.assign(g=frame.key.astype(str)).categorize("g")
+    labelled = SHUFFLES[kind](labelled) if kind else labelled
+    assert_paired(labelled.x, labelled.y, frame)
+    assert ff.dask.nfsic(labelled[["g", "x"]], labelled.y, rng=0).pvalue < 1e-9
+
+
 def test_sides_that_are_shuffled_apart_are_refused_and_the_advice_works(frame):
     tied = frame.sort_values("key")
     for x, y in [

@@ -38,25 +38,31 @@ def _as_frame(step: Any) -> Data:
     return import_extra("dask.dataframe", "dask").get_collection_type(step._meta)(step)
 
 
-def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
+def _simplified(x: Data, y: Data) -> list[Data]:
     """Optimise both sides so that a step which they share still runs once, for both.
 
     Planned alone, each side would shuffle its own columns, and order their rows its own way.
     """
-    if _is_frame(x) and _is_frame(y):
+    try:
+        if not (_is_frame(x) and _is_frame(y)):
+            return [side.simplify() if _is_frame(side) else side for side in (x, y)]
         # This never runs. As the parent of both, it makes Dask keep the columns of both.
         both = x.map_partitions(max, y, meta=(None, float), align_dataframes=False).simplify()
-        left, right = map(_as_frame, both.expr.dependencies())
-    else:
-        left, right = (side.simplify() if _is_frame(side) else side for side in (x, y))
+        return list(map(_as_frame, both.expr.dependencies()))
+    except Exception:  # Dask's optimiser fails on some valid plans, as after `categorize`.
+        return [x, y]
+
+
+def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
+    left, right = _simplified(x, y)
     if _shuffles(left) == _shuffles(right):
         return left, right
     if _shuffles(x) != _shuffles(y) and _reordering_shuffles(x) != _reordering_shuffles(y):
         raise ValueError(
             "x and y are not shuffled together, so their rows may come in different orders. "
             "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
-            "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, take them from "
-            "frame.persist(), or slice one frame.to_dask_array()"
+            "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, persist that frame, "
+            "never each side, and take them from it; or slice one frame.to_dask_array()"
         )
     return x, y
 
