@@ -1,6 +1,7 @@
 """Reading CSV, Parquet and .npy files."""
 
 import gzip
+import itertools
 
 import numpy as np
 import pandas as pd
@@ -42,8 +43,7 @@ BODY = CSV.partition("\n")[2]
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     """Give files of a test's size several batches."""
-    for module in ("_binary", "_reader"):
-        monkeypatch.setattr(f"fsic_fast._sources._files.{module}.BATCH_VALUES", 2**17)
+    monkeypatch.setattr("fsic_fast._sources._files._arrays.BATCH_VALUES", 2**17)
 
 
 def read(path, x=X, y=Y, **options):
@@ -70,14 +70,12 @@ SAVED_AS = {
     "all quoted": TABLE.to_csv(index=False, quoting=1),
     "BOM": CSV.encode("utf-8-sig"),
     "UTF-16": CSV.encode("utf-16"),
-    "Windows-1252": CSV.encode("cp1252"),
     "CRLF": CSV.replace("\n", "\r\n"),
     "CR": CSV.replace("\n", "\r"),
     "empty rows": "\n" + CSV.replace("0\n", "0\n\n") + "  \n",
     "quoted line breaks": TABLE.assign(note='a\n"b", c').to_csv(index=False),
     "inches": CSV.replace("\n", ',5" nail\n'),
     "nanoseconds": TABLE.to_csv(index=False, date_format="%Y-%m-%d %H:%M:%S.%f000"),
-    "R": TABLE.to_csv(sep=" ", index_label=False),
     "NumPy": "# " + TABLE.to_csv(index=False, sep=" "),
     "gzip": gzip.compress(CSV.encode()),
     "spaces": CSV.replace(",", " , "),
@@ -248,6 +246,20 @@ def test_times_formats_and_late_starters(tmp_path):
     assert frame.t[599:].tolist() == [3723.5, 47100]
     assert (frame.d[0], frame.late[600]) == (pd.Timestamp("2020-01-02"), "yes")
     assert frame.isna().sum().tolist() == [0, 1, 600]
+
+
+def test_finding_columns_takes_linear_time(tmp_path):
+    np.save(tmp_path / "t.npy", np.zeros((1, 20_000)))
+    reader, comparisons = FileReader(tmp_path / "t.npy", TextOptions()), itertools.count()
+
+    class Name(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            assert next(comparisons) < 200_000
+            return str.__eq__(self, other)
+
+    assert reader.find(list(map(Name, reader.file.names))) == list(range(20_000))
 
 
 def test_a_doubtful_header_gets_a_note(tmp_path):

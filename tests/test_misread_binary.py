@@ -100,6 +100,48 @@ def test_options_apply_to_parquet(tmp_path):
     assert column(path, missing="unknown", keep_labels="").to_pylist() == ["yes", "", "NA", None]
 
 
+@pytest.mark.parametrize(
+    ("values", "word"),
+    [
+        (pa.array([date(9999, 12, 31), date(2020, 1, 1)]), "9999-12-31"),
+        (pa.array([datetime(1900, 1, 1), datetime(2020, 1, 1)]), "1900-01-01"),
+        (pa.array([-3600, 0], pa.timestamp("s", "Europe/Paris")), "1970-01-01"),
+        (pa.array([0, 1], pa.timestamp("s", "Europe/Paris")), "1970-01-01T00:00Z"),
+        (pa.array(["unknown", "a"], pa.string_view()), "unknown"),
+        (pa.array(np.float16([-999.9, 1])), "-999.9"),
+        (pa.array([2**62 + 1, 2**62], pa.int64()), str(2**62 + 1)),
+        (pa.array([-999, 1]), "-999.0"),
+        (pa.array(["-999.0", "-999.5"]), "-999"),
+        (categories(["-999", "a"], [0, 1]), "-999"),
+    ],
+    ids=lambda value: str(getattr(value, "type", value)),
+)
+@pytest.mark.parametrize("text", [(), "k"])
+def test_missing_applies_to_every_type(tmp_path, values, word, text):
+    found = column(write(tmp_path / "t.parquet", values), missing=[word, "other"], text=text)
+    assert found.is_null().to_pylist() == [True, False]
+
+
+@pytest.mark.parametrize("kind", [pa.list_, pa.large_list, lambda item: pa.list_(item, 2)])
+def test_lists_of_one_length_are_vectors(tmp_path, kind):
+    rows = np.random.default_rng(0).integers(99, size=(200, 2)).tolist()
+    rows[5][1] = -999
+    path = write(tmp_path / "t.parquet", pa.array(rows, kind(pa.float64())), row_group_size=50)
+    assert column(path).to_pylist() == rows
+    assert column(path, missing="-999")[5].as_py() == [rows[5][0], None]
+    result = ff.io.nfsic(path, "k", "y", missing="-999", nan_policy="omit")
+    assert (list(result.locations.columns_x), result.n_omitted) == (["k[0]", "k[1]"], 1)
+
+
+def test_lists_may_be_missing_but_not_uneven(tmp_path):
+    for i, rows in enumerate([[None], [None, [1.0, 2.0]]]):
+        write(tmp_path / f"{i}.parquet", rows)
+    assert column(tmp_path, missing="9").to_pylist() == [None, None, [1, 2]]
+    write(tmp_path / "2.parquet", [[1.0, 2.0, 3.0]])
+    with pytest.raises(ValueError, match="column 'k' has lists of 3 and of 2 values"):
+        column(tmp_path)
+
+
 def test_old_and_far_int96_times(tmp_path):
     times = [datetime(1500, 1, 1), datetime(9999, 12, 31)]
     options = {"use_deprecated_int96_timestamps": True, "store_schema": False}

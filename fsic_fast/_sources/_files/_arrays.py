@@ -6,8 +6,23 @@ from typing import Any, TypeAlias
 
 from fsic_fast._input._extras import import_extra
 
+# 16 MB. Smaller batches make a Parquet file a third slower to test.
+BATCH_VALUES = 2**21
 # Collects why columns cannot be read, by their names. With None, the first one is an error.
 Faults: TypeAlias = dict[str, str] | None
+
+
+class Lazy:
+    """A module of the ``files`` extra, imported when it is first used."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_extra(self._module, "files"), name)
+
+
+pa, pc = Lazy("pyarrow"), Lazy("pyarrow.compute")
 
 
 def give_up(name: str, reason: str, faults: Faults) -> None:
@@ -16,26 +31,44 @@ def give_up(name: str, reason: str, faults: Faults) -> None:
     faults.setdefault(name, reason)
 
 
-def values_per_row(types: Iterable[Any]) -> int:
-    return sum(max(1, getattr(kind, "list_size", 1)) for kind in types)
+def rows_per_batch(types: Iterable[Any]) -> int:
+    return max(512, BATCH_VALUES // sum(max(1, getattr(kind, "list_size", 1)) for kind in types))
 
 
-def without(array: Any, values: Sequence[str] | Sequence[float]) -> Any:
-    """Make these labels or numbers null. Numbers are matched in the array's own precision."""
-    if not values:
-        return array
-    pa, compute = (import_extra(f"pyarrow{part}", "files") for part in ("", ".compute"))
-    if pa.types.is_dictionary(array.type):
-        is_gone = without(array.dictionary, values).is_null().take(array.indices)
-        codes = compute.if_else(is_gone, None, array.indices)
-        return pa.DictionaryArray.from_arrays(codes, array.dictionary, ordered=array.type.ordered)
-    if pa.types.is_nested(array.type) or pa.types.is_boolean(array.type):
-        return array
-    held = []
-    for value in values:
-        # A value that the type cannot hold is not in the array.
+def is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string())
+
+
+def _value(word: str, kind: Any) -> Any:
+    """Return an array of what a word spells in this type: null, if the type cannot hold it."""
+    for step in (kind, pa.float64(), pa.timestamp("us")):
         with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            held.append(pa.array([value]).cast(array.type))
-    if not held:
+            value = pa.array([word]).cast(step)
+            if getattr(kind, "tz", None) and not value.type.equals(kind):
+                value = pc.assume_timezone(value, kind.tz)  # The word is in the column's zone.
+            return value.cast(kind)
+    return pa.nulls(1, kind)
+
+
+def without(array: Any, words: Sequence[str]) -> Any:
+    """Make null the values that these words spell, in the array's own type and precision."""
+    kind = array.type
+    if not words or pa.types.is_boolean(kind):
         return array
-    return compute.if_else(compute.is_in(array, pa.concat_arrays(held)), None, array)
+    if pa.types.is_dictionary(kind):
+        is_gone = without(array.dictionary, words).is_null().take(array.indices)
+        codes = pc.if_else(is_gone, None, array.indices)
+        return pa.DictionaryArray.from_arrays(codes, array.dictionary, ordered=kind.ordered)
+    if pa.types.is_fixed_size_list(kind):
+        values = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
+        return type(array).from_arrays(without(values, words), type=kind, mask=array.is_null())
+    codes = pa.concat_arrays([_value(word, kind) for word in words]).drop_null()
+    if not len(codes):
+        return array
+    if kind == pa.float16():  # Arrow cannot compare these.
+        array, codes = array.cast(pa.float32()), codes.cast(pa.float32())
+    is_gone = pc.is_in(array, codes)
+    if is_text(kind):  # pandas writes the code -999 as -999.0 in a column that has gaps.
+        whole = pc.replace_substring_regex(array, r"^(-?\d+)[.,]0+$", r"\1")
+        is_gone = pc.or_(is_gone, pc.is_in(whole, codes))
+    return pc.if_else(is_gone, None, array)

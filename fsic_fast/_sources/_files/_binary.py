@@ -11,11 +11,10 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._input._extras import import_extra
-from fsic_fast._sources._files._arrays import Faults, give_up, values_per_row
+from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, rows_per_batch
 
-# 16 MB. Smaller batches make a Parquet file a third slower to test.
-BATCH_VALUES = 2**21
+datasets, parquet = Lazy("pyarrow.dataset"), Lazy("pyarrow.parquet")
+
 # These formats keep dead rows in their Parquet files, and say elsewhere which ones are live.
 TABLE_FORMATS = {
     "_delta_log": "a Delta Lake table",
@@ -34,11 +33,8 @@ class ParquetFiles(_NumberedRows):
     """A file, or a folder of them. Folders named ``key=value`` add a column."""
 
     def __init__(self, path: Path, labels: Sequence[str]) -> None:
-        self.pa, datasets, self.parquet = (
-            import_extra(f"pyarrow{part}", "files") for part in ("", ".dataset", ".parquet")
-        )
         # With a schema, this only lists the files. Its own would be that of the first one.
-        self.files = datasets.dataset(path, self.pa.schema([]), format="parquet").files
+        self.files = datasets.dataset(path, pa.schema([]), format="parquet").files
         if path.is_dir():
             _refuse_table_formats(path, self.files)
         if not self.files:
@@ -46,7 +42,7 @@ class ParquetFiles(_NumberedRows):
         self.n_rows = 0
         self._stored: dict[str, list[Any]] = {}  # each column's distinct types
         for name in self.files:
-            with self._open(name) as file:
+            with _open(name) as file:
                 self.n_rows += file.metadata.num_rows
                 schema = file.schema_arrow
             if name == self.files[0]:
@@ -57,16 +53,6 @@ class ParquetFiles(_NumberedRows):
         self._keys = self._partition_keys(path, labels)
         known = set(self.names)
         self.names += [name for name in {**self._stored, **self._keys} if name not in known]
-
-    def _open(self, name: str) -> Any:
-        try:
-            # Without the first two options pyarrow holds whole row groups, or the whole file.
-            # In nanoseconds, Spark's INT96 times would wrap around outside 1677 to 2262.
-            return self.parquet.ParquetFile(
-                name, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
-            )
-        except self.pa.ArrowInvalid as error:
-            raise ValueError(f"{Path(name).name} is not a whole Parquet file ({error})") from None
 
     def _partition_keys(self, root: Path, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
         """Return each key's value for each file."""
@@ -80,54 +66,54 @@ class ParquetFiles(_NumberedRows):
                     found.setdefault(key, {})[name] = None if is_null else value
         keys = {}
         for key, values in found.items():
-            text = self.pa.array(values.values(), self.pa.string())
-            keys[key] = dict(zip(values, text if key in labels else self._typed(text), strict=True))
+            text = pa.array(values.values(), pa.string())
+            keys[key] = dict(zip(values, text if key in labels else _typed(text), strict=True))
         return keys
-
-    def _typed(self, text: Any) -> Any:
-        """Give a key the first type that fits all its values and keeps them apart."""
-        pa = self.pa
-        times = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
-        for kind in (pa.int64(), pa.float64(), pa.bool_(), *times):
-            with suppress(pa.ArrowInvalid):
-                values = text.cast(kind)
-                return values if len(values.unique()) == len(text.unique()) else text
-        return text
 
     def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
         names = [self.names[index] for index in columns]
         kinds = {name: self._common_type(name, faults) for name in names}
         orders = {name: self._order(name) for name in names if _is_ordered(kinds[name])}
-        step = max(512, BATCH_VALUES // values_per_row(kinds.values()))
+        for path, batch in self._batches(names, rows_per_batch(kinds.values())):
+            arrays = dict(zip(batch.column_names, batch.columns, strict=True))
+            for name, kind in kinds.items():
+                if name not in arrays and path in self._keys.get(name, ()):
+                    arrays[name] = pa.repeat(self._keys[name][path], len(batch))
+                if name not in arrays:
+                    give_up(name, f"{path} has no column {name!r}", faults)
+                elif fault := _uneven(arrays[name], kind):
+                    give_up(name, f"column {name!r} {fault}", faults)
+                if faults and name in faults:
+                    arrays[name] = pa.nulls(len(batch))
+                else:
+                    arrays[name] = _conform(arrays[name], kind, orders.get(name))
+            yield pa.table({name: arrays[name] for name in names})
+
+    def _batches(self, names: list[str], step: int = 4096) -> Iterator[tuple[str, Any]]:
+        """Yield each file's path with batches of those columns that it has."""
         for path in self.files:
-            with self._open(path) as file:
+            with _open(path) as file:
                 present = set(file.schema_arrow.names)
-                for name in names:
-                    if name not in present and path not in self._keys.get(name, ()):
-                        give_up(name, f"{path} has no column {name!r}", faults)
                 for batch in file.iter_batches(step, columns=[n for n in names if n in present]):
-                    arrays = {}
-                    for name, kind in kinds.items():
-                        if faults and name in faults:
-                            arrays[name] = self.pa.nulls(len(batch))
-                        elif name in present:
-                            arrays[name] = self._conform(batch[name], kind, orders.get(name))
-                        else:
-                            key = self.pa.repeat(self._keys[name][path], len(batch))
-                            arrays[name] = self._conform(key, kind, orders.get(name))
-                    yield self.pa.table(arrays)
+                    yield path, batch
+
+    def _arrays(self, name: str) -> Iterator[Any]:
+        return (array for _, batch in self._batches([name]) for array in batch.columns)
 
     def _common_type(self, name: str, faults: Faults) -> Any:
-        pa = self.pa
         kinds = self._stored.get(name) or [next(iter(self._keys[name].values())).type]
         plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
         try:
-            schemas = [pa.schema({name: kind}) for kind in plain]
+            # Few of Arrow's functions take views.
+            schemas = [pa.schema({name: "string" if k == pa.string_view() else k}) for k in plain]
             common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except (pa.ArrowInvalid, pa.ArrowTypeError):
             listed = ", ".join(map(str, kinds))
             give_up(name, f"column {name!r} has different types in the files: {listed}", faults)
             return pa.null()
+        if pa.types.is_list(common) or pa.types.is_large_list(common):  # how pandas saves vectors
+            sizes = (pc.max(_lengths(array)).as_py() for array in self._arrays(name))
+            return pa.list_(common.value_type, next(filter(None, sizes), 1))
         if plain == kinds:
             return common
         if len(kinds) == 1 and _is_ordered(kinds[0]):
@@ -135,14 +121,9 @@ class ParquetFiles(_NumberedRows):
         # The labels of all files together may outgrow the index type of each.
         return pa.dictionary(pa.int32(), common, all(map(_is_ordered, kinds)))
 
-    def _order(self, name: str) -> Any:
+    def _order(self, name: str) -> list[Any] | None:
         """Return the labels in the one order that all the dictionaries allow, or else None."""
-        dictionaries = set()
-        for path in self.files:
-            with self._open(path) as file:
-                for batch in file.iter_batches(columns=[name]):
-                    if batch.num_columns:
-                        dictionaries.add(tuple(batch[name].dictionary.to_pylist()))
+        dictionaries = {tuple(array.dictionary.to_pylist()) for array in self._arrays(name)}
         steps = {step for labels in dictionaries for step in itertools.pairwise(labels)}
         sorter = TopologicalSorter({label: () for labels in dictionaries for label in labels})
         for lower, higher in steps:
@@ -153,21 +134,52 @@ class ParquetFiles(_NumberedRows):
                 return order
         return None
 
-    def _conform(self, array: Any, kind: Any, order: list[Any] | None) -> Any:
-        """Give a column the same type in every batch, and the same codes if they are ordered."""
-        pa = self.pa
-        if not pa.types.is_dictionary(kind):
-            return array.cast(kind)
-        if not pa.types.is_dictionary(array.type):
-            array = array.cast(kind.value_type).dictionary_encode()
-        labels, codes = array.dictionary.cast(kind.value_type), array.indices.cast(pa.int32())
-        if order is None:
-            return pa.DictionaryArray.from_arrays(codes, labels)
-        levels = pa.array(order, kind.value_type)
-        codes = import_extra("pyarrow.compute", "files").index_in(labels, levels).take(codes)
-        if len(order) <= 2 ** (kind.index_type.bit_width - 1):
-            codes = codes.cast(kind.index_type)
-        return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
+
+def _open(name: str) -> Any:
+    try:
+        # Without the first two options pyarrow holds whole row groups, or the whole file.
+        # In nanoseconds, Spark's INT96 times would wrap around outside 1677 to 2262.
+        return parquet.ParquetFile(
+            name, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+        )
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{Path(name).name} is not a whole Parquet file ({error})") from None
+
+
+def _typed(text: Any) -> Any:
+    """Give a key the first type that fits all its values and keeps them apart."""
+    for kind in ("int64", "float64", "bool", "date32", "timestamp[us]", pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            values = text.cast(kind)
+            return values if len(values.unique()) == len(text.unique()) else text
+    return text
+
+
+def _lengths(lists: Any) -> Any:
+    return lists.cast("int32") if pa.types.is_null(lists.type) else pc.list_value_length(lists)
+
+
+def _uneven(array: Any, kind: Any) -> str | None:
+    if pa.types.is_fixed_size_list(kind):
+        for size in set(_lengths(array).unique().to_pylist()) - {kind.list_size, None}:
+            return f"has lists of {size} and of {kind.list_size} values; vectors need one length"
+    return None
+
+
+def _conform(array: Any, kind: Any, order: list[Any] | None) -> Any:
+    """Give a column the same type in every batch, and the same codes if they are ordered."""
+    if not pa.types.is_dictionary(kind):
+        return array.cast(kind)
+    if not pa.types.is_dictionary(array.type):
+        array = array.cast(kind.value_type).dictionary_encode()
+    labels, codes = array.dictionary.cast(kind.value_type), array.indices.cast(pa.int32())
+    if order is None:
+        return pa.DictionaryArray.from_arrays(codes, labels)
+    levels = pa.array(order, kind.value_type)
+    codes = pc.index_in(labels, levels).take(codes)
+    if len(order) <= 2 ** (kind.index_type.bit_width - 1):
+        codes = codes.cast(kind.index_type)
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
 
 
 def _is_ordered(kind: Any) -> bool:
@@ -188,7 +200,6 @@ def _refuse_table_formats(root: Path, files: list[str]) -> None:
 
 class NpyFile(_NumberedRows):
     def __init__(self, path: Path) -> None:
-        self.pa = import_extra("pyarrow", "files")
         try:
             self.array = np.lib.format.open_memmap(path, mode="r")
         except Exception as error:  # NumPy raises many kinds on a damaged header
@@ -204,27 +215,20 @@ class NpyFile(_NumberedRows):
         self.n_rows = len(self.array)
 
     def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
-        def table(rows: slice) -> Any:
-            part, arrays = self.array[rows], {}
-            for index in columns:
-                name = self.names[index]
-                line = part[name] if part.dtype.names else part[:, index]
-                if line.dtype.kind in "cV":
-                    fault = (
-                        f"column {name!r} is {line.dtype}; real numbers, times or text are needed"
-                    )
-                    give_up(name, fault, faults)
-                    arrays[name] = self.pa.nulls(len(line))
-                    continue
-                arrays[name] = self.pa.array(_for_arrow(line.ravel()))
-                if line.ndim > 1:
-                    lists = self.pa.FixedSizeListArray
-                    arrays[name] = lists.from_arrays(arrays[name], line[0].size)
-            return self.pa.table(arrays)
+        def column(rows: NDArray[Any], index: int) -> Any:
+            name = self.names[index]
+            line = rows[name] if rows.dtype.names else rows[:, index]
+            if line.dtype.kind in "cV":
+                needed = "real numbers, times or text are needed"
+                give_up(name, f"column {name!r} is {line.dtype}; {needed}", faults)
+                return pa.nulls(len(line))
+            flat = pa.array(_for_arrow(line.ravel()))
+            return pa.FixedSizeListArray.from_arrays(flat, line[0].size) if line.ndim > 1 else flat
 
         if self.n_rows:
-            step = max(512, BATCH_VALUES // values_per_row(table(slice(1)).schema.types))
-            yield from (table(slice(row, row + step)) for row in range(0, self.n_rows, step))
+            step = rows_per_batch(column(self.array[:1], i).type for i in columns)
+            for rows in (self.array[row : row + step] for row in range(0, self.n_rows, step)):
+                yield pa.table({self.names[i]: column(rows, i) for i in columns})
 
 
 def _for_arrow(line: NDArray[Any]) -> NDArray[Any]:

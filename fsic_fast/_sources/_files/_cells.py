@@ -1,14 +1,24 @@
-"""What the text of a cell looks like."""
+"""What the text of a cell looks like, and its value."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
+
+from fsic_fast._sources._files._arrays import pa, pc
 
 Kind: TypeAlias = Literal["number", "date", "zoned date", "formatted date", "time", "text"]
 
+HINTS: dict[Kind, str] = {
+    "number": "is not a plain number; see decimal= (--decimal), missing= (--missing), "
+    "or for labels text= (--text)",
+    "date": "is not an ISO date; pass date_format= (--date-format), such as '%d/%m/%Y'",
+    "zoned date": "is not an ISO time with a zone, as those before it are",
+    "formatted date": "does not fit date_format= (--date-format)",
+    "time": "is not a time such as 13:05 or 13:05:59, as those before it are",
+}
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These may be real labels, but are never numbers or dates.
 MISSING = (*MISSING_TEXT, "na", "NAN", "Null", "NaT", "None", "none", "-", "--", "–", "—", "?", ".")
@@ -23,27 +33,29 @@ _DATE = re.compile(
 )
 _ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
 _CLOCK = re.compile(r"\d\d?:[\d:.]+ ?[ap]m", re.I)
-TIME = r"^(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?$"
+_TIME = r"^(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?$"
 _FRACTIONAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 
 def kind_of(cell: str, date_format: str | None = None) -> Kind:
-    if date_format and _has_format(cell, date_format):
-        return "formatted date"
+    if date_format:
+        with suppress(ValueError, re.error):
+            _date(cell, date_format)
+            return "formatted date"
     if _DATE.fullmatch(cell) or _CLOCK.fullmatch(cell):
         return "zoned date" if _ZONE.search(cell) else "date"
-    if re.match(TIME, cell):
+    if re.match(_TIME, cell):
         return "time"
     return "number" if _NUMBER.fullmatch(cell) else "text"
 
 
-def _has_format(cell: str, date_format: str) -> bool:
-    try:
-        datetime.strptime(cell, date_format)
-    except (ValueError, re.error):
-        return False
-    return True
+def _date(cell: str, date_format: str) -> datetime:
+    """Arrow's strptime varies with the platform, and reads 31 February as a day in March."""
+    date = datetime.strptime(cell, date_format)
+    if cell.isdecimal() and not date.strftime(date_format).startswith(cell):
+        raise ValueError("without its leading zeros, 123456 would be the 6th of May, 1234")
+    return date
 
 
 def column_kind(cells: Iterable[str], date_format: str | None = None) -> Kind:
@@ -53,25 +65,47 @@ def column_kind(cells: Iterable[str], date_format: str | None = None) -> Kind:
     return kinds.most_common(1)[0][0] if kinds else "number"
 
 
-def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
-    """Go by most of the cells that can be read in one way only."""
-    found = [match for match in map(_FRACTIONAL.fullmatch, cells) if match]
-    if marks := Counter(match[1] for match in found if not _THOUSANDS.fullmatch(match[0])):
-        return marks.most_common(1)[0][0]
-    for match in found:
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """Go by most of the cells that can be read in one way only, if there are any."""
+    found = filter(None, map(_FRACTIONAL.fullmatch, cells))
+    marks = Counter(match[1] for match in found if not _THOUSANDS.fullmatch(match[0]))
+    return marks.most_common(1)[0][0] if marks else None
+
+
+def doubt_about_marks(cells: Iterable[str], delimiter: str) -> str | None:
+    for cell in filter(_THOUSANDS.fullmatch, cells):
         # Semicolons come from the countries that write a thousand as 1.000.
-        if (mark := match[1]) == "," or delimiter == ";":
-            raise ValueError(
-                f"{match[0]!r} may have a decimal mark or a thousands separator; "
+        if (mark := cell[-4]) == "," or delimiter == ";":
+            return (
+                f"{cell!r} may have a decimal mark or a thousands separator; "
                 f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
             )
-    return "."
+    return None
 
 
-def numeric_codes(missing: Iterable[str], decimal: str = ".") -> list[float]:
-    """Return those spellings of a missing value that are numbers."""
-    codes = []
-    for spelling in missing:
-        with suppress(ValueError):
-            codes.append(float(spelling.replace(decimal, ".")))
-    return codes
+def native_type(kind: Kind) -> Any:
+    """Return the type that pyarrow's own reader can give clean cells of this kind."""
+    if kind in ("date", "zoned date"):
+        return pa.timestamp("us", "UTC" if kind == "zoned date" else None)
+    return pa.float64() if kind == "number" else pa.string()
+
+
+def values_of(cells: Any, kind: Kind, decimal: str, date_format: str | None) -> Any:
+    """Convert an Arrow array of text, or raise a ValueError if any cell does not fit."""
+    if kind == "formatted date":
+        coded = cells.dictionary_encode()
+        dates = [_date(cell, date_format or "") for cell in coded.dictionary.to_pylist()]
+        return pa.array(dates, pa.timestamp("us")).take(coded.indices)
+    if kind == "time":
+        parts, seconds = pc.extract_regex(cells, _TIME), 0.0
+        if parts.null_count > cells.null_count:
+            raise ValueError("not a time")
+        for part in parts.flatten():
+            seconds = pc.add(pc.multiply(seconds, 60.0), pc.utf8_lpad(part, 1, "0").cast("float64"))
+        return seconds
+    if kind == "number" and decimal == ",":
+        # A point is a thousands separator here; make sure that it fails.
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "?"), ",", ".")
+    if kind.endswith("date"):  # Arrow refuses digits past the microseconds.
+        cells = pc.replace_substring_regex(cells, r"(\.\d{6})\d+", r"\1")
+    return cells.cast(native_type(kind))

@@ -3,21 +3,32 @@
 import codecs
 import io
 import itertools
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_choice, check_count, warn
 from fsic_fast._sources._files._cells import MISSING, column_kind, kind_of
-from fsic_fast._sources._files._records import MAX_LINE_BYTES, Dialect, Record, open_bytes
+from fsic_fast._sources._files._records import (
+    MAX_LINE,
+    Dialect,
+    Record,
+    open_bytes,
+    open_text,
+    read_lines,
+)
 
 MAX_COLUMNS = 20_000
 SAMPLE_RECORDS = 500
 # In order of preference: a comma also turns up inside numbers.
 DELIMITERS = "\t;|,"
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+ENCODING_ADVICE = "mend it, or pass encoding= (--encoding), such as cp1252, cp1251 or utf-16-le"
+NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 ROW_NAMES_ADVICE = (
     "pass row_names=True (--row-names) if the cell without a name is the first of each row, "
     "or row_names=False (--no-row-names) if it is the last"
@@ -72,74 +83,59 @@ class Layout:
     width: int
     has_row_names: bool
 
-    def records(self, strict: bool = False) -> Iterator[Record]:
-        records = self.dialect.read(self.path, self.encoding, strict)
-        return (record for record in records if record[0] > self.lines_before_data)
 
-
-def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
-    with open_bytes(path) as stream:
-        head = stream.read(3 * MAX_LINE_BYTES)
-        is_whole = not stream.read(1)
-    if max(map(len, head.splitlines()), default=0) > MAX_LINE_BYTES:
-        raise ValueError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-    if not is_whole:
-        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-        head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
-    not_text = ValueError(
-        "it is not text in one known encoding, or has a NUL byte; mend its stray bytes, or pass "
-        "encoding= (--encoding), such as cp1252, cp1251 or utf-16-le; save a workbook as CSV"
+def ragged(line: int, cells: list[str], width: int) -> ValueError:
+    # Even with an empty last cell, a stray delimiter may have shifted the others.
+    return ValueError(
+        f"line {line:,} has {len(cells)} cells where {width} are expected; mend it, or see "
+        "delimiter= (--delimiter). A trailing delimiter must be on every row or on none"
     )
-    if encoding is None:
-        detector = import_extra("charset_normalizer", "files")
-        # Accents may be rare, so it looks in many places; and a cell may say "charset=...".
-        match = detector.from_bytes(
-            head, steps=512, cp_isolation=ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise not_text
-        text, encoding = str(match), match.encoding
-        if encoding == "cp1252" and match.chaos > 0.005:  # Sound text may score half of that.
-            warn(
-                f"{path.name}: read it as cp1252, but some letters look garbled, as in UTF-8 with "
-                "a stray byte; mend the file, or pass encoding= (--encoding)"
-            )
-    else:
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(head, is_whole)
-        except UnicodeError as error:
-            raise ValueError(f"it is not text in that encoding= (--encoding): {error}") from None
-    if "\0" in text:
-        raise not_text
-    return text.removeprefix("\ufeff"), encoding
+
+
+def _guess_encoding(path: Path) -> str:
+    with open_bytes(path) as stream:
+        head = stream.read(3 * MAX_LINE)
+        if stream.read(1):
+            end = max(head.rfind(b"\n"), head.rfind(b"\r"))
+            head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
+    # Rating one character leaves only whether the bytes decode: a table's cells are not prose.
+    match = (
+        import_extra("charset_normalizer", "files")
+        .from_bytes(head, steps=1, chunk_size=1, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+        .best()
+    )
+    if match is None:
+        raise ValueError(f"it is not text in a known encoding; {ENCODING_ADVICE}")
+    if match.encoding == "cp1252":
+        warn(
+            f"{path.name}: it is not UTF-8, so read it as Windows-1252, which garbles other code "
+            "pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which it is"
+        )
+    return str(match.encoding)
 
 
 def _split(text: str, dialect: Dialect, skip_lines: int) -> tuple[list[Record], int, int]:
     """Return the first records, their usual width, and how many have it."""
-    records = dialect.split(io.StringIO(text, newline=""))
-    first = list(itertools.islice((r for r in records if r[0] > skip_lines), SAMPLE_RECORDS))
+    first = list(itertools.islice(dialect.rows(io.StringIO(text), skip_lines), SAMPLE_RECORDS))
     if not first:
         raise ValueError("it has no rows")
     return first, *Counter(len(cells) for _, cells in reversed(first)).most_common(1)[0]
 
 
-def _guess_delimiter(text: str, quoting: bool, skip_lines: int) -> str:
-    regular = {}
-    for delimiter in DELIMITERS:
-        try:
-            _, width, count = _split(text, Dialect(delimiter, quoting), skip_lines)
-        except ValueError:
-            continue  # a wrong delimiter makes one overlong cell of a wide line
-        regular[delimiter] = count * (width > 1)
-    return max(regular, key=regular.__getitem__) if any(regular.values()) else " "
-
-
-def _is_aligned(text: str, quoting: bool, skip_lines: int) -> bool:
-    """Return whether there are runs of spaces, and they are padding and not empty cells."""
-    plain, aligned = (
-        _split(text, Dialect(" ", quoting, flag), skip_lines) for flag in (False, True)
-    )
-    return aligned != plain and aligned[2] >= plain[2]
+def _guess_dialect(text: str, options: TextOptions) -> Dialect:
+    """Take the delimiter that gives the most rows of one width."""
+    skip_lines, regular = options.skip_lines or 0, {}
+    for delimiter in () if options.delimiter else DELIMITERS:
+        with suppress(ValueError):  # A wrong delimiter makes one overlong cell of a wide line.
+            _, width, count = _split(text, Dialect(delimiter, options.quoting), skip_lines)
+            regular[delimiter] = count * (width > 1)
+    best = max(regular, key=regular.__getitem__) if any(regular.values()) else " "
+    dialect = Dialect(options.delimiter or best, options.quoting)
+    if dialect.delimiter != " ":
+        return dialect
+    aligned = replace(dialect, is_aligned=True)
+    single, runs = (_split(text, each, skip_lines) for each in (dialect, aligned))
+    return aligned if runs != single and runs[2] >= single[2] else dialect
 
 
 def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
@@ -158,44 +154,58 @@ def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
     return not typed, False
 
 
+def _quotes_row_names(text: str, dialect: Dialect, header_line: int) -> bool:
+    """R quotes the name of a row, even a number, and not the numbers after it."""
+    _, raw = next(replace(dialect, quoting=False).rows(io.StringIO(text), header_line))
+    return raw[0].startswith('"') and not all(cell.startswith('"') for cell in raw if cell)
+
+
 def _fit_header(
-    path: Path, record: Record, rows: list[list[str]], dialect: Dialect, row_names: bool | None
+    path: Path, header: Record, rows: list[list[str]], row_names: bool | None, is_r: bool
 ) -> list[str] | None:
     """Return the names in a line that is not as wide as the rows, or None if it is a title."""
-    (line, cells), width = record, len(rows[0])
+    (line, cells), width = header, len(rows[0])
+    fault = f"line {line} has {len(cells)} names, and the rows have {width} cells"
     if cells[0] == "#" and len(cells) == width + 1:  # as NumPy writes it
         return cells[1:]
-    if len(cells) == width - 1 and row_names is not None:
-        return ["", *cells] if row_names else [*cells, ""]
     beyond = cells[width:] + [cell for row in rows for cell in row[len(cells) :]]
-    if beyond and not any(beyond) and all(cells[1:width]):  # One side has trailing delimiters.
-        return cells[:width]
-    if abs(len(cells) - width) != 1 or sum(map(bool, cells)) < 2:
-        return None
-    fault = f"line {line} has {len(cells)} names, and the rows have {width} cells"
-    if len(cells) > width:
+    is_trailing = bool(beyond) and not any(beyond) and all(cells[1:width])
+    has_names = sum(map(bool, cells)) > 1
+    if len(cells) == width + 1 and has_names and not is_trailing:
         raise ValueError(f"{fault}; mend it, or pass skip_lines= (--skip-lines) if it is a title")
-    firsts = [row[0] for row in rows]
-    if len(set(firsts)) < len(firsts) or not all(
-        cell.isdecimal() or kind_of(cell) != "number" for cell in firsts
-    ):
+    if len(cells) != width - 1 or not (has_names or is_trailing or row_names is not None):
+        return cells[:width] if is_trailing else None
+    if row_names is not None:
+        return ["", *cells] if row_names else cells if is_trailing else [*cells, ""]
+    firsts = {row[0] for row in rows if row[0].isdecimal() or kind_of(row[0]) != "number"}
+    may_be_names = len(firsts) == len(rows)
+    if is_trailing and not (may_be_names and is_r):
+        if may_be_names and "0" not in firsts:  # R counts its rows from 1.
+            warn(f"{path.name}: {fault}, so left out the last, which is empty; {ROW_NAMES_ADVICE}")
+        return cells
+    if not may_be_names:
         raise ValueError(f"{fault}; {ROW_NAMES_ADVICE}")
-    # Row numbers between spaces are what R's write.table and pandas' to_string give.
-    numbers = [str(row) for row in range(len(rows) + 1)]
-    if dialect.delimiter != " " or firsts not in (numbers[:-1], numbers[1:]):
-        warn(f"{path.name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}")
+    warn(f"{path.name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}")
     return ["", *cells]
 
 
 def detect_layout(path: Path, options: TextOptions) -> Layout:
-    text, encoding = _read_head(path, options.encoding)
-    skip_lines, quoting = options.skip_lines or 0, options.quoting
-    delimiter = options.delimiter or _guess_delimiter(text, quoting, skip_lines)
-    is_aligned = delimiter == " " and _is_aligned(text, quoting, skip_lines)
-    dialect = Dialect(delimiter, quoting, is_aligned)
+    encoding, skip_lines = options.encoding or _guess_encoding(path), options.skip_lines or 0
+    with open_text(path, encoding) as file:
+        text = "".join(read_lines(file, MAX_LINE) for _ in range(3))
+    if stray := NOT_TEXT.search(text):
+        line = text.count("\n", 0, stray.start()) + 1
+        raise ValueError(
+            f"line {line:,} is not text in {encoding}; {ENCODING_ADVICE}; save a workbook as CSV"
+        )
+    dialect = _guess_dialect(text, options)
     records, width, _ = _split(text, dialect, skip_lines)
     if width > MAX_COLUMNS:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
+
+    def fit(header: Record, rows: list[list[str]]) -> list[str] | None:
+        is_r = _quotes_row_names(text, dialect, header[0])
+        return _fit_header(path, header, rows, options.row_names, is_r)
 
     titles = []
     if options.skip_lines is None:
@@ -205,13 +215,13 @@ def detect_layout(path: Path, options: TextOptions) -> Layout:
     has_header, is_sure, fitted = False, False, None
     if len(first) != width:
         if options.header or (options.header is None and kind_of(first[0]) == "text"):
-            fitted = _fit_header(path, (line, first), body, dialect, options.row_names)
+            fitted = fit((line, first), body)
         if not fitted:
-            raise ValueError(f"line {line} has {len(first)} cells, and most lines have {width}")
+            raise ragged(line, first, width)
     else:
         has_header, is_sure = _guess_header(first, body)
         if titles and options.header is not False and not (has_header and is_sure):
-            fitted = _fit_header(path, titles[-1], [first, *body], dialect, options.row_names)
+            fitted = fit(titles[-1], [first, *body])
             if fitted:
                 line, body = titles.pop()[0], [first, *body]
     if fitted:

@@ -2,18 +2,17 @@
 
 import difflib
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError
-from fsic_fast._sources._files._arrays import Faults, values_per_row, without
-from fsic_fast._sources._files._binary import BATCH_VALUES, NpyFile, ParquetFiles
-from fsic_fast._sources._files._cells import numeric_codes
-from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._arrays import Faults, is_text, pa, pc, rows_per_batch, without
+from fsic_fast._sources._files._binary import NpyFile, ParquetFiles
+from fsic_fast._sources._files._layout import ENCODING_ADVICE, TextOptions
 from fsic_fast._sources._files._text import TextFile
 from fsic_fast._typing import FilePath, NanPolicy
 
@@ -25,10 +24,9 @@ _INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.
 
 class FileReader:
     def __init__(self, path: FilePath, options: TextOptions) -> None:
-        self.path, self.pa = Path(path), import_extra("pyarrow", "files")
+        self.path, self.options = Path(path), options
         if not (self.path.is_file() or self.path.is_dir()):
             raise FileNotFoundError(f"{path} is not a file or a folder")
-        self.options = options
         self.file: TextFile | ParquetFiles | NpyFile
         with self._naming_the_file():
             if self.path.is_dir() or self._starts_with(b"PAR1"):
@@ -37,7 +35,7 @@ class FileReader:
                 self.file = NpyFile(self.path)
             else:
                 self.file = TextFile(self.path, options)
-        self.labels = [self.file.names[i] for i in self.find(options.text)] if options.text else []
+        self._labels = {self.file.names[i] for i in self.find(options.text)} if options.text else ()
 
     def _starts_with(self, magic: bytes) -> bool:
         with self.path.open("rb") as file:
@@ -49,22 +47,25 @@ class FileReader:
             yield
         except PermissionError:
             raise
-        except (ValueError, OSError, self.pa.ArrowException) as error:
+        except UnicodeError as error:
+            raise ValueError(f"{self.path}: {error}; {ENCODING_ADVICE}") from None
+        except (ValueError, OSError, pa.ArrowException) as error:
             raise ValueError(f"{self.path}: {error}") from None
 
     def find(self, wanted: ColumnNames) -> list[int]:
         names, wanted = self.file.names, [wanted] if isinstance(wanted, str) else list(wanted)
         if not wanted or len(set(wanted)) < len(wanted):
             raise ValueError(f"name at least one column, and each once; got {wanted}")
+        uses, places = Counter(names), {name: index for index, name in enumerate(names)}
         for name in wanted:
-            if names.count(name) > 1:
-                raise ValueError(f"{self.path} has {names.count(name)} columns named {name!r}")
-            if name not in names:
+            if uses[name] > 1:
+                raise ValueError(f"{self.path} has {uses[name]} columns named {name!r}")
+            if not uses[name]:
                 lowered = {known.lower(): known for known in names}
                 close = difflib.get_close_matches(str(name).lower(), lowered, 1)
                 hint = f"did you mean {lowered[close[0]]!r}?" if close else f"it has {names!r:.300}"
                 raise ValueError(f"{self.path} has no column {name!r}; {hint}")
-        return [names.index(name) for name in wanted]
+        return [places[name] for name in wanted]
 
     def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
         """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
@@ -72,33 +73,23 @@ class FileReader:
         with self._naming_the_file():
             for table in self.file.tables(columns, faults):
                 waiting.append(self._with_options(table))
-                width = values_per_row(table.schema.types)
-                if sum(map(len, waiting)) * width >= BATCH_VALUES // 2:
-                    yield self._joined(waiting)
+                if 2 * sum(map(len, waiting)) >= rows_per_batch(table.schema.types):
+                    yield _joined(waiting)
                     waiting = []
             if waiting:
-                yield self._joined(waiting)
-
-    def _joined(self, tables: list[Any]) -> Any:
-        return self.pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+                yield _joined(waiting)
 
     def _with_options(self, table: Any) -> Any:
-        if not (self.labels or self.options.missing or self.options.keep_labels):
+        if not (self._labels or self.options.missing or self.options.keep_labels):
             return table
-        columns = [self._column(table[name].combine_chunks(), name) for name in table.column_names]
-        return self.pa.table(columns, table.column_names)
+        return pa.table({n: self._column(table[n].combine_chunks(), n) for n in table.column_names})
 
     def _column(self, array: Any, name: str) -> Any:
-        pa, missing = self.pa, self.options.missing
-        is_declared = pa.types.is_dictionary(array.type) or name in self.labels
-        is_text = array.type in (pa.string(), pa.large_string())
+        is_declared = pa.types.is_dictionary(array.type) or name in self._labels
         if not isinstance(self.file, TextFile):  # Its reader sees to these as it parses.
-            is_blank = array.is_null()
-            is_label = is_text or pa.types.is_dictionary(array.type)
-            array = without(array, missing if is_label else numeric_codes(missing))
-            if "" in self.options.keep_labels and (is_text or is_declared):
-                compute = import_extra("pyarrow.compute", "files")
-                array = compute.if_else(is_blank, "", array.cast(pa.string()))
+            is_blank, array = array.is_null(), without(array, self.options.missing)
+            if "" in self.options.keep_labels and (is_declared or is_text(array.type)):
+                array = pc.if_else(is_blank, "", array.cast(pa.string()))
         if is_declared and not pa.types.is_dictionary(array.type):
             # As a declared category, numerals are not mistaken for numbers read as text.
             return array.cast(pa.string()).dictionary_encode()
@@ -134,11 +125,13 @@ class FileReader:
             raise ValueError(f"{self.path}: {faults[wanted]}")
         if not tables:
             raise ValueError(f"{self.path} has no rows")
-        table = self._joined(tables)
-        for name in faults:
-            gaps = self.pa.nulls(len(table), self.pa.float64())
-            table = table.set_column(table.column_names.index(name), name, gaps)
-        return table, faults
+        table = _joined(tables)
+        gaps = pa.nulls(len(table), pa.float64())
+        return pa.table({n: gaps if n in faults else table[n] for n in table.column_names}), faults
+
+
+def _joined(tables: list[Any]) -> Any:
+    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
 
 
 def _without_gaps(tables: Iterator[Any]) -> Iterator[Any]:

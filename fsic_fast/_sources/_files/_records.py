@@ -1,17 +1,16 @@
-"""A text file as bytes and as records of cells. The records are slow, but know their line."""
+"""A text file as blocks of lines, and as records of cells, which are slow but know their line."""
 
 import csv
 import io
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
-import numpy as np
+from fsic_fast._sources._files._arrays import pa
 
-from fsic_fast._input._extras import import_extra
-
-MAX_LINE_BYTES = 2**20
+MAX_LINE = 2**20
 
 # The line on which it ends, and its cells.
 Record: TypeAlias = tuple[int, list[str]]
@@ -20,7 +19,20 @@ Record: TypeAlias = tuple[int, list[str]]
 def open_bytes(path: Path) -> Any:
     with path.open("rb") as file:
         compression = "gzip" if file.read(2) == b"\x1f\x8b" else "detect"
-    return import_extra("pyarrow", "files").input_stream(path, compression=compression)
+    return pa.input_stream(path, compression=compression)
+
+
+def open_text(path: Path, encoding: str) -> TextIO:
+    """A stray byte becomes a surrogate, so that its line can be named."""
+    return io.TextIOWrapper(open_bytes(path), encoding, errors="surrogateescape")
+
+
+def read_lines(file: TextIO, size: int = 0) -> str:
+    """Read `size` characters, and on to the end of the line."""
+    start, rest = file.read(size), file.readline(MAX_LINE)
+    if len(rest) == MAX_LINE:
+        raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
+    return (start + rest).removeprefix("\ufeff")
 
 
 @dataclass(frozen=True)
@@ -30,8 +42,8 @@ class Dialect:
     # Columns are padded with runs of spaces, so two in a row do not enclose an empty cell.
     is_aligned: bool = False
 
-    def split(self, lines: Iterator[str], strict: bool = False) -> Iterator[Record]:
-        """Yield the records that are not empty."""
+    def split(self, lines: Iterable[str], start: int = 0, strict: bool = False) -> Iterator[Record]:
+        """Yield the records of the lines that follow line `start` of the file."""
         reader = csv.reader(
             (f"{line.strip()}\n" for line in lines) if self.is_aligned else lines,
             delimiter=self.delimiter,
@@ -39,39 +51,18 @@ class Dialect:
             quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
             strict=strict,
         )
-        line = 0
+        line = start
         try:
             for record in reader:
-                line, cells = reader.line_num, [cell.strip() for cell in record]
-                if any(cells):
-                    yield line, cells
+                line = start + reader.line_num
+                yield line, [cell.strip() for cell in record]
         except csv.Error as error:
             raise ValueError(
                 f"line {line + 1:,}: a quote is left open, or a cell is too long ({error}); "
                 "if quotes are plain text here, pass quoting=False (--no-quoting)"
             ) from None
 
-    def read(self, path: Path, encoding: str, strict: bool = False) -> Iterator[Record]:
-        with open_bytes(path) as stream:
-            text = io.TextIOWrapper(stream, encoding, errors="replace", newline="")
-            lines = iter(lambda: text.readline(2 * MAX_LINE_BYTES), "")
-            yield from self.split((line.removeprefix("\ufeff") for line in lines), strict)
-
-
-class QuoteWatch:
-    """Sees UTF-8 go by, and notes a line with an odd number of quotes.
-
-    pyarrow takes all up to the next quote as one cell, and so can swallow rows in silence.
-    """
-
-    def __init__(self) -> None:
-        self.saw_open_quote, self._n_quotes = False, 0
-
-    def __call__(self, buffer: Any) -> Any:
-        codes = np.frombuffer(buffer, np.uint8)
-        quotes = np.flatnonzero(codes == ord('"'))
-        if len(quotes) or self._n_quotes % 2:
-            ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
-            self.saw_open_quote |= bool(((self._n_quotes + quotes.searchsorted(ends)) % 2).any())
-            self._n_quotes += len(quotes)
-        return buffer
+    def rows(self, lines: Iterable[str], skip_lines: int) -> Iterator[Record]:
+        """Yield the records that are not empty."""
+        records = self.split(itertools.islice(lines, skip_lines, None), skip_lines)
+        return (record for record in records if any(record[1]))

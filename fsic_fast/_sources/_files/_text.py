@@ -1,47 +1,28 @@
 """Streams a delimited text file as typed Arrow tables."""
 
-import atexit
-import codecs
+import bisect
 import functools
+import io
 import itertools
-import time
-import weakref
-from collections import Counter, deque
-from collections.abc import Generator, Iterator
+import re
+from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from fsic_fast._input._extras import import_extra
+import numpy as np
+
 from fsic_fast._input._options import warn
-from fsic_fast._sources._files._arrays import Faults, give_up, without
-from fsic_fast._sources._files._binary import BATCH_VALUES
-from fsic_fast._sources._files._cells import MISSING, MISSING_TEXT, Kind, column_kind, decimal_mark
-from fsic_fast._sources._files._layout import (
-    ROW_NAMES_ADVICE,
-    SAMPLE_RECORDS,
-    TextOptions,
-    detect_layout,
-)
-from fsic_fast._sources._files._records import MAX_LINE_BYTES, QuoteWatch, open_bytes
-from fsic_fast._sources._files._typed import HINTS, BadCellError, Converter
+from fsic_fast._sources._files import _cells, _layout
+from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, without
+from fsic_fast._sources._files._cells import MISSING, MISSING_TEXT, Kind
+from fsic_fast._sources._files._records import Record, open_text, read_lines
 
-_open_readers: weakref.WeakSet[Generator[Any, None, None]] = weakref.WeakSet()
-_watches: weakref.WeakSet[QuoteWatch] = weakref.WeakSet()
+arrow_csv = Lazy("pyarrow.csv")
 
-
-@atexit.register
-def _close_readers() -> None:
-    """pyarrow reads ahead in a thread that calls Python, and later frees the watch there.
-
-    Either would hang or abort the process once the interpreter is shutting down.
-    """
-    for reader in list(_open_readers):
-        with suppress(ValueError):  # A daemon thread is in it.
-            reader.close()
-    deadline = time.monotonic() + 1  # A traceback may hold a watch for good.
-    while _watches and time.monotonic() < deadline:
-        time.sleep(0.01)
+# The characters parsed at a time.
+BLOCK = 2**20
 
 
 class TextFile:
@@ -49,196 +30,175 @@ class TextFile:
 
     n_rows = None
 
-    def __init__(self, path: Path, options: TextOptions) -> None:
-        self.pa, self.compute, self.csv = (
-            import_extra(f"pyarrow{part}", "files") for part in ("", ".compute", ".csv")
-        )
-        self.options, self.layout = options, detect_layout(path, options)
-        self.names, self._quotes_are_checked = self.layout.names, not options.quoting
-        self._warned_of: set[tuple[str, str]] = set()
+    def __init__(self, path: Path, options: _layout.TextOptions) -> None:
+        self.options, self.layout = options, _layout.detect_layout(path, options)
+        self.names, self._n_empty_rows = self.layout.names, 0
+        self._missing = [*MISSING, *options.missing]
+        self._warn = functools.cache(warn)  # A second pass does not say it again.
+
+    def place(self, row: int) -> str:
+        """Return where a row is, in the words of an error message."""
+        found = next(itertools.islice(self._rows(), row, None), None)
+        return f"line {found[0]:,}" if found else f"row {row:,}"
+
+    def _rows(self) -> Iterator[Record]:
+        with open_text(self.layout.path, self.layout.encoding) as file:
+            lines = iter(lambda: read_lines(file), "")
+            yield from self.layout.dialect.rows(lines, self.layout.lines_before_data)
 
     def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
-        try:
-            yield from self._without_missing_labels(self._tables(*self._kinds(columns), faults))
-        except (self.pa.ArrowInvalid, UnicodeError) as error:
-            self._refuse_line(error)
-
-    def _without_missing_labels(self, tables: Iterator[Any]) -> Iterator[Any]:
-        """Take labels such as NA for missing, but not in silence: it may be North America."""
-        doubtful = [word for word in MISSING_TEXT if word and word not in self.options.keep_labels]
+        (kinds, decimal), file_name = self._kinds(columns, faults), self.layout.path.name
+        # Labels such as NA count as missing, but not in silence: it may be North America.
+        doubtful = pa.array(set(MISSING_TEXT) - {"", *self.options.keep_labels}, pa.string())
         counts: Counter[tuple[str, str]] = Counter()
-        for table in tables:
-            arrays = dict(zip(table.column_names, table.columns, strict=True))
-            for name, cells in arrays.items():
-                if cells.type == self.pa.string():
-                    found = cells.filter(self.compute.is_in(cells, self.pa.array(doubtful, "str")))
-                    counts.update((name, word) for word in found.to_pylist())
-                    arrays[name] = without(cells, doubtful) if len(found) else cells
-            yield self.pa.table(arrays)
-        if new := [key for key in counts if key not in self._warned_of]:
-            self._warned_of.update(new)
-            listed = ", ".join(f"{counts[key]:,} of {key[1]!r} in column {key[0]!r}" for key in new)
-            word = new[0][1]
-            warn(
-                f"{self.layout.path.name}: took these labels for missing values: {listed:.300}; "
+        for batch in self._batches(kinds, decimal):
+            arrays = {}
+            for (i, kind), cells in zip(kinds.items(), batch, strict=True):
+                name = self.names[i]
+                is_lost = faults and name in faults
+                values = None if is_lost else self._typed(cells, i, kind, decimal, faults)
+                if kind == "text" and pc.any(is_doubtful := pc.is_in(values, doubtful)).as_py():
+                    counts.update((name, word) for word in pc.filter(values, is_doubtful).tolist())
+                    values = pc.if_else(is_doubtful, None, values)
+                arrays[name] = pa.nulls(len(cells)) if values is None else values
+            yield pa.table(arrays)
+        if self._n_empty_rows:
+            self._warn(
+                f"{file_name}: skipped the rows with only empty cells: {self._n_empty_rows:,}"
+            )
+        if counts:
+            listed = ", ".join(f"{n:,} of {w!r} in column {c!r}" for (c, w), n in counts.items())
+            _, word = next(iter(counts))
+            self._warn(
+                f"{file_name}: took these labels for missing values: {listed:.300}; "
                 f"pass keep_labels=[{word!r}] (--keep-labels {word}) to keep them, "
                 "or missing= (--missing) if they are missing"
             )
 
-    def place(self, row: int) -> str:
-        """Return where a row is, in the words of an error message."""
-        found = next(itertools.islice(self.layout.records(), row, None), None)
-        return f"line {found[0]:,}" if found else f"row {row:,}"
-
-    def _kinds(self, columns: list[int]) -> tuple[dict[int, Kind], Converter]:
-        options, samples = self.options, self._samples(columns)
+    def _kinds(self, columns: list[int], faults: Faults) -> tuple[dict[int, Kind], str]:
+        """Return the kind of each column, and the decimal mark."""
+        options, samples, labels = self.options, self._samples(columns), set(self.options.text)
         kinds: dict[int, Kind] = {
-            i: "text" if self.names[i] in options.text else column_kind(cells, options.date_format)
+            i: "text" if self.names[i] in labels else _cells.column_kind(cells, options.date_format)
             for i, cells in samples.items()
         }
         if options.date_format and "formatted date" not in kinds.values():
             raise ValueError(f"no column that is read has dates like {options.date_format!r}")
-        numbers = (cell for i in columns if kinds[i] == "number" for cell in samples[i])
-        decimal = options.decimal or decimal_mark(numbers, self.layout.dialect.delimiter)
-        return kinds, Converter(options, decimal)
+        numbers = {self.names[i]: samples[i] for i in columns if kinds[i] == "number"}
+        decimal = options.decimal or _cells.decimal_mark(itertools.chain(*numbers.values()))
+        for name, cells in () if decimal else numbers.items():
+            if doubt := _cells.doubt_about_marks(cells, self.layout.dialect.delimiter):
+                give_up(name, f"column {name!r}: {doubt}", faults)
+        return kinds, decimal or "."
 
     def _samples(self, columns: list[int]) -> dict[int, list[str]]:
         """Return the first cells of each column, reading on for those that start out missing."""
-        missing = {*MISSING, *self.options.missing}
+        missing = set(self._missing)
         samples = {i: [r[i] for r in self.layout.sample if r[i] not in missing] for i in columns}
         empty = [i for i in columns if not samples[i]]
-        for batch in self._batches(dict.fromkeys(empty, self.pa.string())) if empty else ():
-            for i, cells in zip(empty, batch.columns, strict=True):
-                distinct = (cell.strip() for cell in cells.unique()[:SAMPLE_RECORDS].to_pylist())
+        for batch in self._batches(dict.fromkeys(empty, "text"), ".") if empty else ():
+            for i, cells in zip(empty, batch, strict=True):
+                distinct = map(str.strip, cells.unique()[: _layout.SAMPLE_RECORDS].to_pylist())
                 samples[i] = samples[i] or [cell for cell in distinct if cell not in missing]
             if all(samples.values()):
                 break
         return samples
 
-    def _tables(
-        self, kinds: dict[int, Kind], converter: Converter, faults: Faults
-    ) -> Iterator[Any]:
-        """Let pyarrow convert the cells while it can, then go on with the slower, tolerant way."""
-        types, n_done = {i: converter.native_type(kind) for i, kind in kinds.items()}, 0
-        options = {"null_values": converter.missing("number"), "decimal_point": converter.decimal}
-        try:
-            for batch in self._batches(types, **options):
-                table = self._typed(batch, kinds, converter, faults)
-                if self._has_blank_row(table):
-                    break  # only the other columns can tell whether such a row is empty
-                n_done += len(table)
-                yield table
-            else:
-                return
-        except self.pa.ArrowInvalid:
-            pass
+    def _typed(self, cells: Any, i: int, kind: Kind, decimal: str, faults: Faults) -> Any:
+        """Return the values of column `i`, or None if it was given up."""
+        options = self.options
 
-        n_empty = 0
-        for batch in self._batches(dict.fromkeys(range(len(self.names)), self.pa.string())):
-            batch, n_done = batch.slice(min(n_done, len(batch))), max(0, n_done - len(batch))
-            trimmed = map(self.compute.utf8_trim_whitespace, batch.columns)
-            is_empty = self._all([self.compute.equal(cells, "") for cells in trimmed])
-            n_empty += int(is_empty.sum())
-            yield self._typed(batch.filter(~is_empty), kinds, converter, faults)
-        if n_empty:
-            warn(f"{self.layout.path.name}: skipped the rows with only empty cells: {n_empty:,}")
+        def fails(count: int) -> bool:
+            with suppress(ValueError):
+                return _cells.values_of(cells[:count], kind, decimal, options.date_format) is None
+            return True
 
-    def _has_blank_row(self, table: Any) -> bool:
-        columns = table.columns
-        if "" in self.options.keep_labels:
-            columns = [without(c, [""]) if c.type == self.pa.string() else c for c in columns]
-        return all(column.null_count for column in columns) and bool(
-            self._all([column.combine_chunks().is_null() for column in columns]).any()
-        )
-
-    def _all(self, flags: list[Any]) -> Any:
-        return functools.reduce(self.compute.and_, flags).to_numpy(zero_copy_only=False)
-
-    def _typed(
-        self, batch: Any, kinds: dict[int, Kind], converter: Converter, faults: Faults
-    ) -> Any:
-        arrays = {}
-        for i, kind in kinds.items():
-            name = self.names[i]
-            arrays[name] = self.pa.nulls(len(batch))
-            if faults and name in faults:
-                continue
+        if cells.type == pa.string():
+            blank = [] if "" in options.keep_labels else [""]
+            missing = pa.array(blank if kind == "text" else self._missing, pa.string())
+            cells = pc.utf8_trim_whitespace(cells)
+            cells = pc.if_else(pc.is_in(cells, missing), None, cells)
             try:
-                arrays[name] = converter.typed(batch[str(i)], kind)
-            except BadCellError as error:
-                bad = error.args[0]
-                lines = (line for line, cells in self.layout.records() if cells[i : i + 1] == [bad])
-                place = f"line {next(lines, 0):,}, column {name!r}"
-                give_up(name, f"{place}: {bad!r:.60} {HINTS[kind]}", faults)
-        return self.pa.table(arrays)
+                cells = _cells.values_of(cells, kind, decimal, options.date_format)
+            except ValueError:
+                bad = cells[bisect.bisect(range(1, len(cells)), False, key=fails)].as_py()
+                line = next((line for line, row in self._rows() if row[i : i + 1] == [bad]), 0)
+                place = f"line {line:,}, column {self.names[i]!r}"
+                give_up(self.names[i], f"{place}: {bad!r:.60} {_cells.HINTS[kind]}", faults)
+                return None
+        codes = [w.replace(decimal, ".") if kind == "number" else w for w in options.missing]
+        return cells if kind == "time" else without(cells, codes)
 
-    def _batches(self, types: dict[int, Any], **options: Any) -> Iterator[Any]:
-        """Yield the columns in `types`, named by their numbers. They may come as text."""
-        unnamed = range(len(self.names), self.layout.width)
-        types = types | dict.fromkeys(unnamed, self.pa.string())
-        is_aligned = self.layout.dialect.is_aligned
-        reader = self._python_batches(types) if is_aligned else self._arrow_batches(types, options)
-        _open_readers.add(reader)
-        for batch in reader:
-            if any(cell.strip() for i in unnamed for cell in batch[str(i)].unique().to_pylist()):
-                line = next(n for n, cells in self.layout.records() if any(cells[unnamed.start :]))
-                raise ValueError(
-                    f"line {line:,} has more values than the header has names; {ROW_NAMES_ADVICE}"
-                )
-            yield batch.select([str(i) for i in types if i not in unnamed])
-
-    def _python_batches(self, types: dict[int, Any]) -> Generator[Any, None, None]:
-        """pyarrow's reader cannot take a run of spaces for one delimiter."""
-        records, width = self.layout.records(strict=True), self.layout.width
-        step = max(1, BATCH_VALUES // 32 // width)
-        while rows := [cells for _, cells in itertools.islice(records, step)]:
-            if any(len(cells) != width or "\ufffd" in "".join(cells) for cells in rows):
-                raise self.pa.ArrowInvalid
-            arrays = [self.pa.array([cells[i] for cells in rows]) for i in types]
-            yield self.pa.record_batch(arrays, list(map(str, types)))
-
-    def _arrow_batches(
-        self, types: dict[int, Any], options: dict[str, Any]
-    ) -> Generator[Any, None, None]:
-        layout, watch = self.layout, QuoteWatch()
-        _watches.add(watch)
-        blank = f" \t{layout.dialect.delimiter}"
-        reading = self.csv.ReadOptions(
-            block_size=MAX_LINE_BYTES,
-            skip_rows=layout.lines_before_data,
-            column_names=list(map(str, range(layout.width))),
-        )
-        parsing = self.csv.ParseOptions(
-            delimiter=layout.dialect.delimiter,
-            quote_char=layout.dialect.quoting and '"',
-            newlines_in_values=True,
-            invalid_row_handler=lambda row: "error" if row.text.strip(blank) else "skip",
-        )
-        converting = self.csv.ConvertOptions(
-            include_columns=list(map(str, types)),
-            column_types={str(i): kind for i, kind in types.items()},
-            **options,
-        )
-        with open_bytes(layout.path) as raw:
-            encoding = codecs.lookup(layout.encoding).name
-            text = self.pa.transcoding_input_stream(raw, encoding, "utf-8")
-            watched = self.pa.TransformInputStream(text, watch)
-            for batch in self.csv.open_csv(watched, reading, parsing, converting):
-                if watch.saw_open_quote and not self._quotes_are_checked:
-                    deque(layout.records(strict=True), maxlen=0)
-                    self._quotes_are_checked = True
+    def _batches(self, kinds: dict[int, Kind], decimal: str) -> Iterator[list[Any]]:
+        """Yield these columns for each block of lines: typed if they are clean, or else as text."""
+        layout, dialect, self._n_empty_rows = self.layout, self.layout.dialect, 0
+        with open_text(layout.path, layout.encoding) as file:
+            lines = iter(lambda: read_lines(file), "")
+            line = sum(1 for _ in itertools.islice(lines, layout.lines_before_data))
+            while block := read_lines(file, BLOCK):
+                codes = np.frombuffer(block.encode(errors="surrogateescape"), np.uint8)
+                ends = np.flatnonzero(codes == ord("\n"))
+                quotes = np.flatnonzero(codes == ord('"')) if dialect.quoting else ends[:0]
+                # pyarrow takes all up to the next quote as one cell, and can swallow rows so.
+                has_open_quote = bool(len(quotes) % 2 or (quotes.searchsorted(ends) % 2).any())
+                is_plain = not (has_open_quote or dialect.is_aligned)
+                batch = self._parse_fast(block, codes, kinds, decimal) if is_plain else None
+                start, line = line, line + len(ends)
+                if batch is None:  # A quoted cell may go on past the block.
+                    text = itertools.chain(io.StringIO(block), lines)
+                    records = dialect.split(text, start, strict=has_open_quote)
+                    batch, line = self._parse_slowly(records, line + (block[-1] != "\n"), kinds)
                 yield batch
 
-    def _refuse_line(self, error: Exception) -> NoReturn:
-        for line, cells in self.layout.records(strict=True):
-            if len(cells) != self.layout.width:
-                raise ValueError(
-                    f"line {line:,} has {len(cells)} cells where {self.layout.width} are expected; "
-                    "mend it, or see delimiter= (--delimiter)"
-                ) from None
-            if any("\ufffd" in cell for cell in cells):
-                raise ValueError(
-                    f"line {line:,} is not {self.layout.encoding}; pass encoding= (--encoding), "
-                    "such as cp1252"
-                ) from None
-        raise ValueError(f"{error!s:.200} (lines may have {MAX_LINE_BYTES:,} bytes)") from None
+    def _parse_fast(
+        self, block: str, codes: Any, kinds: dict[int, Kind], decimal: str
+    ) -> list[Any] | None:
+        """Return None for a block with anything in it that needs a closer look."""
+        layout, delimiter = self.layout, self.layout.dialect.delimiter
+        unnamed = dict.fromkeys(range(len(self.names), layout.width), pa.string())
+        reading = arrow_csv.ReadOptions(
+            use_threads=False, block_size=len(codes), column_names=[*map(str, range(layout.width))]
+        )
+        parsing = arrow_csv.ParseOptions(
+            delimiter=delimiter, quote_char=layout.dialect.quoting and '"'
+        )
+        for type_of in (_cells.native_type, lambda _: pa.string()):
+            types = {i: type_of(kind) for i, kind in kinds.items()} | unnamed
+            converting = arrow_csv.ConvertOptions(
+                include_columns=list(map(str, types)),
+                column_types={str(i): kind for i, kind in types.items()},
+                null_values=self._missing,
+                decimal_point=decimal,
+            )
+            with suppress(pa.ArrowInvalid):
+                table = arrow_csv.read_csv(pa.BufferReader(codes), reading, parsing, converting)
+                arrays = [column.combine_chunks() for column in table.columns]
+                named, extra = arrays[: len(kinds)], arrays[len(kinds) :]
+                blank_row = rf'\n[ \t"{re.escape(delimiter)}]+\n'
+                has_gaps = all(a.null_count or a.type == pa.string() for a in named)
+                has_extra = any("".join(array.unique().to_pylist()).strip() for array in extra)
+                is_odd = has_extra or (has_gaps and re.search(blank_row, f"\n{block}\n"))
+                return None if is_odd else named
+        return None
+
+    def _parse_slowly(
+        self, records: Iterator[Record], last_line: int, kinds: dict[int, Kind]
+    ) -> tuple[list[Any], int]:
+        """Return the columns as text, and the line on which their last row ends."""
+        layout, rows = self.layout, []
+        for line, cells in records:
+            if not any(cells):
+                self._n_empty_rows += len(cells) == layout.width
+            elif len(cells) != layout.width:
+                raise _layout.ragged(line, cells, layout.width)
+            elif any(cells[len(self.names) :]):
+                fault = "has more values than the header has names"
+                raise ValueError(f"line {line:,} {fault}; {_layout.ROW_NAMES_ADVICE}")
+            elif _layout.NOT_TEXT.search("".join(row := [cells[i] for i in kinds])):
+                fault = f"is not text in {layout.encoding}"
+                raise ValueError(f"line {line:,} {fault}; {_layout.ENCODING_ADVICE}")
+            else:
+                rows.append(row)
+            if line >= last_line:
+                break
+        return [pa.array([row[i] for row in rows], pa.string()) for i in range(len(kinds))], line
