@@ -88,9 +88,9 @@ def test_an_order_survives_files_that_each_lack_a_level(tmp_path):
 )
 def test_lists_and_orders_come_through_intact(tmp_path, values, options):
     path = write(tmp_path / "t.parquet", values, row_group_size=2)
-    assert (
-        column(path, **options).combine_chunks().equals(values.cast(pq.read_table(path)["k"].type))
-    )
+    found = column(path, **options).combine_chunks()
+    assert found.cast(values.type).equals(values)
+    assert getattr(found.type, "ordered", True)
 
 
 def test_options_apply_to_parquet(tmp_path):
@@ -110,7 +110,7 @@ def test_options_apply_to_parquet(tmp_path):
         (pa.array(["unknown", "a"], pa.string_view()), "unknown"),
         (pa.array(np.float16([-999.9, 1])), "-999.9"),
         (pa.array([2**62 + 1, 2**62], pa.int64()), str(2**62 + 1)),
-        (pa.array([-999, 1]), "-999.0"),
+        (pa.array([-999, 0]), "-999.0"),
         (pa.array(["-999.0", "-999.5"]), "-999"),
         (categories(["-999", "a"], [0, 1]), "-999"),
     ],
@@ -118,7 +118,9 @@ def test_options_apply_to_parquet(tmp_path):
 )
 @pytest.mark.parametrize("text", [(), "k"])
 def test_missing_applies_to_every_type(tmp_path, values, word, text):
-    found = column(write(tmp_path / "t.parquet", values), missing=[word, "other"], text=text)
+    found = column(
+        write(tmp_path / "t.parquet", values), missing=[word, "other", "1970-01-01"], text=text
+    )
     assert found.is_null().to_pylist() == [True, False]
 
 

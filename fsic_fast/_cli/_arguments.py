@@ -1,8 +1,9 @@
 """The commands and their flags."""
 
-import argparse
+from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 TEST_EXAMPLES = """examples:
   fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
@@ -12,28 +13,21 @@ SCREEN_EXAMPLES = """examples:
   fsic-fast screen flights.csv --target arr_delay
   fsic-fast screen table.parquet --output pairs.csv
 """
+STYLE: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_abbrev": False}
 
 
-def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
         prog="fsic-fast",
         description="Test whether columns of a file are dependent. Rows must be independent.",
         epilog=TEST_EXAMPLES + SCREEN_EXAMPLES.partition("\n")[2],
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
+        **STYLE,
     )
     parser.add_argument("--version", action="version", version=f"fsic-fast {version('fsic_fast')}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, purpose: str, examples: str) -> argparse.ArgumentParser:
-        added = commands.add_parser(
-            name,
-            help=purpose,
-            description=purpose,
-            epilog=examples,
-            formatter_class=argparse.RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
+    def command(name: str, purpose: str, usage: str) -> ArgumentParser:
+        added = commands.add_parser(name, help=purpose, description=purpose, epilog=usage, **STYLE)
         added.add_argument("file", help="CSV or TSV (also .gz), Parquet file or folder, or .npy")
         added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
         _add_text_flags(added)
@@ -56,26 +50,23 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _add_text_flags(parser: argparse.ArgumentParser) -> None:
+def _add_text_flags(parser: ArgumentParser) -> None:
     flags = parser.add_argument_group("text files, where the guess is wrong")
     flags.add_argument("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHAR")
     flags.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     flags.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
-    flags.add_argument("--header", action=argparse.BooleanOptionalAction)
+    flags.add_argument("--header", action=BooleanOptionalAction)
     flags.add_argument(
         "--row-names",
-        action=argparse.BooleanOptionalAction,
+        action=BooleanOptionalAction,
         help="whether the cell that the header has no name for is a row's first, or its last",
     )
     flags.add_argument("--skip-lines", type=int, metavar="N", help="the lines above the header")
     flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     flags.add_argument("--no-quoting", dest="quoting", action="store_false", help="quotes are text")
-    flags.add_argument("--missing", nargs="+", default=(), metavar="WORD", help="more spellings")
-    flags.add_argument("--text", nargs="+", default=(), metavar="COLUMN", help="read as labels")
-    flags.add_argument(
-        "--keep-labels",
-        nargs="+",
-        default=(),
-        metavar="WORD",
-        help='labels that are not missing values, such as NA, or "" for blank cells',
-    )
+    for flag, metavar, purpose in (
+        ("--missing", "WORD", "more spellings"),
+        ("--text", "COLUMN", "read as labels"),
+        ("--keep-labels", "WORD", 'labels that are not missing, such as NA, or "" for blank cells'),
+    ):
+        flags.add_argument(flag, nargs="+", default=(), metavar=metavar, help=purpose)

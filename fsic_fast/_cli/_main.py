@@ -8,21 +8,13 @@ import shlex
 import sys
 import warnings
 from collections.abc import Sequence
-from pathlib import Path
 
 from fsic_fast import plot
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._api._pairwise import pairwise
+from fsic_fast._cli import _output
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
-from fsic_fast._cli._output import (
-    is_stream,
-    nfsic_json,
-    pairs_csv,
-    pairs_json,
-    pairs_text,
-    write_file,
-)
 from fsic_fast._input._extras import import_extra
 from fsic_fast._sources._file import FileSource
 from fsic_fast._sources._files._layout import TextOptions
@@ -55,46 +47,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _check_output(path: Path, reader: FileReader) -> None:
-    """Fail now, and not after the whole file has been read."""
-    if is_stream(path):
-        return
-    folder = path.resolve().parent
-    if not folder.is_dir():
-        raise FileNotFoundError(f"cannot write {path}: the folder does not exist")
-    if path.exists() and path.samefile(reader.path):
-        raise ValueError(f"{path} is the input file; write to another one")
-    if path.is_dir():
-        raise IsADirectoryError(f"cannot write {path}: it is a folder")
-    if not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):
-        raise PermissionError(f"cannot write {path}: it or its folder is read-only")
-
-
 def _test(reader: FileReader, options: argparse.Namespace) -> None:
     if options.plot:
-        _check_output(options.plot, reader)
+        _output.check_writable(options.plot, reader.path)
         import_extra("matplotlib", "plot").use("Agg")
-        formats = (
-            import_extra("matplotlib.figure", "plot").Figure().canvas.get_supported_filetypes()
-        )
-        if options.plot.suffix.lower()[1:] not in formats:
+        kind, pyplot = options.plot.suffix.lower()[1:], import_extra("matplotlib.pyplot", "plot")
+        if kind not in pyplot.Figure().canvas.get_supported_filetypes():
             raise ValueError(f"cannot draw {options.plot}; end its name with .png, .svg or .pdf")
     source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
     with source.naming_lines():
         result, sample = nfsic_on(source, rng=options.seed), source.reservoir
     try:
-        print(nfsic_json(result) if options.json else result._in_words(), flush=True)
+        print(_output.nfsic_json(result) if options.json else result._in_words(), flush=True)
     finally:  # A reader that leaves early, as `head` does, must not cost the file.
         if options.plot and sample:
             plot.witness(sample.x, sample.y, result)
-            image, kind = io.BytesIO(), options.plot.suffix.lower()[1:]
-            import_extra("matplotlib.pyplot", "plot").savefig(image, format=kind, dpi=150)
-            write_file(options.plot, image.getvalue())
+            pyplot.savefig(image := io.BytesIO(), format=kind, dpi=150)
+            _output.write_file(options.plot, image.getvalue())
 
 
 def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
-        _check_output(options.output, reader)
+        _output.check_writable(options.output, reader.path)
     table, faults = reader.whole(options.target)
     sides = table, None
     if options.target is not None:
@@ -105,7 +79,7 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
             reason += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'
         result.reasons[name] = faults.get(name, reason)
     try:
-        print(pairs_json(result) if options.json else pairs_text(result), flush=True)
+        print((_output.pairs_json if options.json else _output.pairs_text)(result), flush=True)
     finally:
         if options.output:
-            write_file(options.output, pairs_csv(result))
+            _output.write_file(options.output, _output.pairs_csv(result))

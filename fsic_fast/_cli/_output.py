@@ -4,6 +4,7 @@ import csv
 import dataclasses
 import io
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +36,12 @@ def _pairs(frame: Any) -> list[dict[str, Any]]:
 
 
 def pairs_json(result: PairwiseResult) -> str:
-    return json.dumps(
-        {"pairs": _pairs(result.to_frame()), "reasons": result.reasons}, allow_nan=False
-    )
+    fields = {"pairs": _pairs(result.to_frame()), "reasons": result.reasons}
+    return json.dumps(fields, allow_nan=False)
 
 
 def pairs_text(result: PairwiseResult) -> str:
-    found = [
-        row
-        for row in _pairs(result.to_frame()[:LISTED_PAIRS])
-        if row["qvalue"] is not None and row["qvalue"] <= 0.05
-    ]
+    found = [row for row in result.to_frame()[:LISTED_PAIRS].to_pylist() if row["qvalue"] <= 0.05]
     lines = [result._summary(len(result._discoveries()[0]))]
     lines += [
         f"  {row['x']} and {row['y']}: effect size {row['effect_size']:.2f}, "
@@ -54,11 +50,8 @@ def pairs_text(result: PairwiseResult) -> str:
     ]
     if len(found) == LISTED_PAIRS:
         lines.append("  --output lists every pair.")
-    return "\n".join(
-        lines
-        + [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
-        + result._left_out()
-    )
+    lines += [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
+    return "\n".join(lines + result._left_out())
 
 
 def pairs_csv(result: PairwiseResult) -> bytes:
@@ -69,18 +62,32 @@ def pairs_csv(result: PairwiseResult) -> bytes:
     return text.getvalue().encode()
 
 
-def is_stream(path: Path) -> bool:
+def _is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, can be written to but not replaced."""
     return path.is_fifo() or path.is_char_device()
 
 
+def check_writable(path: Path, source: Path) -> None:
+    """Fail now, and not after the whole file has been read."""
+    if _is_stream(path):
+        return
+    folder = path.resolve().parent
+    if not folder.is_dir():
+        raise FileNotFoundError(f"cannot write {path}: the folder does not exist")
+    if path.exists() and path.samefile(source):
+        raise ValueError(f"{path} is the input file; write to another one")
+    if path.is_dir():
+        raise IsADirectoryError(f"cannot write {path}: it is a folder")
+    if not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):
+        raise PermissionError(f"cannot write {path}: it or its folder is read-only")
+
+
 def write_file(path: Path, content: bytes) -> None:
-    with raising_on_interrupt(), path.open("wb") if is_stream(path) else replacing(path) as file:
+    with raising_on_interrupt(), path.open("wb") if _is_stream(path) else replacing(path) as file:
         file.write(content)
 
 
 def _as_text(name: str) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return (
-        f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) or name[:1] in "\t\r" else name
-    )
+    is_formula = name.lstrip().startswith(("=", "+", "-", "@")) or name[:1] in "\t\r"
+    return f"'{name}" if is_formula else name

@@ -1,11 +1,11 @@
 """Cuts two Dask collections into pieces that hold the same rows, even after a shuffle."""
 
+import bisect
 import itertools
+import math
 import operator
 import re
 from typing import Any
-
-import numpy as np
 
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import check_enough_rows, check_equal_rows
@@ -17,9 +17,8 @@ _SHUFFLE = re.compile(r"((simple|task|disk|p2p)shuffle|hashjoinp2p|broadcastjoin
 
 def _checked(values: Data, side: str) -> Data:
     if not hasattr(values, "to_delayed"):
-        raise TypeError(
-            f"{side} must be a Dask array, frame or series, got {type(values).__name__}"
-        )
+        kind = type(values).__name__
+        raise TypeError(f"{side} must be a Dask array, frame or series, got {kind}")
     if _is_array(values) and values.ndim not in (1, 2):
         raise ValueError(f"{side} has shape {values.shape}; (rows,) or (rows, columns) is needed")
     return values.rechunk({1: -1}) if _is_array(values) and values.ndim == 2 else values
@@ -114,14 +113,14 @@ def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]
     for first, stop in itertools.pairwise(sorted({*x_starts, *y_starts})):
         arguments = []
         for parts, starts in zip(sides, (x_starts, y_starts), strict=True):
-            index = int(np.searchsorted(starts, first, side="right")) - 1
+            index = bisect.bisect(starts, first) - 1
             arguments += [parts[index], first - starts[index]]
         pieces.append((first, dask.delayed(_cut)(*arguments, stop - first)))
     return pieces
 
 
 def _lengths(values: Data, parts: list[Any]) -> list[Any]:
-    is_known = _is_array(values) and not np.isnan(values.shape[0])
+    is_known = _is_array(values) and not math.isnan(values.shape[0])
     return list(values.chunks[0]) if is_known else [part.shape[0] for part in parts]
 
 

@@ -41,12 +41,13 @@ def is_text(kind: Any) -> bool:
 
 def _value(word: str, kind: Any) -> Any:
     """Return an array of what a word spells in this type: null, if the type cannot hold it."""
-    for step in (kind, pa.float64(), pa.timestamp("us")):
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            value = pa.array([word]).cast(step)
-            if getattr(kind, "tz", None) and not value.type.equals(kind):
-                value = pc.assume_timezone(value, kind.tz)  # The word is in the column's zone.
-            return value.cast(kind)
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.array([word]).cast(kind)
+    with suppress(pa.ArrowInvalid):
+        if pa.types.is_integer(kind):  # as in -999.0
+            return pa.array([word]).cast("float64").cast(kind)
+        if getattr(kind, "tz", None):  # A time without a zone is in the column's.
+            return pc.assume_timezone(pa.array([word]).cast(pa.timestamp(kind.unit)), kind.tz)
     return pa.nulls(1, kind)
 
 

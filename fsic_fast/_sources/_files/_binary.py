@@ -1,7 +1,7 @@
-"""Streams Parquet and .npy files as Arrow tables."""
+"""Streams Parquet and .npy files as Arrow arrays."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
@@ -15,6 +15,7 @@ from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, row
 
 datasets, parquet = Lazy("pyarrow.dataset"), Lazy("pyarrow.parquet")
 
+NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 # These formats keep dead rows in their Parquet files, and say elsewhere which ones are live.
 TABLE_FORMATS = {
     "_delta_log": "a Delta Lake table",
@@ -39,57 +40,39 @@ class ParquetFiles(_NumberedRows):
             _refuse_table_formats(path, self.files)
         if not self.files:
             raise ValueError("the folder has no Parquet files")
-        self.n_rows = 0
-        self._stored: dict[str, list[Any]] = {}  # each column's distinct types
+        self.n_rows, self.names = 0, list[str]()
+        self._stored: dict[str, dict[Any, None]] = {}  # each column's distinct types
         for name in self.files:
             with _open(name) as file:
                 self.n_rows += file.metadata.num_rows
-                schema = file.schema_arrow
-            if name == self.files[0]:
-                self.names = schema.names
-            for field in schema:
-                if field.type not in self._stored.setdefault(field.name, []):
-                    self._stored[field.name].append(field.type)
-        self._keys = self._partition_keys(path, labels)
-        known = set(self.names)
+                self.names = self.names or file.schema_arrow.names
+                for field in file.schema_arrow:
+                    self._stored.setdefault(field.name, {})[field.type] = None
+        self._keys, known = _partition_keys(path, self.files, labels), set(self.names)
         self.names += [name for name in {**self._stored, **self._keys} if name not in known]
 
-    def _partition_keys(self, root: Path, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Return each key's value for each file."""
-        found: dict[str, dict[str, str | None]] = {}
-        for name in self.files:
-            folder = Path(name).absolute().parent
-            for part in (folder.relative_to(root.absolute()) if root.is_dir() else folder).parts:
-                key, is_key, value = map(unquote, part.partition("="))
-                if is_key:
-                    is_null = value == "__HIVE_DEFAULT_PARTITION__"
-                    found.setdefault(key, {})[name] = None if is_null else value
-        keys = {}
-        for key, values in found.items():
-            text = pa.array(values.values(), pa.string())
-            keys[key] = dict(zip(values, text if key in labels else _typed(text), strict=True))
-        return keys
-
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
+    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
         names = [self.names[index] for index in columns]
         kinds = {name: self._common_type(name, faults) for name in names}
-        orders = {name: self._order(name) for name in names if _is_ordered(kinds[name])}
-        for path, batch in self._batches(names, rows_per_batch(kinds.values())):
-            arrays = dict(zip(batch.column_names, batch.columns, strict=True))
+        orders = {n: self._order(n) for n in names if getattr(kinds[n], "ordered", False)}
+        for path, batch in self._read(names, rows_per_batch(kinds.values())):
+            arrays = {name: pa.nulls(len(batch)) for name in names}
+            stored = dict(zip(batch.column_names, batch.columns, strict=True))
             for name, kind in kinds.items():
-                if name not in arrays and path in self._keys.get(name, ()):
-                    arrays[name] = pa.repeat(self._keys[name][path], len(batch))
-                if name not in arrays:
+                if name not in stored and path in self._keys.get(name, ()):
+                    stored[name] = pa.repeat(self._keys[name][path], len(batch))
+                if name not in stored:
                     give_up(name, f"{path} has no column {name!r}", faults)
-                elif fault := _uneven(arrays[name], kind):
-                    give_up(name, f"column {name!r} {fault}", faults)
-                if faults and name in faults:
-                    arrays[name] = pa.nulls(len(batch))
-                else:
-                    arrays[name] = _conform(arrays[name], kind, orders.get(name))
-            yield pa.table({name: arrays[name] for name in names})
+                elif (size := getattr(kind, "list_size", 0)) and _sizes(stored[name]) - {size}:
+                    fault = (
+                        f"has lists of {min(_sizes(stored[name]) - {size})} and of {size} values"
+                    )
+                    give_up(name, f"column {name!r} {fault}; vectors need one length", faults)
+                elif name not in (faults or ()):
+                    arrays[name] = _conform(stored[name], kind, orders.get(name))
+            yield arrays
 
-    def _batches(self, names: list[str], step: int = 4096) -> Iterator[tuple[str, Any]]:
+    def _read(self, names: list[str], step: int = 4096) -> Iterator[tuple[str, Any]]:
         """Yield each file's path with batches of those columns that it has."""
         for path in self.files:
             with _open(path) as file:
@@ -98,10 +81,10 @@ class ParquetFiles(_NumberedRows):
                     yield path, batch
 
     def _arrays(self, name: str) -> Iterator[Any]:
-        return (array for _, batch in self._batches([name]) for array in batch.columns)
+        return (array for _, batch in self._read([name]) for array in batch.columns)
 
     def _common_type(self, name: str, faults: Faults) -> Any:
-        kinds = self._stored.get(name) or [next(iter(self._keys[name].values())).type]
+        kinds = list(self._stored.get(name) or [next(iter(self._keys[name].values())).type])
         plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
         try:
             # Few of Arrow's functions take views.
@@ -112,14 +95,12 @@ class ParquetFiles(_NumberedRows):
             give_up(name, f"column {name!r} has different types in the files: {listed}", faults)
             return pa.null()
         if pa.types.is_list(common) or pa.types.is_large_list(common):  # how pandas saves vectors
-            sizes = (pc.max(_lengths(array)).as_py() for array in self._arrays(name))
+            sizes = (size for array in self._arrays(name) for size in _sizes(array))
             return pa.list_(common.value_type, next(filter(None, sizes), 1))
         if plain == kinds:
             return common
-        if len(kinds) == 1 and _is_ordered(kinds[0]):
-            return kinds[0]
         # The labels of all files together may outgrow the index type of each.
-        return pa.dictionary(pa.int32(), common, all(map(_is_ordered, kinds)))
+        return pa.dictionary(pa.int32(), common, all(getattr(k, "ordered", False) for k in kinds))
 
     def _order(self, name: str) -> list[Any] | None:
         """Return the labels in the one order that all the dictionaries allow, or else None."""
@@ -146,24 +127,35 @@ def _open(name: str) -> Any:
         raise ValueError(f"{Path(name).name} is not a whole Parquet file ({error})") from None
 
 
-def _typed(text: Any) -> Any:
+def _partition_keys(root: Path, files: list[str], labels: Sequence[str]) -> dict[str, Any]:
+    """Return each key's value for each file."""
+    found: dict[str, dict[str, str | None]] = {}
+    for name in files:
+        folder = Path(name).absolute().parent
+        for part in (folder.relative_to(root.absolute()) if root.is_dir() else folder).parts:
+            key, is_key, value = map(unquote, part.partition("="))
+            if is_key:
+                found.setdefault(key, {})[name] = None if value == NULL_KEY else value
+    return {
+        key: dict(zip(values, _typed(values.values(), key in labels), strict=True))
+        for key, values in found.items()
+    }
+
+
+def _typed(keys: Iterable[str | None], are_labels: bool) -> Any:
     """Give a key the first type that fits all its values and keeps them apart."""
-    for kind in ("int64", "float64", "bool", "date32", "timestamp[us]", pa.timestamp("us", "UTC")):
+    kinds = "int64", "float64", "bool", "date32", "timestamp[us]", pa.timestamp("us", "UTC")
+    text = pa.array(keys, pa.string())
+    for kind in () if are_labels else kinds:
         with suppress(pa.ArrowInvalid):
             values = text.cast(kind)
             return values if len(values.unique()) == len(text.unique()) else text
     return text
 
 
-def _lengths(lists: Any) -> Any:
-    return lists.cast("int32") if pa.types.is_null(lists.type) else pc.list_value_length(lists)
-
-
-def _uneven(array: Any, kind: Any) -> str | None:
-    if pa.types.is_fixed_size_list(kind):
-        for size in set(_lengths(array).unique().to_pylist()) - {kind.list_size, None}:
-            return f"has lists of {size} and of {kind.list_size} values; vectors need one length"
-    return None
+def _sizes(lists: Any) -> set[int]:
+    present = lists.drop_null()  # A file with only nulls may not have a list type.
+    return set(pc.list_value_length(present).unique().tolist()) if len(present) else set()
 
 
 def _conform(array: Any, kind: Any, order: list[Any] | None) -> Any:
@@ -173,17 +165,10 @@ def _conform(array: Any, kind: Any, order: list[Any] | None) -> Any:
     if not pa.types.is_dictionary(array.type):
         array = array.cast(kind.value_type).dictionary_encode()
     labels, codes = array.dictionary.cast(kind.value_type), array.indices.cast(pa.int32())
-    if order is None:
-        return pa.DictionaryArray.from_arrays(codes, labels)
-    levels = pa.array(order, kind.value_type)
-    codes = pc.index_in(labels, levels).take(codes)
-    if len(order) <= 2 ** (kind.index_type.bit_width - 1):
-        codes = codes.cast(kind.index_type)
-    return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
-
-
-def _is_ordered(kind: Any) -> bool:
-    return bool(getattr(kind, "ordered", False))
+    if order is not None:
+        levels = pa.array(order, kind.value_type)
+        labels, codes = levels, pc.index_in(labels, levels).take(codes)
+    return pa.DictionaryArray.from_arrays(codes, labels, ordered=order is not None)
 
 
 def _refuse_table_formats(root: Path, files: list[str]) -> None:
@@ -203,18 +188,14 @@ class NpyFile(_NumberedRows):
         try:
             self.array = np.lib.format.open_memmap(path, mode="r")
         except Exception as error:  # NumPy raises many kinds on a damaged header
-            raise ValueError(
-                f"it is truncated, or not a .npy file of plain values ({error})"
-            ) from None
-        fields = self.array.dtype.names
-        if self.array.ndim != (1 if fields else 2):
-            raise ValueError(
-                f"it has shape {self.array.shape}; a matrix or a record array is needed"
-            )
-        self.names = list(fields or (f"column{i + 1}" for i in range(self.array.shape[1])))
+            raise ValueError(f"it is truncated, or not a .npy of plain values ({error})") from None
+        fields, shape = self.array.dtype.names, self.array.shape
+        if len(shape) != (1 if fields else 2):
+            raise ValueError(f"it has shape {shape}; a matrix or a record array is needed")
+        self.names = list(fields or (f"column{i + 1}" for i in range(shape[1])))
         self.n_rows = len(self.array)
 
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
+    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
         def column(rows: NDArray[Any], index: int) -> Any:
             name = self.names[index]
             line = rows[name] if rows.dtype.names else rows[:, index]
@@ -228,7 +209,7 @@ class NpyFile(_NumberedRows):
         if self.n_rows:
             step = rows_per_batch(column(self.array[:1], i).type for i in columns)
             for rows in (self.array[row : row + step] for row in range(0, self.n_rows, step)):
-                yield pa.table({self.names[i]: column(rows, i) for i in columns})
+                yield {self.names[i]: column(rows, i) for i in columns}
 
 
 def _for_arrow(line: NDArray[Any]) -> NDArray[Any]:

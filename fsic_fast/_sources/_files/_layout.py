@@ -3,32 +3,21 @@
 import codecs
 import io
 import itertools
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_choice, check_count, warn
+from fsic_fast._sources._files import _records
 from fsic_fast._sources._files._cells import MISSING, column_kind, kind_of
-from fsic_fast._sources._files._records import (
-    MAX_LINE,
-    Dialect,
-    Record,
-    open_bytes,
-    open_text,
-    read_lines,
-)
+from fsic_fast._sources._files._records import Dialect, Record
 
 MAX_COLUMNS = 20_000
 SAMPLE_RECORDS = 500
 # In order of preference: a comma also turns up inside numbers.
 DELIMITERS = "\t;|,"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-ENCODING_ADVICE = "mend it, or pass encoding= (--encoding), such as cp1252, cp1251 or utf-16-le"
-NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 ROW_NAMES_ADVICE = (
     "pass row_names=True (--row-names) if the cell without a name is the first of each row, "
     "or row_names=False (--no-row-names) if it is the last"
@@ -59,9 +48,7 @@ class TextOptions:
         if both := set(self.missing) & set(self.keep_labels):
             raise ValueError(f"{min(both)!r} is in both missing and keep_labels")
         check_choice("decimal", self.decimal, (None, ".", ","))
-        if self.delimiter is not None and not (
-            len(self.delimiter) == 1 and self.delimiter.isascii()
-        ):
+        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
             raise ValueError(f"delimiter must be one ASCII character, got {self.delimiter!r}")
         if self.skip_lines is not None:
             check_count("skip_lines", self.skip_lines, 0)
@@ -90,28 +77,6 @@ def ragged(line: int, cells: list[str], width: int) -> ValueError:
         f"line {line:,} has {len(cells)} cells where {width} are expected; mend it, or see "
         "delimiter= (--delimiter). A trailing delimiter must be on every row or on none"
     )
-
-
-def _guess_encoding(path: Path) -> str:
-    with open_bytes(path) as stream:
-        head = stream.read(3 * MAX_LINE)
-        if stream.read(1):
-            end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-            head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
-    # Rating one character leaves only whether the bytes decode: a table's cells are not prose.
-    match = (
-        import_extra("charset_normalizer", "files")
-        .from_bytes(head, steps=1, chunk_size=1, cp_isolation=ENCODINGS, preemptive_behaviour=False)
-        .best()
-    )
-    if match is None:
-        raise ValueError(f"it is not text in a known encoding; {ENCODING_ADVICE}")
-    if match.encoding == "cp1252":
-        warn(
-            f"{path.name}: it is not UTF-8, so read it as Windows-1252, which garbles other code "
-            "pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which it is"
-        )
-    return str(match.encoding)
 
 
 def _split(text: str, dialect: Dialect, skip_lines: int) -> tuple[list[Record], int, int]:
@@ -154,16 +119,13 @@ def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
     return not typed, False
 
 
-def _quotes_row_names(text: str, dialect: Dialect, header_line: int) -> bool:
-    """R quotes the name of a row, even a number, and not the numbers after it."""
-    _, raw = next(replace(dialect, quoting=False).rows(io.StringIO(text), header_line))
-    return raw[0].startswith('"') and not all(cell.startswith('"') for cell in raw if cell)
-
-
 def _fit_header(
-    path: Path, header: Record, rows: list[list[str]], row_names: bool | None, is_r: bool
+    path: Path, header: Record, rows: list[list[str]], row_names: bool | None, raw: list[str]
 ) -> list[str] | None:
-    """Return the names in a line that is not as wide as the rows, or None if it is a title."""
+    """Return the names in a line that is not as wide as the rows, or None if it is a title.
+
+    `raw` is the first row with its quotes.
+    """
     (line, cells), width = header, len(rows[0])
     fault = f"line {line} has {len(cells)} names, and the rows have {width} cells"
     if cells[0] == "#" and len(cells) == width + 1:  # as NumPy writes it
@@ -179,6 +141,8 @@ def _fit_header(
         return ["", *cells] if row_names else cells if is_trailing else [*cells, ""]
     firsts = {row[0] for row in rows if row[0].isdecimal() or kind_of(row[0]) != "number"}
     may_be_names = len(firsts) == len(rows)
+    # R quotes the name of a row, even a number, and not the numbers after it.
+    is_r = raw[0].startswith('"') and not all(cell.startswith('"') for cell in raw if cell)
     if is_trailing and not (may_be_names and is_r):
         if may_be_names and "0" not in firsts:  # R counts its rows from 1.
             warn(f"{path.name}: {fault}, so left out the last, which is empty; {ROW_NAMES_ADVICE}")
@@ -190,42 +154,34 @@ def _fit_header(
 
 
 def detect_layout(path: Path, options: TextOptions) -> Layout:
-    encoding, skip_lines = options.encoding or _guess_encoding(path), options.skip_lines or 0
-    with open_text(path, encoding) as file:
-        text = "".join(read_lines(file, MAX_LINE) for _ in range(3))
-    if stray := NOT_TEXT.search(text):
-        line = text.count("\n", 0, stray.start()) + 1
-        raise ValueError(
-            f"line {line:,} is not text in {encoding}; {ENCODING_ADVICE}; save a workbook as CSV"
-        )
-    dialect = _guess_dialect(text, options)
+    encoding = options.encoding or _records.guess_encoding(path)
+    with _records.open_text(path, encoding) as file:
+        text = "".join(_records.read_lines(file, _records.MAX_LINE) for _ in range(3))
+    _records.check_text(text, 1, encoding)
+    dialect, skip_lines = _guess_dialect(text, options), options.skip_lines or 0
     records, width, _ = _split(text, dialect, skip_lines)
     if width > MAX_COLUMNS:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
 
-    def fit(header: Record, rows: list[list[str]]) -> list[str] | None:
-        is_r = _quotes_row_names(text, dialect, header[0])
-        return _fit_header(path, header, rows, options.row_names, is_r)
-
-    titles = []
-    if options.skip_lines is None:
-        titles = list(itertools.takewhile(lambda record: _is_title(record[1], width), records[:-1]))
-    (line, first), *others = records[len(titles) :]
-    body = [cells for _, cells in others if len(cells) == width]
-    has_header, is_sure, fitted = False, False, None
-    if len(first) != width:
-        if options.header or (options.header is None and kind_of(first[0]) == "text"):
-            fitted = fit((line, first), body)
-        if not fitted:
-            raise ragged(line, first, width)
+    above = records[:-1] if options.skip_lines is None else []
+    titles = list(itertools.takewhile(lambda record: _is_title(record[1], width), above))
+    line, first = records[len(titles)]
+    rows = [cells for _, cells in records[len(titles) :] if len(cells) == width]
+    # A header of another width is the first line, or else looks like the last title.
+    if is_ragged := len(first) != width:
+        has_header, is_sure = bool(options.header) or kind_of(first[0]) == "text", False
+        odd_header = (line, first) if has_header else None
     else:
-        has_header, is_sure = _guess_header(first, body)
-        if titles and options.header is not False and not (has_header and is_sure):
-            fitted = fit(titles[-1], [first, *body])
-            if fitted:
-                line, body = titles.pop()[0], [first, *body]
+        has_header, is_sure = _guess_header(first, rows[1:])
+        odd_header = titles[-1] if titles and not (has_header and is_sure) else None
+    fitted = None
+    if odd_header and options.header is not False:
+        _, raw = next(replace(dialect, quoting=False).rows(io.StringIO(text), odd_header[0]))
+        fitted = _fit_header(path, odd_header, rows, options.row_names, raw)
     if fitted:
-        first, has_header = fitted, True
+        line, rows, has_header = line if is_ragged else titles.pop()[0], [fitted, *rows], True
+    elif is_ragged:
+        raise ragged(line, first, width)
     elif options.header is not None:
         has_header = options.header
     elif not is_sure:
@@ -242,10 +198,10 @@ def detect_layout(path: Path, options: TextOptions) -> Layout:
             "pass skip_lines= (--skip-lines) if that is wrong"
         )
     if not has_header:
-        line, first, body = skip_lines, [""] * width, [first, *body]
-    names = [name or f"column{i + 1}" for i, name in enumerate(first)]
-    has_row_names = has_header and not first[0] and options.row_names is not False
-    return Layout(path, encoding, dialect, line, names, body, width, has_row_names)
+        line, rows = skip_lines, [[""] * width, *rows]
+    names = [name or f"column{i + 1}" for i, name in enumerate(rows[0])]
+    has_row_names = has_header and not rows[0][0] and options.row_names is not False
+    return Layout(path, encoding, dialect, line, names, rows[1:], width, has_row_names)
 
 
 def _is_title(cells: list[str], width: int) -> bool:

@@ -8,11 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError
 from fsic_fast._sources._files._arrays import Faults, is_text, pa, pc, rows_per_batch, without
 from fsic_fast._sources._files._binary import NpyFile, ParquetFiles
-from fsic_fast._sources._files._layout import ENCODING_ADVICE, TextOptions
+from fsic_fast._sources._files._layout import TextOptions
 from fsic_fast._sources._files._text import TextFile
 from fsic_fast._typing import FilePath, NanPolicy
 
@@ -29,17 +31,14 @@ class FileReader:
             raise FileNotFoundError(f"{path} is not a file or a folder")
         self.file: TextFile | ParquetFiles | NpyFile
         with self._naming_the_file():
-            if self.path.is_dir() or self._starts_with(b"PAR1"):
+            magic = b"" if self.path.is_dir() else np.fromfile(self.path, np.uint8, 6).tobytes()
+            if self.path.is_dir() or magic.startswith(b"PAR1"):
                 self.file = ParquetFiles(self.path, options.text)
-            elif self._starts_with(b"\x93NUMPY"):
+            elif magic == b"\x93NUMPY":
                 self.file = NpyFile(self.path)
             else:
                 self.file = TextFile(self.path, options)
         self._labels = {self.file.names[i] for i in self.find(options.text)} if options.text else ()
-
-    def _starts_with(self, magic: bytes) -> bool:
-        with self.path.open("rb") as file:
-            return file.read(len(magic)) == magic
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -48,7 +47,8 @@ class FileReader:
         except PermissionError:
             raise
         except UnicodeError as error:
-            raise ValueError(f"{self.path}: {error}; {ENCODING_ADVICE}") from None
+            advice = "mend it, or pass encoding= (--encoding), such as cp1252, cp1251 or utf-16-le"
+            raise ValueError(f"{self.path}: {error}; {advice}") from None
         except (ValueError, OSError, pa.ArrowException) as error:
             raise ValueError(f"{self.path}: {error}") from None
 
@@ -67,29 +67,27 @@ class FileReader:
                 raise ValueError(f"{self.path} has no column {name!r}; {hint}")
         return [places[name] for name in wanted]
 
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
+    def _tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
         """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
         waiting: list[Any] = []
         with self._naming_the_file():
-            for table in self.file.tables(columns, faults):
-                waiting.append(self._with_options(table))
-                if 2 * sum(map(len, waiting)) >= rows_per_batch(table.schema.types):
+            for arrays in self.file.batches(columns, faults):
+                waiting.append(
+                    pa.table({name: self._column(a, name) for name, a in arrays.items()})
+                )
+                if 2 * sum(map(len, waiting)) >= rows_per_batch(waiting[0].schema.types):
                     yield _joined(waiting)
                     waiting = []
             if waiting:
                 yield _joined(waiting)
 
-    def _with_options(self, table: Any) -> Any:
-        if not (self._labels or self.options.missing or self.options.keep_labels):
-            return table
-        return pa.table({n: self._column(table[n].combine_chunks(), n) for n in table.column_names})
-
     def _column(self, array: Any, name: str) -> Any:
+        """Apply `missing`, `keep_labels` and `text`."""
         is_declared = pa.types.is_dictionary(array.type) or name in self._labels
         if not isinstance(self.file, TextFile):  # Its reader sees to these as it parses.
-            is_blank, array = array.is_null(), without(array, self.options.missing)
+            stored, array = array, without(array, self.options.missing)
             if "" in self.options.keep_labels and (is_declared or is_text(array.type)):
-                array = pc.if_else(is_blank, "", array.cast(pa.string()))
+                array = pc.if_else(stored.is_null(), "", array.cast(pa.string()))
         if is_declared and not pa.types.is_dictionary(array.type):
             # As a declared category, numerals are not mistaken for numbers read as text.
             return array.cast(pa.string()).dictionary_encode()
@@ -100,9 +98,8 @@ class FileReader:
     ) -> Iterator[tuple[Any, Any]]:
         """Check the names now, and read when iterated."""
         sides = self.find(x), self.find(y)
-        columns = sorted({*sides[0], *sides[1]})
         left, right = ([self.file.names[index] for index in side] for side in sides)
-        tables = self.tables(columns)
+        tables = self._tables(sorted({*sides[0], *sides[1]}))
         checked = _without_gaps(tables) if nan_policy == "raise" else tables
         return ((table.select(left), table.select(right)) for table in checked)
 
@@ -120,7 +117,7 @@ class FileReader:
             )
         faults: dict[str, str] = {}
         names += [] if wanted is None else [wanted]
-        tables = list(self.tables(self.find(list(dict.fromkeys(names))), faults))
+        tables = list(self._tables(self.find(list(dict.fromkeys(names))), faults))
         if wanted in faults:
             raise ValueError(f"{self.path}: {faults[wanted]}")
         if not tables:
@@ -138,13 +135,9 @@ def _without_gaps(tables: Iterator[Any]) -> Iterator[Any]:
     """The test would find these too, but only in its second pass."""
     n_rows = 0
     for table in tables:
-        gaps = [
-            (array.is_null().index(True).as_py(), name)
-            for name, array in zip(table.column_names, table.columns, strict=True)
-            if array.null_count
-        ]
-        if gaps:
-            row, name = min(gaps)
+        names = [name for name in table.column_names if table[name].null_count]
+        if names:
+            row, name = min((table[name].is_null().index(True).as_py(), name) for name in names)
             raise BadValueError("the file", n_rows + row, f"column {name!r}", True)
         n_rows += len(table)
         yield table

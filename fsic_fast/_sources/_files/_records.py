@@ -1,30 +1,59 @@
-"""A text file as blocks of lines, and as records of cells, which are slow but know their line."""
+"""A text file as lines, and as records of cells, which are slow but know their line."""
 
 import csv
 import io
 import itertools
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from fsic_fast._sources._files._arrays import pa
+from fsic_fast._input._options import warn
+from fsic_fast._sources._files._arrays import Lazy, pa
 
 MAX_LINE = 2**20
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 
 # The line on which it ends, and its cells.
 Record: TypeAlias = tuple[int, list[str]]
 
 
-def open_bytes(path: Path) -> Any:
+def _open_bytes(path: Path) -> Any:
     with path.open("rb") as file:
         compression = "gzip" if file.read(2) == b"\x1f\x8b" else "detect"
     return pa.input_stream(path, compression=compression)
 
 
+def guess_encoding(path: Path) -> str:
+    with _open_bytes(path) as stream:
+        head = stream.read(3 * MAX_LINE)
+    if len(head) == 3 * MAX_LINE:
+        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
+        head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
+    # Rating one character leaves only whether the bytes decode: a table's cells are not prose.
+    options = {"steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
+    match = Lazy("charset_normalizer").from_bytes(head, cp_isolation=ENCODINGS, **options).best()
+    if match is None:
+        raise UnicodeError("it is not text in a known encoding (save a workbook as CSV)")
+    if match.encoding == "cp1252":
+        warn(
+            f"{path.name}: it is not UTF-8, so read it as Windows-1252, which garbles other code "
+            "pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which it is"
+        )
+    return str(match.encoding)
+
+
+def check_text(text: str, first_line: int, encoding: str) -> None:
+    if stray := _NOT_TEXT.search(text):
+        line = first_line + text.count("\n", 0, stray.start())
+        raise UnicodeError(f"line {line:,} is not text in {encoding}")
+
+
 def open_text(path: Path, encoding: str) -> TextIO:
-    """A stray byte becomes a surrogate, so that its line can be named."""
-    return io.TextIOWrapper(open_bytes(path), encoding, errors="surrogateescape")
+    """A stray byte becomes a surrogate, so that `check_text` can name its line."""
+    return io.TextIOWrapper(_open_bytes(path), encoding, errors="surrogateescape")
 
 
 def read_lines(file: TextIO, size: int = 0) -> str:

@@ -1,4 +1,4 @@
-"""Streams a delimited text file as typed Arrow tables."""
+"""Streams a delimited text file as typed Arrow arrays."""
 
 import bisect
 import functools
@@ -17,7 +17,7 @@ from fsic_fast._input._options import warn
 from fsic_fast._sources._files import _cells, _layout
 from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, without
 from fsic_fast._sources._files._cells import MISSING, MISSING_TEXT, Kind
-from fsic_fast._sources._files._records import Record, open_text, read_lines
+from fsic_fast._sources._files._records import Record, check_text, open_text, read_lines
 
 arrow_csv = Lazy("pyarrow.csv")
 
@@ -46,12 +46,12 @@ class TextFile:
             lines = iter(lambda: read_lines(file), "")
             yield from self.layout.dialect.rows(lines, self.layout.lines_before_data)
 
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
+    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
         (kinds, decimal), file_name = self._kinds(columns, faults), self.layout.path.name
         # Labels such as NA count as missing, but not in silence: it may be North America.
         doubtful = pa.array(set(MISSING_TEXT) - {"", *self.options.keep_labels}, pa.string())
         counts: Counter[tuple[str, str]] = Counter()
-        for batch in self._batches(kinds, decimal):
+        for batch in self._blocks(kinds, decimal):
             arrays = {}
             for (i, kind), cells in zip(kinds.items(), batch, strict=True):
                 name = self.names[i]
@@ -61,7 +61,7 @@ class TextFile:
                     counts.update((name, word) for word in pc.filter(values, is_doubtful).tolist())
                     values = pc.if_else(is_doubtful, None, values)
                 arrays[name] = pa.nulls(len(cells)) if values is None else values
-            yield pa.table(arrays)
+            yield arrays
         if self._n_empty_rows:
             self._warn(
                 f"{file_name}: skipped the rows with only empty cells: {self._n_empty_rows:,}"
@@ -96,7 +96,7 @@ class TextFile:
         missing = set(self._missing)
         samples = {i: [r[i] for r in self.layout.sample if r[i] not in missing] for i in columns}
         empty = [i for i in columns if not samples[i]]
-        for batch in self._batches(dict.fromkeys(empty, "text"), ".") if empty else ():
+        for batch in self._blocks(dict.fromkeys(empty, "text"), ".") if empty else ():
             for i, cells in zip(empty, batch, strict=True):
                 distinct = map(str.strip, cells.unique()[: _layout.SAMPLE_RECORDS].to_pylist())
                 samples[i] = samples[i] or [cell for cell in distinct if cell not in missing]
@@ -129,7 +129,7 @@ class TextFile:
         codes = [w.replace(decimal, ".") if kind == "number" else w for w in options.missing]
         return cells if kind == "time" else without(cells, codes)
 
-    def _batches(self, kinds: dict[int, Kind], decimal: str) -> Iterator[list[Any]]:
+    def _blocks(self, kinds: dict[int, Kind], decimal: str) -> Iterator[list[Any]]:
         """Yield these columns for each block of lines: typed if they are clean, or else as text."""
         layout, dialect, self._n_empty_rows = self.layout, self.layout.dialect, 0
         with open_text(layout.path, layout.encoding) as file:
@@ -194,11 +194,9 @@ class TextFile:
             elif any(cells[len(self.names) :]):
                 fault = "has more values than the header has names"
                 raise ValueError(f"line {line:,} {fault}; {_layout.ROW_NAMES_ADVICE}")
-            elif _layout.NOT_TEXT.search("".join(row := [cells[i] for i in kinds])):
-                fault = f"is not text in {layout.encoding}"
-                raise ValueError(f"line {line:,} {fault}; {_layout.ENCODING_ADVICE}")
             else:
-                rows.append(row)
+                rows.append([cells[i] for i in kinds])
+                check_text("".join(rows[-1]), line, layout.encoding)
             if line >= last_line:
                 break
         return [pa.array([row[i] for row in rows], pa.string()) for i in range(len(kinds))], line
