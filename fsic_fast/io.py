@@ -8,6 +8,7 @@ delimiter : str
     One character.
 decimal : {".", ","}
 encoding : str
+    By default UTF-8, UTF-16, or with a warning Windows-1252.
 header : bool
 row_names : bool
     For a header that is one name short: whether the cell without a name is the first of

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import fsic_fast as ff
+from fsic_fast._cli._main import main
 
 
 def column(path, name="k", other="y", **options):
@@ -142,6 +143,18 @@ def test_lists_may_be_missing_but_not_uneven(tmp_path):
     write(tmp_path / "2.parquet", [[1.0, 2.0, 3.0]])
     with pytest.raises(ValueError, match="column 'k' has lists of 3 and of 2 values"):
         column(tmp_path)
+
+
+def test_a_column_that_cannot_be_read_is_left_out_of_a_screen(tmp_path, capsys):
+    rows = np.random.default_rng(0).random((99, 3)).tolist()
+    table = pa.table({"k": rows, "uneven": [*rows[1:], []], "y": [row[0] for row in rows]})
+    pq.write_table(table, tmp_path / "t.parquet")
+    np.save(tmp_path / "t.npy", np.rec.fromarrays([range(99), range(99), [1j] * 99]))
+    for name, words in (("t.parquet", "lists of 0 and of 3"), ("t.npy", "is complex128")):
+        assert main(["screen", str(tmp_path / name)]) == 0
+        printed = capsys.readouterr().out
+        assert words in printed
+        assert " 1 dependent" in printed
 
 
 def test_old_and_far_int96_times(tmp_path):

@@ -180,6 +180,11 @@ def test_a_doubtful_mark_costs_only_its_column(tmp_path, capsys, delimiter, cell
     assert len(screen(capsys, path, "--decimal", cell.strip('"')[1])[0]) == 3
 
 
+def test_trailing_delimiters_add_no_column_to_a_screen(tmp_path, capsys):
+    tested, reasons = screen(capsys, save(tmp_path, "a,b,c,\n" + lines("{},{},{},")))
+    assert (len(tested), reasons) == (3, {})
+
+
 def test_blanks_can_be_screened_as_a_label(tmp_path, capsys):
     path = save(tmp_path, "a,b\n" + "".join(f"{i},{'yes' * (i > 20)}\n" for i in range(40)))
     pairs, reasons = screen(capsys, path)

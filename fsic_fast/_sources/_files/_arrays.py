@@ -1,6 +1,6 @@
 """What the readers of all formats do to Arrow arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
@@ -8,8 +8,9 @@ from fsic_fast._input._extras import import_extra
 
 # 16 MB. Smaller batches make a Parquet file a third slower to test.
 BATCH_VALUES = 2**21
-# Collects why columns cannot be read, by their names. With None, the first one is an error.
-Faults: TypeAlias = dict[str, str] | None
+# A number of rows, and a function from a column's index to its values in those rows.
+# For a column that cannot be read it raises a ValueError, which leaves the others readable.
+Rows: TypeAlias = tuple[int, Callable[[int], Any]]
 
 
 class Lazy:
@@ -25,14 +26,12 @@ class Lazy:
 pa, pc = Lazy("pyarrow"), Lazy("pyarrow.compute")
 
 
-def give_up(name: str, reason: str, faults: Faults) -> None:
-    if faults is None:
-        raise ValueError(reason) from None
-    faults.setdefault(name, reason)
+def rows_per_batch(widths: Iterable[int]) -> int:
+    return max(512, BATCH_VALUES // max(1, sum(widths)))
 
 
-def rows_per_batch(types: Iterable[Any]) -> int:
-    return max(512, BATCH_VALUES // sum(max(1, getattr(kind, "list_size", 1)) for kind in types))
+def width(kind: Any) -> int:
+    return int(getattr(kind, "list_size", 1))
 
 
 def is_text(kind: Any) -> bool:

@@ -1,8 +1,10 @@
 """Streams Parquet and .npy files as Arrow arrays."""
 
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -11,7 +13,7 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, rows_per_batch
+from fsic_fast._sources._files._arrays import Lazy, Rows, pa, pc, rows_per_batch, width
 
 datasets, parquet = Lazy("pyarrow.dataset"), Lazy("pyarrow.parquet")
 
@@ -51,26 +53,24 @@ class ParquetFiles(_NumberedRows):
         self._keys, known = _partition_keys(path, self.files, labels), set(self.names)
         self.names += [name for name in {**self._stored, **self._keys} if name not in known]
 
-    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
-        names = [self.names[index] for index in columns]
-        kinds = {name: self._common_type(name, faults) for name in names}
-        orders = {n: self._order(n) for n in names if getattr(kinds[n], "ordered", False)}
-        for path, batch in self._read(names, rows_per_batch(kinds.values())):
-            arrays = {name: pa.nulls(len(batch)) for name in names}
-            stored = dict(zip(batch.column_names, batch.columns, strict=True))
-            for name, kind in kinds.items():
-                if name not in stored and path in self._keys.get(name, ()):
-                    stored[name] = pa.repeat(self._keys[name][path], len(batch))
-                if name not in stored:
-                    give_up(name, f"{path} has no column {name!r}", faults)
-                elif (size := getattr(kind, "list_size", 0)) and _sizes(stored[name]) - {size}:
-                    fault = (
-                        f"has lists of {min(_sizes(stored[name]) - {size})} and of {size} values"
-                    )
-                    give_up(name, f"column {name!r} {fault}; vectors need one length", faults)
-                elif name not in (faults or ()):
-                    arrays[name] = _conform(stored[name], kind, orders.get(name))
-            yield arrays
+    def batches(self, columns: list[int]) -> Iterator[Rows]:
+        kinds = {self.names[i]: self._common_type(self.names[i]) for i in columns}
+        orders = {n: self._order(n) for n, kind in kinds.items() if getattr(kind, "ordered", False)}
+
+        def column(path: str, batch: Any, index: int) -> Any:
+            name = self.names[index]
+            if kinds[name] is None:
+                listed = ", ".join(map(str, self._stored[name]))
+                raise ValueError(f"column {name!r} has different types in the files: {listed}")
+            if batch.schema.get_field_index(name) >= 0:
+                return _conform(batch[name], name, kinds[name], orders.get(name))
+            if path not in self._keys.get(name, ()):
+                raise ValueError(f"{path} has no column {name!r}")
+            key = pa.repeat(self._keys[name][path], len(batch))
+            return _conform(key, name, kinds[name], orders.get(name))
+
+        for path, batch in self._read(list(kinds), rows_per_batch(map(width, kinds.values()))):
+            yield len(batch), partial(column, path, batch)
 
     def _read(self, names: list[str], step: int = 4096) -> Iterator[tuple[str, Any]]:
         """Yield each file's path with batches of those columns that it has."""
@@ -83,7 +83,8 @@ class ParquetFiles(_NumberedRows):
     def _arrays(self, name: str) -> Iterator[Any]:
         return (array for _, batch in self._read([name]) for array in batch.columns)
 
-    def _common_type(self, name: str, faults: Faults) -> Any:
+    def _common_type(self, name: str) -> Any:
+        """Return None if the files cannot agree on one."""
         kinds = list(self._stored.get(name) or [next(iter(self._keys[name].values())).type])
         plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
         try:
@@ -91,9 +92,7 @@ class ParquetFiles(_NumberedRows):
             schemas = [pa.schema({name: "string" if k == pa.string_view() else k}) for k in plain]
             common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except (pa.ArrowInvalid, pa.ArrowTypeError):
-            listed = ", ".join(map(str, kinds))
-            give_up(name, f"column {name!r} has different types in the files: {listed}", faults)
-            return pa.null()
+            return None
         if pa.types.is_list(common) or pa.types.is_large_list(common):  # how pandas saves vectors
             sizes = (size for array in self._arrays(name) for size in _sizes(array))
             return pa.list_(common.value_type, next(filter(None, sizes), 1))
@@ -158,8 +157,11 @@ def _sizes(lists: Any) -> set[int]:
     return set(pc.list_value_length(present).unique().tolist()) if len(present) else set()
 
 
-def _conform(array: Any, kind: Any, order: list[Any] | None) -> Any:
+def _conform(array: Any, name: str, kind: Any, order: list[Any] | None) -> Any:
     """Give a column the same type in every batch, and the same codes if they are ordered."""
+    if hasattr(kind, "list_size") and (sizes := _sizes(array) - {kind.list_size}):
+        fault = f"has lists of {min(sizes)} and of {kind.list_size} values"
+        raise ValueError(f"column {name!r} {fault}; vectors need one length")
     if not pa.types.is_dictionary(kind):
         return array.cast(kind)
     if not pa.types.is_dictionary(array.type):
@@ -195,21 +197,19 @@ class NpyFile(_NumberedRows):
         self.names = list(fields or (f"column{i + 1}" for i in range(shape[1])))
         self.n_rows = len(self.array)
 
-    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
-        def column(rows: NDArray[Any], index: int) -> Any:
-            name = self.names[index]
-            line = rows[name] if rows.dtype.names else rows[:, index]
-            if line.dtype.kind in "cV":
-                needed = "real numbers, times or text are needed"
-                give_up(name, f"column {name!r} is {line.dtype}; {needed}", faults)
-                return pa.nulls(len(line))
-            flat = pa.array(_for_arrow(line.ravel()))
-            return pa.FixedSizeListArray.from_arrays(flat, line[0].size) if line.ndim > 1 else flat
+    def batches(self, columns: list[int]) -> Iterator[Rows]:
+        dtype = self.array.dtype
+        step = rows_per_batch(math.prod(dtype[i].shape) if dtype.names else 1 for i in columns)
+        for rows in (self.array[row : row + step] for row in range(0, self.n_rows, step)):
+            yield len(rows), partial(self._column, rows)
 
-        if self.n_rows:
-            step = rows_per_batch(column(self.array[:1], i).type for i in columns)
-            for rows in (self.array[row : row + step] for row in range(0, self.n_rows, step)):
-                yield {self.names[i]: column(rows, i) for i in columns}
+    def _column(self, rows: NDArray[Any], index: int) -> Any:
+        line = rows[self.names[index]] if rows.dtype.names else rows[:, index]
+        if line.dtype.kind in "cV":
+            needed = "real numbers, times or text are needed"
+            raise ValueError(f"column {self.names[index]!r} is {line.dtype}; {needed}")
+        flat = pa.array(_for_arrow(line.ravel()))
+        return pa.FixedSizeListArray.from_arrays(flat, line[0].size) if line.ndim > 1 else flat
 
 
 def _for_arrow(line: NDArray[Any]) -> NDArray[Any]:

@@ -72,15 +72,14 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     return marks.most_common(1)[0][0] if marks else None
 
 
-def doubt_about_marks(cells: Iterable[str], delimiter: str) -> str | None:
+def check_marks(cells: Iterable[str], name: str, delimiter: str) -> None:
     for cell in filter(_THOUSANDS.fullmatch, cells):
         # Semicolons come from the countries that write a thousand as 1.000.
         if (mark := cell[-4]) == "," or delimiter == ";":
-            return (
-                f"{cell!r} may have a decimal mark or a thousands separator; "
+            raise ValueError(
+                f"{cell!r} in column {name!r} may have a decimal mark or a thousands separator; "
                 f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
             )
-    return None
 
 
 def native_type(kind: Kind) -> Any:

@@ -175,7 +175,7 @@ def detect_layout(path: Path, options: TextOptions) -> Layout:
         has_header, is_sure = _guess_header(first, rows[1:])
         odd_header = titles[-1] if titles and not (has_header and is_sure) else None
     fitted = None
-    if odd_header and options.header is not False:
+    if odd_header and rows and options.header is not False:
         _, raw = next(replace(dialect, quoting=False).rows(io.StringIO(text), odd_header[0]))
         fitted = _fit_header(path, odd_header, rows, options.row_names, raw)
     if fitted:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError
-from fsic_fast._sources._files._arrays import Faults, is_text, pa, pc, rows_per_batch, without
+from fsic_fast._sources._files._arrays import is_text, pa, pc, rows_per_batch, width, without
 from fsic_fast._sources._files._binary import NpyFile, ParquetFiles
 from fsic_fast._sources._files._layout import TextOptions
 from fsic_fast._sources._files._text import TextFile
@@ -67,22 +67,31 @@ class FileReader:
                 raise ValueError(f"{self.path} has no column {name!r}; {hint}")
         return [places[name] for name in wanted]
 
-    def _tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
-        """Yield tables of 8 MB or more; each costs some Python, so small ones are joined."""
-        waiting: list[Any] = []
+    def _tables(self, columns: list[int], faults: dict[str, str] | None = None) -> Iterator[Any]:
+        """Yield tables of 8 MB or more; each costs some Python, so small ones are joined.
+
+        With `faults`, a column that cannot be read is no error, and its reason is put there.
+        """
+        names, waiting = {i: self.file.names[i] for i in columns}, []
         with self._naming_the_file():
-            for arrays in self.file.batches(columns, faults):
-                waiting.append(
-                    pa.table({name: self._column(a, name) for name, a in arrays.items()})
-                )
-                if 2 * sum(map(len, waiting)) >= rows_per_batch(waiting[0].schema.types):
+            for n_rows, read in self.file.batches(columns):
+                arrays = dict.fromkeys(names.values(), pa.nulls(n_rows))
+                for i, name in names.items():
+                    try:
+                        if not (faults and name in faults):
+                            arrays[name] = self._with_options(read(i), name)
+                    except ValueError as error:
+                        if faults is None:
+                            raise
+                        faults[name] = str(error)
+                waiting.append(table := pa.table(arrays))
+                if 2 * sum(map(len, waiting)) >= rows_per_batch(map(width, table.schema.types)):
                     yield _joined(waiting)
                     waiting = []
             if waiting:
                 yield _joined(waiting)
 
-    def _column(self, array: Any, name: str) -> Any:
-        """Apply `missing`, `keep_labels` and `text`."""
+    def _with_options(self, array: Any, name: str) -> Any:
         is_declared = pa.types.is_dictionary(array.type) or name in self._labels
         if not isinstance(self.file, TextFile):  # Its reader sees to these as it parses.
             stored, array = array, without(array, self.options.missing)
@@ -124,7 +133,11 @@ class FileReader:
             raise ValueError(f"{self.path} has no rows")
         table = _joined(tables)
         gaps = pa.nulls(len(table), pa.float64())
-        return pa.table({n: gaps if n in faults else table[n] for n in table.column_names}), faults
+        arrays = {name: gaps if name in faults else table[name] for name in table.column_names}
+        last = f"column{len(self.file.names)}"
+        if last in arrays.keys() - {wanted, *faults} and arrays[last].null_count == len(table):
+            del arrays[last]  # No name and no values: every line ends with a delimiter.
+        return pa.table(arrays), faults
 
 
 def _joined(tables: list[Any]) -> Any:

@@ -15,7 +15,7 @@ import numpy as np
 
 from fsic_fast._input._options import warn
 from fsic_fast._sources._files import _cells, _layout
-from fsic_fast._sources._files._arrays import Faults, Lazy, give_up, pa, pc, without
+from fsic_fast._sources._files._arrays import Lazy, Rows, pa, pc, without
 from fsic_fast._sources._files._cells import MISSING, MISSING_TEXT, Kind
 from fsic_fast._sources._files._records import Record, check_text, open_text, read_lines
 
@@ -46,26 +46,34 @@ class TextFile:
             lines = iter(lambda: read_lines(file), "")
             yield from self.layout.dialect.rows(lines, self.layout.lines_before_data)
 
-    def batches(self, columns: list[int], faults: Faults) -> Iterator[dict[str, Any]]:
-        (kinds, decimal), file_name = self._kinds(columns, faults), self.layout.path.name
+    def batches(self, columns: list[int]) -> Iterator[Rows]:
+        options, samples, file_name = self.options, self._samples(columns), self.layout.path.name
+        labels = set(options.text)
+        kinds: dict[int, Kind] = {
+            i: "text" if self.names[i] in labels else _cells.column_kind(cells, options.date_format)
+            for i, cells in samples.items()
+        }
+        if options.date_format and "formatted date" not in kinds.values():
+            raise ValueError(f"no column that is read has dates like {options.date_format!r}")
+        numbers = (cell for i in columns if kinds[i] == "number" for cell in samples[i])
+        decimal = options.decimal or _cells.decimal_mark(numbers)
         # Labels such as NA count as missing, but not in silence: it may be North America.
-        doubtful = pa.array(set(MISSING_TEXT) - {"", *self.options.keep_labels}, pa.string())
+        doubtful = pa.array(set(MISSING_TEXT) - {"", *options.keep_labels}, pa.string())
         counts: Counter[tuple[str, str]] = Counter()
-        for batch in self._blocks(kinds, decimal):
-            arrays = {}
-            for (i, kind), cells in zip(kinds.items(), batch, strict=True):
-                name = self.names[i]
-                is_lost = faults and name in faults
-                values = None if is_lost else self._typed(cells, i, kind, decimal, faults)
-                if kind == "text" and pc.any(is_doubtful := pc.is_in(values, doubtful)).as_py():
-                    counts.update((name, word) for word in pc.filter(values, is_doubtful).tolist())
-                    values = pc.if_else(is_doubtful, None, values)
-                arrays[name] = pa.nulls(len(cells)) if values is None else values
-            yield arrays
+
+        def column(block: dict[int, Any], i: int) -> Any:
+            if kinds[i] == "number" and not decimal:
+                _cells.check_marks(samples.pop(i, ()), self.names[i], self.layout.dialect.delimiter)
+            values = self._typed(block[i], i, kinds[i], decimal or ".")
+            if kinds[i] == "text" and pc.any(is_doubtful := pc.is_in(values, doubtful)).as_py():
+                counts.update((self.names[i], w) for w in values.filter(is_doubtful).tolist())
+                return pc.if_else(is_doubtful, None, values)
+            return values
+
+        for block in self._blocks(kinds, decimal or "."):
+            yield len(block[0]), functools.partial(column, dict(zip(kinds, block, strict=True)))
         if self._n_empty_rows:
-            self._warn(
-                f"{file_name}: skipped the rows with only empty cells: {self._n_empty_rows:,}"
-            )
+            self._warn(f"{file_name}: skipped rows with only empty cells: {self._n_empty_rows:,}")
         if counts:
             listed = ", ".join(f"{n:,} of {w!r} in column {c!r}" for (c, w), n in counts.items())
             _, word = next(iter(counts))
@@ -74,22 +82,6 @@ class TextFile:
                 f"pass keep_labels=[{word!r}] (--keep-labels {word}) to keep them, "
                 "or missing= (--missing) if they are missing"
             )
-
-    def _kinds(self, columns: list[int], faults: Faults) -> tuple[dict[int, Kind], str]:
-        """Return the kind of each column, and the decimal mark."""
-        options, samples, labels = self.options, self._samples(columns), set(self.options.text)
-        kinds: dict[int, Kind] = {
-            i: "text" if self.names[i] in labels else _cells.column_kind(cells, options.date_format)
-            for i, cells in samples.items()
-        }
-        if options.date_format and "formatted date" not in kinds.values():
-            raise ValueError(f"no column that is read has dates like {options.date_format!r}")
-        numbers = {self.names[i]: samples[i] for i in columns if kinds[i] == "number"}
-        decimal = options.decimal or _cells.decimal_mark(itertools.chain(*numbers.values()))
-        for name, cells in () if decimal else numbers.items():
-            if doubt := _cells.doubt_about_marks(cells, self.layout.dialect.delimiter):
-                give_up(name, f"column {name!r}: {doubt}", faults)
-        return kinds, decimal or "."
 
     def _samples(self, columns: list[int]) -> dict[int, list[str]]:
         """Return the first cells of each column, reading on for those that start out missing."""
@@ -104,13 +96,13 @@ class TextFile:
                 break
         return samples
 
-    def _typed(self, cells: Any, i: int, kind: Kind, decimal: str, faults: Faults) -> Any:
-        """Return the values of column `i`, or None if it was given up."""
+    def _typed(self, cells: Any, i: int, kind: Kind, decimal: str) -> Any:
         options = self.options
 
         def fails(count: int) -> bool:
             with suppress(ValueError):
-                return _cells.values_of(cells[:count], kind, decimal, options.date_format) is None
+                _cells.values_of(cells[:count], kind, decimal, options.date_format)
+                return False
             return True
 
         if cells.type == pa.string():
@@ -120,12 +112,11 @@ class TextFile:
             cells = pc.if_else(pc.is_in(cells, missing), None, cells)
             try:
                 cells = _cells.values_of(cells, kind, decimal, options.date_format)
-            except ValueError:
+            except ValueError:  # Halve the cells down to the first bad one.
                 bad = cells[bisect.bisect(range(1, len(cells)), False, key=fails)].as_py()
                 line = next((line for line, row in self._rows() if row[i : i + 1] == [bad]), 0)
                 place = f"line {line:,}, column {self.names[i]!r}"
-                give_up(self.names[i], f"{place}: {bad!r:.60} {_cells.HINTS[kind]}", faults)
-                return None
+                raise ValueError(f"{place}: {bad!r:.60} {_cells.HINTS[kind]}") from None
         codes = [w.replace(decimal, ".") if kind == "number" else w for w in options.missing]
         return cells if kind == "time" else without(cells, codes)
 
@@ -154,14 +145,16 @@ class TextFile:
         self, block: str, codes: Any, kinds: dict[int, Kind], decimal: str
     ) -> list[Any] | None:
         """Return None for a block with anything in it that needs a closer look."""
-        layout, delimiter = self.layout, self.layout.dialect.delimiter
+        layout, dialect = self.layout, self.layout.dialect
+        # A thread of pyarrow's may free this, which at exit it could not do with Python's memory.
+        owned = pa.array([codes.tobytes()], pa.binary()).buffers()[2]
         unnamed = dict.fromkeys(range(len(self.names), layout.width), pa.string())
         reading = arrow_csv.ReadOptions(
             use_threads=False, block_size=len(codes), column_names=[*map(str, range(layout.width))]
         )
-        parsing = arrow_csv.ParseOptions(
-            delimiter=delimiter, quote_char=layout.dialect.quoting and '"'
-        )
+        quote = dialect.quoting and '"'
+        parsing = arrow_csv.ParseOptions(delimiter=dialect.delimiter, quote_char=quote)
+        # One cell that pyarrow cannot convert, such as a padded NA, leaves the block as text.
         for type_of in (_cells.native_type, lambda _: pa.string()):
             types = {i: type_of(kind) for i, kind in kinds.items()} | unnamed
             converting = arrow_csv.ConvertOptions(
@@ -171,10 +164,10 @@ class TextFile:
                 decimal_point=decimal,
             )
             with suppress(pa.ArrowInvalid):
-                table = arrow_csv.read_csv(pa.BufferReader(codes), reading, parsing, converting)
+                table = arrow_csv.read_csv(pa.BufferReader(owned), reading, parsing, converting)
                 arrays = [column.combine_chunks() for column in table.columns]
                 named, extra = arrays[: len(kinds)], arrays[len(kinds) :]
-                blank_row = rf'\n[ \t"{re.escape(delimiter)}]+\n'
+                blank_row = rf'\n[ \t"{re.escape(dialect.delimiter)}]+\n'
                 has_gaps = all(a.null_count or a.type == pa.string() for a in named)
                 has_extra = any("".join(array.unique().to_pylist()).strip() for array in extra)
                 is_odd = has_extra or (has_gaps and re.search(blank_row, f"\n{block}\n"))
