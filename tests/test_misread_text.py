@@ -40,6 +40,13 @@ def test_a_value_without_a_name_needs_a_choice(tmp_path, row, expect, kind):
     assert read(path, *ABC, row_names=False).loc[0].tolist()[1:] == [100, 200]
 
 
+def test_a_quote_left_open_in_the_header_is_named(tmp_path):
+    with pytest.raises(ValueError, match="line 1: a quote is left open"):
+        read(save(tmp_path, 'a,b,"c\n' + lines("{},{},{}")), "a", "b", header=True)
+    path = save(tmp_path, 'a,b,"c\nin cm"\n' + lines("{},{},{}"))
+    assert len(read(path, "a", "c\nin cm")) == 40
+
+
 def test_a_late_value_without_a_name_is_an_error(tmp_path):
     with pytest.raises(ValueError, match="line 602 has more values than the header has names"):
         read(save(tmp_path, "a,b,c\n" + lines("{},{},{},", 600) + "1,2,3,4\n"), *ABC)

@@ -199,6 +199,10 @@ def detect_layout(path: Path, options: TextOptions) -> Layout:
         )
     if not has_header:
         line, rows = skip_lines, [[""] * width, *rows]
+    start = options.skip_lines or 0
+    above_data = text.split("\n", line)[start:line]
+    if any(each.count('"') % 2 for each in above_data):  # An open quote would swallow rows.
+        list(dialect.split(above_data, start, strict=True))
     names = [name or f"column{i + 1}" for i, name in enumerate(rows[0])]
     has_row_names = has_header and not rows[0][0] and options.row_names is not False
     return Layout(path, encoding, dialect, line, names, rows[1:], width, has_row_names)
