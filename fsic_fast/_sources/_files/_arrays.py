@@ -1,41 +1,74 @@
 """What the readers of all formats do to Arrow arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any, TypeAlias
 
 from fsic_fast._input._extras import import_extra
 
-# Collects why columns cannot be read, by their names. With None, the first one is an error.
-Faults: TypeAlias = dict[str, str] | None
+# 16 MB. Smaller batches make a Parquet file a third slower to test.
+BATCH_VALUES = 2**21
+# A number of rows, and a function from a column's index to its values in those rows.
+# For a column that cannot be read it raises a ValueError, which leaves the others readable.
+Rows: TypeAlias = tuple[int, Callable[[int], Any]]
 
 
-def give_up(name: str, reason: str, faults: Faults) -> None:
-    if faults is None:
-        raise ValueError(reason) from None
-    faults.setdefault(name, reason)
+class Lazy:
+    """A module of the ``files`` extra, imported when it is first used."""
+
+    def __init__(self, module: str) -> None:
+        self._module = module
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(import_extra(self._module, "files"), name)
 
 
-def values_per_row(types: Iterable[Any]) -> int:
-    return sum(max(1, getattr(kind, "list_size", 1)) for kind in types)
+pa, pc = Lazy("pyarrow"), Lazy("pyarrow.compute")
 
 
-def without(array: Any, values: Sequence[str] | Sequence[float]) -> Any:
-    """Make these labels or numbers null. Numbers are matched in the array's own precision."""
-    if not values:
+def rows_per_batch(widths: Iterable[int]) -> int:
+    return max(512, BATCH_VALUES // max(1, sum(widths)))
+
+
+def width(kind: Any) -> int:
+    return int(getattr(kind, "list_size", 1))
+
+
+def is_text(kind: Any) -> bool:
+    return kind in (pa.string(), pa.large_string())
+
+
+def _value(word: str, kind: Any) -> Any:
+    """Return an array of what a word spells in this type: null, if the type cannot hold it."""
+    with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return pa.array([word]).cast(kind)
+    with suppress(pa.ArrowInvalid):
+        if pa.types.is_integer(kind):  # as in -999.0
+            return pa.array([word]).cast("float64").cast(kind)
+        if getattr(kind, "tz", None):  # A time without a zone is in the column's.
+            return pc.assume_timezone(pa.array([word]).cast(pa.timestamp(kind.unit)), kind.tz)
+    return pa.nulls(1, kind)
+
+
+def without(array: Any, words: Sequence[str]) -> Any:
+    """Make null the values that these words spell, in the array's own type and precision."""
+    kind = array.type
+    if not words or pa.types.is_boolean(kind):
         return array
-    pa, compute = (import_extra(f"pyarrow{part}", "files") for part in ("", ".compute"))
-    if pa.types.is_dictionary(array.type):
-        is_gone = without(array.dictionary, values).is_null().take(array.indices)
-        codes = compute.if_else(is_gone, None, array.indices)
-        return pa.DictionaryArray.from_arrays(codes, array.dictionary, ordered=array.type.ordered)
-    if pa.types.is_nested(array.type) or pa.types.is_boolean(array.type):
+    if pa.types.is_dictionary(kind):
+        is_gone = without(array.dictionary, words).is_null().take(array.indices)
+        codes = pc.if_else(is_gone, None, array.indices)
+        return pa.DictionaryArray.from_arrays(codes, array.dictionary, ordered=kind.ordered)
+    if pa.types.is_fixed_size_list(kind):
+        values = array.values.slice(array.offset * kind.list_size, len(array) * kind.list_size)
+        return type(array).from_arrays(without(values, words), type=kind, mask=array.is_null())
+    codes = pa.concat_arrays([_value(word, kind) for word in words]).drop_null()
+    if not len(codes):
         return array
-    held = []
-    for value in values:
-        # A value that the type cannot hold is not in the array.
-        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            held.append(pa.array([value]).cast(array.type))
-    if not held:
-        return array
-    return compute.if_else(compute.is_in(array, pa.concat_arrays(held)), None, array)
+    if kind == pa.float16():  # Arrow cannot compare these.
+        array, codes = array.cast(pa.float32()), codes.cast(pa.float32())
+    is_gone = pc.is_in(array, codes)
+    if is_text(kind):  # pandas writes the code -999 as -999.0 in a column that has gaps.
+        whole = pc.replace_substring_regex(array, r"^(-?\d+)[.,]0+$", r"\1")
+        is_gone = pc.or_(is_gone, pc.is_in(whole, codes))
+    return pc.if_else(is_gone, None, array)

@@ -1,8 +1,10 @@
-"""Streams Parquet and .npy files as Arrow tables."""
+"""Streams Parquet and .npy files as Arrow arrays."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,11 @@ from urllib.parse import unquote
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._input._extras import import_extra
-from fsic_fast._sources._files._arrays import Faults, give_up, values_per_row
+from fsic_fast._sources._files._arrays import Lazy, Rows, pa, pc, rows_per_batch, width
 
-# 16 MB. Smaller batches make a Parquet file a third slower to test.
-BATCH_VALUES = 2**21
+datasets, parquet = Lazy("pyarrow.dataset"), Lazy("pyarrow.parquet")
+
+NULL_KEY = "__HIVE_DEFAULT_PARTITION__"
 # These formats keep dead rows in their Parquet files, and say elsewhere which ones are live.
 TABLE_FORMATS = {
     "_delta_log": "a Delta Lake table",
@@ -34,115 +36,74 @@ class ParquetFiles(_NumberedRows):
     """A file, or a folder of them. Folders named ``key=value`` add a column."""
 
     def __init__(self, path: Path, labels: Sequence[str]) -> None:
-        self.pa, datasets, self.parquet = (
-            import_extra(f"pyarrow{part}", "files") for part in ("", ".dataset", ".parquet")
-        )
         # With a schema, this only lists the files. Its own would be that of the first one.
-        self.files = datasets.dataset(path, self.pa.schema([]), format="parquet").files
+        self.files = datasets.dataset(path, pa.schema([]), format="parquet").files
         if path.is_dir():
             _refuse_table_formats(path, self.files)
         if not self.files:
             raise ValueError("the folder has no Parquet files")
-        self.n_rows = 0
-        self._stored: dict[str, list[Any]] = {}  # each column's distinct types
+        self.n_rows, self.names = 0, list[str]()
+        self._stored: dict[str, dict[Any, None]] = {}  # each column's distinct types
         for name in self.files:
-            with self._open(name) as file:
+            with _open(name) as file:
                 self.n_rows += file.metadata.num_rows
-                schema = file.schema_arrow
-            if name == self.files[0]:
-                self.names = schema.names
-            for field in schema:
-                if field.type not in self._stored.setdefault(field.name, []):
-                    self._stored[field.name].append(field.type)
-        self._keys = self._partition_keys(path, labels)
-        known = set(self.names)
+                self.names = self.names or file.schema_arrow.names
+                for field in file.schema_arrow:
+                    self._stored.setdefault(field.name, {})[field.type] = None
+        self._keys, known = _partition_keys(path, self.files, labels), set(self.names)
         self.names += [name for name in {**self._stored, **self._keys} if name not in known]
 
-    def _open(self, name: str) -> Any:
-        try:
-            # Without the first two options pyarrow holds whole row groups, or the whole file.
-            # In nanoseconds, Spark's INT96 times would wrap around outside 1677 to 2262.
-            return self.parquet.ParquetFile(
-                name, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
-            )
-        except self.pa.ArrowInvalid as error:
-            raise ValueError(f"{Path(name).name} is not a whole Parquet file ({error})") from None
+    def batches(self, columns: list[int]) -> Iterator[Rows]:
+        kinds = {self.names[i]: self._common_type(self.names[i]) for i in columns}
+        orders = {n: self._order(n) for n, kind in kinds.items() if getattr(kind, "ordered", False)}
 
-    def _partition_keys(self, root: Path, labels: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Return each key's value for each file."""
-        found: dict[str, dict[str, str | None]] = {}
-        for name in self.files:
-            folder = Path(name).absolute().parent
-            for part in (folder.relative_to(root.absolute()) if root.is_dir() else folder).parts:
-                key, is_key, value = map(unquote, part.partition("="))
-                if is_key:
-                    is_null = value == "__HIVE_DEFAULT_PARTITION__"
-                    found.setdefault(key, {})[name] = None if is_null else value
-        keys = {}
-        for key, values in found.items():
-            text = self.pa.array(values.values(), self.pa.string())
-            keys[key] = dict(zip(values, text if key in labels else self._typed(text), strict=True))
-        return keys
+        def column(path: str, batch: Any, index: int) -> Any:
+            name = self.names[index]
+            if kinds[name] is None:
+                listed = ", ".join(map(str, self._stored[name]))
+                raise ValueError(f"column {name!r} has different types in the files: {listed}")
+            if batch.schema.get_field_index(name) >= 0:
+                return _conform(batch[name], name, kinds[name], orders.get(name))
+            if path not in self._keys.get(name, ()):
+                raise ValueError(f"{path} has no column {name!r}")
+            key = pa.repeat(self._keys[name][path], len(batch))
+            return _conform(key, name, kinds[name], orders.get(name))
 
-    def _typed(self, text: Any) -> Any:
-        """Give a key the first type that fits all its values and keeps them apart."""
-        pa = self.pa
-        times = pa.date32(), pa.timestamp("us"), pa.timestamp("us", "UTC")
-        for kind in (pa.int64(), pa.float64(), pa.bool_(), *times):
-            with suppress(pa.ArrowInvalid):
-                values = text.cast(kind)
-                return values if len(values.unique()) == len(text.unique()) else text
-        return text
+        for path, batch in self._read(list(kinds), rows_per_batch(map(width, kinds.values()))):
+            yield len(batch), partial(column, path, batch)
 
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
-        names = [self.names[index] for index in columns]
-        kinds = {name: self._common_type(name, faults) for name in names}
-        orders = {name: self._order(name) for name in names if _is_ordered(kinds[name])}
-        step = max(512, BATCH_VALUES // values_per_row(kinds.values()))
+    def _read(self, names: list[str], step: int = 4096) -> Iterator[tuple[str, Any]]:
+        """Yield each file's path with batches of those columns that it has."""
         for path in self.files:
-            with self._open(path) as file:
+            with _open(path) as file:
                 present = set(file.schema_arrow.names)
-                for name in names:
-                    if name not in present and path not in self._keys.get(name, ()):
-                        give_up(name, f"{path} has no column {name!r}", faults)
                 for batch in file.iter_batches(step, columns=[n for n in names if n in present]):
-                    arrays = {}
-                    for name, kind in kinds.items():
-                        if faults and name in faults:
-                            arrays[name] = self.pa.nulls(len(batch))
-                        elif name in present:
-                            arrays[name] = self._conform(batch[name], kind, orders.get(name))
-                        else:
-                            key = self.pa.repeat(self._keys[name][path], len(batch))
-                            arrays[name] = self._conform(key, kind, orders.get(name))
-                    yield self.pa.table(arrays)
+                    yield path, batch
 
-    def _common_type(self, name: str, faults: Faults) -> Any:
-        pa = self.pa
-        kinds = self._stored.get(name) or [next(iter(self._keys[name].values())).type]
+    def _arrays(self, name: str) -> Iterator[Any]:
+        return (array for _, batch in self._read([name]) for array in batch.columns)
+
+    def _common_type(self, name: str) -> Any:
+        """Return None if the files cannot agree on one."""
+        kinds = list(self._stored.get(name) or [next(iter(self._keys[name].values())).type])
         plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
         try:
-            schemas = [pa.schema({name: kind}) for kind in plain]
+            # Few of Arrow's functions take views.
+            schemas = [pa.schema({name: "string" if k == pa.string_view() else k}) for k in plain]
             common = pa.unify_schemas(schemas, promote_options="permissive").types[0]
         except (pa.ArrowInvalid, pa.ArrowTypeError):
-            listed = ", ".join(map(str, kinds))
-            give_up(name, f"column {name!r} has different types in the files: {listed}", faults)
-            return pa.null()
+            return None
+        if pa.types.is_list(common) or pa.types.is_large_list(common):  # how pandas saves vectors
+            sizes = (size for array in self._arrays(name) for size in _sizes(array))
+            return pa.list_(common.value_type, next(filter(None, sizes), 1))
         if plain == kinds:
             return common
-        if len(kinds) == 1 and _is_ordered(kinds[0]):
-            return kinds[0]
         # The labels of all files together may outgrow the index type of each.
-        return pa.dictionary(pa.int32(), common, all(map(_is_ordered, kinds)))
+        return pa.dictionary(pa.int32(), common, all(getattr(k, "ordered", False) for k in kinds))
 
-    def _order(self, name: str) -> Any:
+    def _order(self, name: str) -> list[Any] | None:
         """Return the labels in the one order that all the dictionaries allow, or else None."""
-        dictionaries = set()
-        for path in self.files:
-            with self._open(path) as file:
-                for batch in file.iter_batches(columns=[name]):
-                    if batch.num_columns:
-                        dictionaries.add(tuple(batch[name].dictionary.to_pylist()))
+        dictionaries = {tuple(array.dictionary.to_pylist()) for array in self._arrays(name)}
         steps = {step for labels in dictionaries for step in itertools.pairwise(labels)}
         sorter = TopologicalSorter({label: () for labels in dictionaries for label in labels})
         for lower, higher in steps:
@@ -153,25 +114,63 @@ class ParquetFiles(_NumberedRows):
                 return order
         return None
 
-    def _conform(self, array: Any, kind: Any, order: list[Any] | None) -> Any:
-        """Give a column the same type in every batch, and the same codes if they are ordered."""
-        pa = self.pa
-        if not pa.types.is_dictionary(kind):
-            return array.cast(kind)
-        if not pa.types.is_dictionary(array.type):
-            array = array.cast(kind.value_type).dictionary_encode()
-        labels, codes = array.dictionary.cast(kind.value_type), array.indices.cast(pa.int32())
-        if order is None:
-            return pa.DictionaryArray.from_arrays(codes, labels)
+
+def _open(name: str) -> Any:
+    try:
+        # Without the first two options pyarrow holds whole row groups, or the whole file.
+        # In nanoseconds, Spark's INT96 times would wrap around outside 1677 to 2262.
+        return parquet.ParquetFile(
+            name, pre_buffer=False, buffer_size=2**16, coerce_int96_timestamp_unit="us"
+        )
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{Path(name).name} is not a whole Parquet file ({error})") from None
+
+
+def _partition_keys(root: Path, files: list[str], labels: Sequence[str]) -> dict[str, Any]:
+    """Return each key's value for each file."""
+    found: dict[str, dict[str, str | None]] = {}
+    for name in files:
+        folder = Path(name).absolute().parent
+        for part in (folder.relative_to(root.absolute()) if root.is_dir() else folder).parts:
+            key, is_key, value = map(unquote, part.partition("="))
+            if is_key:
+                found.setdefault(key, {})[name] = None if value == NULL_KEY else value
+    return {
+        key: dict(zip(values, _typed(values.values(), key in labels), strict=True))
+        for key, values in found.items()
+    }
+
+
+def _typed(keys: Iterable[str | None], are_labels: bool) -> Any:
+    """Give a key the first type that fits all its values and keeps them apart."""
+    kinds = "int64", "float64", "bool", "date32", "timestamp[us]", pa.timestamp("us", "UTC")
+    text = pa.array(keys, pa.string())
+    for kind in () if are_labels else kinds:
+        with suppress(pa.ArrowInvalid):
+            values = text.cast(kind)
+            return values if len(values.unique()) == len(text.unique()) else text
+    return text
+
+
+def _sizes(lists: Any) -> set[int]:
+    present = lists.drop_null()  # A file with only nulls may not have a list type.
+    return set(pc.list_value_length(present).unique().tolist()) if len(present) else set()
+
+
+def _conform(array: Any, name: str, kind: Any, order: list[Any] | None) -> Any:
+    """Give a column the same type in every batch, and the same codes if they are ordered."""
+    if hasattr(kind, "list_size") and (sizes := _sizes(array) - {kind.list_size}):
+        fault = f"has lists of {min(sizes)} and of {kind.list_size} values"
+        raise ValueError(f"column {name!r} {fault}; vectors need one length")
+    if not pa.types.is_dictionary(kind):
+        return array.cast(kind)
+    if not pa.types.is_dictionary(array.type):
+        array = array.cast(kind.value_type).dictionary_encode()
+    labels, codes = array.dictionary.cast(kind.value_type), array.indices.cast(pa.int32())
+    if order is not None:
         levels = pa.array(order, kind.value_type)
-        codes = import_extra("pyarrow.compute", "files").index_in(labels, levels).take(codes)
-        if len(order) <= 2 ** (kind.index_type.bit_width - 1):
-            codes = codes.cast(kind.index_type)
-        return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
-
-
-def _is_ordered(kind: Any) -> bool:
-    return bool(getattr(kind, "ordered", False))
+        labels, codes = levels, pc.index_in(labels, levels).take(codes)
+    return pa.DictionaryArray.from_arrays(codes, labels, ordered=order is not None)
 
 
 def _refuse_table_formats(root: Path, files: list[str]) -> None:
@@ -188,43 +187,29 @@ def _refuse_table_formats(root: Path, files: list[str]) -> None:
 
 class NpyFile(_NumberedRows):
     def __init__(self, path: Path) -> None:
-        self.pa = import_extra("pyarrow", "files")
         try:
             self.array = np.lib.format.open_memmap(path, mode="r")
         except Exception as error:  # NumPy raises many kinds on a damaged header
-            raise ValueError(
-                f"it is truncated, or not a .npy file of plain values ({error})"
-            ) from None
-        fields = self.array.dtype.names
-        if self.array.ndim != (1 if fields else 2):
-            raise ValueError(
-                f"it has shape {self.array.shape}; a matrix or a record array is needed"
-            )
-        self.names = list(fields or (f"column{i + 1}" for i in range(self.array.shape[1])))
+            raise ValueError(f"it is truncated, or not a .npy of plain values ({error})") from None
+        fields, shape = self.array.dtype.names, self.array.shape
+        if len(shape) != (1 if fields else 2):
+            raise ValueError(f"it has shape {shape}; a matrix or a record array is needed")
+        self.names = list(fields or (f"column{i + 1}" for i in range(shape[1])))
         self.n_rows = len(self.array)
 
-    def tables(self, columns: list[int], faults: Faults = None) -> Iterator[Any]:
-        def table(rows: slice) -> Any:
-            part, arrays = self.array[rows], {}
-            for index in columns:
-                name = self.names[index]
-                line = part[name] if part.dtype.names else part[:, index]
-                if line.dtype.kind in "cV":
-                    fault = (
-                        f"column {name!r} is {line.dtype}; real numbers, times or text are needed"
-                    )
-                    give_up(name, fault, faults)
-                    arrays[name] = self.pa.nulls(len(line))
-                    continue
-                arrays[name] = self.pa.array(_for_arrow(line.ravel()))
-                if line.ndim > 1:
-                    lists = self.pa.FixedSizeListArray
-                    arrays[name] = lists.from_arrays(arrays[name], line[0].size)
-            return self.pa.table(arrays)
+    def batches(self, columns: list[int]) -> Iterator[Rows]:
+        dtype = self.array.dtype
+        step = rows_per_batch(math.prod(dtype[i].shape) if dtype.names else 1 for i in columns)
+        for rows in (self.array[row : row + step] for row in range(0, self.n_rows, step)):
+            yield len(rows), partial(self._column, rows)
 
-        if self.n_rows:
-            step = max(512, BATCH_VALUES // values_per_row(table(slice(1)).schema.types))
-            yield from (table(slice(row, row + step)) for row in range(0, self.n_rows, step))
+    def _column(self, rows: NDArray[Any], index: int) -> Any:
+        line = rows[self.names[index]] if rows.dtype.names else rows[:, index]
+        if line.dtype.kind in "cV":
+            needed = "real numbers, times or text are needed"
+            raise ValueError(f"column {self.names[index]!r} is {line.dtype}; {needed}")
+        flat = pa.array(_for_arrow(line.ravel()))
+        return pa.FixedSizeListArray.from_arrays(flat, line[0].size) if line.ndim > 1 else flat
 
 
 def _for_arrow(line: NDArray[Any]) -> NDArray[Any]:

@@ -4,20 +4,20 @@ import codecs
 import io
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_choice, check_count, warn
+from fsic_fast._sources._files import _records
 from fsic_fast._sources._files._cells import MISSING, column_kind, kind_of
-from fsic_fast._sources._files._records import MAX_LINE_BYTES, Dialect, Record, open_bytes
+from fsic_fast._sources._files._records import Dialect, Record
 
 MAX_COLUMNS = 20_000
 SAMPLE_RECORDS = 500
 # In order of preference: a comma also turns up inside numbers.
 DELIMITERS = "\t;|,"
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 ROW_NAMES_ADVICE = (
     "pass row_names=True (--row-names) if the cell without a name is the first of each row, "
     "or row_names=False (--no-row-names) if it is the last"
@@ -48,9 +48,7 @@ class TextOptions:
         if both := set(self.missing) & set(self.keep_labels):
             raise ValueError(f"{min(both)!r} is in both missing and keep_labels")
         check_choice("decimal", self.decimal, (None, ".", ","))
-        if self.delimiter is not None and not (
-            len(self.delimiter) == 1 and self.delimiter.isascii()
-        ):
+        if self.delimiter is not None and len(self.delimiter.encode()) != 1:
             raise ValueError(f"delimiter must be one ASCII character, got {self.delimiter!r}")
         if self.skip_lines is not None:
             check_count("skip_lines", self.skip_lines, 0)
@@ -72,74 +70,37 @@ class Layout:
     width: int
     has_row_names: bool
 
-    def records(self, strict: bool = False) -> Iterator[Record]:
-        records = self.dialect.read(self.path, self.encoding, strict)
-        return (record for record in records if record[0] > self.lines_before_data)
 
-
-def _read_head(path: Path, encoding: str | None) -> tuple[str, str]:
-    with open_bytes(path) as stream:
-        head = stream.read(3 * MAX_LINE_BYTES)
-        is_whole = not stream.read(1)
-    if max(map(len, head.splitlines()), default=0) > MAX_LINE_BYTES:
-        raise ValueError(f"a line is longer than the limit of {MAX_LINE_BYTES:,} bytes")
-    if not is_whole:
-        end = max(head.rfind(b"\n"), head.rfind(b"\r"))
-        head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
-    not_text = ValueError(
-        "it is not text in one known encoding, or has a NUL byte; mend its stray bytes, or pass "
-        "encoding= (--encoding), such as cp1252, cp1251 or utf-16-le; save a workbook as CSV"
+def ragged(line: int, cells: list[str], width: int) -> ValueError:
+    # Even with an empty last cell, a stray delimiter may have shifted the others.
+    return ValueError(
+        f"line {line:,} has {len(cells)} cells where {width} are expected; mend it, or see "
+        "delimiter= (--delimiter). A trailing delimiter must be on every row or on none"
     )
-    if encoding is None:
-        detector = import_extra("charset_normalizer", "files")
-        # Accents may be rare, so it looks in many places; and a cell may say "charset=...".
-        match = detector.from_bytes(
-            head, steps=512, cp_isolation=ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise not_text
-        text, encoding = str(match), match.encoding
-        if encoding == "cp1252" and match.chaos > 0.005:  # Sound text may score half of that.
-            warn(
-                f"{path.name}: read it as cp1252, but some letters look garbled, as in UTF-8 with "
-                "a stray byte; mend the file, or pass encoding= (--encoding)"
-            )
-    else:
-        try:
-            text = codecs.getincrementaldecoder(encoding)().decode(head, is_whole)
-        except UnicodeError as error:
-            raise ValueError(f"it is not text in that encoding= (--encoding): {error}") from None
-    if "\0" in text:
-        raise not_text
-    return text.removeprefix("\ufeff"), encoding
 
 
 def _split(text: str, dialect: Dialect, skip_lines: int) -> tuple[list[Record], int, int]:
     """Return the first records, their usual width, and how many have it."""
-    records = dialect.split(io.StringIO(text, newline=""))
-    first = list(itertools.islice((r for r in records if r[0] > skip_lines), SAMPLE_RECORDS))
+    first = list(itertools.islice(dialect.rows(io.StringIO(text), skip_lines), SAMPLE_RECORDS))
     if not first:
         raise ValueError("it has no rows")
     return first, *Counter(len(cells) for _, cells in reversed(first)).most_common(1)[0]
 
 
-def _guess_delimiter(text: str, quoting: bool, skip_lines: int) -> str:
-    regular = {}
-    for delimiter in DELIMITERS:
-        try:
-            _, width, count = _split(text, Dialect(delimiter, quoting), skip_lines)
-        except ValueError:
-            continue  # a wrong delimiter makes one overlong cell of a wide line
-        regular[delimiter] = count * (width > 1)
-    return max(regular, key=regular.__getitem__) if any(regular.values()) else " "
-
-
-def _is_aligned(text: str, quoting: bool, skip_lines: int) -> bool:
-    """Return whether there are runs of spaces, and they are padding and not empty cells."""
-    plain, aligned = (
-        _split(text, Dialect(" ", quoting, flag), skip_lines) for flag in (False, True)
-    )
-    return aligned != plain and aligned[2] >= plain[2]
+def _guess_dialect(text: str, options: TextOptions) -> Dialect:
+    """Take the delimiter that gives the most rows of one width."""
+    skip_lines, regular = options.skip_lines or 0, {}
+    for delimiter in () if options.delimiter else DELIMITERS:
+        with suppress(ValueError):  # A wrong delimiter makes one overlong cell of a wide line.
+            _, width, count = _split(text, Dialect(delimiter, options.quoting), skip_lines)
+            regular[delimiter] = count * (width > 1)
+    best = max(regular, key=regular.__getitem__) if any(regular.values()) else " "
+    dialect = Dialect(options.delimiter or best, options.quoting)
+    if dialect.delimiter != " ":
+        return dialect
+    aligned = replace(dialect, is_aligned=True)
+    single, runs = (_split(text, each, skip_lines) for each in (dialect, aligned))
+    return aligned if runs != single and runs[2] >= single[2] else dialect
 
 
 def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
@@ -159,63 +120,68 @@ def _guess_header(first: list[str], body: list[list[str]]) -> tuple[bool, bool]:
 
 
 def _fit_header(
-    path: Path, record: Record, rows: list[list[str]], dialect: Dialect, row_names: bool | None
+    path: Path, header: Record, rows: list[list[str]], row_names: bool | None, raw: list[str]
 ) -> list[str] | None:
-    """Return the names in a line that is not as wide as the rows, or None if it is a title."""
-    (line, cells), width = record, len(rows[0])
+    """Return the names in a line that is not as wide as the rows, or None if it is a title.
+
+    `raw` is the first row with its quotes.
+    """
+    (line, cells), width = header, len(rows[0])
+    fault = f"line {line} has {len(cells)} names, and the rows have {width} cells"
     if cells[0] == "#" and len(cells) == width + 1:  # as NumPy writes it
         return cells[1:]
-    if len(cells) == width - 1 and row_names is not None:
-        return ["", *cells] if row_names else [*cells, ""]
     beyond = cells[width:] + [cell for row in rows for cell in row[len(cells) :]]
-    if beyond and not any(beyond) and all(cells[1:width]):  # One side has trailing delimiters.
-        return cells[:width]
-    if abs(len(cells) - width) != 1 or sum(map(bool, cells)) < 2:
-        return None
-    fault = f"line {line} has {len(cells)} names, and the rows have {width} cells"
-    if len(cells) > width:
+    is_trailing = bool(beyond) and not any(beyond) and all(cells[1:width])
+    has_names = sum(map(bool, cells)) > 1
+    if len(cells) == width + 1 and has_names and not is_trailing:
         raise ValueError(f"{fault}; mend it, or pass skip_lines= (--skip-lines) if it is a title")
-    firsts = [row[0] for row in rows]
-    if len(set(firsts)) < len(firsts) or not all(
-        cell.isdecimal() or kind_of(cell) != "number" for cell in firsts
-    ):
+    if len(cells) != width - 1 or not (has_names or is_trailing or row_names is not None):
+        return cells[:width] if is_trailing else None
+    if row_names is not None:
+        return ["", *cells] if row_names else cells if is_trailing else [*cells, ""]
+    firsts = {row[0] for row in rows if row[0].isdecimal() or kind_of(row[0]) != "number"}
+    may_be_names = len(firsts) == len(rows)
+    # R quotes the name of a row, even a number, and not the numbers after it.
+    is_r = raw[0].startswith('"') and not all(cell.startswith('"') for cell in raw if cell)
+    if is_trailing and not (may_be_names and is_r):
+        if may_be_names and "0" not in firsts:  # R counts its rows from 1.
+            warn(f"{path.name}: {fault}, so left out the last, which is empty; {ROW_NAMES_ADVICE}")
+        return cells
+    if not may_be_names:
         raise ValueError(f"{fault}; {ROW_NAMES_ADVICE}")
-    # Row numbers between spaces are what R's write.table and pandas' to_string give.
-    numbers = [str(row) for row in range(len(rows) + 1)]
-    if dialect.delimiter != " " or firsts not in (numbers[:-1], numbers[1:]):
-        warn(f"{path.name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}")
+    warn(f"{path.name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}")
     return ["", *cells]
 
 
 def detect_layout(path: Path, options: TextOptions) -> Layout:
-    text, encoding = _read_head(path, options.encoding)
-    skip_lines, quoting = options.skip_lines or 0, options.quoting
-    delimiter = options.delimiter or _guess_delimiter(text, quoting, skip_lines)
-    is_aligned = delimiter == " " and _is_aligned(text, quoting, skip_lines)
-    dialect = Dialect(delimiter, quoting, is_aligned)
+    encoding = options.encoding or _records.guess_encoding(path)
+    with _records.open_text(path, encoding) as file:
+        text = "".join(_records.read_lines(file, _records.MAX_LINE) for _ in range(3))
+    _records.check_text(text, 1, encoding)
+    dialect, skip_lines = _guess_dialect(text, options), options.skip_lines or 0
     records, width, _ = _split(text, dialect, skip_lines)
     if width > MAX_COLUMNS:
         raise ValueError(f"it has {width:,} columns; the limit is {MAX_COLUMNS:,}")
 
-    titles = []
-    if options.skip_lines is None:
-        titles = list(itertools.takewhile(lambda record: _is_title(record[1], width), records[:-1]))
-    (line, first), *others = records[len(titles) :]
-    body = [cells for _, cells in others if len(cells) == width]
-    has_header, is_sure, fitted = False, False, None
-    if len(first) != width:
-        if options.header or (options.header is None and kind_of(first[0]) == "text"):
-            fitted = _fit_header(path, (line, first), body, dialect, options.row_names)
-        if not fitted:
-            raise ValueError(f"line {line} has {len(first)} cells, and most lines have {width}")
+    above = records[:-1] if options.skip_lines is None else []
+    titles = list(itertools.takewhile(lambda record: _is_title(record[1], width), above))
+    line, first = records[len(titles)]
+    rows = [cells for _, cells in records[len(titles) :] if len(cells) == width]
+    # A header of another width is the first line, or else looks like the last title.
+    if is_ragged := len(first) != width:
+        has_header, is_sure = bool(options.header) or kind_of(first[0]) == "text", False
+        odd_header = (line, first) if has_header else None
     else:
-        has_header, is_sure = _guess_header(first, body)
-        if titles and options.header is not False and not (has_header and is_sure):
-            fitted = _fit_header(path, titles[-1], [first, *body], dialect, options.row_names)
-            if fitted:
-                line, body = titles.pop()[0], [first, *body]
+        has_header, is_sure = _guess_header(first, rows[1:])
+        odd_header = titles[-1] if titles and not (has_header and is_sure) else None
+    fitted = None
+    if odd_header and rows and options.header is not False:
+        _, raw = next(replace(dialect, quoting=False).rows(io.StringIO(text), odd_header[0]))
+        fitted = _fit_header(path, odd_header, rows, options.row_names, raw)
     if fitted:
-        first, has_header = fitted, True
+        line, rows, has_header = line if is_ragged else titles.pop()[0], [fitted, *rows], True
+    elif is_ragged:
+        raise ragged(line, first, width)
     elif options.header is not None:
         has_header = options.header
     elif not is_sure:
@@ -232,10 +198,14 @@ def detect_layout(path: Path, options: TextOptions) -> Layout:
             "pass skip_lines= (--skip-lines) if that is wrong"
         )
     if not has_header:
-        line, first, body = skip_lines, [""] * width, [first, *body]
-    names = [name or f"column{i + 1}" for i, name in enumerate(first)]
-    has_row_names = has_header and not first[0] and options.row_names is not False
-    return Layout(path, encoding, dialect, line, names, body, width, has_row_names)
+        line, rows = skip_lines, [[""] * width, *rows]
+    start = options.skip_lines or 0
+    above_data = text.split("\n", line)[start:line]
+    if any(each.count('"') % 2 for each in above_data):  # An open quote would swallow rows.
+        list(dialect.split(above_data, start, strict=True))
+    names = [name or f"column{i + 1}" for i, name in enumerate(rows[0])]
+    has_row_names = has_header and not rows[0][0] and options.row_names is not False
+    return Layout(path, encoding, dialect, line, names, rows[1:], width, has_row_names)
 
 
 def _is_title(cells: list[str], width: int) -> bool:
