@@ -30,7 +30,25 @@ enum {
     /* The totals of tile_sums. */
     FSIC_TILE_TOTALS = 5,
     /* The features of one numeric column in `pairwise`. */
-    FSIC_DEPTH = 4
+    FSIC_DEPTH = 4,
+    /* The tails of cells read and write this far past the last one. */
+    FSIC_CELL_PADDING = 4 * FSIC_MAX_LANES
+};
+
+/* What the tails need of one group of a side's features: a line for each trait. The features are
+ * scaled to act like `rank` orthonormal ones, and h is a row's squared norm in them.
+ */
+enum {
+    FSIC_RANK,       /* (tr G)^2 / tr G^2 for their covariance G */
+    FSIC_SHAPE,      /* (tr G^2)^2 / tr G^4: the degrees of freedom that match the far tail */
+    FSIC_ROOM,       /* rank (n - 1 - rank) */
+    FSIC_UNEVENNESS, /* (n + 1) mean(h^2) - (n - 1) rank (rank + 2) */
+    FSIC_LIKENESS,   /* the skewness of the inner product of two rows */
+    FSIC_RARITY,     /* the squared skewness of the rarest direction */
+    FSIC_SKEWNESS,   /* of a single feature, like the next two */
+    FSIC_KURTOSIS,   /* in excess of the normal's */
+    FSIC_GAP,        /* the step between its values, in standard deviations */
+    FSIC_TRAITS
 };
 
 /* How a row t is compared with a location v: the sum over columns of (t - v)^2, |t - v| or t v. */
@@ -143,6 +161,27 @@ typedef struct {
     void (*cell_scores)(const double *statistics, const double *means, const double *variances,
                         const double *row_skews_squared, const double *pair_skews,
                         ptrdiff_t count, double *out);
+
+    /* Log p-values of one group of x against `count` groups of y; see tails.h. */
+    void (*single_tails)(const double *zscores, const double *x, ptrdiff_t x_stride,
+                         const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
+                         double *out);
+    void (*group_tails)(const double *statistics, const double *x, ptrdiff_t x_stride,
+                        const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
+                        double *out);
+
+    /* The sum of weight exp(lowest - log p). The weights are padded with zeros. */
+    double (*weighted_inverses)(const double *log_pvalues, const double *weights, double lowest,
+                                ptrdiff_t count);
+
+    /* Counts the edges that each value reaches, and tells whether all values are finite.
+     * `n_edges` is a power of two, the last edge is not read, and `stride` is in bytes.
+     */
+    int (*find_bins)(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
+                     ptrdiff_t n_edges, uint8_t *bins);
+
+    /* Subtracts the mean, and writes it and the sums of the powers 2, 3 and 4 of what is left. */
+    void (*centre_line)(float *line, ptrdiff_t count, double *moments);
 
     /* Centres and orthonormalises FSIC_DEPTH lines on the rows where both masks
      * are 1, and zeroes the others. `length` is whole vectors; `out` may be `raw`.

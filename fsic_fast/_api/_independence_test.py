@@ -1,16 +1,11 @@
 """The test with no settings."""
 
-import numpy as np
-
-from fsic_fast._core._blas import single_threaded_blas
-from fsic_fast._features._ranks import ranked
-from fsic_fast._input._options import check_rng, check_workers
-from fsic_fast._input._pair import as_pair
-from fsic_fast._nulls._independent_rows import GridNull
+from fsic_fast._api._on_grids import GridPlanner, grid_result
+from fsic_fast._input._options import check_workers, shared_rng
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._single import DependenceResult
-from fsic_fast._statistics._grids._combined import GridStatistic
-from fsic_fast._statistics._grids._side import Side
+from fsic_fast._sources._base import Source, run_pass
+from fsic_fast._sources._memory import MemorySource
 from fsic_fast._typing import Data, NanPolicy, Seed
 
 
@@ -53,12 +48,13 @@ def independence_test(
     >>> independence_test(x, y, rng=0).columns
     ('x[7]', 'y')
     """
-    n_threads, rng = check_workers(workers), check_rng(rng)
-    chosen, pair = PValueMethod.of(method, rng), as_pair(x, y, nan_policy)
+    return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
 
-    with single_threaded_blas():
-        left, right = (Side(ranked(pair, t, np.float32), rng, n_threads) for t in (pair.x, pair.y))
-        statistic = GridStatistic(left, right)
-        pvalue = chosen.pvalue(GridNull(statistic), n_threads)
-    kind, columns = statistic.finding() if pvalue.value <= 0.05 else (None, None)
-    return DependenceResult._of(statistic, pvalue, pair.n_omitted, kind=kind, columns=columns)
+
+def independence_test_on(
+    source: Source, rng: Seed = None, workers: int | None = None, method: Method = None
+) -> DependenceResult:
+    """Run `independence_test` on rows from any source."""
+    rng, n_threads = shared_rng(rng), check_workers(workers)
+    chosen = PValueMethod.of(method, rng)
+    return grid_result(run_pass(source, GridPlanner(), rng, n_threads), chosen, n_threads)

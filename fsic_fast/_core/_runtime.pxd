@@ -1,6 +1,6 @@
 # The declarations of csrc/kernels.h, which documents them, and what _runtime.pyx shares.
 
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t
 
 
 cdef extern from "csrc/kernels.h" nogil:
@@ -12,6 +12,19 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_WEIGHT_TERMS
         FSIC_DEPTH
         FSIC_TILE_TOTALS
+        FSIC_CELL_PADDING
+
+    enum:
+        FSIC_RANK
+        FSIC_SHAPE
+        FSIC_ROOM
+        FSIC_UNEVENNESS
+        FSIC_LIKENESS
+        FSIC_RARITY
+        FSIC_SKEWNESS
+        FSIC_KURTOSIS
+        FSIC_GAP
+        FSIC_TRAITS
 
     ctypedef enum fsic_metric:
         FSIC_SQUARED
@@ -87,6 +100,21 @@ cdef extern from "csrc/kernels.h" nogil:
             const double *, const double *, const double *, const double *, const double *,
             ptrdiff_t, double *,
         ) noexcept nogil
+        void (*single_tails)(
+            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double,
+            ptrdiff_t, double *,
+        ) noexcept nogil
+        void (*group_tails)(
+            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double,
+            ptrdiff_t, double *,
+        ) noexcept nogil
+        double (*weighted_inverses)(
+            const double *, const double *, double, ptrdiff_t
+        ) noexcept nogil
+        int (*find_bins)(
+            const char *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, uint8_t *
+        ) noexcept nogil
+        void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
         void (*fit_column)(
             const float *, const float *, const float *, ptrdiff_t, float *, fsic_fit *
         ) noexcept nogil

@@ -85,6 +85,16 @@ class Pair:
     def kept_rows(self) -> Indices:
         return np.delete(np.arange(self.x.n_rows), self.skipped)
 
+    def stretches(self, step: int) -> Iterator[slice | Indices]:
+        """Yield the kept rows among each `step` rows, unless there are none."""
+        for start in range(0, self.x.n_rows, step):
+            stop = min(start + step, self.x.n_rows)
+            skipped = rows_within(self.skipped, start, stop)
+            if not len(skipped):
+                yield slice(start, stop)
+            elif len(skipped) < stop - start:
+                yield np.delete(np.arange(start, stop), skipped)
+
     def blocks(self, max_rows: int) -> Iterator[tuple[Block, Block, Indices]]:
         """Yield (rows of x, rows of y, those of them to skip)."""
         step = min(max_rows, self.x.block_rows, self.y.block_rows)

@@ -52,17 +52,16 @@ class Schema:
         return np.repeat(np.arange(self.width), sizes)
 
     def describe(self, index: int) -> str:
-        return (
-            f"column {self.source_labels('')[index]!r}"
-            if self._has_own_names
-            else f"column {index}"
-        )
+        return f"column {self.source_label('', index) if self._has_own_names else int(index)!r}"
 
     def source_labels(self, side: str) -> tuple[str, ...]:
         """Return a name for each of the user's columns."""
+        return tuple(self.source_label(side, index) for index in range(self.width))
+
+    def source_label(self, side: str, index: int) -> str:
         if self.names and self._has_own_names:
-            return self.names
-        return (side,) if self.width == 1 else tuple(f"{side}[{i}]" for i in range(self.width))
+            return self.names[index]
+        return side if self.width == 1 else f"{side}[{index}]"
 
     def labels(self, side: str) -> tuple[str, ...]:
         """Return a name for each numeric column."""

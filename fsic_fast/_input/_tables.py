@@ -68,6 +68,13 @@ class Table(ABC):
     def take(self, rows: Rows) -> Sample:
         """Return rows as float64. The result may be a view of the input."""
 
+    def take_codes(self, rows: Rows) -> Sample:
+        """Return rows with one value for each of the user's columns.
+
+        A label is its position among the schema's levels, or -1.
+        """
+        return self.take(rows)
+
     def read(self, start: int, stop: int) -> Block:
         return self.take(slice(start, stop))
 
@@ -178,6 +185,19 @@ class ColumnTable(Table):
             indicators[:, codes < 0] = np.nan
             line += n_levels
         return lines.T
+
+    def take_codes(self, rows: Rows) -> Floats:
+        lines = [
+            column.read(rows)
+            if isinstance(column, Numbers)
+            else np.append(self._indicators[index][:-1], np.nan).take(column.codes[rows])
+            for index, column in enumerate(self.columns)
+        ]
+        return (
+            np.require(lines[0], requirements="A")[:, None]
+            if len(lines) == 1
+            else np.array(lines).T
+        )
 
 
 def _indicator_positions(column: Categories, levels: tuple[str, ...], is_ordered: bool) -> Indices:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fsic_fast._core._cells import harmonic_tail
 from fsic_fast._nulls._base import ASYMPTOTIC_ROWS, Null
 from fsic_fast._nulls._tails import (
     log_chi2_tail,
@@ -19,7 +20,7 @@ from fsic_fast._nulls._tails import (
     poisson_shrinkage,
 )
 from fsic_fast._statistics._canonical import CanonicalCorrelation
-from fsic_fast._statistics._grids._combined import GridStatistic
+from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._statistics._hsic import HSIC
 from fsic_fast._statistics._witness import FSIC, NFSIC
 from fsic_fast._typing import Floats
@@ -31,10 +32,10 @@ SAMPLE_COVARIANCE_ROWS = 5
 BULK_SHARE, BULK_PVALUE = 0.2, 0.15
 # HSIC's weighted χ² keeps this many eigenvalues of each side apart.
 LEADING_EIGENVALUES = 24
-# Without this factor, the Cauchy combination of grid cells rejects slightly too often at 0.05.
-GRID_INFLATION = 1.2
-# From this many rows its closed form loses little to permutations.
-GRID_ASYMPTOTIC_ROWS = 500
+# A grid's cells overlap, so their harmonic mean drifts by this share of what independent ones do.
+DRIFT_SHARE = 0.9
+# Rare values on both sides are expected to coincide in fewer rows than this.
+RARE_COINCIDENCES = 2
 
 
 class NFSICNull(Null[NFSIC]):
@@ -150,10 +151,12 @@ class CanonicalNull(Null[CanonicalCorrelation]):
 
 
 class GridNull(Null[GridStatistic]):
-    """The statistic is minus the logarithm of a combined p-value, which is nearly uniform."""
+    """Each cell's tail allows for rare values already, at some cost in power."""
 
     def is_asymptotic(self) -> bool:
-        return self.statistic.n_samples >= GRID_ASYMPTOTIC_ROWS
+        # A flag that is set in a share p of the rows has a rarity of about 1/p.
+        x, y = (side.rarities[0] for side in (self.statistic.x, self.statistic.y))
+        return bool(self.statistic.n_samples >= RARE_COINCIDENCES * x * y)
 
     def asymptotic_tail(self) -> float:
-        return min(0.0, math.log(GRID_INFLATION) - self.statistic.value)
+        return harmonic_tail(self.statistic.value, self.statistic.grid.entropy, DRIFT_SHARE)

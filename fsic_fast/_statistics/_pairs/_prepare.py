@@ -10,11 +10,8 @@ from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import ColumnSource
 from fsic_fast._input._levels import levels_by_count
 from fsic_fast._input._pair import MIN_ROWS
-from fsic_fast._statistics._grids._coordinates import column_features
 from fsic_fast._typing import Floats, Indices, NanPolicy, Orders
 
-# The trend, the extremes, the wave, the bend: the first two carry most simple dependence.
-FEATURE_ORDER = (0, 3, 2, 1)
 # A rare label makes the tail of the whole table heavy, so there is also a coding without any.
 COMMON_ROWS = 10
 CHUNK_VALUES = 2**14
@@ -101,9 +98,12 @@ def _fault(values: Floats | Orders) -> str:
 def _add_features(lines: Floats, columns: dict[int, Floats]) -> None:
     ranks = uniform_ranks(np.array(list(columns.values())))
     ranks[np.isnan(ranks)] = 0.5
-    features = column_features(ranks)
-    for position, feature in enumerate(FEATURE_ORDER):
-        lines[list(columns), position, : ranks.shape[1]] = features[:, feature]
+    centred = 2 * ranks - 1
+    trend, cosine = centred * (1 + 0.6 * centred**4), centred * (1.5 - 0.5 * centred * centred)
+    square = cosine * cosine
+    # The trend, the extremes, a wave, the bend: the first two carry most simple dependence.
+    for position, feature in enumerate((trend, trend * trend, cosine * (4 * square - 3), square)):
+        lines[list(columns), position, : ranks.shape[1]] = feature
 
 
 def _codings(column: Categories, salt: str) -> list[Orders]:

@@ -1,0 +1,91 @@
+"""The first and last steps of `independence_test`, for any source of rows."""
+
+import numpy as np
+
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._features._bins import Bins, spread_rows
+from fsic_fast._features._principal import MAX_COMPONENTS
+from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
+from fsic_fast._input._options import warn
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._tables import Table
+from fsic_fast._moments._counts import CountPlan
+from fsic_fast._moments._grid import GridPlan
+from fsic_fast._moments._series import SeriesPlan
+from fsic_fast._nulls._independent_rows import GridNull
+from fsic_fast._nulls._method import PValueMethod
+from fsic_fast._results._finding import finding
+from fsic_fast._results._single import DependenceResult
+from fsic_fast._sources._base import Draw, Planner, Run
+from fsic_fast._statistics._grid import GridStatistic
+from fsic_fast._tuning._search import most_training_rows
+from fsic_fast._typing import Seed
+
+# The covariances of the two sides' features take at most 32 MiB.
+MAX_CELLS = 2**22
+# Against a wide side, a single column gets the features that suit this many rows: about 16.
+COARSE_ROWS = 90
+# A column's mean trend is this far from the sample's once about a quarter of the rows lie
+# beyond the sample on one side.
+SORTED_DRIFT = 0.4
+SORTED_STREAM = (
+    "the rows that fixed the bins are not typical of the others, as in a sorted stream. The "
+    "p-value is valid if the order follows one side alone, but the test loses power. Shuffle "
+    "the rows, or use fsic_fast.io.independence_test on a file"
+)
+
+
+class GridPlanner(Planner[GridPlan]):
+    trains = False
+
+    def fit(self, draw: Draw, rng: Seed, n_threads: int) -> GridPlan:
+        return plan_grid(draw.pair, draw.pair, draw.n_drawn + draw.n_others)
+
+
+def plan_grid(with_x: Pair, with_y: Pair, n_expected: float) -> GridPlan:
+    """Fix each side's features from a sample of that side alone."""
+    sides = (with_x, with_x.x), (with_y, with_y.y)
+    count = most_training_rows(with_x.x.schema.width + with_y.y.schema.width)
+    rows = spread_rows(with_x, count)
+    samples = rows, rows if with_y is with_x else spread_rows(with_y, count)
+    x, y = (Bins.of(*side, own, n_expected) for side, own in zip(sides, samples, strict=True))
+    widths = len(x.edges), len(y.edges)
+    if widths == (1, 1):
+        return CountPlan((x, y))
+    depth = _depth(*(len(b.edges) + sum(map(len, b.schema.levels.values())) for b in (x, y)))
+
+    def series(bins: Bins, pair: Pair, table: Table, rows: slice) -> RankSeries:
+        if len(bins.edges) > 1:
+            return many_column_series(bins, bins.find(pair, table, rows), n_expected, depth)
+        is_coarse = max(widths) > MAX_COMPONENTS
+        return one_column_series(bins, min(n_expected, COARSE_ROWS) if is_coarse else n_expected)
+
+    with single_threaded_blas():
+        left, right = series(x, *sides[0], samples[0]), series(y, *sides[1], samples[1])
+    return SeriesPlan((x, y), (left, right))
+
+
+def _depth(*widths: int) -> int:
+    """Return 2 if all functions of single columns fit, 1 if their trends do, and else 0."""
+    for depth in (2, 1):
+        left, right = (depth * w + min(8 * w, MAX_COMPONENTS) for w in widths)
+        if left * right <= MAX_CELLS:
+            return depth
+    warn(
+        f"{widths[0] * widths[1]:,} pairs of columns are too many to look at one by one, so "
+        "dependence in a single pair may be missed; pairwise tests each"
+    )
+    return 0
+
+
+def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> DependenceResult:
+    plan, (sums, rows) = run.plan, (run.tally.sums, run.tally.rows)
+    with single_threaded_blas():
+        statistic = GridStatistic(plan.summarise(sums, rows), sums.n_samples)
+        pvalue = method.pvalue(GridNull(statistic), n_threads)
+    if rows is None:
+        chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
+        if plan.drift(sums) > SORTED_DRIFT + chance:
+            warn(SORTED_STREAM)
+    kind, columns = finding(statistic, plan.schemas) if pvalue.value <= 0.05 else (None, None)
+    return DependenceResult._of(statistic, pvalue, run.tally.n_omitted, kind=kind, columns=columns)

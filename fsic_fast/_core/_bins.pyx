@@ -1,0 +1,220 @@
+"""Ranks without a sort: each value is replaced by its bin among frozen edges.
+
+A column's `edges` ascend, and are padded with infinity to a power of two. A value's bin is
+the number of edges that it reaches.
+"""
+
+import numpy as np
+
+from cython.parallel cimport prange, threadid
+from libc.math cimport INFINITY, nextafter
+from libc.stdint cimport int64_t, uint8_t
+
+from fsic_fast._core._runtime cimport Scratch, ceil_div, kernels, useful_threads
+
+cdef enum:
+    # A bin's number is one byte.
+    MOST_BINS = 256
+    # The rows that are binned at a time, on the stack.
+    CHUNK = 1024
+
+MAX_BINS = MOST_BINS
+# Binning one value takes as long as this many multiply-adds.
+cdef double SEARCH_COST = 100
+
+
+cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts) noexcept nogil:
+    """Write the ranks to cut at: `n_even` equal shares, with the two outer ones halved on and on."""
+    cdef Py_ssize_t count = 1, rank = 1, i
+    cuts[0] = 0
+    while rank * n_even < n and 2 * count + n_even < MOST_BINS - 2:
+        cuts[count], count, rank = rank, count + 1, 2 * rank
+    for i in range(1, n_even // 2 + 1):
+        cuts[count], count = (2 * i * n + n_even - 1) // (2 * n_even), count + 1
+    # The upper half mirrors the lower, so that the sign of a column does not matter.
+    for i in range(count - 1, 0, -1):
+        if n - cuts[i] > cuts[count - 1]:
+            cuts[count], count = n - cuts[i], count + 1
+    return count
+
+
+def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
+    """Return the edges of each sorted line of a sample, and the sample's count in each bin.
+
+    If there are few values, each gets its own bin, as does any value that spans two cuts.
+    The first and last bins are for values beyond the sample's.
+    """
+    cdef Py_ssize_t n = ordered.shape[1], n_cuts, n_values, used, column, i, row
+    if not (n and 2 <= n_even <= MOST_BINS - 8 and min(n + 2, MOST_BINS) <= width <= MOST_BINS):
+        raise ValueError(f"cannot cut {n} rows into {n_even} of {width} bins")
+    all_edges = np.full((ordered.shape[0], width), INFINITY)
+    all_counts = np.zeros((ordered.shape[0], width))
+    cdef double[:, ::1] edges = all_edges, counts = all_counts
+    cdef Py_ssize_t cuts[MOST_BINS]
+    cdef const double *values
+    cdef double *out
+    with nogil:
+        n_cuts = cut_positions(n, min(n_even, n), cuts)
+        for column in range(ordered.shape[0]):
+            values, out, n_values, used = &ordered[column, 0], &edges[column, 0], 1, 1
+            out[0] = values[0]
+            for row in range(1, n):
+                if values[row] > values[row - 1]:
+                    if n_values >= n_even:
+                        used = 0
+                        break
+                    out[used], used, n_values = values[row], used + 1, n_values + 1
+            if not used:
+                for i in range(n_cuts):
+                    if not used or values[cuts[i]] > out[used - 1]:
+                        out[used], used = values[cuts[i]], used + 1
+                    elif values[cuts[i]] == out[used - 1]:
+                        out[used], used = nextafter(values[cuts[i]], INFINITY), used + 1
+            if values[n - 1] >= out[used - 1]:
+                out[used], used = nextafter(values[n - 1], INFINITY), used + 1
+            for i in range(used, width):
+                out[i] = INFINITY
+            row = 0
+            for i in range(1, used):
+                counts[column, i] = first_reaching(values, row, n, out[i]) - row
+                row += <Py_ssize_t>counts[column, i]
+            counts[column, used] = n - row
+    return all_edges, all_counts
+
+
+cdef inline Py_ssize_t first_reaching(
+    const double *values, Py_ssize_t low, Py_ssize_t high, double edge
+) noexcept nogil:
+    cdef Py_ssize_t step = 1
+    # Bins are mostly short, so gallop from the last one before bisecting.
+    while low + step < high and values[low + step - 1] < edge:
+        low, step = low + step, 2 * step
+    high = min(high, low + step)
+    while low < high:
+        step = (low + high) // 2
+        if values[step] < edge:
+            low = step + 1
+        else:
+            high = step
+    return low
+
+
+cdef int check_edges(Py_ssize_t width) except -1:
+    if not 2 <= width <= MOST_BINS or width & (width - 1):
+        raise ValueError(f"expected edges that are padded to a power of two, got {width}")
+    return 0
+
+
+def find_bins(const double[:, :] block, const double[:, ::1] edges):
+    """Return the bins of a block, one line for each column; None if a value is not finite."""
+    cdef Py_ssize_t n = block.shape[0], column
+    check_edges(edges.shape[1])
+    if block.shape[1] != edges.shape[0]:
+        raise ValueError(f"expected {edges.shape[0]} columns, got {block.shape[1]}")
+    result = np.empty((block.shape[1], n), np.uint8)
+    cdef uint8_t[:, ::1] bins = result
+    cdef int is_finite = True
+    with nogil:
+        for column in range(block.shape[1] if n else 0):
+            is_finite &= kernels().find_bins(
+                <const char *>&block[0, column], block.strides[0], n,
+                &edges[column, 0], edges.shape[1], &bins[column, 0],
+            )
+    return result if is_finite else None
+
+
+def count_pairs(
+    const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
+    double[:, ::1] table, int n_threads,
+):
+    """Add each row to the count of its two bins. Tell whether all values were finite.
+
+    The counts are whole numbers in float64, so their sum is exact in any order.
+    """
+    cdef Py_ssize_t n = x.shape[0], size = table.size, n_chunks = ceil_div(n, CHUNK), chunk, i
+    check_edges(x_edges.shape[0])
+    check_edges(y_edges.shape[0])
+    if y.shape[0] != n or not (fits(x_edges, table.shape[0]) and fits(y_edges, table.shape[1])):
+        raise ValueError("the columns, their edges and the table do not match")
+    n_threads = useful_threads(n_threads, n_chunks, 2 * SEARCH_COST * n - 10 * size)
+    cdef Scratch others = Scratch(n_threads - 1, size)
+    cdef double *total = &table[0, 0]
+    cdef int n_bad = 0, thread
+    for chunk in prange(n_chunks, nogil=True, num_threads=n_threads, schedule="guided"):
+        n_bad += not count_chunk(
+            x, x_edges, y, y_edges, chunk * CHUNK, table.shape[1],
+            others.part(threadid() - 1) if threadid() else total,
+        )
+    for thread in range(n_threads - 1):
+        for i in range(size):
+            total[i] += others.start[thread * others.stride + i]
+    return not n_bad
+
+
+cdef bint fits(const double[::1] edges, Py_ssize_t n_bins) noexcept:
+    """Tell whether every finite value falls in the first `n_bins` bins."""
+    return n_bins >= edges.shape[0] or (n_bins > 0 and edges[n_bins - 1] == INFINITY)
+
+
+cdef bint count_chunk(
+    const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
+    Py_ssize_t first, Py_ssize_t stride, double *table,
+) noexcept nogil:
+    cdef uint8_t x_bins[CHUNK]
+    cdef uint8_t y_bins[CHUNK]
+    cdef Py_ssize_t count = min(CHUNK, x.shape[0] - first), row
+    if not (
+        kernels().find_bins(
+            <const char *>&x[first], x.strides[0], count, &x_edges[0], x_edges.shape[0], x_bins
+        )
+        and kernels().find_bins(
+            <const char *>&y[first], y.strides[0], count, &y_edges[0], y_edges.shape[0], y_bins
+        )
+    ):
+        return False
+    for row in range(count):
+        table[x_bins[row] * stride + y_bins[row]] += 1
+    return True
+
+
+def look_up(
+    const uint8_t[:, ::1] bins, const int64_t[::1] columns, const float[:, ::1] values,
+    float[:, ::1] out,
+):
+    """Set line i of `out` to values[i, bins[columns[i]]]. The caller checks all indices."""
+    cdef Py_ssize_t line, row
+    cdef const uint8_t *source
+    cdef const float *table
+    cdef float *target
+    if not (out.shape[0] == values.shape[0] == columns.shape[0] and out.shape[1] == bins.shape[1]):
+        raise ValueError("expected a column and a table for each line")
+    with nogil:
+        for line in range(out.shape[0]):
+            source, table, target = &bins[columns[line], 0], &values[line, 0], &out[line, 0]
+            for row in range(out.shape[1]):
+                target[row] = table[source[row]]
+
+
+def multiply(float[:, ::1] lines, const int64_t[:, ::1] factors):
+    """Set each of the last lines to the product of two earlier ones. The caller checks them."""
+    cdef Py_ssize_t first = lines.shape[0] - factors.shape[0], i, row
+    cdef float *left
+    cdef float *right
+    cdef float *target
+    with nogil:
+        for i in range(factors.shape[0]):
+            left, right = &lines[factors[i, 0], 0], &lines[factors[i, 1], 0]
+            target = &lines[first + i, 0]
+            for row in range(lines.shape[1]):
+                target[row] = left[row] * right[row]
+
+
+def centre(float[:, ::1] lines):
+    """Centre each line in place. Return its mean, and the sums of its powers 2, 3 and 4."""
+    result = np.empty((lines.shape[0], 4))
+    cdef double[:, ::1] moments = result
+    cdef Py_ssize_t line
+    with nogil:
+        for line in range(lines.shape[0]):
+            kernels().centre_line(&lines[line, 0], lines.shape[1], &moments[line, 0])
+    return result.T

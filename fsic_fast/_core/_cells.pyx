@@ -1,0 +1,251 @@
+"""The cells of a grid: every group of x's features against every group of y's.
+
+``csrc/tails.h`` gives each cell a p-value. Here they are combined as S = Σ weight/p, the
+inverse of their weighted harmonic mean (Wilson, 2019).
+"""
+
+import numpy as np
+
+from libc.math cimport exp, expm1, log, sqrt
+from libc.stdint cimport int64_t
+
+from fsic_fast._core._runtime cimport (
+    FSIC_CELL_PADDING,
+    FSIC_GAP,
+    FSIC_KURTOSIS,
+    FSIC_LIKENESS,
+    FSIC_RANK,
+    FSIC_RARITY,
+    FSIC_ROOM,
+    FSIC_SHAPE,
+    FSIC_SKEWNESS,
+    FSIC_TRAITS,
+    FSIC_UNEVENNESS,
+    Scratch,
+    kernels,
+)
+
+# Features are of order 1 and rounded to single precision, so less variance than this is noise.
+cdef double LEAST_VARIANCE = 1e-10
+
+
+cdef class Side:
+    """What the null needs of one side's groups. Constant groups are left out; singles come first.
+
+    `moments` are `GroupMoments`. `likeness` is the skewness of the inner product of two rows;
+    no more is believed than that of equal clusters. Each kind's weight is shared among its
+    groups in proportion to their `shares`.
+    """
+
+    cdef readonly Py_ssize_t count
+    cdef readonly object groups, weights, ranks, rarities
+    cdef Py_ssize_t n_singles, n_lines, stride, n_kinds
+    cdef int64_t[::1] starts, stops, kinds
+    cdef double[:, ::1] traits
+    # A group's eigenvalues are about `scale`; a single's is its variance.
+    cdef double[::1] scale, weight
+
+    def __init__(
+        self, const double[:, ::1] moments, const int64_t[::1] starts, const int64_t[::1] stops,
+        const int64_t[::1] kinds, const double[::1] shares, const double[::1] n_values,
+        const double[::1] likeness, const double[::1] kind_weights, double n,
+    ):
+        cdef Py_ssize_t size = starts.shape[0], g, i = 0
+        cdef bint is_single
+        self.n_kinds, self.stride = kind_weights.shape[0], size + FSIC_CELL_PADDING
+        whole, real = np.empty((4, size), np.int64), np.ones((FSIC_TRAITS + 3, self.stride))
+        cdef int64_t[:, ::1] integers = whole
+        cdef double[:, ::1] floats = real
+        self.starts, self.stops, self.kinds = integers[0], integers[1], integers[2]
+        self.traits, self.scale, self.weight = floats, floats[FSIC_TRAITS], floats[FSIC_TRAITS + 1]
+        cdef Scratch totals = Scratch(1, self.n_kinds)
+        for is_single in (True, False):
+            self.n_singles = i
+            for g in range(size):
+                if (stops[g] - starts[g] == 1) == is_single and moments[0, g] > LEAST_VARIANCE:
+                    self.starts[i], self.stops[i], self.kinds[i] = starts[g], stops[g], kinds[g]
+                    integers[3, i], self.n_lines = g, max(self.n_lines, stops[g])
+                    totals.start[kinds[g]] += shares[g]
+                    self.describe(
+                        i, moments[0, g], moments[1, g], moments[2, g], moments[3, g],
+                        moments[4, g], n_values[g], likeness[g], n,
+                    )
+                    i += 1
+        self.count = i
+        for i in range(self.count):
+            g = integers[3, i]
+            self.weight[i] = kind_weights[kinds[g]] * shares[g] / totals.start[kinds[g]]
+        self.groups, self.weights = whole[3, :self.count], real[FSIC_TRAITS + 1, :self.count]
+        self.ranks, self.rarities = real[FSIC_RANK, :self.count], real[FSIC_RARITY, :self.count]
+
+    cdef void describe(
+        self, Py_ssize_t i, double trace, double squares, double shape, double third,
+        double fourth, double n_values, double likeness, double n,
+    ) noexcept:
+        """Scale the group so that it acts like `rank` orthonormal features."""
+        cdef double scale = squares / trace, rank = trace / scale, skewness = 0
+        fourth /= scale * scale
+        if self.stops[i] - self.starts[i] == 1:
+            skewness = third / (trace * sqrt(trace))
+            likeness = skewness * skewness
+        else:
+            likeness = min(likeness, sqrt(max(rank - 1, 0)))
+        self.scale[i] = scale
+        self.traits[FSIC_RANK, i], self.traits[FSIC_SHAPE, i] = rank, shape
+        self.traits[FSIC_ROOM, i] = rank * max(n - 1 - rank, 0)
+        self.traits[FSIC_UNEVENNESS, i] = (n + 1) * fourth - (n - 1) * rank * (rank + 2)
+        self.traits[FSIC_SKEWNESS, i], self.traits[FSIC_KURTOSIS, i] = skewness, fourth - 3
+        self.traits[FSIC_LIKENESS, i] = likeness
+        # Even where all rows weigh the same, the features can single out one of several equal
+        # clusters. That fades as clusters shrink to single rows, which cannot coincide.
+        self.traits[FSIC_RARITY, i] = max(
+            fourth - rank * (rank + 2),
+            skewness * skewness if skewness else (likeness * (1 - rank / n)) ** 2,
+        )
+        # Exact for two values, and near for a few that are evenly spaced.
+        self.traits[FSIC_GAP, i] = sqrt(skewness * skewness + 4) / max(n_values - 1, 1)
+
+
+cdef class Grid:
+    """A cell weighs the product of its groups' weights, times `bonus` if they are of one kind."""
+
+    cdef Side x, y
+    cdef double n, bonus, log_total
+    # The entropy of the cells' weights: the logarithm of their effective number.
+    cdef readonly double entropy
+
+    def __init__(self, Side x, Side y, double n, double bonus):
+        self.x, self.y, self.n, self.bonus = x, y, n, bonus
+        cdef Scratch sums = Scratch(4, x.n_kinds)
+        cdef Side side
+        cdef Py_ssize_t i, j
+        cdef double total = 0, weighted_logs = 0, factor, product
+        for j, side in enumerate((x, y)):
+            for i in range(side.count):
+                sums.part(j)[side.kinds[i]] += side.weight[i]
+                sums.part(2 + j)[side.kinds[i]] += side.weight[i] * log(side.weight[i])
+        for i in range(x.n_kinds):
+            for j in range(x.n_kinds):
+                factor, product = bonus if i == j else 1, sums.part(0)[i] * sums.part(1)[j]
+                total += factor * product
+                weighted_logs += factor * (
+                    sums.part(2)[i] * sums.part(1)[j] + sums.part(0)[i] * sums.part(3)[j]
+                    + (product * log(bonus) if i == j else 0)
+                )
+        self.log_total = log(total)
+        self.entropy = max(self.log_total - weighted_logs / total, 0)
+
+    def evidence(self, const double[:, :, ::1] covariances):
+        """Return ln S for each matrix of covariances between the two sides' features."""
+        result = np.empty(covariances.shape[0])
+        cdef double[::1] out = result
+        cdef Scratch scratch = self.scratch_for(covariances.shape[1], covariances.shape[2])
+        cdef Py_ssize_t index
+        with nogil:
+            for index in range(covariances.shape[0]):
+                out[index] = self.combine(covariances[index], scratch, NULL)
+        return result
+
+    def cells(self, const double[:, ::1] covariances):
+        """Return each cell's statistic, and ln(weight/p), as two matrices."""
+        result = np.empty((2, self.x.count, self.y.count))
+        cdef double[:, :, ::1] out = result
+        cdef Scratch scratch = self.scratch_for(covariances.shape[0], covariances.shape[1])
+        with nogil:
+            self.combine(covariances, scratch, &out[0, 0, 0])
+        return result
+
+    cdef Scratch scratch_for(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
+        if n_rows < self.x.n_lines or n_columns < self.y.n_lines:
+            raise ValueError("expected a covariance for each pair of features")
+        cdef Scratch scratch = Scratch(5, max(self.y.stride, self.y.n_lines + 1))
+        cdef Py_ssize_t j
+        for j in range(self.y.count):
+            scratch.part(4)[j] = 1 / sqrt(self.y.scale[j])
+        return scratch
+
+    cdef double combine(
+        self, const double[:, ::1] covariances, Scratch scratch, double *cells
+    ) noexcept nogil:
+        cdef double *values = scratch.part(0)
+        cdef double *log_pvalues = scratch.part(1)
+        cdef double *weights = scratch.part(2)
+        cdef Py_ssize_t count = self.y.count, n_signed, kind = -1, i, j
+        # The sum is kept as a multiple of the largest 1/p so far, which may be past float64.
+        cdef double total = 0, lowest = 0, least
+        for i in range(self.x.count):
+            n_signed = self.y.n_singles if i < self.x.n_singles else 0
+            self.row_statistics(covariances, i, n_signed, scratch)
+            kernels().single_tails(
+                values, &self.x.traits[0, i], self.x.stride, &self.y.traits[0, 0],
+                self.y.stride, self.n, n_signed, log_pvalues,
+            )
+            kernels().group_tails(
+                values + n_signed, &self.x.traits[0, i], self.x.stride,
+                &self.y.traits[0, n_signed], self.y.stride, self.n, count - n_signed,
+                log_pvalues + n_signed,
+            )
+            if kind != self.x.kinds[i]:
+                kind = self.x.kinds[i]
+                for j in range(count):
+                    weights[j] = self.y.weight[j] * (self.bonus if self.y.kinds[j] == kind else 1)
+            least = lowest
+            for j in range(count):
+                if log_pvalues[j] < least:
+                    least = log_pvalues[j]
+            if least < lowest:
+                total, lowest = total * exp(least - lowest), least
+            total += self.x.weight[i] * kernels().weighted_inverses(
+                log_pvalues, weights, lowest, count
+            )
+            if cells:
+                for j in range(count):
+                    cells[i * count + j] = values[j] * values[j] if j < n_signed else values[j]
+                    cells[(self.x.count + i) * count + j] = (
+                        log(self.x.weight[i] * weights[j]) - self.log_total - log_pvalues[j]
+                    )
+        return max(log(total) - lowest - self.log_total, 0)
+
+    cdef void row_statistics(
+        self, const double[:, ::1] covariances, Py_ssize_t i, Py_ssize_t n_signed, Scratch scratch
+    ) noexcept nogil:
+        """Write group i's z against the first `n_signed` groups, and its statistic after them."""
+        cdef double *values = scratch.part(0)
+        cdef double *squares = scratch.part(3)
+        cdef const double *inverse_roots = scratch.part(4)
+        cdef const double *row = &covariances[self.x.starts[i], 0]
+        cdef double factor = (self.n - 1) / self.x.scale[i], root = sqrt(factor), total
+        cdef Py_ssize_t n_lines = self.y.n_lines, a, j
+        for j in range(n_signed):
+            values[j] = row[self.y.starts[j]] * root * inverse_roots[j]
+        for j in range(n_lines):
+            squares[j] = row[j] * row[j]
+        for a in range(self.x.starts[i] + 1, self.x.stops[i]):
+            row = &covariances[a, 0]
+            for j in range(n_lines):
+                squares[j] += row[j] * row[j]
+        for j in range(n_signed, self.y.count):
+            total = 0
+            for a in range(self.y.starts[j], self.y.stops[j]):
+                total += squares[a]
+            values[j] = total * factor * inverse_roots[j] * inverse_roots[j]
+
+
+def harmonic_tail(double evidence, double entropy, double share):
+    """Return ln p for S = exp(`evidence`), by solving S = 1/p + drift(p).
+
+    One cell alone gives S = 1/p. Many independent ones add a drift of `entropy` + ln(1/p), from
+    the quantiles of Landau's distribution. Cells that overlap add only a `share` of it, and
+    none at p = 1.
+    """
+    cdef double low = 0, high = evidence, middle, drift
+    if evidence > 40:
+        return -evidence
+    for _ in range(50):
+        middle = (low + high) / 2
+        drift = share * sqrt(-expm1(-middle)) * (entropy + min(entropy, middle))
+        if exp(middle) + drift < exp(evidence):
+            low = middle
+        else:
+            high = middle
+    return -low

@@ -1,0 +1,6 @@
+from fsic_fast._typing import Floats, Indices
+
+FIRST_TAIL: int
+
+def shapes(counts: Floats, n_waves: int, n_bumps: int, n_tails: int) -> Floats: ...
+def binned_moments(lines: Floats, counts: Floats, starts: Indices, stops: Indices) -> Floats: ...

@@ -1,0 +1,120 @@
+"""A side's columns as bins, with edges at order statistics of a sample of that side alone."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from fsic_fast._core._bins import MAX_BINS, cut, find_bins
+from fsic_fast._input._columns import Rows
+from fsic_fast._input._levels import MAX_LEVELS
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._input._sparse import SparseTable
+from fsic_fast._input._tables import Table
+from fsic_fast._typing import Floats, Indices
+
+# The equal bins of a column grow as 3√n within these. The rest of `MAX_BINS` are for its tails.
+FEWEST_BINS, MOST_BINS = 96, 224
+# Of a sparse side, the fullest columns are binned. The others add their signs into a few sums.
+MAX_SPARSE_COLUMNS, N_HASHED_SUMS = 4096, 256
+GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+def spread_rows(pair: Pair, count: int) -> Rows:
+    """Pick one kept row from each of `count` equal stretches, at offsets that follow no period."""
+    n = pair.n_samples
+    if n <= count:
+        return pair.kept_rows() if len(pair.skipped) else slice(None)
+    steps = np.arange(count)
+    offsets = steps * GOLDEN_RATIO
+    offsets -= np.floor(offsets)
+    positions = ((steps + offsets) * (n / count)).astype(np.int64)
+    return pair.rows_at(positions) if len(pair.skipped) else positions
+
+
+@dataclass(frozen=True)
+class Bins:
+    """Each column's `edges`, padded with infinity, and the sample's `counts` in its bins.
+
+    A label falls in the bin after its position in the schema, and an unknown one in bin 0.
+    """
+
+    schema: Schema
+    edges: Floats
+    counts: Floats
+    # For a side that is too wide, the columns that are binned; the hashed sums come after them.
+    kept: Indices | None = None
+
+    @classmethod
+    def of(cls, pair: Pair, table: Table, rows: Rows, n_expected: float) -> "Bins":
+        kept = _fullest_columns(table)
+        sample = _read(table, rows, kept)
+        ordered = np.array(sample.T, order="C")
+        ordered.sort()
+        if not np.isfinite(ordered[:, :: max(len(sample) - 1, 1)]).all():
+            pair.refuse_bad_value()
+        n_even = int(min(max(3 * math.sqrt(n_expected), FEWEST_BINS), MOST_BINS))
+        most = len(sample) + 2 + MAX_LEVELS * bool(table.schema.levels)
+        edges, counts = cut(ordered, n_even, min(_power_of_two(most), MAX_BINS))
+        for column, levels in table.schema.levels.items():
+            # A label needs its own bin even if the sample missed it.
+            edges[column] = np.inf
+            edges[column, : len(levels)] = np.arange(len(levels))
+            counts[column] = np.bincount(ordered[column].astype(int) + 1, minlength=edges.shape[1])
+        n_bins = 1 + int(edges.min(axis=0).searchsorted(np.inf))
+        edges, counts = edges[:, : _power_of_two(n_bins)], counts[:, :n_bins]
+        return cls(table.schema, np.ascontiguousarray(edges), np.ascontiguousarray(counts), kept)
+
+    def read(self, table: Table, rows: Rows) -> Floats:
+        """Return the values that are binned, of shape (rows, columns)."""
+        return _read(table, rows, self.kept)
+
+    def find(self, pair: Pair, table: Table, rows: Rows) -> NDArray[np.uint8]:
+        """Return the bins of some rows, of shape (columns, rows)."""
+        bins = find_bins(self.read(table, rows), self.edges)
+        if bins is None:
+            pair.refuse_bad_value()
+        return bins
+
+    def n_labels(self, column: int) -> int:
+        """Return 0 for a column whose values have an order."""
+        return 0 if column in self.schema.ordered else len(self.schema.levels.get(column, ()))
+
+    def user_columns(self) -> Indices:
+        """Return the user's column behind each binned one, or -1."""
+        if self.kept is None:
+            return np.arange(len(self.edges))
+        return np.append(self.kept, np.full(N_HASHED_SUMS, -1))
+
+
+def _power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()
+
+
+def _fullest_columns(table: Table) -> Indices | None:
+    if not isinstance(table, SparseTable) or table.n_columns <= MAX_SPARSE_COLUMNS:
+        return None
+    filled, counts = np.unique(table.take(slice(None)).indices, return_counts=True)
+    return filled[np.argsort(-counts, kind="stable")[:MAX_SPARSE_COLUMNS]].astype(np.int64)
+
+
+def _read(table: Table, rows: Rows, kept: Indices | None) -> Floats:
+    block = table.take_codes(rows)
+    if kept is None:
+        return block if isinstance(block, np.ndarray) else block.toarray()
+    entries = sparse.coo_array(block)
+    order = np.argsort(kept)
+    places = np.searchsorted(kept, entries.col, sorter=order)
+    is_kept = np.append(kept[order], -1)[places] == entries.col
+    # Fibonacci hashing gives each other column a sum to join, and a sign: a CountSketch.
+    hashes = (entries.col * GOLDEN_RATIO % 1 * (2 * N_HASHED_SUMS)).astype(np.int64)
+    signs = np.where(np.isfinite(entries.data), np.sign(entries.data), np.nan) * (hashes % 2 - 0.5)
+    columns = np.where(is_kept, np.append(order, 0)[places], len(kept) + hashes // 2)
+    values, shape = (
+        np.where(is_kept, entries.data, signs),
+        (block.shape[0], len(kept) + N_HASHED_SUMS),
+    )
+    return np.asarray(sparse.coo_array((values, (entries.row, columns)), shape=shape).toarray())

@@ -1,0 +1,107 @@
+"""The groups in which a side's features are tested, and what each looks for."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fsic_fast._typing import Floats, Indices
+
+
+class Kind(IntEnum):
+    """Saved accumulators hold these numbers. With u a column's uniform rank:"""
+
+    TREND = 0  # nearly the normal score of u
+    STEP = 1  # cos πu
+    EXTREMES = 2  # the trend squared
+    BEND = 3  # cos 2πu
+    WAVE = 4  # cos πju for one j, or three neighbours, which hold a wave of any phase
+    DETAIL = 5  # the first 8, 16, 32, ... cosines
+    BUMP = 6  # a narrow window of u
+    TAIL = 7  # the lowest or highest few percent of u, and ever fewer
+    LABEL = 8  # one label's indicator
+    LABELS = 9  # all of a column's labels
+    COMPONENTS = 10  # the first principal components of the trends, at unit variance
+    TRENDS = 11  # all trends as they are, as in the RV coefficient
+    RADIUS = 12  # the sum of the columns' extremes
+    INTERACTION = 13  # a product of cosines of different columns
+    QUADRATIC = 14  # all bends, and all products of two steps
+    CLUSTER = 15  # a bump in each of two columns
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Ranges of a side's features. A group of one feature is a *single*.
+
+    `table` has a column for each group, and the rows that the properties name.
+    """
+
+    table: Floats
+
+    @classmethod
+    def of(
+        cls,
+        kind: ArrayLike,
+        starts: ArrayLike,
+        sizes: ArrayLike = 1,
+        *,
+        n_values: ArrayLike,
+        shares: ArrayLike = 1,
+        columns: ArrayLike = -1,
+        levels: ArrayLike = -1,
+    ) -> "Groups":
+        stops = np.add(starts, sizes)
+        table = np.empty((7, stops.size))
+        for row, values in zip(
+            table, (starts, stops, kind, columns, levels, shares, n_values), strict=True
+        ):
+            row[:] = values
+        return cls(table)
+
+    @classmethod
+    def joined(cls, parts: "list[Groups]") -> "Groups":
+        return cls(np.hstack([part.table for part in parts]))
+
+    @cached_property
+    def _whole(self) -> list[Indices]:
+        return list(self.table[:5].astype(np.int64))
+
+    @property
+    def starts(self) -> Indices:
+        return self._whole[0]
+
+    @property
+    def stops(self) -> Indices:
+        return self._whole[1]
+
+    @property
+    def kinds(self) -> Indices:
+        return self._whole[2]
+
+    @property
+    def columns(self) -> Indices:
+        """The user's column that the features come from; -1 if there are several."""
+        return self._whole[3]
+
+    @property
+    def levels(self) -> Indices:
+        """The position of an indicator's label, or -1."""
+        return self._whole[4]
+
+    @property
+    def shares(self) -> Floats:
+        """The weight of each group relative to the others of its kind."""
+        return np.asarray(self.table[5])
+
+    @property
+    def n_values(self) -> Floats:
+        """About how many values a feature takes."""
+        return np.asarray(self.table[6])
+
+    @cached_property
+    def ranges(self) -> dict[int, slice]:
+        """The features of each group that is no single."""
+        several = np.flatnonzero(self.stops - self.starts > 1).tolist()
+        return {index: slice(self.starts[index], self.stops[index]) for index in several}

@@ -1,0 +1,27 @@
+"""Principal components of a side's trends, from a sample."""
+
+import numpy as np
+
+from fsic_fast._typing import Lines
+
+MAX_COMPONENTS = 128
+# Components under this share of the largest variance are mostly the rounding of bins.
+LEAST_VARIANCE_SHARE = 1e-4
+
+
+def principal_map(trends: Lines) -> Lines:
+    """Return the map from trends, of shape (trends, rows), to components of unit variance."""
+    size, n = trends.shape
+    trends = trends - trends.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
+    basis = np.eye(min(size, MAX_COMPONENTS), dtype=np.float32)
+    if size > MAX_COMPONENTS:
+        # Subspace iteration finds the leading ones (Halko, Martinsson and Tropp, 2011).
+        basis = np.random.default_rng(0).standard_normal((size, MAX_COMPONENTS // 2), np.float32)
+        basis = np.linalg.qr(trends @ (trends.T @ (trends @ (trends.T @ basis) / n)) / n)[0]
+        trends = basis.T @ trends
+    variances, directions = np.linalg.eigh((trends @ trends.T).astype(np.float64) / n)
+    # With more components than half the rows, permuting would have too little left to change.
+    kept = np.flatnonzero(variances > max(LEAST_VARIANCE_SHARE * variances[-1], 1e-10))
+    kept = kept[::-1][: n // 2]
+    components = basis @ (directions[:, kept] / np.sqrt(variances[kept]))
+    return np.ascontiguousarray(components.T, dtype=np.float32)

@@ -1,0 +1,85 @@
+"""One column a side: the whole state is a table of counts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsic_fast._core._bins import count_pairs
+from fsic_fast._core._shapes import binned_moments, shapes
+from fsic_fast._features._bins import Bins
+from fsic_fast._features._one_column import column_features
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._input._tables import BLOCK_VALUES
+from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
+from fsic_fast._typing import Floats, Orders
+
+
+@dataclass(frozen=True)
+class PairCounts:
+    """The rows in each bin of x and bin of y. float64 counts exactly up to 9·10¹⁵."""
+
+    table: Floats
+    n_samples: int
+
+    def __add__(self, other: "PairCounts") -> "PairCounts":
+        return PairCounts(self.table + other.table, self.n_samples + other.n_samples)
+
+
+@dataclass(frozen=True)
+class CountPlan:
+    """Only the bins are frozen. The features come from the table's margins: all rows' ranks."""
+
+    bins: tuple[Bins, Bins]
+
+    @property
+    def schemas(self) -> tuple[Schema, Schema]:
+        return self.bins[0].schema, self.bins[1].schema
+
+    def empty(self) -> PairCounts:
+        return PairCounts(np.zeros([bins.counts.shape[1] for bins in self.bins]), 0)
+
+    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> PairCounts:
+        (left, right), table = self.bins, self.empty().table
+        for rows in pair.stretches(BLOCK_VALUES):
+            x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
+            if not count_pairs(x, left.edges[0], y, right.edges[0], table, n_threads):
+                pair.refuse_bad_value()
+        return PairCounts(table, pair.n_samples)
+
+    def summarise(self, sums: PairCounts, rows: Pair | None) -> GridSummary:
+        """With F and G the features of the bins and N the table, the covariances are FNGᵀ/n."""
+        n, (n_x, n_y) = sums.n_samples, sums.table.shape
+        f, x = _side(self.bins[0], sums.table.sum(axis=1), n)
+        g, y = _side(self.bins[1], sums.table.sum(axis=0), n)
+        f /= n
+
+        def prepare() -> Callable[[Orders], Floats]:
+            assert rows
+            left, right = (
+                bins.find(rows, table, rows.kept_rows())[0].astype(np.intp)
+                for bins, table in zip(self.bins, (rows.x, rows.y), strict=True)
+            )
+
+            def covariances(orders: Orders) -> Floats:
+                cells = right[orders] + n_y * (left + n_x * np.arange(len(orders))[:, None])
+                tables = np.bincount(cells.ravel(), minlength=len(orders) * n_x * n_y)
+                return np.asarray(f @ tables.reshape(-1, n_x, n_y).astype(float) @ g.T)
+
+            return covariances
+
+        work = 16 * n + n_y * (4 * n_x + len(f) * (n_x + len(g)) / 8)
+        permuted = Permuted(work, 32 * n, prepare) if rows else None
+        return GridSummary(x, y, f @ sums.table @ g.T, permuted)
+
+    def drift(self, sums: PairCounts) -> float:
+        margins = sums.table.sum(axis=1), sums.table.sum(axis=0)
+        trends = (shapes(bins.counts, 0, 0, 0)[0, 0] for bins in self.bins)
+        return max(abs(float(t @ m)) for t, m in zip(trends, margins, strict=True)) / sums.n_samples
+
+
+def _side(bins: Bins, counts: Floats, n: int) -> tuple[Floats, GridSide]:
+    features, groups = column_features(counts, n, is_label=bins.n_labels(0) > 0)
+    moments = binned_moments(features, counts, groups.starts, groups.stops)
+    return features, GridSide(groups, moments, np.full(moments.shape[1], np.inf))

@@ -1,0 +1,50 @@
+"""What the tests on grids need of the rows, whichever sums held it."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from fsic_fast._features._bins import Bins
+from fsic_fast._features._groups import Groups
+from fsic_fast._input._pair import Pair
+from fsic_fast._moments._plan import Mergeable, Plan
+from fsic_fast._typing import Floats, Orders
+
+
+class GridSide(NamedTuple):
+    """One side's groups, with five rows of `moments`: the `GroupMoments` of each.
+
+    With a the centred features and G their covariance, these are tr G, tr G²,
+    (tr G²)²/tr G⁴ or less, the mean of a³ for a single, and the mean of ‖a‖⁴.
+    """
+
+    groups: Groups
+    moments: Floats
+    # For each group, the skewness of the inner product of two rows; infinite if not known.
+    likeness: Floats
+
+
+class Permuted(NamedTuple):
+    """How to get the covariances under orders of y, and the cost of each, as in `Permuter`."""
+
+    work: float
+    n_bytes: float
+    prepare: Callable[[], Callable[[Orders], Floats]]
+
+
+class GridSummary(NamedTuple):
+    x: GridSide
+    y: GridSide
+    # Of every feature of x with every feature of y, divided by n.
+    covariances: Floats
+    # None if the rows are gone.
+    permuted: Permuted | None
+
+
+class GridPlan(Plan[Mergeable], Protocol):
+    @property
+    def bins(self) -> tuple[Bins, Bins]: ...
+
+    def summarise(self, sums: Mergeable, rows: Pair | None) -> GridSummary: ...
+
+    def drift(self, sums: Mergeable) -> float:
+        """Return how far any column's mean trend is from the sample's, in standard deviations."""

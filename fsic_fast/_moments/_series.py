@@ -1,0 +1,122 @@
+"""Several columns on a side: sums of the features of `RankSeries`, block by block."""
+
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from fsic_fast._core._bins import centre
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._threads import map_in_order
+from fsic_fast._features._bins import Bins, spread_rows
+from fsic_fast._features._groups import Groups
+from fsic_fast._features._series import RankSeries
+from fsic_fast._input._columns import Rows
+from fsic_fast._input._pair import Pair
+from fsic_fast._input._schema import Schema
+from fsic_fast._moments._cross import CrossMoments, GroupScatters, Scatter
+from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
+from fsic_fast._typing import Floats, Lines, Orders
+
+# A block is summed in single precision, so it has at most the larger number of rows. It holds
+# about 4 MB of features, but needs the smaller number for the products to run at speed.
+BLOCK_ROWS, BLOCK_FEATURES = (512, 4096), 2**20
+# The pairs of this many rows measure how alike two rows can be.
+LIKENESS_ROWS = 128
+
+SeriesMoments = CrossMoments[GroupScatters]
+
+
+@dataclass(frozen=True)
+class SeriesPlan:
+    bins: tuple[Bins, Bins]
+    series: tuple[RankSeries, RankSeries]
+
+    @property
+    def schemas(self) -> tuple[Schema, Schema]:
+        return self.bins[0].schema, self.bins[1].schema
+
+    def features(self, pair: Pair, rows: Rows) -> list[Lines]:
+        sides = zip(self.bins, self.series, (pair.x, pair.y), strict=True)
+        return [series.evaluate(bins.find(pair, table, rows)) for bins, series, table in sides]
+
+    def empty(self) -> SeriesMoments:
+        sides = [_scatters(np.zeros((s.n_tested, 1), np.float32), s.groups) for s in self.series]
+        return CrossMoments(0, *sides, np.zeros([series.n_tested for series in self.series]))
+
+    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesMoments:
+        """Blocks depend on the plan alone, and merge in order, so threads change no bit."""
+        step = int(np.clip(BLOCK_FEATURES // sum(s.count for s in self.series), *BLOCK_ROWS))
+        if not pair.n_samples:
+            return self.empty()
+        blocks = map_in_order(partial(self._sum_block, pair), pair.stretches(step), n_threads)
+        return reduce(operator.add, blocks)
+
+    def _sum_block(self, pair: Pair, rows: Rows) -> SeriesMoments:
+        with single_threaded_blas():
+            a, b = self.features(pair, rows)
+            x, y = _scatters(a, self.series[0].groups), _scatters(b, self.series[1].groups)
+            return CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
+
+    def summarise(self, sums: SeriesMoments, rows: Pair | None) -> GridSummary:
+        n = sums.n_samples
+        samples = self.features(rows, spread_rows(rows, LIKENESS_ROWS)) if rows else [None, None]
+        x, y = (
+            GridSide(s.groups, _moments(own, s.groups, n), _likeness(sample, own.centre, s.groups))
+            for s, own, sample in zip(self.series, (sums.x, sums.y), samples, strict=True)
+        )
+
+        def prepare() -> Callable[[Orders], Floats]:
+            assert rows
+            # Double precision here, so that rounding breaks no ties.
+            a, b = (lines.astype(float) for lines in self.features(rows, rows.kept_rows()))
+            a = (a - a.mean(axis=1, keepdims=True)) / n
+            b = np.ascontiguousarray(b.T - b.mean(axis=1))
+            return lambda orders: a @ b[orders]
+
+        k, l = sums.cross.shape
+        permuted = Permuted(n * l * (2 + k / 8), 20 * n * (k + l), prepare) if rows else None
+        return GridSummary(x, y, sums.cross / n, permuted)
+
+    def drift(self, sums: SeriesMoments) -> float:
+        drifts = []
+        for bins, series, own in zip(self.bins, self.series, (sums.x, sums.y), strict=True):
+            means = own.centre[series.trends]
+            values, counts = series.values[: len(means)], bins.counts[series.sources[: len(means)]]
+            drifts.append(np.abs(means - (values * counts).sum(axis=1) / counts[0].sum()).max())
+        return float(max(drifts))
+
+
+def _scatters(lines: Lines, groups: Groups) -> GroupScatters:
+    """Centre a block of features in place, and sum what their groups' nulls need."""
+    means, *powers = centre(lines)
+    ranges = tuple(groups.ranges.values())
+    scatters = tuple(Scatter.of(means[part], lines[part]) for part in ranges)
+    return GroupScatters(means, np.array(powers), scatters, ranges)
+
+
+def _moments(sums: GroupScatters, groups: Groups, n: int) -> Floats:
+    squares, cubes, fourths = sums.powers[:, groups.starts] / n
+    moments = np.array([squares, squares**2, np.ones(len(squares)), cubes, fourths])
+    for index, scatter in zip(groups.ranges, sums.scatters, strict=True):
+        covariance = scatter.squares / n
+        square = covariance @ covariance
+        shape = square.trace() ** 2 / max(np.vdot(square, square), 1e-300)
+        moments[:, index] = covariance.trace(), square.trace(), shape, 0, scatter.fourths / n
+    return moments
+
+
+def _likeness(sample: Lines | None, means: Floats, groups: Groups) -> Floats:
+    likeness = np.full(len(groups.starts), np.inf)
+    for index, part in groups.ranges.items() if sample is not None else ():
+        assert sample is not None
+        centred = sample[part] - means[part, None]
+        products = centred.T @ centred
+        np.fill_diagonal(products, 0)
+        squares, n_pairs = products * products, products.size - len(products)
+        if squares.any():
+            skewness = np.vdot(squares, products) / n_pairs / (squares.sum() / n_pairs) ** 1.5
+            likeness[index] = max(skewness, 0)
+    return likeness

@@ -1,0 +1,88 @@
+"""NFSIC on grids of features: every group of x's features against every group of y's.
+
+Each side's features depend on that side alone, so no rows are held out, and permuting the rows
+is an exact null.
+"""
+
+import numpy as np
+
+from fsic_fast._core._cells import Grid, Side
+from fsic_fast._features._groups import Kind
+from fsic_fast._moments._grid import GridSide, GridSummary
+from fsic_fast._statistics._base import PermutedValues, Permuter, Statistic
+from fsic_fast._typing import Floats, Orders
+
+# How much of a side's weight each kind of feature has. docs/validation.md says what each gains.
+WEIGHTS = {
+    Kind.TREND: 1.0,
+    Kind.STEP: 0.5,
+    Kind.EXTREMES: 0.4,
+    Kind.BEND: 0.2,
+    Kind.WAVE: 0.4,
+    Kind.DETAIL: 0.5,
+    Kind.BUMP: 0.1,
+    Kind.TAIL: 0.05,
+    Kind.LABEL: 0.2,
+    Kind.LABELS: 1.5,
+    Kind.COMPONENTS: 0.8,
+    Kind.TRENDS: 0.8,
+    Kind.RADIUS: 0.4,
+    Kind.INTERACTION: 0.6,
+    Kind.QUADRATIC: 0.6,
+    Kind.CLUSTER: 1.0,
+}
+_WEIGHTS = np.array([WEIGHTS[kind] for kind in Kind])
+# Few rows seldom show a fine pattern, so these kinds reach half their weight at this many.
+_IS_FINE, HALF_WEIGHT_ROWS = np.isin(list(Kind), (Kind.WAVE, Kind.DETAIL, Kind.BUMP)), 200
+# Dependence mostly links like with like, so a cell whose groups are of one kind weighs more.
+SAME_KIND_BONUS = 5
+# In the units of `Permuter.work`.
+WORK_PER_CELL = 12
+# A batch of permutations holds its tables or moved features: a few megabytes at this much work.
+WORK_PER_BATCH = 2e6
+
+
+class GridStatistic(Statistic):
+    """Its value is ln Σ weight/p over all cells: minus the log of their harmonic mean."""
+
+    def __init__(self, summary: GridSummary, n: int) -> None:
+        self.summary, self.n_samples = summary, n
+        weights = _WEIGHTS / (1 + _IS_FINE * (HALF_WEIGHT_ROWS / n))
+        self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
+        self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
+        if not self.constant_sides:
+            self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
+            self.value = float(self.grid.evidence(summary.covariances[None])[0])
+
+    def permuter(self) -> Permuter | None:
+        permuted = self.summary.permuted
+        if permuted is None:
+            return None
+        work = permuted.work + WORK_PER_CELL * self.x.count * self.y.count
+
+        def prepare(n_threads: int) -> PermutedValues:
+            covariances = permuted.prepare()
+
+            def values(orders: Orders) -> Floats:
+                n_parts = min(len(orders), 1 + int(len(orders) * work / WORK_PER_BATCH))
+                parts = np.array_split(orders, n_parts)
+                return np.concatenate([self.grid.evidence(covariances(part)) for part in parts])
+
+            return values
+
+        return Permuter(work, permuted.n_bytes, prepare)
+
+
+def _side(side: GridSide, weights: Floats, n: int) -> Side:
+    groups = side.groups
+    return Side(
+        side.moments,
+        groups.starts,
+        groups.stops,
+        groups.kinds,
+        groups.shares,
+        groups.n_values,
+        side.likeness,
+        weights,
+        n,
+    )
