@@ -24,12 +24,77 @@ INLINE double search_edges(const char *values, ptrdiff_t stride, const double *e
     return zero;
 }
 
+#if defined(__AVX512F__) && LANES == 8
+#include <immintrin.h>
+
+/* The same search on eight values. It reads `tree`, which holds the edges level by level, with
+ * permutes of 16 entries: several times faster than loads or gathers.
+ */
+INLINE __m512i search_tree(__m512d values, const double *tree, int n_levels)
+{
+    const __m512i one = _mm512_set1_epi64(1);
+    __m512i node = _mm512_setzero_si512();
+    UNROLLED for (int level = 0; level < 8; level++) {
+        if (level == n_levels)
+            break;
+        const double *edges = tree + (1 << level);
+        __m512d found[8];
+        const int n_parts = level > 4 ? 1 << (level - 4) : 1;
+        UNROLLED for (int i = 0; i < n_parts; i++)
+            found[i] = _mm512_permutex2var_pd(_mm512_loadu_pd(edges + 16 * i), node,
+                                              _mm512_loadu_pd(edges + 16 * i + 8));
+        /* The node's higher bits choose among the parts. */
+        UNROLLED for (int bit = 4; bit < level; bit++) {
+            const __mmask8 is_set = _mm512_test_epi64_mask(node, _mm512_set1_epi64(1 << bit));
+            UNROLLED for (int i = 0; i < 1 << (level - bit - 1); i++)
+                found[i] = _mm512_mask_blend_pd(is_set, found[2 * i], found[2 * i + 1]);
+        }
+        node = _mm512_add_epi64(node, node);
+        node = _mm512_mask_add_epi64(node, _mm512_cmp_pd_mask(values, found[0], _CMP_GE_OQ), node,
+                                     one);
+    }
+    return node;
+}
+
+static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t count,
+                                const double *edges, ptrdiff_t n_edges, uint8_t *bins,
+                                double *zero)
+{
+    double tree[256] = {0};
+    int n_levels = 0;
+    for (ptrdiff_t step = n_edges / 2, node = 1; step; step /= 2, n_levels++)
+        for (ptrdiff_t i = step - 1; i < n_edges - 1; i += 2 * step)
+            tree[node++] = edges[i];
+
+    vec zeros = splat(0);
+    ptrdiff_t r = 0;
+    for (; r + 8 <= count; r += 8) {
+        vec v = {0};
+        if (stride == sizeof(double))
+            v = load(values + r * stride);
+        else
+            UNROLLED for (int i = 0; i < 8; i++) {
+                double value;
+                memcpy(&value, values + (r + i) * stride, sizeof value);
+                v[i] = value;
+            }
+        zeros += v - v;
+        _mm_storel_epi64((__m128i *)(bins + r), _mm512_cvtepi64_epi8(search_tree(v, tree, n_levels)));
+    }
+    *zero = _mm512_reduce_add_pd(zeros);
+    return r;
+}
+#endif
+
 static int find_bins(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins)
 {
     /* x - x is NaN for NaN and for infinity. */
     double zero = 0;
     ptrdiff_t r = 0;
+#if defined(__AVX512F__) && LANES == 8
+    r = search_vectors(values, stride, count, edges, n_edges, bins, &zero);
+#endif
     for (; r + SEARCHES <= count; r += SEARCHES)
         zero += search_edges(values + r * stride, stride, edges, n_edges, bins + r, SEARCHES);
     for (; r < count; r++)

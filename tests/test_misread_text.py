@@ -94,8 +94,12 @@ def test_any_label_in_windows_1252_or_unicode_is_read(tmp_path, label):
     for encoding in ("utf-8", "utf-16"):
         assert read(save(tmp_path, text.encode(encoding)), *ABC).c[0] == label
     path = save(tmp_path, text.encode("cp1252"))
-    with pytest.warns(RuntimeWarning, match="Windows-1252.*encoding="):
-        assert read(path, *ABC).c[0] == label
+    if label in ("é/è/à", "€"):  # so dense in symbols that it looks like garbled text
+        with pytest.raises(ValueError, match="encoding="):
+            read(path, *ABC)
+    else:
+        with pytest.warns(RuntimeWarning, match="Windows-1252.*encoding="):
+            assert read(path, *ABC).c[0] == label
     assert read(path, *ABC, encoding="cp1252").c[0] == label
 
 
@@ -119,9 +123,14 @@ def test_a_cell_cannot_declare_the_encoding(tmp_path):
     assert read(save(tmp_path, "a,b\ncharset=windows-1252,1\nthé,2\n"), "a", "b").a[1] == "thé"
 
 
+def test_a_stray_byte_among_many_accents_is_an_error(tmp_path):
+    with pytest.raises(ValueError, match="encoding="):
+        read(save(tmp_path, CSV.encode() + b"1,th\xe9,2020-01-01,1\n"))
+
+
 def test_another_code_page_is_named_by_the_user(tmp_path):
     path = save(tmp_path, ("a,b,c\n" + lines("{},{},Москва")).encode("cp1251"))
-    with pytest.warns(RuntimeWarning, match="other code pages.*encoding="):
+    with pytest.raises(ValueError, match="encoding="):
         read(path, *ABC)
     assert read(path, *ABC, encoding="cp1251").c[0] == "Москва"
 

@@ -16,11 +16,11 @@ cdef enum:
     # A bin's number is one byte.
     MOST_BINS = 256
     # The rows that are binned at a time, on the stack.
-    CHUNK = 1024
+    CHUNK = 4096
 
 MAX_BINS = MOST_BINS
 # Binning one value takes as long as this many multiply-adds.
-cdef double SEARCH_COST = 100
+cdef double SEARCH_COST = 60
 
 
 cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts) noexcept nogil:

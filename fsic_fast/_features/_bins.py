@@ -16,7 +16,8 @@ from fsic_fast._input._sparse import SparseTable
 from fsic_fast._input._tables import Table
 from fsic_fast._typing import Floats, Indices
 
-# The equal bins of a column grow as 3√n within these. The rest of `MAX_BINS` are for its tails.
+# A column has 9∛n equal bins, three to its finest half-wave, within these.
+# The rest of `MAX_BINS` are for its tails.
 FEWEST_BINS, MOST_BINS = 96, 224
 # Of a sparse side, the fullest columns are binned. The others add their signs into a few sums.
 MAX_SPARSE_COLUMNS, N_HASHED_SUMS = 4096, 256
@@ -56,7 +57,7 @@ class Bins:
         ordered.sort()
         if not np.isfinite(ordered[:, :: max(len(sample) - 1, 1)]).all():
             pair.refuse_bad_value()
-        n_even = int(min(max(3 * math.sqrt(n_expected), FEWEST_BINS), MOST_BINS))
+        n_even = int(min(max(9 * math.cbrt(n_expected), FEWEST_BINS), MOST_BINS))
         most = len(sample) + 2 + MAX_LEVELS * bool(table.schema.levels)
         edges, counts = cut(ordered, n_even, min(_power_of_two(most), MAX_BINS))
         for column, levels in table.schema.levels.items():

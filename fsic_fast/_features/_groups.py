@@ -17,7 +17,7 @@ class Kind(IntEnum):
     STEP = 1  # cos πu
     EXTREMES = 2  # the trend squared
     BEND = 3  # cos 2πu
-    WAVE = 4  # cos πju for one j, or three neighbours, which hold a wave of any phase
+    WAVE = 4  # cos πju for one j, or for a band of them, which holds a wave of any phase
     DETAIL = 5  # the first 8, 16, 32, ... cosines
     BUMP = 6  # a narrow window of u
     TAIL = 7  # the lowest or highest few percent of u, and ever fewer

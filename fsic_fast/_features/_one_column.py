@@ -11,7 +11,7 @@ from fsic_fast._typing import Floats
 
 # The kinds of the first lines of `shapes`.
 FIRST_KINDS = (Kind.TREND, Kind.EXTREMES, Kind.STEP, Kind.BEND)
-# Cosines go up to 1.5√n half-waves, so that the finest grid has a row or so in each box.
+# Cosines go up to 3∛n half-waves, and up to this.
 MAX_WAVES = 96
 MAX_BUMPS = 32
 # A bump, a tail or a label with fewer rows than this has too little to show alone.
@@ -40,7 +40,7 @@ def resolution(n: float, n_values: int) -> tuple[int, int, int]:
     # A few wide bumps would only repeat the cosines.
     n_bumps *= n_bumps >= 8
     n_tails = int(min(math.log2(n / FEWEST_ROWS), LAST_TAIL)) + 1 - FIRST_TAIL if n_bumps else 0
-    return int(min(MAX_WAVES, 1.5 * math.sqrt(n))) * (n_values > 2), n_bumps, max(n_tails, 0)
+    return int(min(MAX_WAVES, 3 * math.cbrt(n))) * (n_values > 2), n_bumps, max(n_tails, 0)
 
 
 @functools.lru_cache(maxsize=256)
@@ -49,12 +49,17 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> Groups:
     if n_values <= 2:
         return of(Kind.TREND, 0)
     # Line j + 1 is cos πju.
-    middles = np.arange(3, min(n_waves, n_values - 1))
+    # A wave's ranks stretch and squeeze it, so finer waves get wider bands. They half overlap.
+    bands, j = [], 2
+    while j + 2 <= min(n_waves, n_values - 1):
+        bands.append((j + 1, min(max(3, j // 3), n_waves + 1 - j)))
+        j += bands[-1][1] // 2
+    starts, widths = np.array(bands, np.int64).reshape(-1, 2).T
     sizes = [size for size in (8, 16, 32, 64) if size < min(n_waves, n_values)]
     return Groups.joined(
         [
             of(FIRST_KINDS, np.arange(4)),
-            of(Kind.WAVE, middles, 3, shares=1 / middles),
+            of(Kind.WAVE, starts, widths, shares=(widths // 2) / starts),
             of(Kind.DETAIL, 2, [*sizes, n_waves]),
             of(Kind.BUMP, 2 + n_waves + np.arange(n_bumps)),
             of(Kind.TAIL, 2 + n_waves + n_bumps + np.arange(2 * n_tails), n_values=2),

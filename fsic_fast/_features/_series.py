@@ -58,9 +58,10 @@ class RankSeries:
         """The leading features that are in groups. A very wide side only sums the others."""
         return int(self.groups.stops.max())
 
-    def evaluate(self, bins: NDArray[np.uint8]) -> Lines:
-        """Return the tested features of some rows, of shape (features, rows)."""
-        lines, trends = np.empty((self.count, bins.shape[1]), np.float32), self.trends
+    def evaluate(self, bins: NDArray[np.uint8], space: Lines | None = None) -> Lines:
+        """Return the tested features of some rows, of shape (features, rows), in `space`."""
+        size, trends = self.count * bins.shape[1], self.trends
+        lines = (np.empty(size, np.float32) if space is None else space[:size]).reshape(self.count, -1)
         look_up(bins, self.sources, self.values, lines[trends.start :][: len(self.sources)])
         multiply(lines, self.factors)
         np.matmul(self.projection, lines[trends], out=lines[: len(self.projection)])

@@ -1,9 +1,10 @@
 """Several columns on a side: sums of the features of `RankSeries`, block by block."""
 
 import operator
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from fsic_fast._typing import Floats, Lines, Orders
 
 # A block is summed in single precision, so it has at most the larger number of rows. It holds
 # about 4 MB of features, but needs the smaller number for the products to run at speed.
-BLOCK_ROWS, BLOCK_FEATURES = (512, 4096), 2**20
+BLOCK_ROWS, BLOCK_FEATURES = (1024, 4096), 2**20
 # The pairs of this many rows measure how alike two rows can be.
 LIKENESS_ROWS = 128
 
@@ -49,16 +50,24 @@ class SeriesPlan:
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesMoments:
         """Blocks depend on the plan alone, and merge in order, so threads change no bit."""
         step = int(np.clip(BLOCK_FEATURES // sum(s.count for s in self.series), *BLOCK_ROWS))
+        # An odd number of cache lines keeps the features' lines from sharing sets of the cache.
+        step = (step // 16 | 1) * 16
         if not pair.n_samples:
             return self.empty()
-        blocks = map_in_order(partial(self._sum_block, pair), pair.stretches(step), n_threads)
-        return reduce(operator.add, blocks)
+        (left, right), own = self.series, threading.local()
+        middle, size = np.cumsum([left.count, right.count]) * min(step, pair.x.n_rows)
 
-    def _sum_block(self, pair: Pair, rows: Rows) -> SeriesMoments:
-        with single_threaded_blas():
-            a, b = self.features(pair, rows)
-            x, y = _scatters(a, self.series[0].groups), _scatters(b, self.series[1].groups)
-            return CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
+        def sum_block(rows: Rows) -> SeriesMoments:
+            # Each thread reuses its memory: fresh pages would cost as much as the products.
+            if not hasattr(own, "space"):
+                own.space = np.empty(size, np.float32)
+            with single_threaded_blas():
+                a = left.evaluate(self.bins[0].find(pair, pair.x, rows), own.space)
+                b = right.evaluate(self.bins[1].find(pair, pair.y, rows), own.space[middle:])
+                x, y = _scatters(a, left.groups), _scatters(b, right.groups)
+                return CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
+
+        return reduce(operator.add, map_in_order(sum_block, pair.stretches(step), n_threads))
 
     def summarise(self, sums: SeriesMoments, rows: Pair | None) -> GridSummary:
         n = sums.n_samples

@@ -32,11 +32,11 @@ def guess_encoding(path: Path) -> str:
     if len(head) == 3 * MAX_LINE:
         end = max(head.rfind(b"\n"), head.rfind(b"\r"))
         head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
-    # Rating one character leaves only whether the bytes decode: a table's cells are not prose.
-    options = {"steps": 1, "chunk_size": 1, "preemptive_behaviour": False}
+    # Accents may be rare, so it looks in many places; and a cell may say "charset=...".
+    options = {"steps": 512, "preemptive_behaviour": False}
     match = Lazy("charset_normalizer").from_bytes(head, cp_isolation=ENCODINGS, **options).best()
     if match is None:
-        raise UnicodeError("it is not text in a known encoding (save a workbook as CSV)")
+        raise UnicodeError("it is not text in one known encoding (save a workbook as CSV)")
     if match.encoding == "cp1252":
         warn(
             f"{path.name}: it is not UTF-8, so read it as Windows-1252, which garbles other code "
