@@ -45,6 +45,7 @@ enum {
     FSIC_UNEVENNESS, /* (n + 1) mean(h^2) - (n - 1) rank (rank + 2) */
     FSIC_LIKENESS,   /* the skewness of the inner product of two rows */
     FSIC_RARITY,     /* the squared skewness of the rarest direction */
+    FSIC_DIRECTIONS, /* how many directions can be that rare */
     FSIC_SKEWNESS,   /* of a single feature, like the next two */
     FSIC_KURTOSIS,   /* in excess of the normal's */
     FSIC_GAP,        /* the step between its values, in standard deviations */

@@ -99,10 +99,11 @@ static void group_tails(const double *statistics, const double *x, ptrdiff_t x_s
         deviance -= logarithm(1 + smaller_of(t, deviance) * 0.25);
         /* Either put the deviance in the place of z^2, and refer the sum to chi-squared, */
         const vec as_sum = gamma_score(mean / 2, (excess - z_squared + deviance) / mean);
-        /* or take it as the best of `mean` two-sided tests. A normal tail falls like
-         * exp(-z^2 / 2), so Bonferroni's factor 2 mean takes 2 ln(2 mean) from z^2.
+        /* or take it as the best of m two-sided tests. A normal tail falls like
+         * exp(-z^2 / 2), so Bonferroni's factor 2m takes 2 ln(2m) from z^2.
          */
-        const vec adjusted = deviance - 2 * logarithm(2 * mean);
+        const vec adjusted =
+            deviance - 2 * logarithm(2 * OF_X(FSIC_DIRECTIONS) * OF_Y(FSIC_DIRECTIONS));
         const vec as_best = choose(MASK(adjusted > splat(0)), square_root(absolute(adjusted)),
                                    as_sum);
 

@@ -25,7 +25,7 @@ from fsic_fast._typing import Seed
 MAX_CELLS = 2**22
 # Against a wide side, a single column gets the features that suit this many rows: about 16.
 COARSE_ROWS = 90
-# A column's mean trend is this far from the sample's once about a quarter of the rows lie
+# A column's mean score is this far from the sample's once about a quarter of the rows lie
 # beyond the sample on one side.
 SORTED_DRIFT = 0.4
 SORTED_STREAM = (
@@ -66,7 +66,7 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float) -> GridPlan:
 
 
 def _depth(*widths: int) -> int:
-    """Return 2 if all functions of single columns fit, 1 if their trends do, and else 0."""
+    """Return 2 if all functions of single columns fit, 1 if their scores do, and else 0."""
     for depth in (2, 1):
         left, right = (depth * w + min(8 * w, MAX_COMPONENTS) for w in widths)
         if left * right <= MAX_CELLS:

@@ -11,6 +11,7 @@ from libc.stdint cimport int64_t
 
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
+    FSIC_DIRECTIONS,
     FSIC_GAP,
     FSIC_KURTOSIS,
     FSIC_LIKENESS,
@@ -98,10 +99,11 @@ cdef class Side:
         self.traits[FSIC_LIKENESS, i] = likeness
         # Even where all rows weigh the same, the features can single out one of several equal
         # clusters. That fades as clusters shrink to single rows, which cannot coincide.
-        self.traits[FSIC_RARITY, i] = max(
-            fourth - rank * (rank + 2),
-            skewness * skewness if skewness else (likeness * (1 - rank / n)) ** 2,
-        )
+        cdef double clusters = skewness * skewness if skewness else (likeness * (1 - rank / n)) ** 2
+        # The excess variance of h sums the rarities of all directions, so few can have it all.
+        cdef double rarity = max(fourth - rank * (rank + 2), clusters)
+        self.traits[FSIC_RARITY, i] = rarity
+        self.traits[FSIC_DIRECTIONS, i] = max(rank * clusters / rarity, 1) if rarity > 0 else 1
         # Exact for two values, and near for a few that are evenly spaced.
         self.traits[FSIC_GAP, i] = sqrt(skewness * skewness + 4) / max(n_values - 1, 1)
 

@@ -21,6 +21,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_UNEVENNESS
         FSIC_LIKENESS
         FSIC_RARITY
+        FSIC_DIRECTIONS
         FSIC_SKEWNESS
         FSIC_KURTOSIS
         FSIC_GAP

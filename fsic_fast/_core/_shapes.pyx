@@ -11,9 +11,9 @@ from libc.stdint cimport int64_t
 
 from fsic_fast._core._runtime cimport FSIC_BLOCK, FSIC_SPARE_LINES, Scratch, kernels
 
-# With c = 2u − 1, the trend c + 0.9c⁷ is close to a normal score, but bounded.
+# With c = 2u − 1, the score c + 0.9c⁷ is close to a normal score, but bounded.
 cdef double STRETCH = 0.9
-cdef double TREND_VARIANCE = 1 / 3.0 + 2 * STRETCH / 9 + STRETCH * STRETCH / 15
+cdef double SCORE_VARIANCE = 1 / 3.0 + 2 * STRETCH / 9 + STRETCH * STRETCH / 15
 # An empty bin gets this share, so that a value that the sample missed has features too.
 cdef double LEAST_SHARE = 1e-7
 # A bump is a biweight kernel that reaches this many steps of the grid, about one in deviation.
@@ -25,7 +25,7 @@ FIRST_TAIL = 5
 def shapes(const double[:, ::1] counts, Py_ssize_t n_waves, Py_ssize_t n_bumps, Py_ssize_t n_tails):
     """Return an array of shape (columns, functions, bins), from each column's counts.
 
-    The functions are: the trend; its square, for the extremes; √2·cos(πju) for j up to
+    The functions are: the score; its square, less 1; √2·cos(πju) for j up to
     `n_waves`; evenly spaced bumps; the lowest and highest 2⁻⁵, 2⁻⁶, ... of the ranks.
     """
     cdef Py_ssize_t n_bins = counts.shape[1], n_lines = 2 + n_waves + n_bumps + 2 * n_tails
@@ -67,8 +67,8 @@ cdef void integrate(
         c = 2 * u[i] - 1
         c2 = c * c
         c6 = STRETCH * c2 * c2 * c2
-        out[i] = c2 * (1 / 4.0 + c6 / 16) / sqrt(TREND_VARIANCE)
-        out[size + i] = c * c2 * (1 / 6.0 + c6 / 9 + c6 * c6 / 30) / TREND_VARIANCE - u[i]
+        out[i] = c2 * (1 / 4.0 + c6 / 16) / sqrt(SCORE_VARIANCE)
+        out[size + i] = c * c2 * (1 / 6.0 + c6 / 9 + c6 * c6 / 30) / SCORE_VARIANCE - u[i]
         # sin (j + 1)θ = 2 cos θ · sin jθ − sin (j − 1)θ
         twice_cosine, sine, previous = 2 * cos(M_PI * u[i]), sin(M_PI * u[i]), 0
         for j in range(n_waves):

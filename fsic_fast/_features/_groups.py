@@ -13,22 +13,20 @@ from fsic_fast._typing import Floats, Indices
 class Kind(IntEnum):
     """Saved accumulators hold these numbers. With u a column's uniform rank:"""
 
-    TREND = 0  # nearly the normal score of u
-    STEP = 1  # cos πu
-    EXTREMES = 2  # the trend squared
-    BEND = 3  # cos 2πu
-    WAVE = 4  # cos πju for one j, or for a band of them, which holds a wave of any phase
-    DETAIL = 5  # the first 8, 16, 32, ... cosines
-    BUMP = 6  # a narrow window of u
-    TAIL = 7  # the lowest or highest few percent of u, and ever fewer
-    LABEL = 8  # one label's indicator
-    LABELS = 9  # all of a column's labels
-    COMPONENTS = 10  # the first principal components of the trends, at unit variance
-    TRENDS = 11  # all trends as they are, as in the RV coefficient
-    RADIUS = 12  # the sum of the columns' extremes
-    INTERACTION = 13  # a product of cosines of different columns
-    QUADRATIC = 14  # all bends, and all products of two steps
-    CLUSTER = 15  # a bump in each of two columns
+    TREND = 0  # nearly the normal score of u, and the smooth step cos πu
+    BEND = 1  # that score squared, which marks the extremes, and cos 2πu
+    WAVE = 2  # cos πju for one j, or for a band of them, which holds a wave of any phase
+    DETAIL = 3  # the first 8, 16, 32, ... cosines
+    BUMP = 4  # a narrow window of u
+    TAIL = 5  # the lowest or highest few percent of u, and ever fewer
+    LABEL = 6  # one label's indicator
+    LABELS = 7  # all of a column's labels
+    COMPONENTS = 8  # the first principal components of the scores, at unit variance
+    SCORES = 9  # all columns' scores as they are, as in the RV coefficient
+    RADIUS = 10  # the sum of the squared scores
+    INTERACTION = 11  # a product of cosines of different columns
+    QUADRATIC = 12  # every cos 2πu, and every product of two steps
+    CLUSTER = 13  # a bump in each of two columns
 
 
 @dataclass(frozen=True)
@@ -63,6 +61,14 @@ class Groups:
     @classmethod
     def joined(cls, parts: "list[Groups]") -> "Groups":
         return cls(np.hstack([part.table for part in parts]))
+
+    def leading(self, count: int) -> "Groups":
+        return Groups(self.table[:, :count])
+
+    def shifted(self, n_features: int) -> "Groups":
+        table = self.table.copy()
+        table[:2] += n_features
+        return Groups(table)
 
     @cached_property
     def _whole(self) -> list[Indices]:

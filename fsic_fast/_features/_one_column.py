@@ -9,8 +9,8 @@ from fsic_fast._core._shapes import FIRST_TAIL, shapes
 from fsic_fast._features._groups import Groups, Kind
 from fsic_fast._typing import Floats
 
-# The kinds of the first lines of `shapes`.
-FIRST_KINDS = (Kind.TREND, Kind.EXTREMES, Kind.STEP, Kind.BEND)
+# The first lines of `shapes` are the score, its square, cos πu and cos 2πu.
+FIRST_KINDS, FIRST_SHARES = (Kind.TREND, Kind.BEND, Kind.TREND, Kind.BEND), (1, 1, 0.7, 0.5)
 # Cosines go up to 3∛n half-waves, and up to this.
 MAX_WAVES = 96
 MAX_BUMPS = 32
@@ -30,7 +30,7 @@ def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats
         return np.diag(scales), _label_groups(len(counts))
     n_waves, n_bumps, n_tails = resolution(n, n_values)
     values = shapes(counts[None], n_waves, n_bumps, n_tails)[0]
-    # Of two values, every function is the trend.
+    # Of two values, every function is the score.
     return values[: 1 if n_values <= 2 else None], _groups(n_waves, n_bumps, n_tails, n_values)
 
 
@@ -58,7 +58,7 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> Groups:
     sizes = [size for size in (8, 16, 32, 64) if size < min(n_waves, n_values)]
     return Groups.joined(
         [
-            of(FIRST_KINDS, np.arange(4)),
+            of(FIRST_KINDS, np.arange(4), shares=FIRST_SHARES),
             of(Kind.WAVE, starts, widths, shares=(widths // 2) / starts),
             of(Kind.DETAIL, 2, [*sizes, n_waves]),
             of(Kind.BUMP, 2 + n_waves + np.arange(n_bumps)),

@@ -1,4 +1,4 @@
-"""Principal components of a side's trends, from a sample."""
+"""Principal components of a side's scores, from a sample."""
 
 import numpy as np
 
@@ -9,17 +9,17 @@ MAX_COMPONENTS = 128
 LEAST_VARIANCE_SHARE = 1e-4
 
 
-def principal_map(trends: Lines) -> Lines:
-    """Return the map from trends, of shape (trends, rows), to components of unit variance."""
-    size, n = trends.shape
-    trends = trends - trends.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
+def principal_map(scores: Lines) -> Lines:
+    """Return the map from scores, of shape (scores, rows), to components of unit variance."""
+    size, n = scores.shape
+    scores = scores - scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
     basis = np.eye(min(size, MAX_COMPONENTS), dtype=np.float32)
     if size > MAX_COMPONENTS:
         # Subspace iteration finds the leading ones (Halko, Martinsson and Tropp, 2011).
         basis = np.random.default_rng(0).standard_normal((size, MAX_COMPONENTS // 2), np.float32)
-        basis = np.linalg.qr(trends @ (trends.T @ (trends @ (trends.T @ basis) / n)) / n)[0]
-        trends = basis.T @ trends
-    variances, directions = np.linalg.eigh((trends @ trends.T).astype(np.float64) / n)
+        basis = np.linalg.qr(scores @ (scores.T @ (scores @ (scores.T @ basis) / n)) / n)[0]
+        scores = basis.T @ scores
+    variances, directions = np.linalg.eigh((scores @ scores.T).astype(np.float64) / n)
     # With more components than half the rows, permuting would have too little left to change.
     kept = np.flatnonzero(variances > max(LEAST_VARIANCE_SHARE * variances[-1], 1e-10))
     kept = kept[::-1][: n // 2]

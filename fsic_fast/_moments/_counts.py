@@ -75,8 +75,8 @@ class CountPlan:
 
     def drift(self, sums: PairCounts) -> float:
         margins = sums.table.sum(axis=1), sums.table.sum(axis=0)
-        trends = (shapes(bins.counts, 0, 0, 0)[0, 0] for bins in self.bins)
-        return max(abs(float(t @ m)) for t, m in zip(trends, margins, strict=True)) / sums.n_samples
+        scores = (shapes(bins.counts, 0, 0, 0)[0, 0] for bins in self.bins)
+        return max(abs(float(t @ m)) for t, m in zip(scores, margins, strict=True)) / sums.n_samples
 
 
 def _side(bins: Bins, counts: Floats, n: int) -> tuple[Floats, GridSide]:

@@ -47,4 +47,4 @@ class GridPlan(Plan[Mergeable], Protocol):
     def summarise(self, sums: Mergeable, rows: Pair | None) -> GridSummary: ...
 
     def drift(self, sums: Mergeable) -> float:
-        """Return how far any column's mean trend is from the sample's, in standard deviations."""
+        """Return how far any column's mean score is from the sample's, in standard deviations."""

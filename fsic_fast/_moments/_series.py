@@ -92,7 +92,7 @@ class SeriesPlan:
     def drift(self, sums: SeriesMoments) -> float:
         drifts = []
         for bins, series, own in zip(self.bins, self.series, (sums.x, sums.y), strict=True):
-            means = own.centre[series.trends]
+            means = own.centre[series.scores]
             values, counts = series.values[: len(means)], bins.counts[series.sources[: len(means)]]
             drifts.append(np.abs(means - (values * counts).sum(axis=1) / counts[0].sum()).max())
         return float(max(drifts))

@@ -15,13 +15,13 @@ _ORDERED_PAIRS = {
     (1, 2): "a spread of y that follows x, or a U-shaped trend in x",
     (2, 2): "linked extremes, where the spread of one follows the size of the other",
 }
-_DEGREES = {Kind.TREND: 1, Kind.STEP: 1, Kind.EXTREMES: 2, Kind.BEND: 2}
+_DEGREES = {Kind.TREND: 1, Kind.BEND: 2}
 # The first entry that has the kind of either side applies.
 _OTHERS = {
     "a small cluster or gap": (Kind.BUMP, Kind.TAIL, Kind.CLUSTER),
     "a nonlinear pattern, fine or in several columns together": (Kind.INTERACTION, Kind.QUADRATIC),
     "a shared scale, where rows are extreme in many columns at once": (Kind.RADIUS,),
-    "a trend that is spread over several columns": (Kind.COMPONENTS, Kind.TRENDS),
+    "a trend that is spread over several columns": (Kind.COMPONENTS, Kind.SCORES),
     "a wavy or fine pattern": tuple(Kind),
 }
 

@@ -12,30 +12,27 @@ from fsic_fast._moments._grid import GridSide, GridSummary
 from fsic_fast._statistics._base import PermutedValues, Permuter, Statistic
 from fsic_fast._typing import Floats, Orders
 
-# How much of a side's weight each kind of feature has. docs/validation.md says what each gains.
+# Each kind's weight on its side, and the rows at which it has half of that: few rows seldom show
+# a fine pattern. docs/validation.md says what each kind gains.
 WEIGHTS = {
-    Kind.TREND: 1.0,
-    Kind.STEP: 0.5,
-    Kind.EXTREMES: 0.4,
-    Kind.BEND: 0.2,
-    Kind.WAVE: 0.4,
-    Kind.DETAIL: 0.5,
-    Kind.BUMP: 0.1,
-    Kind.TAIL: 0.05,
-    Kind.LABEL: 0.2,
-    Kind.LABELS: 1.5,
-    Kind.COMPONENTS: 0.8,
-    Kind.TRENDS: 0.8,
-    Kind.RADIUS: 0.4,
-    Kind.INTERACTION: 0.6,
-    Kind.QUADRATIC: 0.6,
-    Kind.CLUSTER: 1.0,
+    Kind.TREND: (1.0, 0),
+    Kind.BEND: (0.5, 25),
+    Kind.WAVE: (0.3, 400),
+    Kind.DETAIL: (1.0, 400),
+    Kind.BUMP: (0.05, 400),
+    Kind.TAIL: (0.03, 0),
+    Kind.LABEL: (0.1, 0),
+    Kind.LABELS: (1.0, 0),
+    Kind.COMPONENTS: (0.9, 0),
+    Kind.SCORES: (1.6, 0),
+    Kind.RADIUS: (0.5, 0),
+    Kind.INTERACTION: (0.3, 0),
+    Kind.QUADRATIC: (0.3, 0),
+    Kind.CLUSTER: (2.5, 0),
 }
-_WEIGHTS = np.array([WEIGHTS[kind] for kind in Kind])
-# Few rows seldom show a fine pattern, so these kinds reach half their weight at this many.
-_IS_FINE, HALF_WEIGHT_ROWS = np.isin(list(Kind), (Kind.WAVE, Kind.DETAIL, Kind.BUMP)), 200
+_WEIGHTS, _HALF_WEIGHT_ROWS = np.array([WEIGHTS[kind] for kind in Kind]).T
 # Dependence mostly links like with like, so a cell whose groups are of one kind weighs more.
-SAME_KIND_BONUS = 5
+SAME_KIND_BONUS = 4
 # In the units of `Permuter.work`.
 WORK_PER_CELL = 12
 # A batch of permutations holds its tables or moved features: a few megabytes at this much work.
@@ -47,7 +44,7 @@ class GridStatistic(Statistic):
 
     def __init__(self, summary: GridSummary, n: int) -> None:
         self.summary, self.n_samples = summary, n
-        weights = _WEIGHTS / (1 + _IS_FINE * (HALF_WEIGHT_ROWS / n))
+        weights = _WEIGHTS * (n / (n + _HALF_WEIGHT_ROWS))
         self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
         self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
         if not self.constant_sides:
