@@ -37,6 +37,23 @@ NULLS: dict[str, Problem] = {
     "90% zeros, 1+1": lambda n, rng: (_counts(n, 1, rng), _counts(n, 1, rng)),
     "90% zeros, 10+10": lambda n, rng: (_counts(n, 10, rng), _counts(n, 10, rng)),
 }
+
+
+def _labels(n: int, shares: np.ndarray, rng: Generator) -> pd.Series:
+    codes = rng.choice(len(shares), n, p=shares / shares.sum())
+    return pd.Series(pd.Categorical.from_codes(codes, [f"label {i}" for i in range(len(shares))]))
+
+
+# Further nulls for the far tail of the tests on grids.
+MORE_NULLS: dict[str, Problem] = {
+    "Gaussian, 3+1": lambda n, rng: (rng.standard_normal((n, 3)), rng.standard_normal(n)),
+    "Gaussian, 2+2": lambda n, rng: tuple(rng.standard_normal((2, n, 2))),
+    "coins": lambda n, rng: tuple(rng.integers(2, size=(2, n))),
+    "Poisson counts": lambda n, rng: tuple(rng.poisson(1, (2, n))),
+    "five labels": lambda n, rng: tuple(_labels(n, np.ones(5), rng) for _ in "xy"),
+    "Zipf labels": lambda n, rng: tuple(_labels(n, 1 / np.arange(1, 41), rng) for _ in "xy"),
+    "5% ones, 5+5": lambda n, rng: tuple(rng.random((2, n, 5)) < 0.05),
+}
 # The files of each data set; the first choice that is complete is used.
 REAL_DATA = {
     "songs": [["YearPredictionMSD.txt"], ["YearPredictionMSD.txt.zip"], ["million_song.npz"]],

@@ -33,7 +33,7 @@ cdef double LEAST_VARIANCE = 1e-10
 cdef class Side:
     """What the null needs of one side's groups. Constant groups are left out; singles come first.
 
-    `moments` are `GroupMoments`. `likeness` is the skewness of the inner product of two rows;
+    `moments` are a `GridSide`'s. `likeness` is the skewness of the inner product of two rows;
     no more is believed than that of equal clusters. Each kind's weight is shared among its
     groups in proportion to their `shares`.
     """
@@ -67,10 +67,7 @@ cdef class Side:
                     self.starts[i], self.stops[i], self.kinds[i] = starts[g], stops[g], kinds[g]
                     integers[3, i], self.n_lines = g, max(self.n_lines, stops[g])
                     totals.start[kinds[g]] += shares[g]
-                    self.describe(
-                        i, moments[0, g], moments[1, g], moments[2, g], moments[3, g],
-                        moments[4, g], n_values[g], likeness[g], n,
-                    )
+                    self.describe(i, moments, g, n_values[g], likeness[g], n)
                     i += 1
         self.count = i
         for i in range(self.count):
@@ -80,19 +77,19 @@ cdef class Side:
         self.ranks, self.rarities = real[FSIC_RANK, :self.count], real[FSIC_RARITY, :self.count]
 
     cdef void describe(
-        self, Py_ssize_t i, double trace, double squares, double shape, double third,
-        double fourth, double n_values, double likeness, double n,
+        self, Py_ssize_t i, const double[:, ::1] moments, Py_ssize_t g, double n_values,
+        double likeness, double n,
     ) noexcept:
         """Scale the group so that it acts like `rank` orthonormal features."""
-        cdef double scale = squares / trace, rank = trace / scale, skewness = 0
-        fourth /= scale * scale
+        cdef double trace = moments[0, g], scale = moments[1, g] / trace, rank = trace / scale
+        cdef double fourth = moments[4, g] / (scale * scale), skewness = 0
         if self.stops[i] - self.starts[i] == 1:
-            skewness = third / (trace * sqrt(trace))
+            skewness = moments[3, g] / (trace * sqrt(trace))
             likeness = skewness * skewness
         else:
             likeness = min(likeness, sqrt(max(rank - 1, 0)))
         self.scale[i] = scale
-        self.traits[FSIC_RANK, i], self.traits[FSIC_SHAPE, i] = rank, shape
+        self.traits[FSIC_RANK, i], self.traits[FSIC_SHAPE, i] = rank, moments[2, g]
         self.traits[FSIC_ROOM, i] = rank * max(n - 1 - rank, 0)
         self.traits[FSIC_UNEVENNESS, i] = (n + 1) * fourth - (n - 1) * rank * (rank + 2)
         self.traits[FSIC_SKEWNESS, i], self.traits[FSIC_KURTOSIS, i] = skewness, fourth - 3
@@ -100,10 +97,12 @@ cdef class Side:
         # Even where all rows weigh the same, the features can single out one of several equal
         # clusters. That fades as clusters shrink to single rows, which cannot coincide.
         cdef double clusters = skewness * skewness if skewness else (likeness * (1 - rank / n)) ** 2
-        # The excess variance of h sums the rarities of all directions, so few can have it all.
-        cdef double rarity = max(fourth - rank * (rank + 2), clusters)
+        # The excess variance of a row's squared norm sums the rarities of all directions, and no
+        # direction is rarer than the largest norm allows.
+        cdef double uneven = fourth - rank * (rank + 2)
+        cdef double rarity = max(min(uneven, moments[5, g] / scale), clusters, 1e-9)
         self.traits[FSIC_RARITY, i] = rarity
-        self.traits[FSIC_DIRECTIONS, i] = max(rank * clusters / rarity, 1) if rarity > 0 else 1
+        self.traits[FSIC_DIRECTIONS, i] = min(max(max(rank * clusters, uneven) / rarity, 1), rank)
         # Exact for two values, and near for a few that are evenly spaced.
         self.traits[FSIC_GAP, i] = sqrt(skewness * skewness + 4) / max(n_values - 1, 1)
 

@@ -97,7 +97,7 @@ def binned_moments(
     double[:, ::1] lines, const double[::1] counts, const int64_t[::1] starts,
     const int64_t[::1] stops,
 ):
-    """Centre functions of one column's bins in place, and return their `GroupMoments`.
+    """Centre functions of one column's bins in place, and return a `GridSide`'s moments.
 
     Within a group, their covariance must have no eigenvalue over 1.
     """
@@ -109,7 +109,7 @@ def binned_moments(
             raise ValueError("a group must be a range of the lines")
         if stops[group] - starts[group] > 1:
             low, high = min(low, starts[group]), max(high, stops[group])
-    result = np.zeros((5, starts.shape[0]))
+    result = np.zeros((6, starts.shape[0]))
     cdef double[:, ::1] out = result
     cdef Py_ssize_t side = max(high - low, 0) + FSIC_SPARE_LINES
     cdef Scratch scratch = Scratch(1, (side + 3) * FSIC_BLOCK + side * side)
@@ -149,6 +149,8 @@ def binned_moments(
                 trace += entry
                 fourth += entry * norms[b]
                 third += entry * lines[starts[group], b]
+                if entry > 0:
+                    out[5, group] = max(out[5, group], norms[b])
             squares, largest = trace * trace, trace
             if stops[group] - starts[group] > 1:
                 squares = largest = 0

@@ -71,7 +71,7 @@ class CountPlan:
 
         work = 16 * n + n_y * (4 * n_x + len(f) * (n_x + len(g)) / 8)
         permuted = Permuted(work, 32 * n, prepare) if rows else None
-        return GridSummary(x, y, f @ sums.table @ g.T, permuted)
+        return GridSummary(x, y, f @ sums.table @ g.T, True, permuted)
 
     def drift(self, sums: PairCounts) -> float:
         margins = sums.table.sum(axis=1), sums.table.sum(axis=0)

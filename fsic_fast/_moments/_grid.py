@@ -11,10 +11,11 @@ from fsic_fast._typing import Floats, Orders
 
 
 class GridSide(NamedTuple):
-    """One side's groups, with five rows of `moments`: the `GroupMoments` of each.
+    """One side's groups, with a column of `moments` for each.
 
     With a the centred features and G their covariance, these are tr G, tr G²,
-    (tr G²)²/tr G⁴ or less, the mean of a³ for a single, and the mean of ‖a‖⁴.
+    (tr G²)²/tr G⁴ or less, the mean of a³ for a single, the mean of ‖a‖⁴, and the largest
+    ‖a‖² or more.
     """
 
     groups: Groups
@@ -36,6 +37,7 @@ class GridSummary(NamedTuple):
     y: GridSide
     # Of every feature of x with every feature of y, divided by n.
     covariances: Floats
+    is_one_pair: bool
     # None if the rows are gone.
     permuted: Permuted | None
 

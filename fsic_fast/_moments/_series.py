@@ -87,7 +87,7 @@ class SeriesPlan:
 
         k, l = sums.cross.shape
         permuted = Permuted(n * l * (2 + k / 8), 20 * n * (k + l), prepare) if rows else None
-        return GridSummary(x, y, sums.cross / n, permuted)
+        return GridSummary(x, y, sums.cross / n, False, permuted)
 
     def drift(self, sums: SeriesMoments) -> float:
         drifts = []
@@ -108,12 +108,13 @@ def _scatters(lines: Lines, groups: Groups) -> GroupScatters:
 
 def _moments(sums: GroupScatters, groups: Groups, n: int) -> Floats:
     squares, cubes, fourths = sums.powers[:, groups.starts] / n
-    moments = np.array([squares, squares**2, np.ones(len(squares)), cubes, fourths])
+    ones = np.ones(len(squares))
+    moments = np.array([squares, squares**2, ones, cubes, fourths, np.inf * ones])
     for index, scatter in zip(groups.ranges, sums.scatters, strict=True):
         covariance = scatter.squares / n
         square = covariance @ covariance
         shape = square.trace() ** 2 / max(np.vdot(square, square), 1e-300)
-        moments[:, index] = covariance.trace(), square.trace(), shape, 0, scatter.fourths / n
+        moments[:5, index] = covariance.trace(), square.trace(), shape, 0, scatter.fourths / n
     return moments
 
 

@@ -34,8 +34,6 @@ BULK_SHARE, BULK_PVALUE = 0.2, 0.15
 LEADING_EIGENVALUES = 24
 # A grid's cells overlap, so their harmonic mean drifts by this share of what independent ones do.
 DRIFT_SHARE = 0.9
-# Rare values on both sides are expected to coincide in fewer rows than this.
-RARE_COINCIDENCES = 2
 
 
 class NFSICNull(Null[NFSIC]):
@@ -154,9 +152,13 @@ class GridNull(Null[GridStatistic]):
     """Each cell's tail allows for rare values already, at some cost in power."""
 
     def is_asymptotic(self) -> bool:
-        # A flag that is set in a share p of the rows has a rarity of about 1/p.
-        x, y = (side.rarities[0] for side in (self.statistic.x, self.statistic.y))
-        return bool(self.statistic.n_samples >= RARE_COINCIDENCES * x * y)
+        grid = self.statistic
+        # A flag that is set in a share p of the rows has a rarity of about 1/p. So below this
+        # many rows, the rare values of the two sides are not expected to coincide even once.
+        x, y = (side.rarities[side.weights.argmax()] for side in (grid.x, grid.y))
+        return bool(
+            grid.n_samples >= max(x * y, 0 if grid.summary.is_one_pair else ASYMPTOTIC_ROWS)
+        )
 
     def asymptotic_tail(self) -> float:
         return harmonic_tail(self.statistic.value, self.statistic.grid.entropy, DRIFT_SHARE)
