@@ -10,6 +10,8 @@ from fsic_fast import _pickles, dask, datasets, io, plot, sklearn  # noqa: F401
 from fsic_fast._api._accumulator import NFSICAccumulator
 from fsic_fast._api._fsic import fsic
 from fsic_fast._api._hsic import hsic
+from fsic_fast._api._independence_accumulator import IndependenceAccumulator
+from fsic_fast._api._independence_stream import independence_stream
 from fsic_fast._api._independence_test import independence_test
 from fsic_fast._api._nfsic import nfsic
 from fsic_fast._api._nfsic_stream import nfsic_stream
@@ -27,6 +29,7 @@ __all__ = [
     "DependenceResult",
     "FullGaussian",
     "Gaussian",
+    "IndependenceAccumulator",
     "IndependenceResult",
     "Laplacian",
     "Locations",
@@ -39,6 +42,7 @@ __all__ = [
     "datasets",
     "fsic",
     "hsic",
+    "independence_stream",
     "independence_test",
     "io",
     "nfsic",

@@ -2,13 +2,37 @@
 
 from typing import Literal
 
+from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._features._locations import Locations
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._single import DependenceResult, NFSICResult
 from fsic_fast._sources._dask import DaskSource
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 
-__all__ = ["nfsic"]
+__all__ = ["independence_test", "nfsic"]
+
+
+def independence_test(
+    x: Data, y: Data, *, nan_policy: NanPolicy = "raise", rng: Seed = None
+) -> DependenceResult:
+    """Run `fsic_fast.independence_test` on every row of Dask collections.
+
+    It runs on the current ``distributed`` client if there is one, and else on threads. The
+    collections are computed up to three times: for the lengths of partitions where those are
+    unknown, for a sample that fixes the bins, and to test.
+
+    Parameters
+    ----------
+    x, y : Dask array, frame or series
+        Paired as for `nfsic`.
+    nan_policy, rng
+        As for `fsic_fast.independence_test`. `rng` draws the sample.
+
+    Returns
+    -------
+    DependenceResult
+    """
+    return independence_test_on(DaskSource(x, y, nan_policy), rng)
 
 
 def nfsic(

@@ -33,15 +33,16 @@ The last three apply to Parquet and ``.npy`` files too.
 from collections.abc import Iterator
 from typing import Any, Literal
 
+from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._features._locations import Locations
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._single import DependenceResult, NFSICResult
 from fsic_fast._sources._file import FileSource
 from fsic_fast._sources._files._layout import TextOptions
 from fsic_fast._sources._files._reader import ColumnNames, FileReader
 from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
 
-__all__ = ["nfsic", "read_batches"]
+__all__ = ["independence_test", "nfsic", "read_batches"]
 
 
 def read_batches(
@@ -49,10 +50,47 @@ def read_batches(
 ) -> Iterator[tuple[Any, Any]]:
     """Yield the named columns as pairs of Arrow tables, about a million values at a time.
 
-    They suit `fsic_fast.nfsic_stream` and `fsic_fast.NFSICAccumulator`. Missing values
-    are null. The module's docstring lists the `text_options`.
+    They suit the streaming tests and the accumulators. Missing values are null.
+    The module's docstring lists the `text_options`.
     """
     return FileReader(path, TextOptions(**text_options)).batches(x, y)
+
+
+def independence_test(
+    path: FilePath,
+    x: ColumnNames,
+    y: ColumnNames,
+    *,
+    nan_policy: NanPolicy = "raise",
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    **text_options: Any,
+) -> DependenceResult:
+    """Run `fsic_fast.independence_test` on every row of a file, in constant memory.
+
+    The file is read twice: first for a sample from all over it, which fixes the bins, so that
+    its order does not matter. A file of up to 32,768 rows is read once, and tested in memory.
+
+    Parameters
+    ----------
+    path : path
+    x, y : str or sequence of str
+        The names of each side's columns.
+    progress : bool
+        Show a progress bar.
+    nan_policy, rng, workers
+        As for `fsic_fast.independence_test`. `rng` draws the sample.
+    **text_options
+        See the module's docstring.
+
+    Returns
+    -------
+    DependenceResult
+    """
+    source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
+    with source.naming_lines():
+        return independence_test_on(source, rng, workers)
 
 
 def nfsic(

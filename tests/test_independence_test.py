@@ -6,19 +6,19 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from fsic_fast._core._grids import cell_scores
+from fsic_fast._statistics._grids import _basis
+from fsic_fast._statistics._grids._combined import GridStatistic, combine
+from fsic_fast._statistics._grids._ladder import ladder
+from fsic_fast._statistics._grids._side import Side, stretched
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 from asv_benchmarks.validation.problems import NULLS, PROBLEMS
 from fsic_fast import independence_test
-from fsic_fast._core._grids import cell_scores
 from fsic_fast._features._ranks import ranked
 from fsic_fast._input._pair import as_pair
-from fsic_fast._statistics._grids import _basis
-from fsic_fast._statistics._grids._combined import GridStatistic, combine
-from fsic_fast._statistics._grids._ladder import ladder
-from fsic_fast._statistics._grids._side import Side, stretched
 
 from .helpers import assert_close, assert_size, problem
 

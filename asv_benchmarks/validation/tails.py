@@ -17,7 +17,6 @@ from threadpoolctl import threadpool_limits
 from fsic_fast._api._on_grids import GridPlanner
 from fsic_fast._core._cells import harmonic_tail
 from fsic_fast._core._permutations import random_orders
-from fsic_fast._nulls._independent_rows import DRIFT_SHARE
 from fsic_fast._sources._base import run_pass
 from fsic_fast._sources._memory import MemorySource
 from fsic_fast._statistics._grid import GridStatistic
@@ -29,9 +28,7 @@ ORDERS_PER_SAMPLE = 2000
 
 
 def _critical_value(alpha: float, entropy: float) -> float:
-    return optimize.brentq(
-        lambda value: harmonic_tail(value, entropy, DRIFT_SHARE) - np.log(alpha), 0, 40
-    )
+    return optimize.brentq(lambda value: harmonic_tail(value, entropy) - np.log(alpha), 0, 40)
 
 
 def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:

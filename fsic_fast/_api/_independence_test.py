@@ -20,7 +20,7 @@ def independence_test(
 ) -> DependenceResult:
     """Test whether x and y are dependent in any way, with nothing to choose.
 
-    It runs NFSIC on grids of locations at many scales, on the ranks of all rows, and
+    It runs NFSIC on grids of features at many scales, on the ranks of all rows, and
     combines the evidence. No increasing map of a column changes the result.
 
     Parameters
@@ -28,16 +28,16 @@ def independence_test(
     x, y : array_like, frame or sparse matrix
         Paired, independent observations, one in each row, of any width.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
-        None permutes small samples, and otherwise uses a closed form whose size is
-        measured down to α = 0.001, not proved. A ``PermutationMethod`` gives an exact
-        p-value for the same statistic.
+        None uses a closed form whose size is measured down to α = 1e-5, not proved. Where that
+        is conservative, it permutes: with rare values, or with several columns and under 100
+        rows. A ``PermutationMethod`` gives an exact p-value for the same statistic.
     nan_policy, rng, workers
         As for `nfsic`.
 
     Returns
     -------
     DependenceResult
-        Its statistic is minus the logarithm of the combined p-value, before calibration.
+        Its statistic is minus the logarithm of the harmonic mean of the cells' p-values.
 
     Examples
     --------

@@ -6,6 +6,7 @@ from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._features._bins import Bins, spread_rows
 from fsic_fast._features._principal import MAX_COMPONENTS
 from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
+from fsic_fast._input._columns import Rows
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._tables import Table
@@ -54,7 +55,7 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float) -> GridPlan:
         return CountPlan((x, y))
     depth = _depth(*(len(b.edges) + sum(map(len, b.schema.levels.values())) for b in (x, y)))
 
-    def series(bins: Bins, pair: Pair, table: Table, rows: slice) -> RankSeries:
+    def series(bins: Bins, pair: Pair, table: Table, rows: Rows) -> RankSeries:
         if len(bins.edges) > 1:
             return many_column_series(bins, bins.find(pair, table, rows), n_expected, depth)
         is_coarse = max(widths) > MAX_COMPONENTS

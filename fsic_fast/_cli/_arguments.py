@@ -5,11 +5,14 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-TEST_EXAMPLES = """examples:
+DETECT_EXAMPLES = """\
+  fsic-fast detect flights.csv --x hour month --y arr_delay --nan-policy omit
+"""
+TEST_EXAMPLES = """\
   fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
   fsic-fast test parquet_folder --x price --y sales --seed 1 --json --plot where.png
 """
-SCREEN_EXAMPLES = """examples:
+SCREEN_EXAMPLES = """\
   fsic-fast screen flights.csv --target arr_delay
   fsic-fast screen table.parquet --output pairs.csv
 """
@@ -20,30 +23,33 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="fsic-fast",
         description="Test whether columns of a file are dependent. Rows must be independent.",
-        epilog=TEST_EXAMPLES + SCREEN_EXAMPLES.partition("\n")[2],
+        epilog=f"examples:\n{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}",
         **STYLE,
     )
     parser.add_argument("--version", action="version", version=f"fsic-fast {version('fsic_fast')}")
     commands = parser.add_subparsers(dest="command", required=True)
 
     def command(name: str, purpose: str, usage: str) -> ArgumentParser:
+        usage = f"examples:\n{usage}"
         added = commands.add_parser(name, help=purpose, description=purpose, epilog=usage, **STYLE)
         added.add_argument("file", help="CSV or TSV (also .gz), Parquet file or folder, or .npy")
         added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
         _add_text_flags(added)
         return added
 
-    test = command("test", "test two sets of columns, in a file of any size", TEST_EXAMPLES)
-    test.add_argument("--x", nargs="+", required=True, metavar="COLUMN", help="one side")
-    test.add_argument("--y", nargs="+", required=True, metavar="COLUMN", help="the other side")
-    test.add_argument("--seed", type=int, metavar="N", help="makes the random split repeatable")
+    detect = command("detect", "tell whether two sets of columns are dependent", DETECT_EXAMPLES)
+    test = command("test", "run NFSIC, which also tells where they are dependent", TEST_EXAMPLES)
+    for each in (detect, test):
+        each.add_argument("--x", nargs="+", required=True, metavar="COLUMN", help="one side")
+        each.add_argument("--y", nargs="+", required=True, metavar="COLUMN", help="the other side")
+        each.add_argument("--seed", type=int, metavar="N", help="makes the result repeatable")
+        each.add_argument(
+            "--nan-policy",
+            choices=("raise", "omit"),
+            default="raise",
+            help="stop at a missing value (the default), or drop its row",
+        )
     test.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where the dependence is")
-    test.add_argument(
-        "--nan-policy",
-        choices=("raise", "omit"),
-        default="raise",
-        help="stop at a missing value (the default), or drop its row",
-    )
     screen = command("screen", "test all pairs of columns; reads the file whole", SCREEN_EXAMPLES)
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument("--output", type=Path, metavar="OUT.csv", help="write every pair")

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Sequence
 
 from fsic_fast import plot
+from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._api._pairwise import pairwise
 from fsic_fast._cli import _output
@@ -34,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(TextOptions)}
             reader = FileReader(options.file, TextOptions(**fields))
-            (_test if options.command == "test" else _screen)(reader, options)
+            {"detect": _detect, "test": _test, "screen": _screen}[options.command](reader, options)
         except KeyboardInterrupt:
             return INTERRUPTED
         except BrokenPipeError:
@@ -45,6 +46,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             print(f"fsic-fast: error: {error}", file=sys.stderr)
             return 1
     return 0
+
+
+def _detect(reader: FileReader, options: argparse.Namespace) -> None:
+    source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
+    with source.naming_lines():
+        result = independence_test_on(source, options.seed)
+    print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
 
 
 def _test(reader: FileReader, options: argparse.Namespace) -> None:

@@ -13,9 +13,13 @@ import numpy as np
 from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import NFSICResult, format_pvalue
+from fsic_fast._results._single import DependenceResult, NFSICResult, format_pvalue
 
 LISTED_PAIRS = 20
+
+
+def dependence_json(result: DependenceResult) -> str:
+    return json.dumps(dataclasses.asdict(result), allow_nan=False)
 
 
 def nfsic_json(result: NFSICResult) -> str:

@@ -232,19 +232,20 @@ cdef class Grid:
             values[j] = total * factor * inverse_roots[j] * inverse_roots[j]
 
 
-def harmonic_tail(double evidence, double entropy, double share):
+def harmonic_tail(double evidence, double entropy):
     """Return ln p for S = exp(`evidence`), by solving S = 1/p + drift(p).
 
     One cell alone gives S = 1/p. Many independent ones add a drift of `entropy` + ln(1/p), from
-    the quantiles of Landau's distribution. Cells that overlap add only a `share` of it, and
-    none at p = 1.
+    the quantiles of Landau's distribution. Cells overlap, and act like e times fewer
+    independent ones, so the entropy is lowered by 1. The drift fades to nothing at p = 1.
     """
     cdef double low = 0, high = evidence, middle, drift
     if evidence > 40:
         return -evidence
+    entropy = max(entropy - 1, 0)
     for _ in range(50):
         middle = (low + high) / 2
-        drift = share * sqrt(-expm1(-middle)) * (entropy + min(entropy, middle))
+        drift = sqrt(-expm1(-middle)) * (entropy + min(entropy, middle))
         if exp(middle) + drift < exp(evidence):
             low = middle
         else:

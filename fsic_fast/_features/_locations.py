@@ -9,7 +9,7 @@ from fsic_fast._features._kernel_base import Kernel, frozen_floats
 from fsic_fast._features._kernels import CallableKernel, KernelLike, as_kernel
 from fsic_fast._features._warped import WarpedGaussian
 from fsic_fast._input._convert import as_table
-from fsic_fast._input._schema import Schema, Subset
+from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._typing import Data, FilePath, Floats
 
@@ -115,12 +115,7 @@ class Locations:
             header[side] = {
                 # A user's callable or subclass can go into a pickle, but not into JSON.
                 "kernel": type(kernel).__name__ if kernel._is_built_in else kernel,
-                "width": schema.width,
-                "names": schema.names,
-                "dates": schema.dates,
-                "ordered": schema.ordered,
-                "subset": schema.subset and tuple(schema.subset),
-                "levels": {str(index): levels for index, levels in schema.levels.items()},
+                **schema.to_json(),
             }
             arrays |= {f"kernel_{side}.{key}": array for key, array in kernel._parameters.items()}
         return Record.create("Locations", header, arrays)
@@ -128,7 +123,7 @@ class Locations:
     @classmethod
     def _from_record(cls, record: Record) -> "Locations":
         kernels = [_read_kernel(record, side) for side in "xy"]
-        schemas = [_read_schema(record.header[side]) for side in "xy"]
+        schemas = [Schema.from_json(record.header[side]) for side in "xy"]
         return cls(record.arrays["v"], record.arrays["w"], *kernels)._with_schemas(*schemas)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -186,23 +181,6 @@ def _read_kernel(record: Record, side: str) -> Kernel:
         if name.startswith(prefix)
     }
     return Kernel._by_name[kind]._restore(parameters)
-
-
-def _read_schema(saved: dict[str, Any]) -> Schema:
-    width, names = int(saved["width"]), saved["names"] and tuple(map(str, saved["names"]))
-    levels = {int(index): tuple(map(str, labels)) for index, labels in saved["levels"].items()}
-    # Format version 1 has no ordered columns, and no subset.
-    dates, ordered = tuple(map(int, saved["dates"])), tuple(map(int, saved.get("ordered", ())))
-    are_levels = all(0 <= i < width and levels.get(i) for i in (*levels, *ordered))
-    if (names and len(names) != width) or not are_levels:
-        raise ValueError("the names or categories do not match the columns")
-    subset = None
-    if saved.get("subset"):
-        subset = Subset(int(saved["subset"][0]), tuple(map(int, saved["subset"][1])))
-        steps = np.diff([-1, *subset.columns, subset.full_width])
-        if len(subset.columns) != width or steps.min() < 1:
-            raise ValueError("the subset does not match the columns")
-    return Schema(width, names, levels, dates, ordered, subset)
 
 
 def _unpickle_locations(header: dict[str, Any], arrays: dict[str, Floats]) -> Locations:

@@ -1,10 +1,9 @@
 """Columns as ranks."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
 from scipy import sparse
 
 from fsic_fast._core._ranks import uniform_ranks
@@ -12,35 +11,23 @@ from fsic_fast._input._columns import Categories, Column, Numbers, to_float64
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import SparseTable
-from fsic_fast._input._tables import BLOCK_VALUES, ArrayTable, ColumnTable, Table, dense
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._input._tables import BLOCK_VALUES, ArrayTable, ColumnTable, Table
+from fsic_fast._typing import Floats
 
 
-@dataclass(frozen=True)
-class Ranks:
-    """The kept rows of one side, each number replaced by (average rank − ½)/n.
+def ranked(pair: Pair, table: Table) -> Table:
+    """Return the kept rows of one side, each number replaced by (average rank − ½)/n.
 
-    Indicators of categories stay 0 and 1. A sparse side stays sparse, so its `table`
-    holds each rank less `offsets`, the rank of zero in that column.
+    Indicators of categories stay 0 and 1. A sparse side stays sparse, so each of its ranks is
+    less the rank of zero in that column.
     """
-
-    table: Table
-    offsets: Floats
-
-    def lines(self, rows: slice, columns: Indices) -> Floats:
-        """Return the ranks of some rows, one line for each of `columns`."""
-        block = self.table.read(rows.start, rows.stop)
-        return np.asarray((dense(block[:, columns]) + self.offsets[columns]).T)
-
-
-def ranked(pair: Pair, table: Table, dtype: DTypeLike = np.float64) -> Ranks:
     side, n, schema = table.side, pair.n_samples, table.schema
     kept = pair.kept_rows() if len(pair.skipped) else slice(None)
 
     def rank(lines: Floats) -> Floats:
         if not np.isfinite(lines).all():
             pair.refuse_bad_value()
-        return uniform_ranks(lines).astype(dtype, copy=False)
+        return uniform_ranks(lines)
 
     def rank_column(column: Column) -> Column:
         if isinstance(column, Categories):
@@ -51,25 +38,25 @@ def ranked(pair: Pair, table: Table, dtype: DTypeLike = np.float64) -> Ranks:
 
     if isinstance(table, ColumnTable):
         columns = [rank_column(column) for column in table.columns]
-        return Ranks(ColumnTable(side, n, columns, schema), np.zeros(table.n_columns))
+        return ColumnTable(side, n, columns, schema)
     if isinstance(table, ArrayTable):
-        lines, step = np.empty((table.n_columns, n), dtype), max(1, BLOCK_VALUES // n)
+        lines, step = np.empty((table.n_columns, n)), max(1, BLOCK_VALUES // n)
         for start in range(0, len(lines), step):
             chunk = slice(start, start + step)
             lines[chunk] = rank(to_float64(table.values[kept, chunk]).T)
-        return Ranks(ArrayTable(side, lines.T, schema), np.zeros(table.n_columns))
+        return ArrayTable(side, lines.T, schema)
     matrix = sparse.csr_array(pair.take(table, kept), copy=True)
     filled = np.union1d(matrix.indices, [0])
     if len(filled) < table.n_columns // 4:
         # Hashed features leave most columns empty, and landmarks would hold them all.
         matrix, names = matrix[:, filled], tuple(f"{side}[{column}]" for column in filled)
         schema = Schema(len(filled), names)
-    offsets = _rank_stored_values(matrix)
-    return Ranks(SparseTable(side, matrix, schema), offsets)
+    _rank_stored_values(matrix)
+    return SparseTable(side, matrix, schema)
 
 
-def _rank_stored_values(matrix: "sparse.csr_array[Any]") -> Floats:
-    """Rank in place, relative to the rank of zero, and return that for each column."""
+def _rank_stored_values(matrix: "sparse.csr_array[Any]") -> None:
+    """Rank in place, relative to the rank of zero in each column."""
     matrix.eliminate_zeros()
     (n, d), columns, values = matrix.shape, matrix.indices, matrix.data
     order = np.lexsort((values, columns))
@@ -84,10 +71,9 @@ def _rank_stored_values(matrix: "sparse.csr_array[Any]") -> Floats:
     zeros, offsets = n - counts, (negatives + (n - counts) / 2) / n
     within = middles - (np.cumsum(counts) - counts)[columns]
     matrix.data[order] = (within + (values > 0) * zeros[columns]) / n - offsets[columns]
-    return np.asarray(offsets)
 
 
 def ranked_pair(pair: Pair) -> Pair:
     """Return a pair of ranks, up to a shift of each column."""
-    left, right = ranked(pair, pair.x).table, ranked(pair, pair.y).table
+    left, right = ranked(pair, pair.x), ranked(pair, pair.y)
     return Pair(left, right, pair.skipped[:0], pair.n_omitted)

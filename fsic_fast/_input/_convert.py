@@ -24,7 +24,7 @@ from fsic_fast._typing import Data
 
 
 def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
-    """Wrap one side. With `expected`, code it as the locations' data was coded."""
+    """Wrap one side. With `expected`, code it as the plan's sample was coded."""
     if expected and expected.subset:
         stored = values if sparse.issparse(values) else sparse.csr_array(as_matrix(values, side))
         matrix = as_csr(stored, side)
@@ -67,7 +67,7 @@ def _from_sparse(values: Data, side: str, expected: Schema | None) -> Table:
     matrix = as_csr(values, side)
     _check_width(side, matrix.shape[1], expected)
     if expected and expected.levels:
-        raise TypeError(f"{side} holds numbers, but the locations were made for categories")
+        raise TypeError(f"{side} holds numbers, but the test was set up for categories")
     return SparseTable(side, matrix, expected or Schema(matrix.shape[1]))
 
 
@@ -127,13 +127,15 @@ def _from_matrix(
 
 def _check_width(side: str, width: int, expected: Schema | None) -> None:
     if expected and width != expected.width:
-        raise ValueError(f"{side} has {width} columns, but the locations have {expected.width}")
+        raise ValueError(
+            f"{side} has {width} columns, but the test was set up for {expected.width}"
+        )
 
 
 def _check_names(side: str, names: tuple[str, ...] | None, expected: Schema | None) -> None:
     if names and expected and expected.names and sorted(names) != sorted(expected.names):
         raise ValueError(
-            f"{side} has columns {list(names)}, but the locations have {list(expected.names)}"
+            f"{side} has columns {list(names)}, but the test was set up for {list(expected.names)}"
         )
 
 

@@ -87,21 +87,21 @@ def _is_numeral(text: str) -> bool:
 
 
 def conform(column: Column, expected: Schema, index: int, n_rows: int, label: str) -> Column:
-    """Check a column against the one that the locations know. One that is all missing fits any."""
+    """Check a column against the one that the plan knows. One that is all missing fits any."""
     levels = expected.levels.get(index)
     if isinstance(column, Numbers):
         if levels is None:
             return column
         if np.isnan(column.read(slice(None))).all():
             return Categories(np.full(n_rows, -1, dtype=np.int32), [])
-        raise TypeError(f"{label} holds numbers, but the locations were made for categories")
+        raise TypeError(f"{label} holds numbers, but the test was set up for categories")
     is_empty = column.codes.max(initial=-1) < 0
     if levels is None:
         if is_empty:
             return Numbers(np.full(n_rows, np.nan).__getitem__)
-        raise TypeError(f"{label} holds categories, but the locations were made for numbers")
+        raise TypeError(f"{label} holds categories, but the test was set up for numbers")
     if not is_empty and set(levels).isdisjoint(column.levels):
-        warn(f"{label} has none of the labels that the locations know, such as {levels[0]!r:.60}")
+        warn(f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}")
     elif index in expected.ordered and not column.is_ordered:
         used = (column.levels[code] for code in np.flatnonzero(level_counts(column)))
         for unknown in sorted(set(used).difference(levels))[:1]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from fsic_fast._input._convert import as_table
 from fsic_fast._input._frames import warn_if_indexes_disagree
+from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import Table, rows_within
@@ -119,6 +120,18 @@ class Pair:
         )
 
 
+def coded_apart(with_x: Pair, with_y: Pair) -> tuple[Table, Table]:
+    """Return a sample's x and y, with labels that do not mark the same rows.
+
+    A label that is kept for being in the sample marks the sample's rows. If both sides keep only
+    some labels, the shared mark would look like dependence. So each then looks at every other row.
+    """
+    x, y = with_x.x, with_y.y
+    if not all(MAX_LEVELS in map(len, table.schema.levels.values()) for table in (x, y)):
+        return x, y
+    return x.coded_on(with_x.kept_rows()[::2]), y.coded_on(with_y.kept_rows()[1::2])
+
+
 def check_equal_rows(n_x: int, n_y: int) -> None:
     if n_x != n_y:
         raise ValueError(
@@ -161,3 +174,15 @@ def as_pair(
                 raise ValueError(f"{column} of {table.side} is missing in every row")
     check_enough_rows(pair.n_samples, pair.n_omitted)
     return pair
+
+
+def as_one_side(values: Data, side: str, nan_policy: NanPolicy) -> Pair:
+    """Pair a sample of one side with itself, so that it is read and checked as any rows are."""
+    table = as_table(values, side)
+    missing = table.missing_rows() if nan_policy == "omit" else _NO_ROWS
+    if table.n_rows - len(missing) < MIN_ROWS:
+        raise ValueError(
+            f"the sample of {side} has {table.n_rows - len(missing)} complete rows; "
+            f"at least {MIN_ROWS} are needed, and a few thousand are best"
+        )
+    return Pair(table, table, missing, len(missing))

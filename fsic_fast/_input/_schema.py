@@ -27,7 +27,7 @@ class Schema:
 
     A text column becomes one indicator for each of its `levels`; any other value
     is zero in all of them. In an `ordered` column they say "at least this level", so
-    that near levels are alike and yet all are told apart. Locations keep their schema,
+    that near levels are alike and yet all are told apart. A plan keeps its schema,
     so that every later batch is coded in the same way.
     """
 
@@ -107,3 +107,30 @@ class Schema:
         wide[..., self.subset.columns] = values
         wide.flags.writeable = False
         return wide
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "width": self.width,
+            "names": self.names,
+            "dates": self.dates,
+            "ordered": self.ordered,
+            "subset": self.subset and tuple(self.subset),
+            "levels": {str(index): levels for index, levels in self.levels.items()},
+        }
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Schema":
+        width, names = int(saved["width"]), saved["names"] and tuple(map(str, saved["names"]))
+        levels = {int(index): tuple(map(str, labels)) for index, labels in saved["levels"].items()}
+        # Format version 1 has no ordered columns, and no subset.
+        dates, ordered = tuple(map(int, saved["dates"])), tuple(map(int, saved.get("ordered", ())))
+        are_levels = all(0 <= i < width and levels.get(i) for i in (*levels, *ordered))
+        if (names and len(names) != width) or not are_levels:
+            raise ValueError("the names or categories do not match the columns")
+        subset = None
+        if saved.get("subset"):
+            subset = Subset(int(saved["subset"][0]), tuple(map(int, saved["subset"][1])))
+            steps = np.diff([-1, *subset.columns, subset.full_width])
+            if len(subset.columns) != width or steps.min() < 1:
+                raise ValueError("the subset does not match the columns")
+        return cls(width, names, levels, dates, ordered, subset)

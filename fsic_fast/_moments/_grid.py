@@ -1,12 +1,12 @@
 """What the tests on grids need of the rows, whichever sums held it."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from fsic_fast._features._bins import Bins
 from fsic_fast._features._groups import Groups
 from fsic_fast._input._pair import Pair
-from fsic_fast._moments._plan import Mergeable, Plan
+from fsic_fast._moments._plan import Plan
 from fsic_fast._typing import Floats, Orders
 
 
@@ -42,11 +42,14 @@ class GridSummary(NamedTuple):
     permuted: Permuted | None
 
 
-class GridPlan(Plan[Mergeable], Protocol):
+class GridPlan(Plan[Any], Protocol):
     @property
     def bins(self) -> tuple[Bins, Bins]: ...
 
-    def summarise(self, sums: Mergeable, rows: Pair | None) -> GridSummary: ...
+    def empty(self) -> Any:
+        """Return the sums of no rows."""
 
-    def drift(self, sums: Mergeable) -> float:
+    def summarise(self, sums: Any, rows: Pair | None) -> GridSummary: ...
+
+    def drift(self, sums: Any) -> float:
         """Return how far any column's mean score is from the sample's, in standard deviations."""

@@ -44,8 +44,8 @@ class SeriesPlan:
         return [series.evaluate(bins.find(pair, table, rows)) for bins, series, table in sides]
 
     def empty(self) -> SeriesMoments:
-        sides = [_scatters(np.zeros((s.n_tested, 1), np.float32), s.groups) for s in self.series]
-        return CrossMoments(0, *sides, np.zeros([series.n_tested for series in self.series]))
+        x, y = (_scatters(np.zeros((s.n_tested, 1), np.float32), s.groups) for s in self.series)
+        return CrossMoments(0, x, y, np.zeros([series.n_tested for series in self.series]))
 
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesMoments:
         """Blocks depend on the plan alone, and merge in order, so threads change no bit."""

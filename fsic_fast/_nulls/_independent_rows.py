@@ -32,8 +32,6 @@ SAMPLE_COVARIANCE_ROWS = 5
 BULK_SHARE, BULK_PVALUE = 0.2, 0.15
 # HSIC's weighted χ² keeps this many eigenvalues of each side apart.
 LEADING_EIGENVALUES = 24
-# A grid's cells overlap, so their harmonic mean drifts by this share of what independent ones do.
-DRIFT_SHARE = 0.9
 
 
 class NFSICNull(Null[NFSIC]):
@@ -161,4 +159,4 @@ class GridNull(Null[GridStatistic]):
         )
 
     def asymptotic_tail(self) -> float:
-        return harmonic_tail(self.statistic.value, self.statistic.grid.entropy, DRIFT_SHARE)
+        return harmonic_tail(self.statistic.value, self.statistic.grid.entropy)

@@ -1,15 +1,14 @@
 """What every source of rows offers, and the one driver that runs a test on any of them."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
 
 from fsic_fast._input._batches import Batch
-from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_rng
-from fsic_fast._input._pair import Pair, check_enough_rows
+from fsic_fast._input._pair import Pair, check_enough_rows, coded_apart
 from fsic_fast._moments._plan import Plan, Sums
 from fsic_fast._typing import Indices, Seed
 
@@ -82,18 +81,11 @@ def run_pass(
     if isinstance(plan, Planner):
         planner, rng = plan, check_rng(rng)
         draw = source.draw(rng, for_training=planner.trains)
+        if draw.n_others and not planner.trains:
+            x, y = coded_apart(draw.pair, draw.pair)
+            draw.pair = replace(draw.pair, x=x, y=y)
         plan = planner.fit(draw, rng, n_threads)
-        if planner.trains or (draw.n_others and _marks_its_sample(plan)):
-            held_out = draw
-        source = draw.others if held_out else draw.everything
+        held_out, source = (draw, draw.others) if planner.trains else (None, draw.everything)
     tally = source.fold(plan, n_threads)
     check_enough_rows(tally.sums.n_samples, tally.n_omitted)
     return Run(plan, tally, held_out)
-
-
-def _marks_its_sample(plan: Plan[Any]) -> bool:
-    """Labels that were kept for being common in a sample mark the sample's rows.
-
-    If both sides keep only some of their labels, the shared mark would look like dependence.
-    """
-    return all(MAX_LEVELS in map(len, schema.levels.values()) for schema in plan.schemas)

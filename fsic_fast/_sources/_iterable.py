@@ -48,6 +48,11 @@ class IterableSource(BatchedSource):
         (x, y), count, later = _read_ahead(self._batches, self._n_train if for_training else None)
         if later is None and not for_training:
             return MemorySource(x, y, self.nan_policy).draw(rng, for_training=False)
+        if x.shape[0] < count + MIN_ROWS:
+            raise ValueError(
+                f"the stream has {x.shape[0]} rows; {count} are needed to choose locations, "
+                f"and at least {MIN_ROWS} more to test"
+            )
         first, following = (x[:count], y[:count]), (x[count:], y[count:])
         pair = as_pair(*first, self.nan_policy)
         rows = pair.draw_rows(most_training_rows(pair.n_columns), rng) if for_training else None
@@ -85,10 +90,7 @@ def _read_ahead(
             later = itertools.chain([(x[len(rows) :], y[len(rows) :])], batches)
             break
     n_train = n_train or max(n_held // 2, MIN_ROWS)
-    if n_held < n_train + MIN_ROWS:
-        raise ValueError(
-            f"the stream has {n_held} rows; {n_train} are needed to choose locations, "
-            f"and at least {MIN_ROWS} more to test"
-        )
+    if not held:
+        raise ValueError(f"the stream has 0 rows; a test needs at least {MIN_ROWS}")
     left, right = zip(*held, strict=True)
     return (join_rows(left), join_rows(right)), n_train, later

@@ -4,7 +4,7 @@ import numpy as np
 
 from fsic_fast._features._maps import FeatureRows, ProjectedFeatures
 from fsic_fast._features._whitening import principal_whitener
-from fsic_fast._moments._cross import CrossMoments, cross_moments
+from fsic_fast._moments._cross import CrossMoments, Scatter, cross_moments
 from fsic_fast._statistics._base import PermutedValues, Permuter, Statistic, product_work
 from fsic_fast._typing import Floats, Orders
 
@@ -15,7 +15,7 @@ CANONICAL_CUTOFF = 1e-9
 class CanonicalCorrelation(Statistic):
     """The largest singular value of AᵀB, for features A and B made orthonormal."""
 
-    def __init__(self, moments: CrossMoments, rows: FeatureRows) -> None:
+    def __init__(self, moments: CrossMoments[Scatter], rows: FeatureRows) -> None:
         self.n_samples, self.constant_sides = moments.n_samples, moments.constant_sides()
         if self.constant_sides:
             return

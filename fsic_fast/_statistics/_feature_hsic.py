@@ -17,7 +17,9 @@ from fsic_fast._statistics._hsic import (
 from fsic_fast._typing import Floats
 
 
-def feature_hsic(moments: CrossMoments, rows: FeatureRows, rng: np.random.Generator) -> HSIC:
+def feature_hsic(
+    moments: CrossMoments[Scatter], rows: FeatureRows, rng: np.random.Generator
+) -> HSIC:
     pair, constant = rows.pair, moments.constant_sides()
 
     def summary(table: Table, features: Features, scatter: Scatter) -> GramSummary:

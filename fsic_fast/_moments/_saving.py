@@ -1,0 +1,133 @@
+"""A grid's plan and sums as named arrays.
+
+The features are saved, and not the rule that made them, so that a later release can add rows
+to a saved accumulator. Whatever a compiled loop uses as an index is checked on the way in.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._archive import Record
+from fsic_fast._core._bins import MAX_BINS
+from fsic_fast._features._bins import N_HASHED_SUMS, Bins
+from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._series import RankSeries
+from fsic_fast._input._options import check_count
+from fsic_fast._input._schema import Schema
+from fsic_fast._moments._counts import CountPlan, PairCounts
+from fsic_fast._moments._cross import CrossMoments, GroupScatters, Scatter
+from fsic_fast._moments._grid import GridPlan
+from fsic_fast._moments._series import SeriesMoments, SeriesPlan
+from fsic_fast._typing import Floats, Indices
+
+SERIES_FIELDS = ("sources", "values", "projection", "n_squares", "factors")
+
+
+def plan_record(plan: GridPlan) -> Record:
+    arrays: dict[str, Any] = {}
+    for side, bins in zip("xy", plan.bins, strict=True):
+        arrays |= {f"{side}.edges": bins.edges, f"{side}.counts": bins.counts}
+        arrays |= {} if bins.kept is None else {f"{side}.kept": bins.kept}
+    for side, series in zip("xy", plan.series, strict=True) if isinstance(plan, SeriesPlan) else ():
+        arrays |= {f"{side}.{name}": getattr(series, name) for name in SERIES_FIELDS}
+        arrays[f"{side}.groups"] = series.groups.table
+    header = {side: schema.to_json() for side, schema in zip("xy", plan.schemas, strict=True)}
+    return Record(header, {name: np.asarray(array, float) for name, array in arrays.items()})
+
+
+def read_plan(record: Record) -> GridPlan:
+    x, y = _read_bins(record, "x"), _read_bins(record, "y")
+    if "x.groups" in record.arrays:
+        return SeriesPlan((x, y), (_read_series(record, "x", x), _read_series(record, "y", y)))
+    _require(len(x.edges) == len(y.edges) == 1, "features are missing")
+    return CountPlan((x, y))
+
+
+def sums_arrays(sums: PairCounts | SeriesMoments) -> dict[str, Floats]:
+    if isinstance(sums, PairCounts):
+        return {"table": sums.table}
+    arrays = {"cross": sums.cross}
+    for side, own in (("x", sums.x), ("y", sums.y)):
+        parts = [np.append(np.vstack([s.squares, s.cubes]), s.fourths) for s in own.scatters]
+        arrays[f"{side}.powers"] = np.vstack([own.centre, own.powers])
+        arrays[f"{side}.scatters"] = np.concatenate([np.empty(0), *parts])
+    return arrays
+
+
+def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesMoments:
+    empty, arrays = plan.empty(), record.arrays
+    n = check_count("n_samples", record.header["n_samples"], 0)
+    for name, zeros in sums_arrays(empty).items():
+        is_sound = arrays[name].shape == zeros.shape and np.isfinite(arrays[name]).all()
+        _require(is_sound, "sums do not match its bins")
+    if isinstance(empty, PairCounts):
+        _require(arrays["table"].min() >= 0 and arrays["table"].sum() == n, "counts do not add up")
+        return PairCounts(arrays["table"], n)
+
+    def read_side(side: str, ranges: tuple[slice, ...]) -> GroupScatters:
+        powers, rest, scatters = arrays[f"{side}.powers"], arrays[f"{side}.scatters"], []
+        for part in ranges:
+            size = part.stop - part.start
+            matrix, (fourths,), rest = np.split(rest, [size * (size + 1), size * (size + 1) + 1])
+            *squares, cubes = matrix.reshape(-1, size)
+            scatters.append(Scatter(powers[0, part], np.array(squares), cubes, float(fourths)))
+        return GroupScatters(powers[0], powers[1:], tuple(scatters), ranges)
+
+    x, y = read_side("x", empty.x.ranges), read_side("y", empty.y.ranges)
+    return CrossMoments(n, x, y, arrays["cross"])
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"its {fault}")
+
+
+def _are_indices(values: Floats, limit: float | Floats | Indices) -> bool:
+    return bool(((values >= 0) & (values < limit) & (values == np.floor(values))).all())
+
+
+def _read_bins(record: Record, side: str) -> Bins:
+    schema, kept = Schema.from_json(record.header[side]), record.arrays.get(f"{side}.kept")
+    edges, counts = (
+        np.ascontiguousarray(record.arrays[f"{side}.{k}"]) for k in ("edges", "counts")
+    )
+    width, n_bins = counts.shape
+    _require(
+        width == len(edges) == (schema.width if kept is None else len(kept) + N_HASHED_SUMS)
+        and n_bins <= edges.shape[1] <= MAX_BINS
+        and (edges[:, 1:] >= edges[:, :-1]).all()
+        and (edges[:, n_bins - 1] == np.inf).all()
+        and _are_indices(counts, np.inf)
+        and (kept is None or _are_indices(kept, schema.width)),
+        "bins do not match its columns",
+    )
+    return Bins(schema, edges, counts, None if kept is None else kept.astype(np.int64))
+
+
+def _read_series(record: Record, side: str, bins: Bins) -> RankSeries:
+    sources, values, projection, n_squares, factors = (
+        record.arrays[f"{side}.{name}"] for name in SERIES_FIELDS
+    )
+    table = np.ascontiguousarray(record.arrays[f"{side}.groups"])
+    first_product = len(projection) + 1 + len(sources)
+    _require(
+        _are_indices(sources, len(bins.edges))
+        and values.shape == (len(sources), bins.counts.shape[1])
+        and np.isfinite(values.sum() + projection.sum() + table.sum())
+        and factors.shape[1:] == (2,)
+        and _are_indices(factors, first_product + np.arange(len(factors))[:, None])
+        and len(table) == 7
+        and _are_indices(table[0], table[1])
+        and _are_indices(table[1], first_product + len(factors) + 1)
+        and _are_indices(table[2], len(Kind)),
+        "features do not match its bins",
+    )
+    return RankSeries(
+        sources.astype(np.int64),
+        values.astype(np.float32, order="C"),
+        projection.astype(np.float32),
+        int(n_squares),
+        factors.astype(np.int64, order="C"),
+        Groups(table),
+    )
