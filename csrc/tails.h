@@ -58,12 +58,15 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
         const vec kurtosis =
             per_row * (OF_X(FSIC_KURTOSIS) * OF_Y(FSIC_KURTOSIS) - 6) - skew * skew;
 
-        /* This t matches the Cornish-Fisher expansion in both. The kurtosis enters as
-         * kurtosis (z^2 - 3) / 4, which turns into a count's z sqrt(kurtosis) far out. For normal
-         * features it is negative, and gives nearly Student's t. No count falls below t = -1.
+        /* This t matches the Cornish-Fisher expansion in both, where the kurtosis enters as
+         * kurtosis (z^2 - 3) / 4; with 3, samples of 20 to 40 rows were conservative, so it is 2.
+         * Far out, a positive one turns into a count's z sqrt(kurtosis).
+         * A negative one gives nearly Student's t, but must not undo the skewness of a rare
+         * count. No count falls below t = -1.
          */
-        const vec far_out = z * square_root(larger_of(kurtosis, splat(0)));
-        const vec t = larger_of(skew * z + kurtosis * (z * z - 3) / (4 + far_out), splat(-0.9));
+        const vec far_out = z * choose(MASK(kurtosis > splat(0)), square_root(absolute(kurtosis)),
+                                       4 * larger_of(skew, splat(0)));
+        const vec t = larger_of(skew * z + kurtosis * (z * z - 2) / (4 + far_out), splat(-0.9));
         const vec score = z * square_root(signed_deviance_share(t));
         store(out + i, smaller_of(ln_2 + log_normal_tail(score), splat(0)));
     }

@@ -105,6 +105,25 @@ static void dump_the_others(void)
     dump_sums(24);
     fsic_tested.cell_scores(pool[0], pool[1], pool[2], pool[3], pool[4], 80, sums);
     dump_sums(80);
+    fsic_tested.single_tails(pool[0], pool[1], 1, pool[2], 96, 50, 80, sums);
+    dump_sums(80);
+    fsic_tested.group_tails(pool[0], pool[1], 1, pool[2], 96, 50, 80, sums);
+    dump_sums(80);
+    sums[0] = fsic_tested.weighted_inverses(pool[0], pool[1], 0.1, 96);
+    dump_sums(1);
+    double edges[256];
+    uint8_t bins[ROWS];
+    for (int width = 2; width <= 256; width *= 2) {
+        for (int i = 0; i < width; i++)
+            edges[i] = 0.25 + (i + 1.0) / width;
+        sums[ROWS] = fsic_tested.find_bins((char *)pool[0], 24, ROWS, edges, width, bins);
+        for (int r = 0; r < ROWS; r++)
+            sums[r] = bins[r];
+        dump_sums(ROWS + 1);
+    }
+    memcpy(narrow_out, narrow, sizeof narrow);
+    fsic_tested.centre_line(narrow_out, ROWS, sums);
+    dump_sums(4);
     fsic_tested.fit_column(narrow, present, present, 80, narrow_out, &fit);
     fsic_tested.cross_columns(narrow_out, narrow + 999, 80, products);
     dump(fit.leverage_squares, 1, 0, FSIC_DEPTH);

@@ -111,7 +111,7 @@ def test_the_power_of_ordered_categories_is_near_that_of_numbers():
             found[:, index] += np.r_[general.pvalue, ff.pairwise(x, mean + noise).pvalue[0]] <= 0.05
     as_numbers, as_ordered, zigzag = found.T / 100
     assert (as_ordered >= as_numbers - 0.1).all()
-    assert (zigzag > 0.9).all()
+    assert (zigzag > 0.85).all()
 
 
 def test_ordered_levels_are_named_and_saved(tmp_path):

@@ -184,5 +184,10 @@ def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path, frame):
         marker = tmp_path / "killed"
         fatal = lazy_x.map_blocks(die_once, str(marker), meta=x[:0])
         result = ff.dask.nfsic(fatal, lazy_y, locations=locations)
+        assert int(marker.read_text()) != os.getpid()
+        marker.unlink()
+        general = ff.dask.independence_test(fatal, lazy_y, rng=0)
     assert int(marker.read_text()) != os.getpid()
+    assert general.n_samples == 60_000
+    assert general.statistic == ff.dask.independence_test(lazy_x, lazy_y, rng=0).statistic
     assert_same_estimates(result, ff.nfsic(x, y, locations=locations))

@@ -1,5 +1,6 @@
 """Inputs that break other tools, for every test with its default settings."""
 
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -91,8 +92,13 @@ def with_threads_started(call):
         return call(), None
 
     def watch():
-        before = set(threads.iterdir())
-        return call(), len(set(threads.iterdir()) - before)
+        # Python's own threads end with the call, so they are noted as they run.
+        before, seen = set(threads.iterdir()), set()
+        threading.setprofile(lambda *_: seen.add(threading.get_ident()))
+        try:
+            return call(), len(set(threads.iterdir()) - before) + len(seen)
+        finally:
+            threading.setprofile(None)
 
     # OpenMP keeps a pool for each calling thread, so a new thread starts with none.
     with ThreadPoolExecutor(1) as pool:

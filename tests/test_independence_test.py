@@ -6,93 +6,177 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
-from fsic_fast._core._grids import cell_scores
-from fsic_fast._statistics._grids import _basis
-from fsic_fast._statistics._grids._combined import GridStatistic, combine
-from fsic_fast._statistics._grids._ladder import ladder
-from fsic_fast._statistics._grids._side import Side, stretched
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import sparse, special, stats
+from scipy import sparse, stats
 
+from asv_benchmarks.validation import tails
 from asv_benchmarks.validation.problems import NULLS, PROBLEMS
 from fsic_fast import independence_test
-from fsic_fast._features._ranks import ranked
-from fsic_fast._input._pair import as_pair
+from fsic_fast._api._on_grids import GridPlanner
+from fsic_fast._core._bins import cut, find_bins
+from fsic_fast._core._shapes import shapes
+from fsic_fast._features._groups import Kind
+from fsic_fast._moments import _series
+from fsic_fast._sources._base import run_pass
+from fsic_fast._sources._memory import MemorySource
+from fsic_fast._statistics._grid import SAME_KIND_BONUS, GridStatistic
 
+from . import grid_reference as plain
 from .helpers import assert_close, assert_size, problem
 
 
-def combined_null(x, y):
-    pair, rng = as_pair(x, y, "raise"), np.random.default_rng(0)
-    return GridStatistic(
-        *(Side(ranked(pair, table, np.float32), rng, 1) for table in (pair.x, pair.y))
-    )
+def run_grid(x, y):
+    run = run_pass(MemorySource(x, y, "raise"), GridPlanner(), 0, 1)
+    return run, GridStatistic(run.plan.summarise(run.tally.sums, run.tally.rows), len(x))
+
+
+def cell_tails(statistic):
+    """Return each cell's statistic, p-value and weight."""
+    x, y, summary = statistic.x, statistic.y, statistic.summary
+    is_alike = summary.x.groups.kinds[x.groups, None] == summary.y.groups.kinds[y.groups]
+    weights = np.outer(x.weights, y.weights) * np.where(is_alike, SAME_KIND_BONUS, 1)
+    values, evidence = statistic.grid.cells(summary.covariances)
+    return values, weights / weights.sum() / np.exp(evidence), weights
+
+
+def members(features, groups, side):
+    return [features[groups.starts[index] : groups.stops[index]] for index in side.groups]
+
+
+@given(
+    st.lists(st.floats(allow_nan=False, allow_infinity=False) | st.integers(0, 3), min_size=1),
+    st.integers(1, 12),
+    st.sampled_from([2, 7, 96, 224]),
+)
+def test_bins_match_a_sorted_search(values, n_copies, n_even):
+    sample = np.sort(np.outer(values, np.linspace(0.5, 1, n_copies)), axis=None)
+    edges, counts = cut(sample[None], n_even, 256)
+    bins = find_bins(sample[::-1, None], edges)[0, ::-1]
+    assert bins.tolist() == np.searchsorted(edges[0], sample, side="right").tolist()
+    assert counts[0].tolist() == np.bincount(bins, minlength=256).tolist()
+    assert counts[0, 0] == 0
+    # A value that fills two even bins shares its bin with no other.
+    for value in sample[
+        stats.rankdata(sample, "max") - stats.rankdata(sample, "min") > 3 + 2 * len(sample) / n_even
+    ]:
+        assert np.all(sample[bins == bins[np.argmax(sample == value)]] == value)
+
+
+def test_bins_are_finer_in_the_tails():
+    counts = cut(np.arange(16384.0)[None], 128, 256)[1][0]
+    assert counts[:10].tolist() == [0, 1, 1, 2, 4, 8, 16, 32, 64, 128]
+    assert counts[counts > 0].tolist() == counts[counts > 0][::-1].tolist()
+
+
+def test_shapes_match_numerical_integration():
+    values = np.random.default_rng(0).geometric(0.15, 400)
+    _, bins, counts = np.unique(values, return_inverse=True, return_counts=True)
+    expected = plain.column_features(values, 30, 12, 2)
+    actual = shapes(counts[None] * 1.0, 30, 12, 2)[0][:, bins]
+    assert_close(actual[:32], expected[:32], 1e-9)
+    assert_close(actual[32:], expected[32:], 5e-3)  # the quadrature meets their corners
+
+
+@pytest.mark.parametrize("decimals", [9, 0])
+def test_one_pair_matches_plain_numpy(decimals):
+    x, y = (side[:, 0].round(decimals) for side in problem(90, 1, strength=0.4)[:2])
+    statistic, n_values = run_grid(x, y)[1], [len(set(x)), len(set(y))]
+    values, pvalues, weights = cell_tails(statistic)
+    left = members(plain.column_features(x, 13), statistic.summary.x.groups, statistic.x)
+    right = members(plain.column_features(y, 13), statistic.summary.y.groups, statistic.y)
+    assert_close(values, [[plain.cell_statistic(a, b) for b in right] for a in left], 1e-5)
+    singles = [[plain.single_tail(a[0], b[0], n_values) for b in right[:4]] for a in left[:4]]
+    np.testing.assert_allclose(pvalues[:4, :4], singles, rtol=5e-3)
+    assert independence_test(x, y).pvalue == pytest.approx(plain.harmonic_pvalue(pvalues, weights))
+
+
+def test_several_columns_match_plain_numpy():
+    x, y, _ = problem(90, 3, 2)
+    statistic = run_grid(x, y)[1]
+    values = cell_tails(statistic)[0]
+
+    def features(columns):
+        own = np.array([plain.column_features(column, 2) for column in columns.T])
+        pairs = [a * b for a, b in itertools.combinations(own[:, 2], 2)]
+        return {
+            Kind.SCORES: own[:, 0],
+            Kind.COMPONENTS: np.linalg.svd(own[:, 0], full_matrices=False)[2],
+            Kind.RADIUS: own[:, 1].sum(axis=0, keepdims=True),
+            Kind.QUADRATIC: np.vstack([own[:, 3], pairs]),
+        }
+
+    def last(kind, groups, side):
+        return np.flatnonzero(groups.kinds[side.groups] == kind)[-1]
+
+    for (kind_x, a), (kind_y, b) in itertools.product(features(x).items(), features(y).items()):
+        i = last(kind_x, statistic.summary.x.groups, statistic.x)
+        j = last(kind_y, statistic.summary.y.groups, statistic.y)
+        assert values[i, j] == pytest.approx(plain.cell_statistic(a, b), rel=1e-3, abs=1e-4)
+
+
+def test_labels_give_pearsons_chi_squared():
+    rng = np.random.default_rng(0)
+    x, y = rng.choice(list("abcd"), 20_000, p=[0.1, 0.2, 0.3, 0.4]), rng.choice(list("xyz"), 20_000)
+    y[:200][x[:200] == "a"] = "x"
+    expected = stats.chi2_contingency(pd.crosstab(x, y))
+    values, pvalues, _ = cell_tails(run_grid(x, y)[1])
+    assert values[-1, -1] == pytest.approx(expected.statistic * 19_999 / 20_000)
+    assert pvalues[-1, -1] == pytest.approx(expected.pvalue, rel=0.03)
 
 
 @pytest.mark.parametrize("dx", [1, 3, 6])
-def test_exact_moments_and_pvalue_match_enumeration(dx):
-    x, y, _ = problem(7, dx, 2)
-    null, orders = combined_null(x, y), np.array(list(itertools.permutations(range(7))), np.int32)
-    for family in null.families:
-        statistics = family.permuted()(orders)
-        assert_close(statistics[0], family.observed, 1e-4)
-        assert_close(statistics.mean(axis=0), family.means, 1e-5)
-        assert_close(statistics.var(axis=0), family.variances, 1e-4)
-    values = null.permuter().prepare(1)(orders)
-    exact = independence_test(x, y, method=stats.PermutationMethod(np.inf), rng=0)
-    assert exact.pvalue == pytest.approx(np.mean(values >= values[0] - 1e-9), abs=2 / 5040)
+def test_exact_means_and_pvalue_match_enumeration(dx):
+    x, y, _ = problem(6, dx, min(dx, 2))
+    statistic, orders = run_grid(x, y)[1], np.array(list(itertools.permutations(range(6))))
+    cells = [statistic.grid.cells(c)[0] for c in statistic.summary.permuted.prepare()(orders)]
+    assert_close(np.mean(cells, axis=0), np.outer(statistic.x.ranks, statistic.y.ranks), 1e-5)
+    values = np.array([run_grid(x, y[order])[1].value for order in orders])
+    exact = independence_test(x, y, method=stats.PermutationMethod(np.inf))
+    assert exact.pvalue == pytest.approx(np.mean(values >= values[0] - 1e-5), abs=2 / 720)
 
 
-@pytest.mark.parametrize("dx", [1, 3])
-def test_permuting_features_equals_permuting_rows(dx):
-    x, y, _ = problem(300, dx, 4 - dx)
-    order = np.random.default_rng(0).permutation(300).astype(np.int32)
-    ladder = combined_null(x, y).families[0]
-    a, b = (stretched((stats.rankdata(side, axis=0) - 0.5) / 300) for side in (x, y[order]))
-    qa, qb = (np.linalg.qr(side - side.mean(axis=0))[0] for side in (a, b))
-    cells = [ladder.cell(index) for index in range(len(ladder.means))]
-    statistic = ladder.permuted()(order[None])[0, cells.index((0, dx, 0, 4 - dx))]
-    assert statistic == pytest.approx(299 * ((qa.T @ qb) ** 2).sum(), 1e-5)
-
-
-@pytest.mark.parametrize("cached_values", [0, _basis.CACHED_VALUES])
-def test_blocks_and_caching_do_not_matter(monkeypatch, cached_values):
+def test_blocks_and_threads_do_not_matter(monkeypatch):
     x, y, _ = problem(3000, 3, 2, strength=0.1)
-    lines, seen = _basis.Basis.lines, set()
+    whole, scatters, sizes = independence_test(x, y), _series._scatters, []
 
-    def watched(basis, rows, *dtype):
-        seen.add((rows.start, basis._cache is not None))
-        return lines(basis, rows, *dtype)
+    def watched(lines, groups):
+        sizes.append(lines.shape[1])
+        return scatters(lines, groups)
 
-    monkeypatch.setattr(_basis.Basis, "lines", watched)
-    monkeypatch.setattr(_basis, "BLOCK_VALUES", 10**9)
-    whole = independence_test(x, y, rng=0)
-    assert seen == {(0, True)}
-
-    seen.clear()
-    monkeypatch.setattr(_basis, "BLOCK_VALUES", 1)
-    monkeypatch.setattr(_basis, "CACHED_VALUES", cached_values)
-    in_blocks = independence_test(x, y, rng=0)
-    assert seen == {(start, cached_values > 0) for start in range(0, 3000, 256)}
-    assert in_blocks.statistic == pytest.approx(whole.statistic, rel=1e-5)
+    monkeypatch.setattr(_series, "_scatters", watched)
+    monkeypatch.setattr(_series, "BLOCK_ROWS", (272, 272))
+    one, two = (independence_test(x, y, workers=workers) for workers in (1, 2))
+    assert sorted(set(sizes)) == [8, 272]
+    assert one.statistic == two.statistic == pytest.approx(whole.statistic, rel=1e-5)
 
 
-@pytest.mark.parametrize("df", [1, 2, 16, 4096])
-def test_cell_tails_are_chi_squared_without_rare_values(df):
-    pvalues = np.array([0.9, 0.5, 0.05, 1e-3, 1e-8, 1e-100])
-    none, df = np.zeros(1), np.full(1, float(df))
-    scores = cell_scores(stats.chi2.isf(pvalues, df), df, 2 * df, none, none)
-    ratios = special.ndtr(-scores) / pvalues
-    assert np.all((ratios > 0.93) & (ratios < 1.3))
+def test_threads_change_no_count():
+    x, y, _ = problem(300_000, 1, strength=0.01)
+    assert len({independence_test(x, y, workers=workers).statistic for workers in (1, 2, 5)}) == 1
 
 
-def test_combination_matches_the_cauchy_formula_and_never_underflows():
-    pvalues, weights = np.array([0.3, 0.004, 0.8]), np.array([0.5, 0.2, 0.3])
-    expected = stats.cauchy.logsf(weights @ stats.cauchy.isf(pvalues))
-    assert combine(stats.norm.isf(pvalues), weights, -9) == pytest.approx(expected)
-    far = combine(np.array([0.0, 80, -1]), weights, -9)
-    assert far == pytest.approx(stats.norm.logsf(80) - np.log(0.2))
+@pytest.mark.parametrize("dx", [1, 2])
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_a_bad_value_outside_the_sample_is_named(dx, bad):
+    x, y, _ = problem(100_000, dx)
+    x[77_777, -1] = bad
+    with pytest.raises(ValueError, match="x has .* value in row 77777"):
+        independence_test(x, y)
+
+
+@pytest.mark.parametrize("dx", [1, 2])
+def test_rare_values_that_the_sample_missed_are_tested(dx):
+    x, y = np.zeros((2, 1_000_000, dx))
+    x[5::200_003, 0] = y[5::200_003, -1] = 1
+    assert independence_test(x, y).pvalue < 1e-12
+
+
+@pytest.mark.parametrize("n", [20, 60, 500])
+def test_size_on_continuous_columns_is_close_to_alpha(n):
+    counts = tails.rejections("Gaussian, 1+1", n, 20_000, seed=0)
+    assert 0.7 < counts[0] / 20_000 / 0.05 < 1.2
+    assert 0.7 < counts[1] / 20_000 / 0.01 < 1.3
 
 
 def test_increasing_maps_change_nothing():
@@ -196,7 +280,7 @@ def test_size_of_memory():
     independence_test(x, y, rng=0)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 60e6
+    assert peak < 40e6
 
 
 @pytest.mark.parametrize("n", [6, 7, 8])
@@ -231,12 +315,14 @@ def test_size_of_a_single_coincidence(n):
     assert independence_test(x, x, rng=0).pvalue >= 1 / n
 
 
-@pytest.mark.parametrize(("scale", "n_copies"), [(6, 1), (12, 1), (40, 1), (3, 140)])
-def test_features_stay_orthonormal_on_unevenly_tied_columns(scale, n_copies):
-    for rng in np.random.default_rng(0).spawn(10):
-        years = np.rint(rng.exponential(scale, (1000, 1))).repeat(n_copies, axis=1)
-        pair = as_pair(years, years, "raise")
-        side = Side(ranked(pair, pair.x, np.float32), rng, 1)
-        lines = ladder(side, side).bases[0].lines(slice(0, 1000))[0].astype(float)
-        assert np.abs(lines @ lines.T - np.eye(len(lines))).max() < 2e-3
-        assert np.abs(lines.sum(axis=1)).max() < 0.02
+def test_a_rare_label_that_coincides_keeps_its_exact_chance():
+    x = np.array(["rare"] * 3 + ["a", "b"] * 98 + ["a"])
+    y = np.array(["rare"] * 3 + ["a"] * 98 + ["b"] * 99)
+    assert independence_test(x, y, method="asymptotic").pvalue > stats.hypergeom.pmf(3, 200, 3, 3)
+
+
+def test_columns_beyond_the_fullest_sparse_ones_still_count():
+    rng = np.random.default_rng(0)
+    flag = np.arange(3000) < 30
+    common = sparse.random_array((3000, 4096), density=0.02, rng=rng)
+    assert independence_test(sparse.hstack([common, flag[:, None] * 1.0]), flag).pvalue < 1e-10

@@ -106,7 +106,7 @@ def test_batches_are_coded_like_the_locations():
     accumulator = NFSICAccumulator(locations).update(frame[:100], y[:100])
     accumulator.update(frame[100:][["kind", "size"]], y[100:])
     assert_same_estimates(accumulator.result(), run(frame, y, locations=locations))
-    with pytest.raises(ValueError, match="but the locations have"):
+    with pytest.raises(ValueError, match="but the test was set up for"):
         accumulator.update(frame.rename(columns={"size": "weight"}), y)
     with pytest.raises(TypeError, match="column 'kind' of x holds numbers"):
         accumulator.update(frame.assign(kind=1), y)
@@ -262,7 +262,7 @@ def test_a_failed_update_changes_nothing():
     before = accumulator.result()
     y = y.astype(np.float16)
     y[-1] = np.nan
-    for batch, message in [((x, y), "missing"), ((y, y), "x has 1 columns, but .* have 2")]:
+    for batch, message in [((x, y), "missing"), ((y, y), "x has 1 columns, but .* set up for 2")]:
         with pytest.raises(ValueError, match=message):
             accumulator.update(*batch)
     assert_same_estimates(accumulator.result(), before, tolerance=0)
@@ -287,7 +287,7 @@ def test_names_are_matched_however_they_are_given():
     swapped = Locations(pd.DataFrame(plain.v)[[1, 0]], plain.w, plain.kernel_x, plain.kernel_y)
     assert_same_estimates(run(frame, y, locations=swapped), expected)
     a, b = pd.Series(x[:, 0], name="a"), pd.Series(x[:, 1], name="b")
-    with pytest.raises(ValueError, match="but the locations have"):
+    with pytest.raises(ValueError, match="but the test was set up for"):
         run(b, a, locations=random_locations(a, b))
 
 

@@ -121,7 +121,9 @@ def test_labels_chosen_from_a_sample_do_not_mark_its_rows():
     rng = np.random.default_rng(0)
     x, y = (pd.Series(pd.Categorical(rng.integers(10**6, size=40_000))) for _ in "xy")
     result = ff.nfsic_stream(in_batches(x, y), locations="random", rng=0)
-    assert (result.n_train, result.n_samples) == (16_384, 40_000 - 16_384)
+    assert (result.n_train, result.n_samples) == (0, 40_000)
+    left, right = (columns.levels[0] for columns in result.locations._schemas)
+    assert not (x.astype(str).isin(left) & y.astype(str).isin(right)).any()
 
 
 @pytest.mark.parametrize(("n", "n_values"), [(3000, 3), (100_000, 2), (100_000, 3), (100_000, 300)])

@@ -3,7 +3,8 @@
 from functools import partial
 
 import numpy as np
-from scipy import sparse
+import pandas as pd
+from scipy import sparse, stats
 
 from fsic_fast import datasets, independence_test
 
@@ -36,21 +37,63 @@ class General:
         return speedup(self.test, partial(hyppo_hsic, *self.dense), rounds=3)
 
 
-class Scaling:
-    params = (1, 5)
-    param_names = ("columns",)
+def gaussian_sides(shape: str) -> tuple[np.ndarray, np.ndarray]:
+    n, d = map(int, shape.split("x"))
+    x, y = np.random.default_rng(1).standard_normal((2, n, d))
+    return x.squeeze(), y.squeeze()
+
+
+class BesideScipy:
+    """Whole calls on rows x columns a side. From a million rows, SciPy runs `pearsonr`."""
+
+    params = (
+        *(f"{n}x1" for n in (30, 100, 499, 1000, 10_000, 100_000, 4_000_000)),
+        *("4000x5", "400000x5"),
+    )
+    param_names = ("shape",)
     timeout = 600
 
-    def call(self, n: int, d: int) -> partial:
-        return partial(
-            independence_test, *datasets.make_sg(n, n_features=d, rng=0), rng=0, workers=1
-        )
+    def setup(self, shape: str) -> None:
+        self.sides = gaussian_sides(shape)
+        self.test = partial(independence_test, *self.sides, workers=1)
 
-    def track_cost_of_100000_rows_over_10000(self, d: int) -> float:
-        return speedup(self.call(10**4, d), self.call(10**5, d), rounds=3)
+    def time_test(self, shape: str) -> None:
+        self.test()
 
-    def track_cost_of_a_million_rows_over_100000(self, d: int) -> float:
-        return speedup(self.call(10**5, d), self.call(10**6, d), rounds=1)
+    def track_cost_over_scipy(self, shape: str) -> float:
+        n = len(self.sides[0])
+        correlation = partial(stats.pearsonr if n >= 10**6 else stats.spearmanr, *self.sides)
+        return speedup(correlation, self.test, rounds=200 if n <= 10_000 else 7)
 
-    def track_extra_megabytes_at_a_million_rows(self, d: int) -> float:
-        return extra_megabytes(self.call(10**6, d))
+
+class Large:
+    params = ("100000x1", "1000000x1", "4000000x1", "100000x5", "1000000x5", "20000x50")
+    param_names = ("shape",)
+    timeout = 600
+
+    def setup(self, shape: str) -> None:
+        self.test = partial(independence_test, *gaussian_sides(shape))
+
+    def time_test(self, shape: str) -> None:
+        self.test(workers=1)
+
+    def track_speedup_of_two_threads(self, shape: str) -> float:
+        return speedup(partial(self.test, workers=2), partial(self.test, workers=1), rounds=15)
+
+    def track_extra_megabytes(self, shape: str) -> float:
+        return extra_megabytes(partial(self.test, workers=1))
+
+
+class ColumnTypes:
+    params = (("rounded", "binary", "categorical"), (100, 10_000, 1_000_000))
+    param_names = ("type", "rows")
+
+    def track_cost_over_untied(self, kind: str, n: int) -> float:
+        untied = [pd.Series(side) for side in gaussian_sides(f"{n}x1")]
+        convert = {
+            "rounded": lambda side: side.round(1),
+            "binary": lambda side: side > 0,
+            "categorical": lambda side: (side * 1000 // 1 % 5).astype("category"),
+        }[kind]
+        tests = (partial(independence_test, *s, workers=1) for s in (untied, map(convert, untied)))
+        return speedup(*tests, rounds=30)

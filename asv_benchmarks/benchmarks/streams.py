@@ -52,6 +52,10 @@ class Stream:
         rng = np.random.default_rng(0)
         ff.nfsic_stream((tuple(rng.random((2, BATCH_ROWS))) for _ in range(n // BATCH_ROWS)), rng=0)
 
+    def peakmem_independence_stream(self, n: int) -> None:
+        rng = np.random.default_rng(0)
+        ff.independence_stream(tuple(rng.random((2, BATCH_ROWS))) for _ in range(n // BATCH_ROWS))
+
 
 class Batches:
     """A million rows, in batches of 10,000."""

@@ -9,16 +9,24 @@ from pathlib import Path
 import numpy as np
 
 from . import pairs
-from .problems import NULLS, REAL_DATA, UNSEEN, Source, available_real
+from .problems import (
+    HELD_OUT,
+    NULLS,
+    OTHER_KINDS,
+    REAL_DATA,
+    SMALL_AND_LARGE,
+    Source,
+    available_real,
+)
 from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "unseen", "size", "tail", "pairwise")
+TABLES = ("power", "kinds", "general", "size", "tail", "pairwise")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
 TAIL_NULLS = ("Gaussian, 1+1", "binary y", "1% ones in both", "coins, 1% third value")
-TAIL_TESTS = ("independence_test", "nfsic-random", "accumulator")
+TAIL_TESTS = ("nfsic-random", "accumulator")
 TAIL_TRIALS_FACTOR = 30
 POWER_PROBLEMS = (
     *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
@@ -80,9 +88,13 @@ def power_table(
 def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     if "power" in options.tables:
         yield "power", power_table(POWER_PROBLEMS, options.tests or COMPARED[:3], options)
-    if "unseen" in options.tables:
-        problems = [(name, n) for name, (n, _) in UNSEEN.items()]
-        yield "unseen", power_table(problems, options.tests or COMPARED, options)
+    if "kinds" in options.tables:
+        problems = [(name, n) for name, (n, _) in OTHER_KINDS.items()]
+        yield "kinds", power_table(problems, options.tests or COMPARED, options)
+    if "general" in options.tables:
+        for name, group in (("small and large", SMALL_AND_LARGE), ("held out", HELD_OUT)):
+            problems = [(problem, n) for problem, (n, _) in group.items()]
+            yield name, power_table(problems, options.tests or COMPARED[:1], options)
     if "tail" in options.tables:
         yield "tail", tail_table(options.tests or TAIL_TESTS, options)
     if "pairwise" in options.tables:

@@ -171,9 +171,8 @@ def _tiny_counts(n: int, rng: Generator) -> Sample:
     return tuple(rng.poisson(1, n) + rng.poisson(1, (2, n)))
 
 
-# Name: (rows, generator). The first six were made after the design of independence_test was
-# fixed. The others were seen before; "heavy tails", "rotated" and "shared volatility" changed it.
-UNSEEN: dict[str, tuple[int, Problem]] = {
+# Name: (rows, generator). These shaped `independence_test`, and no other test.
+OTHER_KINDS: dict[str, tuple[int, Problem]] = {
     "spiral": (400, _spiral),
     "two slopes": (200, _two_slopes),
     "step in heavy tails": (250, _step_in_heavy_tails),
@@ -196,13 +195,64 @@ UNSEEN: dict[str, tuple[int, Problem]] = {
 }
 
 
+def _narrow_cluster(n: int, rng: Generator) -> Sample:
+    x, y = rng.standard_normal((2, n))
+    x[:18], y[:18] = 0.7 + 0.03 * x[:18], -0.2 + 0.03 * y[:18]
+    return x, y
+
+
+def _one_odd_label(n: int, rng: Generator) -> Sample:
+    x = _labels(n, np.ones(40), rng)
+    return x, 0.9 * (x == "label 7").to_numpy() + rng.standard_normal(n)
+
+
+# Further problems that shaped the tests on grids.
+SMALL_AND_LARGE: dict[str, tuple[int, Problem]] = {
+    "line": (40, _model(1, lambda x, e: 0.5 * x[0] + e)),
+    "step": (40, _model(1, lambda x, e: 0.9 * (x[0] > 0) + e)),
+    "narrow cluster": (1000, _narrow_cluster),
+    "one odd label": (1000, _one_odd_label),
+    "wave in five columns": (2000, _model(5, lambda x, e: 0.4 * np.cos(x.sum(axis=0)) + e)),
+    "faint wave": (200_000, _model(1, lambda x, e: 0.03 * np.sin(25 * x[0]) + e)),
+    "far tail": (200_000, _model(1, lambda x, e: 0.6 * (x[0] > 3.1) + e)),
+    "faint signs": (200_000, _model(3, lambda x, e: 0.03 * np.sign(x - 0.3).prod(axis=0) + e)),
+}
+
+
+def _annulus(n: int, rng: Generator) -> Sample:
+    x = rng.standard_normal((n, 2))
+    return x, 0.5 * (abs(np.hypot(*x.T) - 1.2) < 0.3) + rng.standard_normal(n)
+
+
+def _label_changes_slope(n: int, rng: Generator) -> Sample:
+    x = pd.DataFrame({"dose": rng.standard_normal(n), "arm": _labels(n, np.ones(3), rng)})
+    return x, 0.22 * x.dose * (x.arm.cat.codes - 1) + rng.standard_normal(n)
+
+
+def _small_difference(n: int, rng: Generator) -> Sample:
+    x = rng.standard_normal((n, 1)) + 0.2 * rng.standard_normal((n, 6))
+    return x, 0.6 * (x[:, 0] - x[:, 1]) + rng.standard_normal(n)
+
+
+# These were written after the design of the tests on grids was fixed.
+HELD_OUT: dict[str, tuple[int, Problem]] = {
+    "sawtooth": (800, _model(1, lambda x, e: 0.8 * (2 * x[0] % 1) + e)),
+    "skew follows x": (500, _model(1, lambda x, e: e + 0.15 * np.tanh(x[0]) * (e * e - 1))),
+    "hinge": (100, _model(1, lambda x, e: 0.9 * (x[0] - 0.5).clip(0) + e)),
+    "annulus": (800, _annulus),
+    "largest of eight": (300, _model(8, lambda x, e: 0.45 * x.max(axis=0) + e)),
+    "label changes slope": (600, _label_changes_slope),
+    "small difference": (600, _small_difference),
+}
+
+
 def _sg(d: int) -> Problem:
     return lambda n, rng: datasets.make_sg(n, n_features=d, rng=rng)
 
 
 PROBLEMS: dict[str, Problem] = {
     **NULLS,
-    **{name: problem for name, (_, problem) in UNSEEN.items()},
+    **{name: problem for name, (_, problem) in (OTHER_KINDS | SMALL_AND_LARGE | HELD_OUT).items()},
     **{f"SG {d}": _sg(d) for d in range(50, 251, 50)},
     **{f"Sin {frequency}": _sin(frequency) for frequency in range(1, 11)},
     **{f"GSign {d}": _gsign(d) for d in range(1, 7)},

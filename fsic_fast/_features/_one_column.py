@@ -10,7 +10,7 @@ from fsic_fast._features._groups import Groups, Kind
 from fsic_fast._typing import Floats
 
 # The first lines of `shapes` are the score, its square, cos πu and cos 2πu.
-FIRST_KINDS, FIRST_SHARES = (Kind.TREND, Kind.BEND, Kind.TREND, Kind.BEND), (1, 1, 0.7, 0.5)
+FIRST_KINDS, FIRST_SHARES = (Kind.TREND, Kind.BEND, Kind.TREND, Kind.BEND), (1, 1, 0.8, 0.5)
 # Cosines go up to 3∛n half-waves, and up to this.
 MAX_WAVES = 96
 MAX_BUMPS = 32

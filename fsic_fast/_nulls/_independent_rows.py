@@ -32,6 +32,8 @@ SAMPLE_COVARIANCE_ROWS = 5
 BULK_SHARE, BULK_PVALUE = 0.2, 0.15
 # HSIC's weighted χ² keeps this many eigenvalues of each side apart.
 LEADING_EIGENVALUES = 24
+# For one column a side, the closed form of the grids is near its level from this many rows.
+ONE_PAIR_ROWS = 20
 
 
 class NFSICNull(Null[NFSIC]):
@@ -155,7 +157,8 @@ class GridNull(Null[GridStatistic]):
         # many rows, the rare values of the two sides are not expected to coincide even once.
         x, y = (side.rarities[side.weights.argmax()] for side in (grid.x, grid.y))
         return bool(
-            grid.n_samples >= max(x * y, 0 if grid.summary.is_one_pair else ASYMPTOTIC_ROWS)
+            grid.n_samples
+            >= max(x * y, ONE_PAIR_ROWS if grid.summary.is_one_pair else ASYMPTOTIC_ROWS)
         )
 
     def asymptotic_tail(self) -> float:

@@ -43,8 +43,9 @@ def finding(statistic: GridStatistic, schemas: tuple[Schema, Schema]) -> Finding
     strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j])
     left, right = x.groups[i], y.groups[j]
     n_vague = (summary.x.groups.columns[left] < 0) * 1 + (summary.y.groups.columns[right] < 0)
-    is_weak = strength < min(0.6 * strength.max(), strength.max())
-    best = np.lexsort((-strength, sizes.round(), n_vague, is_weak))[0]
+    complexity = summary.x.groups.kinds[left] + summary.y.groups.kinds[right]
+    is_weak = strength < min(0.4 * strength.max(), strength.max())
+    best = np.lexsort((-strength, complexity, sizes.round(), n_vague, is_weak))[0]
 
     sides = (summary.x.groups, left[best]), (summary.y.groups, right[best])
     kinds = [Kind(groups.kinds[index]) for groups, index in sides]

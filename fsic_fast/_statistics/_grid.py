@@ -16,19 +16,19 @@ from fsic_fast._typing import Floats, Orders
 # a fine pattern. docs/validation.md says what each kind gains.
 WEIGHTS = {
     Kind.TREND: (1.0, 0),
-    Kind.BEND: (0.5, 25),
+    Kind.BEND: (0.5, 20),
     Kind.WAVE: (0.3, 400),
     Kind.DETAIL: (1.0, 400),
-    Kind.BUMP: (0.05, 400),
-    Kind.TAIL: (0.03, 0),
-    Kind.LABEL: (0.1, 0),
+    Kind.BUMP: (0.07, 400),
+    Kind.TAIL: (0.02, 0),
+    Kind.LABEL: (0.2, 0),
     Kind.LABELS: (1.0, 0),
     Kind.COMPONENTS: (0.9, 0),
-    Kind.SCORES: (1.6, 0),
-    Kind.RADIUS: (0.5, 0),
+    Kind.SCORES: (2.0, 0),
+    Kind.RADIUS: (0.6, 0),
     Kind.INTERACTION: (0.3, 0),
     Kind.QUADRATIC: (0.3, 0),
-    Kind.CLUSTER: (2.5, 0),
+    Kind.CLUSTER: (3.0, 0),
 }
 _WEIGHTS, _HALF_WEIGHT_ROWS = np.array([WEIGHTS[kind] for kind in Kind]).T
 # Dependence mostly links like with like, so a cell whose groups are of one kind weighs more.
