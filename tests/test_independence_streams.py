@@ -87,7 +87,7 @@ def test_size_on_a_sorted_stream_which_warns(dx):
     rng, pvalues = np.random.default_rng(0), []
     for _ in range(40):
         x, y = np.sort(rng.standard_normal((20_000, dx)), axis=0), rng.standard_normal(20_000)
-        with pytest.warns(RuntimeWarning, match="sorted stream.*loses power"):
+        with pytest.warns(RuntimeWarning, match=r"sorted stream.*loses power"):
             pvalues.append(ff.IndependenceAccumulator(x[:99], y[:99]).update(x, y).result().pvalue)
     assert_size(pvalues, 0.05)
     with pytest.warns(RuntimeWarning, match="sorted stream"):
@@ -178,7 +178,7 @@ def test_a_damaged_file_is_refused(name, tmp_path):
         arrays = dict(file)
     arrays[name] = arrays[name][1:] if name in ("cross", "x.edges") else arrays[name] + 1e6
     np.savez(tmp_path / "damaged.npz", **arrays)
-    with pytest.raises(ValueError, match="damaged.*do not match"):
+    with pytest.raises(ValueError, match=r"damaged.*do not match"):
         ff.IndependenceAccumulator.load(tmp_path / "damaged.npz")
 
 

@@ -161,7 +161,7 @@ def test_threads_change_no_count():
 def test_a_bad_value_outside_the_sample_is_named(dx, bad):
     x, y, _ = problem(100_000, dx)
     x[77_777, -1] = bad
-    with pytest.raises(ValueError, match="x has .* value in row 77777"):
+    with pytest.raises(ValueError, match=r"x has .* value in row 77777"):
         independence_test(x, y)
 
 

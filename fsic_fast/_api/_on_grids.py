@@ -3,13 +3,12 @@
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._threads import map_in_order
 from fsic_fast._features._bins import Bins, spread_rows
 from fsic_fast._features._principal import MAX_COMPONENTS
 from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
-from fsic_fast._input._columns import Rows
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
-from fsic_fast._input._tables import Table
 from fsic_fast._moments._counts import CountPlan
 from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._series import SeriesPlan
@@ -40,30 +39,34 @@ class GridPlanner(Planner[GridPlan]):
     trains = False
 
     def fit(self, draw: Draw, rng: Seed, n_threads: int) -> GridPlan:
-        return plan_grid(draw.pair, draw.pair, draw.n_drawn + draw.n_others)
+        return plan_grid(draw.pair, draw.pair, draw.n_drawn + draw.n_others, n_threads)
 
 
-def plan_grid(with_x: Pair, with_y: Pair, n_expected: float) -> GridPlan:
+def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1) -> GridPlan:
     """Fix each side's features from a sample of that side alone."""
-    sides = (with_x, with_x.x), (with_y, with_y.y)
-    count = most_training_rows(with_x.x.schema.width + with_y.y.schema.width)
+    tables = with_x.x, with_y.y
+    count = most_training_rows(sum(table.schema.width for table in tables))
     rows = spread_rows(with_x, count)
-    samples = rows, rows if with_y is with_x else spread_rows(with_y, count)
-    x, y = (Bins.of(*side, own, n_expected) for side, own in zip(sides, samples, strict=True))
-    widths = len(x.edges), len(y.edges)
-    if widths == (1, 1):
-        return CountPlan((x, y))
-    depth = _depth(*(len(b.edges) + sum(map(len, b.schema.levels.values())) for b in (x, y)))
+    samples = [(with_x, tables[0], rows)]
+    samples.append((with_y, tables[1], rows if with_y is with_x else spread_rows(with_y, count)))
+    if all(table.schema.width == 1 for table in tables):
+        return CountPlan((Bins.of(*samples[0], n_expected), Bins.of(*samples[1], n_expected)))
 
-    def series(bins: Bins, pair: Pair, table: Table, rows: Rows) -> RankSeries:
-        if len(bins.edges) > 1:
-            return many_column_series(bins, bins.find(pair, table, rows), n_expected, depth)
-        is_coarse = max(widths) > MAX_COMPONENTS
-        return one_column_series(bins, min(n_expected, COARSE_ROWS) if is_coarse else n_expected)
+    # Starting threads costs more than planning on a short sample does.
+    n_threads = n_threads if with_x.n_samples >= count else 1
+    bins = list(map_in_order(lambda sample: Bins.of(*sample, n_expected), samples, n_threads))
+    depth = _depth(*(len(b.edges) + sum(map(len, b.schema.levels.values())) for b in bins))
+    is_wide = max(len(b.edges) for b in bins) > MAX_COMPONENTS
 
-    with single_threaded_blas():
-        left, right = series(x, *sides[0], samples[0]), series(y, *sides[1], samples[1])
-    return SeriesPlan((x, y), (left, right))
+    def series(side: int) -> RankSeries:
+        own = bins[side]
+        if len(own.edges) == 1:
+            return one_column_series(own, min(n_expected, COARSE_ROWS) if is_wide else n_expected)
+        with single_threaded_blas():
+            return many_column_series(own, own.find(*samples[side]), n_expected, depth)
+
+    x, y = map_in_order(series, range(2), n_threads)
+    return SeriesPlan((bins[0], bins[1]), (x, y))
 
 
 def _depth(*widths: int) -> int:

@@ -107,7 +107,9 @@ cdef int check_edges(Py_ssize_t width) except -1:
 
 def find_bins(const double[:, :] block, const double[:, ::1] edges):
     """Return the bins of a block, one line for each column; None if a value is not finite."""
-    cdef Py_ssize_t n = block.shape[0], column
+    cdef Py_ssize_t n = block.shape[0], first = 0, column
+    # Rows that lie apart are read a few at a time, so that all columns find them in the cache.
+    cdef Py_ssize_t step = 256 if block.strides[0] > 64 else CHUNK
     check_edges(edges.shape[1])
     if block.shape[1] != edges.shape[0]:
         raise ValueError(f"expected {edges.shape[0]} columns, got {block.shape[1]}")
@@ -115,11 +117,13 @@ def find_bins(const double[:, :] block, const double[:, ::1] edges):
     cdef uint8_t[:, ::1] bins = result
     cdef int is_finite = True
     with nogil:
-        for column in range(block.shape[1] if n else 0):
-            is_finite &= kernels().find_bins(
-                <const char *>&block[0, column], block.strides[0], n,
-                &edges[column, 0], edges.shape[1], &bins[column, 0],
-            )
+        while first < n:
+            for column in range(block.shape[1]):
+                is_finite &= kernels().find_bins(
+                    <const char *>&block[first, column], block.strides[0], min(step, n - first),
+                    &edges[column, 0], edges.shape[1], &bins[column, first],
+                )
+            first += step
     return result if is_finite else None
 
 

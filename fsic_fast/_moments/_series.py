@@ -22,8 +22,9 @@ from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
 from fsic_fast._typing import Floats, Lines, Orders
 
 # A block is summed in single precision, so it has at most the larger number of rows. It holds
-# about 4 MB of features, but needs the smaller number for the products to run at speed.
-BLOCK_ROWS, BLOCK_FEATURES = (1024, 4096), 2**20
+# 12 MB of features, as threads wait on one another between blocks, but never too few rows for
+# the products to run at speed.
+BLOCK_ROWS, BLOCK_FEATURES = (1024, 8192), 3 * 2**20
 # The pairs of this many rows measure how alike two rows can be.
 LIKENESS_ROWS = 128
 

@@ -156,10 +156,8 @@ class GridNull(Null[GridStatistic]):
         # A flag that is set in a share p of the rows has a rarity of about 1/p. So below this
         # many rows, the rare values of the two sides are not expected to coincide even once.
         x, y = (side.rarities[side.weights.argmax()] for side in (grid.x, grid.y))
-        return bool(
-            grid.n_samples
-            >= max(x * y, ONE_PAIR_ROWS if grid.summary.is_one_pair else ASYMPTOTIC_ROWS)
-        )
+        fewest = ONE_PAIR_ROWS if grid.summary.is_one_pair else ASYMPTOTIC_ROWS
+        return bool(grid.n_samples >= max(x * y, fewest))
 
     def asymptotic_tail(self) -> float:
         return harmonic_tail(self.statistic.value, self.statistic.grid.entropy)
