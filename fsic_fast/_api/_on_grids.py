@@ -18,11 +18,13 @@ from fsic_fast._results._finding import finding
 from fsic_fast._results._single import DependenceResult
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._grid import GridStatistic
-from fsic_fast._tuning._search import most_training_rows
 from fsic_fast._typing import Seed
 
-# The covariances of the two sides' features take at most 32 MiB.
-MAX_CELLS = 2**22
+# The sample that fixes the features has this many values, within these numbers of rows.
+SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
+# The most covariances, each a multiply-add for every row, at each depth: with every function of
+# single columns, and with their scores alone. The second take 32 MiB.
+MAX_COVARIANCES = {2: 2**19, 1: 2**22}
 # Against a wide side, a single column gets the features that suit this many rows: about 16.
 COARSE_ROWS = 90
 # A column's mean score is this far from the sample's once about a quarter of the rows lie
@@ -45,7 +47,9 @@ class GridPlanner(Planner[GridPlan]):
 def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1) -> GridPlan:
     """Fix each side's features from a sample of that side alone."""
     tables = with_x.x, with_y.y
-    count = most_training_rows(sum(table.schema.width for table in tables))
+    count = min(
+        max(SAMPLE_VALUES // sum(t.schema.width for t in tables), FEWEST_SAMPLED), MOST_SAMPLED
+    )
     rows = spread_rows(with_x, count)
     samples = [(with_x, tables[0], rows)]
     samples.append((with_y, tables[1], rows if with_y is with_x else spread_rows(with_y, count)))
@@ -71,9 +75,9 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1)
 
 def _depth(*widths: int) -> int:
     """Return 2 if all functions of single columns fit, 1 if their scores do, and else 0."""
-    for depth in (2, 1):
+    for depth, most in MAX_COVARIANCES.items():
         left, right = (depth * w + min(8 * w, MAX_COMPONENTS) for w in widths)
-        if left * right <= MAX_CELLS:
+        if left * right <= most:
             return depth
     warn(
         f"{widths[0] * widths[1]:,} pairs of columns are too many to look at one by one, so "

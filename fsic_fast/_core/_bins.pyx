@@ -17,6 +17,9 @@ cdef enum:
     MOST_BINS = 256
     # The rows that are binned at a time, on the stack.
     CHUNK = 4096
+    # Of several columns, a tile that stays in the cache. With 2ᵏ rows its lines would share sets.
+    TILE_COLUMNS = 16
+    TILE_ROWS = 520
 
 MAX_BINS = MOST_BINS
 # Binning one value takes as long as this many multiply-adds.
@@ -107,23 +110,31 @@ cdef int check_edges(Py_ssize_t width) except -1:
 
 def find_bins(const double[:, :] block, const double[:, ::1] edges):
     """Return the bins of a block, one line for each column; None if a value is not finite."""
-    cdef Py_ssize_t n = block.shape[0], first = 0, column
-    # Rows that lie apart are read a few at a time, so that all columns find them in the cache.
-    cdef Py_ssize_t step = 256 if block.strides[0] > 64 else CHUNK
+    cdef Py_ssize_t n = block.shape[0], width = block.shape[1]
+    cdef Py_ssize_t band, strip, first, left, count, size, row, i
     check_edges(edges.shape[1])
-    if block.shape[1] != edges.shape[0]:
-        raise ValueError(f"expected {edges.shape[0]} columns, got {block.shape[1]}")
-    result = np.empty((block.shape[1], n), np.uint8)
+    if width != edges.shape[0]:
+        raise ValueError(f"expected {edges.shape[0]} columns, got {width}")
+    result = np.empty((width, n), np.uint8)
     cdef uint8_t[:, ::1] bins = result
+    cdef double tile[TILE_COLUMNS][TILE_ROWS]
     cdef int is_finite = True
     with nogil:
-        while first < n:
-            for column in range(block.shape[1]):
-                is_finite &= kernels().find_bins(
-                    <const char *>&block[first, column], block.strides[0], min(step, n - first),
-                    &edges[column, 0], edges.shape[1], &bins[column, first],
-                )
-            first += step
+        for band in range(ceil_div(n, TILE_ROWS)):
+            first = band * TILE_ROWS
+            count = min(TILE_ROWS, n - first)
+            for strip in range(ceil_div(width, TILE_COLUMNS)):
+                left = strip * TILE_COLUMNS
+                # Copying first lets the reads of rows that lie apart overlap.
+                size = min(TILE_COLUMNS, width - left)
+                for row in range(count):
+                    for i in range(size):
+                        tile[i][row] = block[first + row, left + i]
+                for i in range(size):
+                    is_finite &= kernels().find_bins(
+                        <const char *>tile[i], sizeof(double), count,
+                        &edges[left + i, 0], edges.shape[1], &bins[left + i, first],
+                    )
     return result if is_finite else None
 
 

@@ -159,7 +159,7 @@ cdef class Grid:
     cdef Scratch scratch_for(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
         if n_rows < self.x.n_lines or n_columns < self.y.n_lines:
             raise ValueError("expected a covariance for each pair of features")
-        cdef Scratch scratch = Scratch(5, max(self.y.stride, self.y.n_lines + 1))
+        cdef Scratch scratch = Scratch(6, max(self.y.stride, self.y.n_lines + 1))
         cdef Py_ssize_t j
         for j in range(self.y.count):
             scratch.part(4)[j] = 1 / sqrt(self.y.scale[j])
@@ -171,9 +171,10 @@ cdef class Grid:
         cdef double *values = scratch.part(0)
         cdef double *log_pvalues = scratch.part(1)
         cdef double *weights = scratch.part(2)
+        cdef double *log_weights = scratch.part(5)
         cdef Py_ssize_t count = self.y.count, n_signed, kind = -1, i, j
         # The sum is kept as a multiple of the largest 1/p so far, which may be past float64.
-        cdef double total = 0, lowest = 0, least
+        cdef double total = 0, lowest = 0, least, log_weight
         for i in range(self.x.count):
             n_signed = self.y.n_singles if i < self.x.n_singles else 0
             self.row_statistics(covariances, i, n_signed, scratch)
@@ -190,6 +191,8 @@ cdef class Grid:
                 kind = self.x.kinds[i]
                 for j in range(count):
                     weights[j] = self.y.weight[j] * (self.bonus if self.y.kinds[j] == kind else 1)
+                for j in range(count if cells else 0):
+                    log_weights[j] = log(weights[j]) - self.log_total
             least = lowest
             for j in range(count):
                 if log_pvalues[j] < least:
@@ -200,10 +203,11 @@ cdef class Grid:
                 log_pvalues, weights, lowest, count
             )
             if cells:
+                log_weight = log(self.x.weight[i])
                 for j in range(count):
                     cells[i * count + j] = values[j] * values[j] if j < n_signed else values[j]
                     cells[(self.x.count + i) * count + j] = (
-                        log(self.x.weight[i] * weights[j]) - self.log_total - log_pvalues[j]
+                        log_weight + log_weights[j] - log_pvalues[j]
                     )
         return max(log(total) - lowest - self.log_total, 0)
 

@@ -22,9 +22,9 @@ from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
 from fsic_fast._typing import Floats, Lines, Orders
 
 # A block is summed in single precision, so it has at most the larger number of rows. It holds
-# 12 MB of features, as threads wait on one another between blocks, but never too few rows for
+# 20 MB of features, as threads wait on one another between blocks, but never too few rows for
 # the products to run at speed.
-BLOCK_ROWS, BLOCK_FEATURES = (1024, 8192), 3 * 2**20
+BLOCK_ROWS, BLOCK_FEATURES = (1024, 8192), 5 * 2**20
 # The pairs of this many rows measure how alike two rows can be.
 LIKENESS_ROWS = 128
 
@@ -113,7 +113,7 @@ def _moments(sums: GroupScatters, groups: Groups, n: int) -> Floats:
     moments = np.array([squares, squares**2, ones, cubes, fourths, np.inf * ones])
     for index, scatter in zip(groups.ranges, sums.scatters, strict=True):
         covariance = scatter.squares / n
-        square = covariance @ covariance
+        square = covariance @ covariance.T
         shape = square.trace() ** 2 / max(np.vdot(square, square), 1e-300)
         moments[:5, index] = covariance.trace(), square.trace(), shape, 0, scatter.fourths / n
     return moments
