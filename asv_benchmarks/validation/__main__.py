@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import pairs
+from . import pairs, tails
 from .problems import (
     HELD_OUT,
     NULLS,
@@ -25,9 +25,6 @@ from .trials import measure
 TABLES = ("power", "kinds", "general", "size", "tail", "pairwise")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
-TAIL_NULLS = ("Gaussian, 1+1", "binary y", "1% ones in both", "coins, 1% third value")
-TAIL_TESTS = ("nfsic-random", "accumulator")
-TAIL_TRIALS_FACTOR = 30
 POWER_PROBLEMS = (
     *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
     *[("GSign 4", 1000), ("GSign 5", 4000), ("GSign 6", 4000)],
@@ -37,10 +34,10 @@ POWER_PROBLEMS = (
 )
 
 
-def format_size(pvalues: np.ndarray, alpha: float, digits: int = 3) -> str:
+def format_size(pvalues: np.ndarray, alpha: float) -> str:
     size = np.mean(pvalues <= alpha)
     limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
-    return f"{size:.{digits}f}" if size <= limit else f"**{size:.{digits}f}**"
+    return f"{size:.3f}" if size <= limit else f"**{size:.3f}**"
 
 
 def size_table(procedure: str, options: argparse.Namespace) -> str:
@@ -52,17 +49,6 @@ def size_table(procedure: str, options: argparse.Namespace) -> str:
         for name, row in zip(names, grid, strict=True)
     ]
     return markdown([f"{options.trials:,} trials", *(f"n = {n:,}" for n in options.n)], rows)
-
-
-def tail_table(procedures: Sequence[str], options: argparse.Namespace) -> str:
-    grid = [[(test, Source(name, 1000, True)) for test in procedures] for name in TAIL_NULLS]
-    n_trials = TAIL_TRIALS_FACTOR * options.trials
-    pvalues = measure([cell for row in grid for cell in row], n_trials, options.seed)
-    rows = [
-        [name, *(format_size(pvalues[cell], 0.001, digits=4) for cell in row)]
-        for name, row in zip(TAIL_NULLS, grid, strict=True)
-    ]
-    return markdown([f"{n_trials:,} trials", *procedures], rows)
 
 
 def power_table(
@@ -96,7 +82,7 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
             problems = [(problem, n) for problem, (n, _) in group.items()]
             yield name, power_table(problems, options.tests or COMPARED[:1], options)
     if "tail" in options.tables:
-        yield "tail", tail_table(options.tests or TAIL_TESTS, options)
+        yield "far tail", tails.table(options.tail_trials, options.seed)
     if "pairwise" in options.tables:
         yield "pairwise size", pairs.size_table(options.seed)
         yield "pairwise power", pairs.power_table(options.seed)
@@ -110,6 +96,7 @@ def main() -> int:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
     parser.add_argument("--tests", nargs="+", choices=PROCEDURES)
     parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--tail-trials", type=int, default=10**6)
     parser.add_argument("--n", nargs="+", type=int, default=SAMPLE_SIZES, help="of the size tables")
     parser.add_argument("--seed", type=int, default=2017, help="use another one while tuning")
     parser.add_argument("--data", type=Path, help="the folder of the songs and the images")

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from fsic_fast import pairwise
 
-from .tables import markdown
+from .tables import format_ratio, markdown
 
 LEVELS = (0.05, 1e-2, 1e-3, 1e-4, 1e-5)
 Shape = tuple[int, int]
@@ -57,9 +57,7 @@ RESPONSES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 
 
 def _format_ratio(pvalues: np.ndarray, alpha: float) -> str:
-    expected = alpha * np.isfinite(pvalues).sum()
-    ratio = (pvalues <= alpha).sum() / expected
-    return f"{ratio:.2f}" if ratio <= 2 + 2 * (2 / expected) ** 0.5 else f"**{ratio:.2f}**"
+    return format_ratio((pvalues <= alpha).sum(), alpha * np.isfinite(pvalues).sum())
 
 
 def size_table(seed: int) -> str:

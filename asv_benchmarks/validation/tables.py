@@ -11,6 +11,12 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
+def format_ratio(count: float, expected: float) -> str:
+    """Give a size over α, in bold if it exceeds 2 by more than two standard errors."""
+    ratio = count / expected
+    return f"{ratio:.2f}" if ratio <= 2 + 2 * (2 / expected) ** 0.5 else f"**{ratio:.2f}**"
+
+
 def write_table(name: str, table: str) -> None:
     """Replace what stands between the table's two markers."""
     opening, closing = f"<!-- {name} -->", f"<!-- /{name} -->"

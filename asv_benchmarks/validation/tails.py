@@ -4,7 +4,6 @@ Each sample is permuted many times. Under independence that gives p-values with 
 fresh samples have, at a tenth of the cost.
 """
 
-import argparse
 import multiprocessing
 import zlib
 from concurrent.futures import ProcessPoolExecutor
@@ -22,9 +21,14 @@ from fsic_fast._sources._memory import MemorySource
 from fsic_fast._statistics._grid import GridStatistic
 
 from .problems import MORE_NULLS, NULLS
+from .tables import format_ratio, markdown
 
 LEVELS = (0.05, 0.01, 1e-3, 1e-4, 1e-5)
 ORDERS_PER_SAMPLE = 2000
+CELLS = (
+    *[("Gaussian, 1+1", n) for n in (20, 100, 1000)],
+    *[(name, 200) for name in (*list(NULLS)[3:8], *MORE_NULLS)],
+)
 
 
 def _critical_value(alpha: float, entropy: float) -> float:
@@ -50,24 +54,16 @@ def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:
     return counts
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nulls", nargs="+", default=list(NULLS | MORE_NULLS))
-    parser.add_argument("--rows", nargs="+", type=int, default=[20, 100, 1000])
-    parser.add_argument("--trials", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=2017)
-    options = parser.parse_args()
-    cells = [(name, n) for name in options.nulls for n in options.rows]
-    count = partial(rejections, trials=options.trials, seed=options.seed)
-    print(f"| size/α, {options.trials:,} trials | n | {' | '.join(f'{a:g}' for a in LEVELS)} |")
-    print("| --- " * (2 + len(LEVELS)) + "|")
+def table(trials: int, seed: int) -> str:
+    count = partial(rejections, trials=trials, seed=seed)
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        for (name, n), counts in zip(
-            cells, pool.map(count, *zip(*cells, strict=True)), strict=True
-        ):
-            ratios = " | ".join(f"{ratio:.2f}" for ratio in counts / options.trials / LEVELS)
-            print(f"| {name} | {n:,} | {ratios} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        counts = list(pool.map(count, *zip(*CELLS, strict=True)))
+    rows = [
+        [
+            name,
+            f"{n:,}",
+            *(format_ratio(k, alpha * trials) for k, alpha in zip(own, LEVELS, strict=True)),
+        ]
+        for (name, n), own in zip(CELLS, counts, strict=True)
+    ]
+    return markdown([f"{trials:,} trials", "n", *(f"α = {alpha:g}" for alpha in LEVELS)], rows)
