@@ -30,7 +30,7 @@ enum {
     /* The totals of tile_sums. */
     FSIC_TILE_TOTALS = 5,
     /* The features of one numeric column in `pairwise`. */
-    FSIC_DEPTH = 4,
+    FSIC_DEPTH = 3,
     /* The tails of cells read and write this far past the last one. */
     FSIC_CELL_PADDING = 4 * FSIC_MAX_LANES
 };
@@ -46,8 +46,9 @@ enum {
     FSIC_LIKENESS,   /* the skewness of the inner product of two rows */
     FSIC_RARITY,     /* the squared skewness of the rarest direction */
     FSIC_DIRECTIONS, /* how many directions can be that rare */
-    FSIC_SKEWNESS,   /* of a single feature, like the next two */
+    FSIC_SKEWNESS,   /* of a single feature, like the next three */
     FSIC_KURTOSIS,   /* in excess of the normal's */
+    FSIC_JUMP,       /* the fourth root of that: what one row could hold, over n^(1/4) */
     FSIC_GAP,        /* the step between its values, in standard deviations */
     FSIC_TRAITS
 };
@@ -100,16 +101,6 @@ typedef struct {
     double *location_sums, *row_sums;
 } fsic_tile;
 
-/* What the null distribution needs of a column's orthonormal features. Entry i is for
- * the first i + 1 of them, over which a row's squared norm is its leverage h.
- */
-typedef struct {
-    int rank;
-    double n_rows;
-    double leverage_squares[FSIC_DEPTH]; /* the sum of h^2 */
-    double max_leverage[FSIC_DEPTH];
-} fsic_fit;
-
 typedef struct {
     const char *name;
 
@@ -158,22 +149,24 @@ typedef struct {
     void (*tile_sums)(const fsic_tile *k, const fsic_tile *l, ptrdiff_t n_locations,
                       ptrdiff_t count, double *totals);
 
-    /* Normal scores of grid statistics; see scores.h. The arrays are padded to whole vectors. */
-    void (*cell_scores)(const double *statistics, const double *means, const double *variances,
-                        const double *row_skews_squared, const double *pair_skews,
-                        ptrdiff_t count, double *out);
-
     /* Log p-values of one group of x against `count` groups of y; see tails.h. */
     void (*single_tails)(const double *zscores, const double *x, ptrdiff_t x_stride,
-                         const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
-                         double *out);
+                         const double *y, ptrdiff_t y_stride, const double *n_rows,
+                         ptrdiff_t count, double *out);
     void (*group_tails)(const double *statistics, const double *x, ptrdiff_t x_stride,
-                        const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
-                        double *out);
+                        const double *y, ptrdiff_t y_stride, const double *n_rows,
+                        ptrdiff_t count, double *out);
 
     /* The sum of weight exp(lowest - log p). The weights are padded with zeros. */
     double (*weighted_inverses)(const double *log_pvalues, const double *weights, double lowest,
                                 ptrdiff_t count);
+
+    /* ln of the sum of weight / p over cells, each a line with an entry for each of many tests. */
+    void (*harmonic_sums)(const double *log_pvalues, const double *weights, ptrdiff_t n_cells,
+                          ptrdiff_t stride, ptrdiff_t count, double *out);
+
+    /* Replaces those logarithms by the tests' log p-values. */
+    void (*harmonic_tails)(double *values, const double *entropies, ptrdiff_t count);
 
     /* Counts the edges that each value reaches, and tells whether all values are finite.
      * `n_edges` is a power of two, the last edge is not read, and `stride` is in bytes.
@@ -183,15 +176,6 @@ typedef struct {
 
     /* Subtracts the mean, and writes it and the sums of the powers 2, 3 and 4 of what is left. */
     void (*centre_line)(float *line, ptrdiff_t count, double *moments);
-
-    /* Centres and orthonormalises FSIC_DEPTH lines on the rows where both masks
-     * are 1, and zeroes the others. `length` is whole vectors; `out` may be `raw`.
-     */
-    void (*fit_column)(const float *raw, const float *present, const float *also_present,
-                       ptrdiff_t length, float *out, fsic_fit *fit);
-
-    /* The FSIC_DEPTH x FSIC_DEPTH inner products of two such sets of lines. */
-    void (*cross_columns)(const float *a, const float *b, ptrdiff_t length, float *out);
 
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,

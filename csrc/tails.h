@@ -9,14 +9,18 @@
 #ifndef FSIC_TAILS_H
 #define FSIC_TAILS_H
 
-#include "scores.h"
 #include "vector.h"
 
-/* ln P(Z > z), from Mills' ratio as Borjesson and Sundberg (1979) approximate it: within 0.3%. */
-INLINE vec log_normal_tail(vec z)
+/* exp(-z^2 / 2) / P(Z > |z|), by Borjesson and Sundberg's (1979) form of Mills' ratio: within 0.3%. */
+INLINE vec mills_divisor(vec z)
 {
     const double a = 0.339, b = 5.51, root_two_pi = 2.5066282746310002;
-    const vec size = absolute(z), divisor = root_two_pi * ((1 - a) * size + a * square_root(z * z + b));
+    return root_two_pi * ((1 - a) * absolute(z) + a * square_root(z * z + b));
+}
+
+INLINE vec log_normal_tail(vec z)
+{
+    const vec divisor = mills_divisor(z);
     vec density[EXP_BATCH] = {z * z};
     exp_negative(density, 0.5);
     const vec_bits is_low = MASK(z < splat(0));
@@ -24,12 +28,30 @@ INLINE vec log_normal_tail(vec z)
     return choose(is_low, splat(0), -0.5 * z * z) - logarithm(inverse);
 }
 
+/* The normal score of a gamma variable at 1 + `surplus` times its mean.
+ *
+ * This is Barndorff-Nielsen's saddlepoint formula r* = r + ln(q / r) / r. Here
+ * q = surplus sqrt(shape) is the standardised value, and r is the signed root of the
+ * deviance 2 shape (surplus - ln(1 + surplus)). Measured for p from 0.3 to 1e-12, the
+ * tail is too large by at most 12% at shape 1/2, and 0.4% at shape 8.
+ */
+INLINE vec gamma_score(vec shape, vec surplus)
+{
+    /* The formula is 0/0 at the mean, and infinite where the variable is 0. */
+    const double near_mean = 2e-4, near_zero = 1e-9;
+    surplus = choose(MASK(absolute(surplus) < splat(near_mean)), splat(-near_mean), surplus);
+    surplus = larger_of(surplus, splat(-1 + near_zero));
+    const vec r_over_q = square_root(2 * (surplus - logarithm(1 + surplus)) / (surplus * surplus));
+    const vec r = r_over_q * surplus * square_root(shape);
+    return r - logarithm(r_over_q) / r;
+}
+
 /* The Poisson deviance over z^2, for a count that is 1 + t times its mean.
  *
  * A count of mean m has the skewness 1 / sqrt(m), so t is z times the skewness. The share
  * is 2 h(t) / t^2 with the h of Bennett's inequality, and falls through 1 as t passes 0.
  */
-INLINE vec signed_deviance_share(vec t)
+INLINE vec deviance_share(vec t)
 {
     /* The formula is 0/0 at t = 0. */
     const double least_t = 1e-3;
@@ -42,11 +64,11 @@ INLINE vec signed_deviance_share(vec t)
 
 /* One feature a side: a two-sided test of z = r sqrt(n - 1), for their correlation r. */
 static void single_tails(const double *zscores, const double *x, ptrdiff_t x_stride,
-                         const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
-                         double *out)
+                         const double *y, ptrdiff_t y_stride, const double *n_rows,
+                         ptrdiff_t count, double *out)
 {
-    const double per_row = 1 / n, root = sqrt(per_row), ln_2 = 0.6931471805599453;
     for (ptrdiff_t i = 0; i < count; i += LANES) {
+        const vec per_row = 1 / load(n_rows + i), root = square_root(per_row);
         const vec signed_z = load(zscores + i);
         /* Where both features take few values, z lies on a lattice: Yates' correction. */
         const vec half_step = 0.5 * root * OF_X(FSIC_GAP) * OF_Y(FSIC_GAP);
@@ -58,28 +80,37 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
         const vec kurtosis =
             per_row * (OF_X(FSIC_KURTOSIS) * OF_Y(FSIC_KURTOSIS) - 6) - skew * skew;
 
-        /* This t matches the Cornish-Fisher expansion in both, where the kurtosis enters as
-         * kurtosis (z^2 - 3) / 4; with 3, samples of 20 to 40 rows were conservative, so it is 2.
-         * Far out, a positive one turns into a count's z sqrt(kurtosis).
-         * A negative one gives nearly Student's t, but must not undo the skewness of a rare
-         * count. No count falls below t = -1.
+        /* Find the t of a count with both. By the Cornish-Fisher expansion it is
+         * skew z + kurtosis (z^2 - 3) / 4; the 3 left 20 to 40 rows conservative, so here it is 2.
+         * Far out, a positive kurtosis turns into a count's z sqrt(kurtosis). A negative one
+         * gives nearly Student's t. No count falls below t = -1, so neither term may, and
+         * neither can then undo a heavy tail that the other shows.
          */
-        const vec far_out = z * choose(MASK(kurtosis > splat(0)), square_root(absolute(kurtosis)),
-                                       4 * larger_of(skew, splat(0)));
-        const vec t = larger_of(skew * z + kurtosis * (z * z - 2) / (4 + far_out), splat(-0.9));
-        const vec score = z * square_root(signed_deviance_share(t));
-        store(out + i, smaller_of(ln_2 + log_normal_tail(score), splat(0)));
+        const vec least_t = splat(-0.9), from_skew = larger_of(skew * z, least_t);
+        const vec far_out = z * square_root(larger_of(kurtosis, splat(0)));
+        const vec from_kurtosis = larger_of(kurtosis * (z * z - 2) / (4 + far_out), least_t);
+        const vec as_count = z * z * deviance_share(larger_of(from_skew + from_kurtosis, least_t));
+
+        /* The kurtosis may instead come from one row a side. They meet with the chance 1/n,
+         * which is worth a deviance of 2 ln(n/2), and leave the other rows less to explain.
+         */
+        const vec rest = larger_of(z - OF_X(FSIC_JUMP) * OF_Y(FSIC_JUMP), splat(0));
+        const vec as_one_row = rest * rest - 2 * logarithm(2 * per_row);
+        const vec score = square_root(smaller_of(as_count, as_one_row));
+        store(out + i, smaller_of(-0.5 * score * score - logarithm(0.5 * mills_divisor(score)),
+                                  splat(0)));
     }
 }
 
 /* Scores a statistic in the two ways in which it gets large by chance, and keeps the weaker. */
 static void group_tails(const double *statistics, const double *x, ptrdiff_t x_stride,
-                        const double *y, ptrdiff_t y_stride, double n, ptrdiff_t count,
-                        double *out)
+                        const double *y, ptrdiff_t y_stride, const double *n_rows,
+                        ptrdiff_t count, double *out)
 {
-    const double room = 2 / ((n + 1) * (n - 2)) * OF_X(FSIC_ROOM);
-    const double uneven = (n - 1) / ((n + 1) * n * (n - 2) * (n - 3)) * OF_X(FSIC_UNEVENNESS);
     for (ptrdiff_t i = 0; i < count; i += LANES) {
+        const vec n = load(n_rows + i), divisor = 1 / ((n + 1) * n * (n - 2) * (n - 3));
+        const vec room = 2 * n * (n - 3) * divisor * OF_X(FSIC_ROOM);
+        const vec uneven = (n - 1) * divisor * OF_X(FSIC_UNEVENNESS);
         const vec mean = OF_X(FSIC_RANK) * OF_Y(FSIC_RANK), excess = load(statistics + i) - mean;
         /* The exact variance over permutations. If none moves the statistic, z must stay 0. */
         const vec variance = larger_of(room * OF_Y(FSIC_ROOM) + uneven * OF_Y(FSIC_UNEVENNESS),
@@ -91,8 +122,8 @@ static void group_tails(const double *statistics, const double *x, ptrdiff_t x_s
         const vec z = excess / square_root(variance);
         const vec pair_skew = sqrt(2.0) / n * OF_X(FSIC_LIKENESS) * OF_Y(FSIC_LIKENESS);
         const vec shape = OF_X(FSIC_SHAPE) * OF_Y(FSIC_SHAPE) * mean / variance;
-        const vec many_terms =
-            gamma_score(shape, z * square_root(deviance_share(pair_skew * z) / shape));
+        const vec share = deviance_share(pair_skew * larger_of(z, splat(0)));
+        const vec many_terms = gamma_score(shape, z * square_root(share / shape));
 
         /* A few rare rows: one direction, whose z^2 has mean 1, holds all of the excess. */
         const vec z_squared = larger_of(excess + 1, splat(0));
@@ -129,6 +160,62 @@ static double weighted_inverses(const double *log_pvalues, const double *weights
     }
     reduce_lanes(sums, totals, 1);
     return totals[0];
+}
+
+static void harmonic_sums(const double *log_pvalues, const double *weights, ptrdiff_t n_cells,
+                          ptrdiff_t stride, ptrdiff_t count, double *out)
+{
+    for (ptrdiff_t i = 0; i < count; i += EXP_BATCH * LANES) {
+        vec lowest[EXP_BATCH] = {0}, sums[EXP_BATCH] = {0}, terms[EXP_BATCH];
+#define AT(array) load(array + cell * stride + i + j * LANES)
+#define LOG_PVALUE choose(MASK(AT(weights) > splat(0)), AT(log_pvalues), splat(0))
+        for (ptrdiff_t cell = 0; cell < n_cells; cell++)
+            UNROLLED for (int j = 0; j < EXP_BATCH; j++)
+                lowest[j] = smaller_of(LOG_PVALUE, lowest[j]);
+        for (ptrdiff_t cell = 0; cell < n_cells; cell++) {
+            UNROLLED for (int j = 0; j < EXP_BATCH; j++) terms[j] = LOG_PVALUE - lowest[j];
+            exp_negative(terms, 1);
+            UNROLLED for (int j = 0; j < EXP_BATCH; j++) sums[j] += terms[j] * AT(weights);
+        }
+        UNROLLED for (int j = 0; j < EXP_BATCH; j++)
+            store(out + i + j * LANES, logarithm(larger_of(sums[j], splat(1e-300))) - lowest[j]);
+    }
+}
+
+/* Solves S = 1/p + drift(p) for ln p, where `values` hold ln S.
+ *
+ * One cell alone gives S = 1/p. Many independent ones, whose weights have the entropy H, add a
+ * drift of H + ln(1/p), from the quantiles of Landau's distribution. It is at most 2H, and
+ * fades to nothing at p = 1.
+ */
+static void harmonic_tails(double *values, const double *entropies, ptrdiff_t count)
+{
+    for (ptrdiff_t i = 0; i < count; i += EXP_BATCH * LANES) {
+        vec inverse_s[EXP_BATCH], low[EXP_BATCH], width[EXP_BATCH], p[EXP_BATCH];
+        UNROLLED for (int j = 0; j < EXP_BATCH; j++)
+            inverse_s[j] = low[j] = larger_of(load(values + i + j * LANES), splat(0));
+        exp_negative(inverse_s, 1);
+        UNROLLED for (int j = 0; j < EXP_BATCH; j++) {
+            const vec least_share = 1 - 2 * load(entropies + i + j * LANES) * inverse_s[j];
+            width[j] = -logarithm(larger_of(least_share, inverse_s[j]));
+            low[j] -= width[j];
+        }
+        /* Bisection on ln(1/p), which leaves p a relative error under 1e-5. */
+        for (int step = 0; step < 18; step++) {
+            UNROLLED for (int j = 0; j < EXP_BATCH; j++) p[j] = low[j] + (width[j] *= 0.5);
+            exp_negative(p, 1);
+            UNROLLED for (int j = 0; j < EXP_BATCH; j++) {
+                const vec entropy = load(entropies + i + j * LANES), middle = low[j] + width[j];
+                const vec full_drift = (entropy + smaller_of(entropy, middle)) * inverse_s[j] * p[j];
+                const vec room = p[j] - inverse_s[j];
+                /* 1/p + sqrt(1 - p) full drift < S, times p/S and squared. */
+                low[j] = choose(MASK((1 - p[j]) * full_drift * full_drift < room * room), middle,
+                                low[j]);
+            }
+        }
+        UNROLLED for (int j = 0; j < EXP_BATCH; j++)
+            store(values + i + j * LANES, smaller_of(-low[j], splat(0)));
+    }
 }
 
 #endif

@@ -5,12 +5,10 @@
  * linkage, so wide code cannot leak into a narrower target.
  */
 #include "bins.h"
-#include "columns.h"
 #include "gradient.h"
 #include "gram.h"
 #include "pairing.h"
 #include "profiles.h"
-#include "scores.h"
 #include "tails.h"
 #include "tiles.h"
 
@@ -28,13 +26,12 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .weigh_block = weigh_block,
     .weighted_squares = weighted_squares,
     .tile_sums = tile_sums,
-    .cell_scores = cell_scores,
     .single_tails = single_tails,
     .group_tails = group_tails,
     .weighted_inverses = weighted_inverses,
+    .harmonic_sums = harmonic_sums,
+    .harmonic_tails = harmonic_tails,
     .find_bins = find_bins,
     .centre_line = centre_line,
-    .fit_column = fit_column,
-    .cross_columns = cross_columns,
     .paired_sums = paired_sums,
 };

@@ -97,20 +97,22 @@ static void dump_block_sums(void)
 static void dump_the_others(void)
 {
     int32_t order[ROWS];
-    float present[80] = {0}, products[FSIC_DEPTH * FSIC_DEPTH];
-    fsic_fit fit;
+    double n_rows[80];
+    for (int i = 0; i < 80; i++)
+        n_rows[i] = 20 + i;
     for (int r = 0; r < ROWS; r++)
-        order[r] = r * 10 % ROWS, present[r] = r % 9 > 0;
+        order[r] = r * 10 % ROWS;
     fsic_tested.paired_sums(pool[0], pool[1], order, ROWS, 24, sums);
     dump_sums(24);
-    fsic_tested.cell_scores(pool[0], pool[1], pool[2], pool[3], pool[4], 80, sums);
+    fsic_tested.single_tails(pool[0], pool[1], 1, pool[2], 96, n_rows, 80, sums);
     dump_sums(80);
-    fsic_tested.single_tails(pool[0], pool[1], 1, pool[2], 96, 50, 80, sums);
-    dump_sums(80);
-    fsic_tested.group_tails(pool[0], pool[1], 1, pool[2], 96, 50, 80, sums);
+    fsic_tested.group_tails(pool[0], pool[1], 1, pool[2], 96, n_rows, 80, sums);
     dump_sums(80);
     sums[0] = fsic_tested.weighted_inverses(pool[0], pool[1], 0.1, 96);
     dump_sums(1);
+    fsic_tested.harmonic_sums(pool[0], pool[1], 9, 96, 96, sums);
+    fsic_tested.harmonic_tails(sums, pool[2], 96);
+    dump_sums(96);
     double edges[256];
     uint8_t bins[ROWS];
     for (int width = 2; width <= 256; width *= 2) {
@@ -124,13 +126,6 @@ static void dump_the_others(void)
     memcpy(narrow_out, narrow, sizeof narrow);
     fsic_tested.centre_line(narrow_out, ROWS, sums);
     dump_sums(4);
-    fsic_tested.fit_column(narrow, present, present, 80, narrow_out, &fit);
-    fsic_tested.cross_columns(narrow_out, narrow + 999, 80, products);
-    dump(fit.leverage_squares, 1, 0, FSIC_DEPTH);
-    dump(fit.max_leverage, 1, 0, FSIC_DEPTH);
-    for (int i = 0; i < FSIC_DEPTH * FSIC_DEPTH; i++)
-        sums[i] = products[i];
-    dump_sums(FSIC_DEPTH * FSIC_DEPTH);
 }
 
 int main(void)

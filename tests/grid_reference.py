@@ -43,9 +43,10 @@ def single_tail(a, b, n_values):
     kurtosis = (stats.kurtosis([a, b], axis=1).prod() - 6) / n - skew**2
     gaps = np.sqrt(skews**2 + 4) / (np.array(n_values) - 1)
     z = max(abs(z) - gaps.prod() / n**0.5 / 2, 0)
-    far_out = z * (kurtosis**0.5 if kurtosis > 0 else 4 * max(skew, 0))
-    t = max(skew * z + kurtosis * (z * z - 2) / (4 + far_out), -0.9)
-    return 2 * stats.norm.sf(z * deviance_share(t) ** 0.5)
+    from_kurtosis = max(kurtosis * (z * z - 2) / (4 + z * max(kurtosis, 0) ** 0.5), -0.9)
+    as_count = z * z * deviance_share(max(max(skew * z, -0.9) + from_kurtosis, -0.9))
+    jump = stats.kurtosis([a, b], axis=1).clip(0).prod() ** 0.25
+    return stats.chi2.sf(min(as_count, max(z - jump, 0) ** 2 + 2 * np.log(n / 2)), 1)
 
 
 def scaled(features):

@@ -202,3 +202,16 @@ def test_the_detect_command(tmp_path, capsys):
     assert main([*command, "--nan-policy", "omit", "--json"]) == 0
     expected = ff.io.independence_test(path, ["a", "town"], "y", nan_policy="omit", rng=0)
     assert json.loads(capsys.readouterr().out)["log_pvalue"] == expected.log_pvalue
+
+
+@pytest.mark.parametrize("n", [50_000, 100_000])
+def test_a_stream_may_begin_with_missing_rows(n):
+    table = TABLE[:n].assign(a=TABLE.a.mask(TABLE.index < 40_000))
+    result = on_stream(table, ["a"], ["y"], None)
+    assert result.n_samples == n - result.n_omitted == len(table[["a", "y"]].dropna())
+
+
+def test_labels_that_first_come_late_get_a_warning():
+    table = TABLE.assign(town=TABLE.town.mask(TABLE.index > 90_000, "Par"))
+    with pytest.warns(RuntimeWarning, match="first sample"):
+        on_stream(table, ["town"], ["y"], None)

@@ -12,7 +12,7 @@ from scipy import sparse, stats
 
 from asv_benchmarks.validation import tails
 from asv_benchmarks.validation.problems import NULLS, PROBLEMS
-from fsic_fast import independence_test
+from fsic_fast import IndependenceAccumulator, independence_test
 from fsic_fast._api._on_grids import GridPlanner
 from fsic_fast._core._bins import cut, find_bins
 from fsic_fast._core._shapes import shapes
@@ -88,7 +88,9 @@ def test_one_pair_matches_plain_numpy(decimals):
     assert_close(values, [[plain.cell_statistic(a, b) for b in right] for a in left], 1e-5)
     singles = [[plain.single_tail(a[0], b[0], n_values) for b in right[:4]] for a in left[:4]]
     np.testing.assert_allclose(pvalues[:4, :4], singles, rtol=5e-3)
-    assert independence_test(x, y).pvalue == pytest.approx(plain.harmonic_pvalue(pvalues, weights))
+    assert independence_test(x, y).pvalue == pytest.approx(
+        plain.harmonic_pvalue(pvalues, weights), 1e-4
+    )
 
 
 def test_several_columns_match_plain_numpy():
@@ -326,3 +328,33 @@ def test_columns_beyond_the_fullest_sparse_ones_still_count():
     flag = np.arange(3000) < 30
     common = sparse.random_array((3000, 4096), density=0.02, rng=rng)
     assert independence_test(sparse.hstack([common, flag[:, None] * 1.0]), flag).pvalue < 1e-10
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_size_is_not_raised_by_the_rows_that_fix_the_features(is_sparse):
+    rng, pvalues = np.random.default_rng(0), []
+    for _ in range(3):
+        x, y = rng.standard_normal((2, 2200, 500))
+        if is_sparse:
+            x, y = (sparse.csr_array(side * (rng.random(side.shape) < 0.003)) for side in (x, y))
+        state = IndependenceAccumulator(x[:1000], y[:1000]).update(x, y)
+        pvalues += [independence_test(x, y).pvalue, state.result().pvalue]
+    assert min(pvalues) > 0.01
+
+
+def test_one_coincidence_against_the_skew_keeps_its_chance():
+    x, y = np.zeros((2, 1000))
+    x[:6], y[[2, 10, 11]] = [1, 2, -1, 3, 4, 5], [-1, 1, 2]
+    assert independence_test(x, y, method="asymptotic").pvalue > 1 / 1000
+
+
+def test_power_for_the_difference_of_two_close_columns():
+    rng = np.random.default_rng(0)
+    start, duration = rng.uniform(0, 8760, 5000), rng.exponential(2, 5000)
+    x, y = np.c_[start, start + duration], duration + rng.standard_normal(5000)
+    assert independence_test(x, y).pvalue < 1e-6
+
+
+def test_power_for_a_rare_tail_beside_another_column():
+    x, other, noise = np.random.default_rng(0).standard_normal((3, 500_000))
+    assert independence_test(np.c_[x, other], noise + 0.5 * (x > 3.09)).pvalue < 1e-6

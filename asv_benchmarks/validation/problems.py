@@ -48,6 +48,9 @@ def _labels(n: int, shares: np.ndarray, rng: Generator) -> pd.Series:
 MORE_NULLS: dict[str, Problem] = {
     "Gaussian, 3+1": lambda n, rng: (rng.standard_normal((n, 3)), rng.standard_normal(n)),
     "Gaussian, 2+2": lambda n, rng: tuple(rng.standard_normal((2, n, 2))),
+    "97% zeros, signed": lambda n, rng: tuple(
+        (rng.random((2, n)) < 0.03) * rng.standard_normal((2, n))
+    ),
     "coins": lambda n, rng: tuple(rng.integers(2, size=(2, n))),
     "Poisson counts": lambda n, rng: tuple(rng.poisson(1, (2, n))),
     "five labels": lambda n, rng: tuple(_labels(n, np.ones(5), rng) for _ in "xy"),

@@ -23,7 +23,8 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
     """`independence_test` in constant memory, over any number of batches.
 
     Accumulators that were built from the same samples add up with ``+``. The batching and the
-    order of merging do not matter beyond rounding.
+    order of merging do not matter beyond rounding. Across machines, send copies of one empty
+    accumulator, as another BLAS may round the features differently.
 
     Parameters
     ----------

@@ -104,9 +104,9 @@ def nfsic_on(
 ) -> NFSICResult:
     """Run `nfsic` on rows from any source."""
     reg, rng, n_threads = check_whitening(whiten, reg), shared_rng(rng), check_workers(workers)
-    chosen, plan = PValueMethod.of(method, rng), plan_locations(locations, n_locations)
+    chosen, planner = PValueMethod.of(method, rng), plan_locations(locations, n_locations)
 
-    run = run_pass(source, plan, rng, n_threads)
+    run = run_pass(source, planner, rng, n_threads)
     statistic = NFSIC(run.tally.sums, feature_rows(run, n_threads), whiten, reg)
     pvalue = chosen.pvalue(NFSICNull(statistic), n_threads)
     return located_result(statistic, pvalue, run, rng, n_threads)

@@ -4,9 +4,10 @@ import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._threads import map_in_order
-from fsic_fast._features._bins import Bins, spread_rows
+from fsic_fast._features._bins import Bins, sample_size, spread_rows
 from fsic_fast._features._principal import MAX_COMPONENTS
 from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
+from fsic_fast._input._columns import Rows
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
 from fsic_fast._moments._counts import CountPlan
@@ -20,11 +21,11 @@ from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._typing import Seed
 
-# The sample that fixes the features has this many values, within these numbers of rows.
-SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
 # The most covariances, each a multiply-add for every row, at each depth: with every function of
 # single columns, and with their scores alone. The second take 32 MiB.
 MAX_COVARIANCES = {2: 2**19, 1: 2**22}
+# A narrow side has about this many more features for each column.
+OTHER_FEATURES = 8
 # Against a wide side, a single column gets the features that suit this many rows: about 16.
 COARSE_ROWS = 90
 # A column's mean score is this far from the sample's once about a quarter of the rows lie
@@ -46,16 +47,17 @@ class GridPlanner(Planner[GridPlan]):
 
 def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1) -> GridPlan:
     """Fix each side's features from a sample of that side alone."""
-    tables = with_x.x, with_y.y
-    count = min(
-        max(SAMPLE_VALUES // sum(t.schema.width for t in tables), FEWEST_SAMPLED), MOST_SAMPLED
-    )
-    rows = spread_rows(with_x, count)
-    samples = [(with_x, tables[0], rows)]
-    samples.append((with_y, tables[1], rows if with_y is with_x else spread_rows(with_y, count)))
-    if all(table.schema.width == 1 for table in tables):
-        return CountPlan((Bins.of(*samples[0], n_expected), Bins.of(*samples[1], n_expected)))
+    count = sample_size(with_x.x.schema.width + with_y.y.schema.width)
+    if with_x.x.schema.width == with_y.y.schema.width == 1:
+        rows = spread_rows(with_x, count)
+        x = Bins.of(with_x, with_x.x, rows, n_expected)
+        rows = rows if with_y is with_x else spread_rows(with_y, count)
+        return CountPlan((x, Bins.of(with_y, with_y.y, rows, n_expected)))
 
+    samples = [
+        (pair, table, _sample_rows(pair, side, count, n_expected))
+        for side, (pair, table) in enumerate([(with_x, with_x.x), (with_y, with_y.y)])
+    ]
     # Starting threads costs more than planning on a short sample does.
     n_threads = n_threads if with_x.n_samples >= count else 1
     bins = list(map_in_order(lambda sample: Bins.of(*sample, n_expected), samples, n_threads))
@@ -73,10 +75,24 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1)
     return SeriesPlan((bins[0], bins[1]), (x, y))
 
 
+def _sample_rows(pair: Pair, side: int, count: int, n_expected: float) -> Rows:
+    """Choose rows so that being in the sample cannot look like dependence.
+
+    Principal components fit their own sample, whose rows then have larger norms. Rows that stand
+    out on both sides would be a false finding. If all rows are at hand, the two sides draw
+    independently, which is exact. If not, they take alternate rows, which errs towards no finding.
+    """
+    n, rng = pair.n_samples, np.random.default_rng(side)
+    if n < n_expected:
+        n_own = (n + 1 - side) // 2
+        return pair.rows_at(side + 2 * np.sort(rng.choice(n_own, min(count, n_own), replace=False)))
+    return np.sort(pair.draw_rows(count, rng)) if n > count else spread_rows(pair, n)
+
+
 def _depth(*widths: int) -> int:
     """Return 2 if all functions of single columns fit, 1 if their scores do, and else 0."""
     for depth, most in MAX_COVARIANCES.items():
-        left, right = (depth * w + min(8 * w, MAX_COMPONENTS) for w in widths)
+        left, right = (depth * w + min(OTHER_FEATURES * w, MAX_COMPONENTS) for w in widths)
         if left * right <= most:
             return depth
     warn(
@@ -92,6 +108,7 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
         statistic = GridStatistic(plan.summarise(sums, rows), sums.n_samples)
         pvalue = method.pvalue(GridNull(statistic), n_threads)
     if rows is None:
+        # Five standard errors of a mean score, in the sample or in the tested rows.
         chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
         if plan.drift(sums) > SORTED_DRIFT + chance:
             warn(SORTED_STREAM)

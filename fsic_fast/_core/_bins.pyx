@@ -1,4 +1,4 @@
-"""Ranks without a sort: each value is replaced by its bin among frozen edges.
+"""Ranks of any number of rows: each value is replaced by its bin among frozen edges.
 
 A column's `edges` ascend, and are padded with infinity to a power of two. A value's bin is
 the number of edges that it reaches.
@@ -7,7 +7,7 @@ the number of edges that it reaches.
 import numpy as np
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, nextafter
+from libc.math cimport INFINITY, isnan, nextafter
 from libc.stdint cimport int64_t, uint8_t
 
 from fsic_fast._core._runtime cimport Scratch, ceil_div, kernels, useful_threads
@@ -45,7 +45,7 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
     """Return the edges of each sorted line of a sample, and the sample's count in each bin.
 
     If there are few values, each gets its own bin, as does any value that spans two cuts.
-    The first and last bins are for values beyond the sample's.
+    The first and last bins are for values beyond the sample's. NaN pads a shorter line.
     """
     cdef Py_ssize_t n = ordered.shape[1], n_cuts, n_values, used, column, i, row
     if not (n and 2 <= n_even <= MOST_BINS - 8 and min(n + 2, MOST_BINS) <= width <= MOST_BINS):
@@ -57,8 +57,11 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
     cdef const double *values
     cdef double *out
     with nogil:
-        n_cuts = cut_positions(n, min(n_even, n), cuts)
         for column in range(ordered.shape[0]):
+            n = ordered.shape[1]
+            while n > 1 and isnan(ordered[column, n - 1]):
+                n -= 1
+            n_cuts = cut_positions(n, min(n_even, n), cuts)
             values, out, n_values, used = &ordered[column, 0], &edges[column, 0], 1, 1
             out[0] = values[0]
             for row in range(1, n):

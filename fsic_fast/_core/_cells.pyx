@@ -6,25 +6,18 @@ inverse of their weighted harmonic mean (Wilson, 2019).
 
 import numpy as np
 
-from libc.math cimport exp, expm1, log, sqrt
+from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int64_t
 
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
-    FSIC_DIRECTIONS,
-    FSIC_GAP,
-    FSIC_KURTOSIS,
-    FSIC_LIKENESS,
     FSIC_RANK,
     FSIC_RARITY,
-    FSIC_ROOM,
-    FSIC_SHAPE,
-    FSIC_SKEWNESS,
     FSIC_TRAITS,
-    FSIC_UNEVENNESS,
     Scratch,
     kernels,
 )
+from fsic_fast._core._traits cimport Moments, describe
 
 # Features are of order 1 and rounded to single precision, so less variance than this is noise.
 cdef double LEAST_VARIANCE = 1e-10
@@ -53,8 +46,9 @@ cdef class Side:
     ):
         cdef Py_ssize_t size = starts.shape[0], g, i = 0
         cdef bint is_single
+        cdef Moments group
         self.n_kinds, self.stride = kind_weights.shape[0], size + FSIC_CELL_PADDING
-        whole, real = np.empty((4, size), np.int64), np.ones((FSIC_TRAITS + 3, self.stride))
+        whole, real = np.empty((4, size), np.int64), np.ones((FSIC_TRAITS + 2, self.stride))
         cdef int64_t[:, ::1] integers = whole
         cdef double[:, ::1] floats = real
         self.starts, self.stops, self.kinds = integers[0], integers[1], integers[2]
@@ -63,11 +57,17 @@ cdef class Side:
         for is_single in (True, False):
             self.n_singles = i
             for g in range(size):
-                if (stops[g] - starts[g] == 1) == is_single and moments[0, g] > LEAST_VARIANCE:
+                if (stops[g] - starts[g] == 1) == is_single and (
+                    shares[g] > 0 and moments[0, g] > LEAST_VARIANCE
+                ):
                     self.starts[i], self.stops[i], self.kinds[i] = starts[g], stops[g], kinds[g]
                     integers[3, i], self.n_lines = g, max(self.n_lines, stops[g])
                     totals.start[kinds[g]] += shares[g]
-                    self.describe(i, moments, g, n_values[g], likeness[g], n)
+                    group = Moments(
+                        moments[0, g], moments[1, g], moments[2, g], moments[3, g], moments[4, g],
+                        moments[5, g], likeness[g], n_values[g], is_single,
+                    )
+                    self.scale[i] = describe(&group, n, &self.traits[0, i], self.stride)
                     i += 1
         self.count = i
         for i in range(self.count):
@@ -75,36 +75,6 @@ cdef class Side:
             self.weight[i] = kind_weights[kinds[g]] * shares[g] / totals.start[kinds[g]]
         self.groups, self.weights = whole[3, :self.count], real[FSIC_TRAITS + 1, :self.count]
         self.ranks, self.rarities = real[FSIC_RANK, :self.count], real[FSIC_RARITY, :self.count]
-
-    cdef void describe(
-        self, Py_ssize_t i, const double[:, ::1] moments, Py_ssize_t g, double n_values,
-        double likeness, double n,
-    ) noexcept:
-        """Scale the group so that it acts like `rank` orthonormal features."""
-        cdef double trace = moments[0, g], scale = moments[1, g] / trace, rank = trace / scale
-        cdef double fourth = moments[4, g] / (scale * scale), skewness = 0
-        if self.stops[i] - self.starts[i] == 1:
-            skewness = moments[3, g] / (trace * sqrt(trace))
-            likeness = skewness * skewness
-        else:
-            likeness = min(likeness, sqrt(max(rank - 1, 0)))
-        self.scale[i] = scale
-        self.traits[FSIC_RANK, i], self.traits[FSIC_SHAPE, i] = rank, moments[2, g]
-        self.traits[FSIC_ROOM, i] = rank * max(n - 1 - rank, 0)
-        self.traits[FSIC_UNEVENNESS, i] = (n + 1) * fourth - (n - 1) * rank * (rank + 2)
-        self.traits[FSIC_SKEWNESS, i], self.traits[FSIC_KURTOSIS, i] = skewness, fourth - 3
-        self.traits[FSIC_LIKENESS, i] = likeness
-        # Even where all rows weigh the same, the features can single out one of several equal
-        # clusters. That fades as clusters shrink to single rows, which cannot coincide.
-        cdef double clusters = skewness * skewness if skewness else (likeness * (1 - rank / n)) ** 2
-        # The excess variance of a row's squared norm sums the rarities of all directions, and no
-        # direction is rarer than the largest norm allows.
-        cdef double uneven = fourth - rank * (rank + 2)
-        cdef double rarity = max(min(uneven, moments[5, g] / scale), clusters, 1e-9)
-        self.traits[FSIC_RARITY, i] = rarity
-        self.traits[FSIC_DIRECTIONS, i] = min(max(max(rank * clusters, uneven) / rarity, 1), rank)
-        # Exact for two values, and near for a few that are evenly spaced.
-        self.traits[FSIC_GAP, i] = sqrt(skewness * skewness + 4) / max(n_values - 1, 1)
 
 
 cdef class Grid:
@@ -159,10 +129,12 @@ cdef class Grid:
     cdef Scratch scratch_for(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
         if n_rows < self.x.n_lines or n_columns < self.y.n_lines:
             raise ValueError("expected a covariance for each pair of features")
-        cdef Scratch scratch = Scratch(6, max(self.y.stride, self.y.n_lines + 1))
+        cdef Scratch scratch = Scratch(7, max(self.y.stride, self.y.n_lines + 1))
         cdef Py_ssize_t j
         for j in range(self.y.count):
             scratch.part(4)[j] = 1 / sqrt(self.y.scale[j])
+        for j in range(self.y.stride):
+            scratch.part(6)[j] = self.n
         return scratch
 
     cdef double combine(
@@ -180,11 +152,11 @@ cdef class Grid:
             self.row_statistics(covariances, i, n_signed, scratch)
             kernels().single_tails(
                 values, &self.x.traits[0, i], self.x.stride, &self.y.traits[0, 0],
-                self.y.stride, self.n, n_signed, log_pvalues,
+                self.y.stride, scratch.part(6), n_signed, log_pvalues,
             )
             kernels().group_tails(
                 values + n_signed, &self.x.traits[0, i], self.x.stride,
-                &self.y.traits[0, n_signed], self.y.stride, self.n, count - n_signed,
+                &self.y.traits[0, n_signed], self.y.stride, scratch.part(6), count - n_signed,
                 log_pvalues + n_signed,
             )
             if kind != self.x.kinds[i]:
@@ -237,21 +209,11 @@ cdef class Grid:
 
 
 def harmonic_tail(double evidence, double entropy):
-    """Return ln p for S = exp(`evidence`), by solving S = 1/p + drift(p).
+    """Return ln p for S = exp(`evidence`), if the cells' weights have this entropy.
 
-    One cell alone gives S = 1/p. Many independent ones add a drift of `entropy` + ln(1/p), from
-    the quantiles of Landau's distribution. Cells overlap, and act like e times fewer
-    independent ones, so the entropy is lowered by 1. The drift fades to nothing at p = 1.
+    A grid's cells overlap, and act like e times fewer independent ones.
     """
-    cdef double low = 0, high = evidence, middle, drift
-    if evidence > 40:
-        return -evidence
-    entropy = max(entropy - 1, 0)
-    for _ in range(50):
-        middle = (low + high) / 2
-        drift = sqrt(-expm1(-middle)) * (entropy + min(entropy, middle))
-        if exp(middle) + drift < exp(evidence):
-            low = middle
-        else:
-            high = middle
-    return -low
+    cdef Scratch lines = Scratch(2, FSIC_CELL_PADDING)
+    lines.part(0)[0], lines.part(1)[0] = evidence, max(entropy - 1, 0)
+    kernels().harmonic_tails(lines.part(0), lines.part(1), 1)
+    return lines.part(0)[0]

@@ -1,14 +1,18 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._core._columns import Columns
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Floats, Indices
+
+class TileSide:
+    def __init__(
+        self,
+        is_label: NDArray[np.uint8],
+        offsets: Indices,
+        n_values: Floats,
+        powers: Floats,
+        fewest_rows: float,
+    ) -> None: ...
 
 def score_tile(
-    x: Columns,
-    y: Columns,
-    top: int,
-    left: int,
-    cross: NDArray[np.float32],
-    same_masks: NDArray[np.uint8],
+    x: TileSide, y: TileSide, cross: Floats, n_rows: Floats, is_square: bool
 ) -> Floats: ...

@@ -24,6 +24,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_DIRECTIONS
         FSIC_SKEWNESS
         FSIC_KURTOSIS
+        FSIC_JUMP
         FSIC_GAP
         FSIC_TRAITS
 
@@ -69,12 +70,6 @@ cdef extern from "csrc/kernels.h" nogil:
         double *location_sums
         double *row_sums
 
-    ctypedef struct fsic_fit:
-        int rank
-        double n_rows
-        double leverage_squares[FSIC_DEPTH]
-        double max_leverage[FSIC_DEPTH]
-
     ctypedef struct fsic_kernels:
         const char *name
         void (*features)(
@@ -97,29 +92,25 @@ cdef extern from "csrc/kernels.h" nogil:
         void (*tile_sums)(
             const fsic_tile *, const fsic_tile *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
-        void (*cell_scores)(
-            const double *, const double *, const double *, const double *, const double *,
-            ptrdiff_t, double *,
-        ) noexcept nogil
         void (*single_tails)(
-            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double,
+            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, const double *,
             ptrdiff_t, double *,
         ) noexcept nogil
         void (*group_tails)(
-            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double,
+            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, const double *,
             ptrdiff_t, double *,
         ) noexcept nogil
         double (*weighted_inverses)(
             const double *, const double *, double, ptrdiff_t
         ) noexcept nogil
+        void (*harmonic_sums)(
+            const double *, const double *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
+        void (*harmonic_tails)(double *, const double *, ptrdiff_t) noexcept nogil
         int (*find_bins)(
             const char *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, uint8_t *
         ) noexcept nogil
         void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
-        void (*fit_column)(
-            const float *, const float *, const float *, ptrdiff_t, float *, fsic_fit *
-        ) noexcept nogil
-        void (*cross_columns)(const float *, const float *, ptrdiff_t, float *) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil

@@ -16,12 +16,22 @@ from fsic_fast._input._sparse import SparseTable
 from fsic_fast._input._tables import Table
 from fsic_fast._typing import Floats, Indices
 
+# The sample that fixes the bins has this many values, within these numbers of rows.
+SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
 # A column has 9∛n equal bins, three to its finest half-wave, within these.
 # The rest of `MAX_BINS` are for its tails.
 FEWEST_BINS, MOST_BINS = 96, 224
 # Of a sparse side, the fullest columns are binned. The others add their signs into a few sums.
 MAX_SPARSE_COLUMNS, N_HASHED_SUMS = 4096, 256
 GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
+
+
+def sample_size(n_columns: int) -> int:
+    return min(max(SAMPLE_VALUES // n_columns, FEWEST_SAMPLED), MOST_SAMPLED)
+
+
+def n_even_bins(n_rows: float) -> int:
+    return int(min(max(9 * math.cbrt(n_rows), FEWEST_BINS), MOST_BINS))
 
 
 def spread_rows(pair: Pair, count: int) -> Rows:
@@ -55,11 +65,10 @@ class Bins:
         sample = _read(table, rows, kept)
         ordered = np.array(sample.T, order="C")
         ordered.sort()
-        if not np.isfinite(ordered[:, :: max(len(sample) - 1, 1)]).all():
+        if not np.isfinite(ordered[:, [0, -1]]).all():  # NaN sorts last
             pair.refuse_bad_value()
-        n_even = int(min(max(9 * math.cbrt(n_expected), FEWEST_BINS), MOST_BINS))
         most = len(sample) + 2 + MAX_LEVELS * bool(table.schema.levels)
-        edges, counts = cut(ordered, n_even, min(_power_of_two(most), MAX_BINS))
+        edges, counts = cut(ordered, n_even_bins(n_expected), min(_power_of_two(most), MAX_BINS))
         for column, levels in table.schema.levels.items():
             # A label needs its own bin even if the sample missed it.
             edges[column] = np.inf

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsic_fast._core._shapes import shapes
+from fsic_fast._core._shapes import FIRST_TAIL, shapes
 from fsic_fast._features._bins import Bins
 from fsic_fast._features._groups import Groups, Kind
 from fsic_fast._features._interactions import Atoms
@@ -15,12 +15,16 @@ from fsic_fast._typing import Floats, Indices, Lines
 
 # The columns share this many cosines, but each has three at least, unless the side is wide.
 SHARED_WAVES = 24
+# Each column's lowest and highest 2⁻⁹ of the rows are features, if those are enough.
+TAIL = 9
 # Two columns get a grid of bumps, with this many steps each way as the rows allow.
 FEWEST_STEPS, MOST_STEPS = 4, 10
 
 
 class ColumnFunctions(NamedTuple):
-    """First the scores, then their squares, and last cos 2πu. Each is a single in `groups`."""
+    """First the scores, then their squares, and last cos 2πu. Each is a single in `groups`,
+    with no share of the weight if it only repeats the score.
+    """
 
     sources: Indices
     values: Lines
@@ -48,7 +52,7 @@ class _Part(NamedTuple):
     sources: Indices
     values: Floats
     kind: Kind
-    share: float = 1
+    share: Floats | float = 1
     degrees: Indices | int = 0
     levels: Indices | int = -1
 
@@ -63,7 +67,8 @@ def column_functions(bins: Bins, n: float) -> ColumnFunctions:
     steps = int(min(MOST_STEPS, math.sqrt(n / FEWEST_ROWS)))
     fine = numbers[n_values[numbers] >= 2 * steps]
     n_bumps = steps if len(fine) == n_varying == 2 and steps >= FEWEST_STEPS else 0
-    values = shapes(bins.counts, n_waves, n_bumps, 0)
+    has_tails = n_waves > 0 and n >= FEWEST_ROWS * 2**TAIL
+    values = shapes(bins.counts, n_waves, n_bumps, (TAIL + 1 - FIRST_TAIL) * has_tails)
 
     def shape(line: int, degree: int) -> _Part:
         # A column of m values has only m − 1 functions that differ, and a flag has its score.
@@ -77,10 +82,13 @@ def column_functions(bins: Bins, n: float) -> ColumnFunctions:
     scores.append(
         _Part(numbers, values[numbers, 0], Kind.TREND, degrees=1 * (n_values[numbers] == 2))
     )
-    squares = shape(1, 0)
+    # The radius sums the squares of all columns. To choose some by the sample would mark its rows.
+    squares = _Part(numbers, values[numbers, 1], Kind.BEND, 1.0 * (n_values[numbers] > 2))
+    tails = [_Part(fine, values[fine, line], Kind.TAIL) for line in (-2, -1) if has_tails]
     bumps = [_Part(fine, values[fine, 2 + n_waves + i], Kind.BUMP) for i in range(n_bumps)]
+    # cos 2πu comes last, so that it forms one range with the products of two steps.
     cosines = [shape(j + 1, j) for j in sorted(range(1, n_waves + 1), key=lambda j: j == 2)]
-    parts = [*scores, squares, *bumps, *cosines]
+    parts = [*scores, squares, *tails, *bumps, *cosines]
 
     def joined(field: str) -> Indices:
         return np.concatenate([np.full(len(part.sources), getattr(part, field)) for part in parts])

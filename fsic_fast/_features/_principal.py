@@ -5,8 +5,8 @@ import numpy as np
 from fsic_fast._typing import Lines
 
 MAX_COMPONENTS = 128
-# Components under this share of the largest variance are mostly the rounding of bins.
-LEAST_VARIANCE_SHARE = 1e-4
+# Single precision cannot resolve a component under this share of the largest variance.
+LEAST_VARIANCE_SHARE = 1e-8
 
 
 def principal_map(scores: Lines) -> Lines:
@@ -19,7 +19,8 @@ def principal_map(scores: Lines) -> Lines:
         basis = np.random.default_rng(0).standard_normal((size, MAX_COMPONENTS // 2), np.float32)
         basis = np.linalg.qr(scores @ (scores.T @ (scores @ (scores.T @ basis) / n)) / n)[0]
         scores = basis.T @ scores
-    variances, directions = np.linalg.eigh((scores @ scores.T).astype(np.float64) / n)
+    precise = scores.astype(np.float64)
+    variances, directions = np.linalg.eigh(precise @ precise.T / n)
     # With more components than half the rows, permuting would have too little left to change.
     kept = np.flatnonzero(variances > max(LEAST_VARIANCE_SHARE * variances[-1], 1e-10))
     kept = kept[::-1][: n // 2]

@@ -72,7 +72,7 @@ def missing_rows(rows: RowSet) -> Indices:
     if not isinstance(rows, nw.DataFrame) and rows.dtype.kind in NUMERIC_KINDS:
         return as_table(rows, "x").missing_rows()
     source, is_missing = as_columns(rows, "x"), np.zeros(rows.shape[0], dtype=bool)
-    for entry in map(source.read, range(source.schema.width)):
+    for entry in source.read_all():
         if not isinstance(entry, str):
             is_missing |= entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry)
     return np.flatnonzero(is_missing)

@@ -4,7 +4,7 @@ import datetime
 import decimal
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -75,16 +75,35 @@ def is_ordered(series: Series) -> bool:
     return bool(getattr(getattr(dtype, "pyarrow_dtype", dtype), "ordered", False))
 
 
-def column_from_series(series: Series, label: str) -> Column:
-    native, dtype = series.to_native(), series.dtype
-    if isinstance(getattr(native, "dtype", None), np.dtype):
-        return column_from_array(series.to_numpy(), label)
-    if series.implementation.is_pandas() and native.dtype.name == "category":
-        levels = [_label(level) for level in native.cat.categories]
-        codes = native.cat.codes.to_numpy().astype(np.int32)
-        return Categories(codes, levels, True, native.cat.ordered)
-    if series.implementation.is_pandas() and native.dtype.name.startswith("period"):
+def column_from_frame(frame: "nw.DataFrame[Any]", key: Any, label: str) -> Column:
+    # On a wide pandas frame, wrapping each column would cost more than testing it.
+    column = (
+        _from_pandas(frame.to_native()[key], label) if frame.implementation.is_pandas() else None
+    )
+    return column or column_from_series(frame.get_column(key), label)
+
+
+def _from_pandas(native: Any, label: str) -> Column | None:
+    dtype = native.dtype
+    if dtype.name == "category":
+        levels = list(map(_label, dtype.categories.tolist()))
+        return Categories(native.array.codes.astype(np.int32), levels, True, dtype.ordered)
+    if dtype.name in ("str", "string"):
+        codes, levels = native.array.factorize()
+        return Categories(codes.astype(np.int32), levels.tolist())
+    if dtype.name.startswith("period"):
         return column_from_array(native.dt.to_timestamp().to_numpy(), label)
+    return column_from_array(native.to_numpy(), label) if isinstance(dtype, np.dtype) else None
+
+
+def column_from_series(series: Series, label: str) -> Column:
+    if series.implementation.is_pandas() and (column := _from_pandas(series.to_native(), label)):
+        return column
+    dtype = series.dtype
+    if dtype == nw.String and series.implementation.is_pyarrow():
+        return replace(
+            _categories_from_arrow(arrow_array(series).dictionary_encode()), is_declared=False
+        )
     if dtype == nw.Categorical and not series.implementation.is_polars():
         return _categories_from_arrow(arrow_array(series))
     if dtype in (nw.String, nw.Categorical, nw.Enum):
@@ -179,6 +198,9 @@ def _as_number(item: object, label: str) -> float:
 
 
 def _column_from_objects(items: list[Any], label: str) -> Column:
+    if items and set(map(type, items)) == {str}:
+        code_of = {level: code for code, level in enumerate(dict.fromkeys(items))}
+        return Categories(np.fromiter(map(code_of.get, items), np.int32, len(items)), list(code_of))
     if not any(isinstance(item, str | bytes) for item in items):
         values = np.array([_as_number(item, label) for item in items], dtype=np.float64)
         first = next((item for item in items if not is_missing(item)), None)

@@ -13,9 +13,10 @@ from fsic_fast._input._columns import (
     Column,
     Numbers,
     column_from_array,
+    column_from_frame,
     column_from_series,
 )
-from fsic_fast._input._frames import as_frame, column_names
+from fsic_fast._input._frames import as_frame, column_names, is_one_float_array
 from fsic_fast._input._levels import chosen_levels, conform
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import NarrowedTable, SparseTable, as_csr
@@ -91,22 +92,13 @@ def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) 
         keys, names = [key_of[name] for name in expected.names], expected.names
     schema = Schema(len(keys), names)
 
-    if keys == frame.columns and _is_one_float_array(frame):
+    if keys == frame.columns and is_one_float_array(frame):
         return _from_matrix(frame.to_numpy(), side, schema.names, expected)
     columns = [
-        column_from_series(frame.get_column(key), f"{schema.describe(index)} of {side}")
+        column_from_frame(frame, key, f"{schema.describe(index)} of {side}")
         for index, key in enumerate(keys)
     ]
     return _from_columns(columns, len(frame), side, schema.names, expected)
-
-
-def _is_one_float_array(frame: "nw.DataFrame[Any]") -> bool:
-    """Tell whether a pandas frame is a single array, which can be read in place."""
-    if not frame.implementation.is_pandas():
-        return False
-    head = frame.to_native().iloc[:2]
-    values = head.to_numpy()
-    return bool(values.dtype.kind == "f" and np.may_share_memory(values, head.to_numpy()))
 
 
 def _from_matrix(

@@ -1,11 +1,12 @@
 """A table as separate columns, where a bad one is a reason and not an error."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from fsic_fast._input._columns import (
@@ -14,13 +15,11 @@ from fsic_fast._input._columns import (
     Column,
     Numbers,
     column_from_array,
-    column_from_series,
-    is_ordered,
+    column_from_frame,
     to_float64,
 )
 from fsic_fast._input._convert import as_matrix
-from fsic_fast._input._frames import as_frame, column_names
-from fsic_fast._input._levels import check_levels
+from fsic_fast._input._frames import as_frame, column_names, is_one_float_array
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import as_csr
 from fsic_fast._typing import Data, Floats
@@ -37,8 +36,9 @@ class ColumnSource:
     read: Callable[[int], Entry]
     # The library of a frame.
     backend: str | None = None
-    # The columns that are ordered categories.
-    ordered: tuple[int, ...] = ()
+
+    def read_all(self) -> list[Entry]:
+        return list(map(self.read, range(self.schema.width)))
 
 
 def as_columns(values: Data, side: str) -> ColumnSource:
@@ -54,41 +54,40 @@ def as_columns(values: Data, side: str) -> ColumnSource:
 
     frame = as_frame(values, side)
     if frame is None:
-        matrix = as_matrix(values, side)
-
-        def read_matrix(index: int) -> Entry:
-            if matrix.dtype.kind in NUMERIC_KINDS:
-                return to_float64(matrix[:, index])
-            return _entry(lambda: column_from_array(matrix[:, index], "it"))
-
-        if matrix.dtype.kind == "c":
-            raise TypeError(
-                f"{side} has dtype {matrix.dtype}; real numbers, times or text are needed"
-            )
-        return ColumnSource(side, len(matrix), Schema(matrix.shape[1]), read_matrix)
-
-    names: tuple[str, ...] | None
+        return _from_matrix(as_matrix(values, side), side)
     if isinstance(frame, nw.Series):
-        series, names = [frame], None if frame.name in (None, "") else (str(frame.name),)
-    else:
-        series, names = list(map(frame.get_column, frame.columns)), column_names(frame.columns)
-    if not series:
+        frame = frame.alias("0" if frame.name in (None, "") else frame.name).to_frame()
+    if not frame.columns:
         raise ValueError(f"{side} has no columns; at least one is needed")
+    schema, backend = (
+        Schema(len(frame.columns), column_names(frame.columns)),
+        str(frame.implementation),
+    )
+    if is_one_float_array(frame):
+        return replace(_from_matrix(frame.to_numpy(), side), schema=schema, backend=backend)
+    keys = frame.columns
 
-    def read_series(index: int) -> Entry:
-        return _entry(lambda: column_from_series(series[index], "it"))
+    def read_column(index: int) -> Entry:
+        return _entry(lambda: column_from_frame(frame, keys[index], "it"))
 
-    schema = Schema(len(series), names)
-    ordered = tuple(index for index, column in enumerate(series) if is_ordered(column))
-    return ColumnSource(side, len(frame), schema, read_series, str(frame.implementation), ordered)
+    return ColumnSource(side, len(frame), schema, read_column, backend)
+
+
+def _from_matrix(matrix: NDArray[Any], side: str) -> ColumnSource:
+    if matrix.dtype.kind == "c":
+        raise TypeError(f"{side} has dtype {matrix.dtype}; real numbers, times or text are needed")
+
+    def read_column(index: int) -> Entry:
+        if matrix.dtype.kind in NUMERIC_KINDS:
+            return np.ascontiguousarray(to_float64(matrix[:, index]))
+        return _entry(lambda: column_from_array(matrix[:, index], "it"))
+
+    return ColumnSource(side, len(matrix), Schema(matrix.shape[1]), read_column)
 
 
 def _entry(convert: Callable[[], Column]) -> Entry:
     try:
         column = convert()
-        if isinstance(column, Numbers):
-            return column.read(slice(None))
-        check_levels(column, "it")
+        return column.read(slice(None)) if isinstance(column, Numbers) else column
     except (TypeError, ValueError) as error:
         return str(error)
-    return column

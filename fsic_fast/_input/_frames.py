@@ -43,6 +43,15 @@ def column_names(keys: Sequence[object]) -> tuple[str, ...]:
     return tuple(str(key) if uses[str(key)] == 1 else repr(key) for key in keys)
 
 
+def is_one_float_array(frame: Frame) -> bool:
+    """Tell whether a pandas frame is a single array, which can be read in place."""
+    if not frame.implementation.is_pandas():
+        return False
+    head = frame.to_native().iloc[:2]
+    values = head.to_numpy()
+    return bool(values.dtype.kind == "f" and np.may_share_memory(values, head.to_numpy()))
+
+
 def warn_if_indexes_disagree(x: Data, y: Data) -> None:
     """Warn where pandas would pair the rows in another way than by position."""
     pandas = sys.modules.get("pandas")

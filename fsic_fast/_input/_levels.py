@@ -1,6 +1,7 @@
 """Which categories of a column get an indicator."""
 
 import hashlib
+from typing import Protocol
 
 import numpy as np
 
@@ -12,25 +13,34 @@ from fsic_fast._typing import Indices
 MAX_LEVELS = 64
 # More numerals than this, with hardly another label, are likely numbers read as text.
 MAX_NUMERAL_LEVELS = 12
+# Any sample misses some rare labels. More than this share of a batch is no longer rare.
+NEW_LABELS_SHARE = 0.01
+
+
+class Labels(Protocol):
+    @property
+    def levels(self) -> list[str]: ...
+    @property
+    def is_declared(self) -> bool: ...
+    @property
+    def is_ordered(self) -> bool: ...
 
 
 def level_counts(column: Categories) -> Indices:
-    return np.bincount(column.codes[column.codes >= 0], minlength=len(column.levels))
+    return np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
 
 
-def levels_by_count(column: Categories, salt: str) -> tuple[Indices, Indices]:
-    """Return the codes in use, commonest first, and their counts.
+def commonest_first(levels: list[str], counts: Indices, salt: str) -> Indices:
+    """Return the codes in use, by falling count.
 
     Ties fall by a hash of the label. Breaking them by row would favour the same rows on
     both sides, which looks like dependence. So would the alphabet or a shared hash, as ids
     are often numbered in order of appearance: give each side its own `salt`.
     """
-    counts = level_counts(column)
     used = np.flatnonzero(counts)
-    salted = (f"{salt}:{column.levels[code]}".encode(errors="surrogatepass") for code in used)
+    salted = (f"{salt}:{levels[code]}".encode(errors="surrogatepass") for code in used)
     hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in salted)
-    order = used[np.lexsort((np.frombuffer(hashes, "<u8"), -counts[used]))]
-    return order, counts[order]
+    return used[np.lexsort((np.frombuffer(hashes, "<u8"), -counts[used]))]
 
 
 def leading_levels(column: Categories, side: str) -> tuple[str, ...]:
@@ -42,16 +52,17 @@ def leading_levels(column: Categories, side: str) -> tuple[str, ...]:
             rows_below = np.arange(MAX_LEVELS) * counts.sum() / MAX_LEVELS
             codes = np.unique(np.searchsorted(counts.cumsum(), rows_below, side="right"))
     else:
-        codes = levels_by_count(column, side)[0][:MAX_LEVELS]
+        codes = commonest_first(column.levels, level_counts(column), side)[:MAX_LEVELS]
     return tuple(column.levels[code] for code in codes) or ("",)
 
 
-def check_levels(column: Categories, label: str) -> int:
+def check_levels(column: Labels, counts: Indices, label: str) -> int:
     """Return the number of labels in use, unless the text is hardly meant as categories."""
-    counts = level_counts(column)
     n_used = int(np.count_nonzero(counts))
+    if n_used <= 3 or (n_used <= MAX_NUMERAL_LEVELS and counts.max() > 1):
+        return n_used
     levels = [column.levels[code] for code in np.argsort(-counts)[: min(n_used, MAX_LEVELS)]]
-    if n_used > 3 and counts.max() == 1 and not column.is_ordered:
+    if counts.max() == 1 and not column.is_ordered:
         raise ValueError(
             f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
             "drop it, or convert it to numbers"
@@ -67,14 +78,14 @@ def check_levels(column: Categories, label: str) -> int:
 
 def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
     """Check the labels and return the `leading_levels`, with a warning if some are merged."""
-    n_used = check_levels(column, label)
+    n_used = check_levels(column, level_counts(column), label)
     if n_used > MAX_LEVELS:
         merged = (
             f"neighbours are merged into at most {MAX_LEVELS}"
             if column.is_ordered
             else f"all but the {MAX_LEVELS} commonest are treated as one"
         )
-        warn(f"{label} has {n_used} categories; {merged}")
+        warn(f"{label} has {n_used} categories in {len(column.codes):,} rows; {merged}")
     return leading_levels(column, side)
 
 
@@ -102,6 +113,14 @@ def conform(column: Column, expected: Schema, index: int, n_rows: int, label: st
         raise TypeError(f"{label} holds categories, but the test was set up for numbers")
     if not is_empty and set(levels).isdisjoint(column.levels):
         warn(f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}")
+    elif index not in expected.ordered and len(levels) < MAX_LEVELS:
+        counts, known = level_counts(column), set(levels)
+        counts[[level in known for level in column.levels]] = 0
+        if counts.sum() > NEW_LABELS_SHARE * n_rows:
+            warn(
+                f"{label} has labels that the first sample lacked, such as "
+                f"{column.levels[counts.argmax()]!r:.60}; all such are treated as one"
+            )
     elif index in expected.ordered and not column.is_ordered:
         used = (column.levels[code] for code in np.flatnonzero(level_counts(column)))
         for unknown in sorted(set(used).difference(levels))[:1]:

@@ -79,7 +79,7 @@ class PValueMethod:
             warn(
                 f"there is nothing to test, so p = 1: {' and '.join(constant)} "
                 f"{'is' if len(constant) == 1 else 'are'} constant in the tested rows, "
-                "as far as float64 and the kernel's scale can tell"
+                "as far as the test's features can tell"
             )
             return PValue(1.0, 0.0, "constant")
         if isinstance(self.method, Permutations):

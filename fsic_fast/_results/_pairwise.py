@@ -24,7 +24,7 @@ class PairwiseResult:
     Attributes
     ----------
     statistic : ndarray
-        −`log_pvalue`, but not clipped at 0, so that it ranks weak pairs too.
+        −`log_pvalue`.
     pvalue, log_pvalue : ndarray
         The logarithm stays finite where the p-value underflows.
     qvalue : ndarray
@@ -32,7 +32,7 @@ class PairwiseResult:
     effect_size : ndarray
         From 0 to 1, less what chance explains. For a linear trend it is near |correlation|.
     n_samples : ndarray
-        The rows where both columns are present.
+        The rows where both columns are present; 0 for a column in `reasons`.
     columns_x, columns_y : tuple of str
     reasons : dict
         Why a column could not be tested, by its name; "name (of y)" if x has that name too.

@@ -74,18 +74,20 @@ class Run(Generic[AnyPlan]):
 
 
 def run_pass(
-    source: Source, plan: AnyPlan | Planner[AnyPlan], rng: Seed, n_threads: int
+    source: Source, planner: AnyPlan | Planner[AnyPlan], rng: Seed, n_threads: int
 ) -> Run[AnyPlan]:
-    """Sample and plan, unless the plan is given; then fold over the rows that may be tested."""
-    held_out = None
-    if isinstance(plan, Planner):
-        planner, rng = plan, check_rng(rng)
+    """Sample and plan, unless a plan is given; then fold over the rows that may be tested."""
+    if isinstance(planner, Planner):
+        rng = check_rng(rng)
         draw = source.draw(rng, for_training=planner.trains)
         if draw.n_others and not planner.trains:
+            # The sample's rows will be tested among others, so its labels must not mark them.
             x, y = coded_apart(draw.pair, draw.pair)
             draw.pair = replace(draw.pair, x=x, y=y)
-        plan = planner.fit(draw, rng, n_threads)
-        held_out, source = (draw, draw.others) if planner.trains else (None, draw.everything)
-    tally = source.fold(plan, n_threads)
+        plan: AnyPlan = planner.fit(draw, rng, n_threads)
+        held_out, tested = (draw, draw.others) if planner.trains else (None, draw.everything)
+    else:
+        plan, held_out, tested = planner, None, source
+    tally = tested.fold(plan, n_threads)
     check_enough_rows(tally.sums.n_samples, tally.n_omitted)
     return Run(plan, tally, held_out)

@@ -4,16 +4,24 @@ import copy
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
-from fsic_fast._input._batches import Batch, as_row_sets, counted_from, join_rows, take_rows
-from fsic_fast._input._pair import MIN_ROWS, as_pair
+from fsic_fast._input._batches import (
+    Batch,
+    as_row_sets,
+    counted_from,
+    join_rows,
+    missing_rows,
+    take_rows,
+)
+from fsic_fast._input._pair import MIN_ROWS, as_pair, check_enough_rows
 from fsic_fast._input._progress import tracked
 from fsic_fast._moments._plan import Plan, Sums
 from fsic_fast._sources._base import Draw, Tally
 from fsic_fast._sources._batched import BatchedSource, Total, add_in_turn
-from fsic_fast._sources._memory import MemorySource
+from fsic_fast._sources._memory import PairSource
 from fsic_fast._tuning._search import most_training_rows
 from fsic_fast._typing import Data, NanPolicy
 
@@ -33,6 +41,17 @@ class IterableSource(BatchedSource):
         self._batches = tracked(_checked(batches), progress, "row", size=lambda b: b[0].shape[0])
         # The rows before `_batches`, and those of them that had a missing value.
         self._n_passed = self._n_omitted = 0
+        self._is_dropping = False
+
+    def _without_gaps(self, batch: Batch) -> Batch:
+        """While the sample is drawn, drop incomplete rows: a stream may begin with many."""
+        missing = np.union1d(*map(missing_rows, batch)) if self._is_dropping else np.empty(0, int)
+        if not len(missing):
+            return batch
+        self._n_passed += len(missing)
+        self._n_omitted += len(missing)
+        kept = np.delete(np.arange(batch[0].shape[0]), missing)
+        return take_rows(batch[0], kept), take_rows(batch[1], kept)
 
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
         total, _ = add_in_turn(step, self._batches, self._n_passed)
@@ -45,9 +64,14 @@ class IterableSource(BatchedSource):
         return Tally(tally.sums, tally.n_omitted + self._n_omitted)
 
     def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
-        (x, y), count, later = _read_ahead(self._batches, self._n_train if for_training else None)
+        self._is_dropping = self.nan_policy == "omit" and not for_training
+        batches = map(self._without_gaps, self._batches)
+        (x, y), count, later = _read_ahead(batches, self._n_train if for_training else None)
+        self._is_dropping = False
         if later is None and not for_training:
-            return MemorySource(x, y, self.nan_policy).draw(rng, for_training=False)
+            check_enough_rows(x.shape[0], self._n_omitted)
+            pair = replace(as_pair(x, y, self.nan_policy), n_omitted=self._n_omitted)
+            return PairSource(pair).draw(rng, for_training=False)
         if x.shape[0] < count + MIN_ROWS:
             raise ValueError(
                 f"the stream has {x.shape[0]} rows; {count} are needed to choose locations, "

@@ -1,7 +1,6 @@
 """NFSIC on grids of features: every group of x's features against every group of y's.
 
-Each side's features depend on that side alone, so no rows are held out, and permuting the rows
-is an exact null.
+Each side's features depend on that side alone, so no rows are held out.
 """
 
 import numpy as np

@@ -1,0 +1,20 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._typing import Floats, Indices, Lines
+
+DEPTH: int
+MISSING: int
+
+class Panel:
+    def __init__(
+        self,
+        codes: NDArray[np.uint16],
+        is_label: NDArray[np.uint8],
+        offsets: Indices,
+        values: Lines,
+    ) -> None: ...
+    def lines(self, start: int, stop: int, space: Lines) -> Lines: ...
+    def powers(self, ends: Indices, rows: Indices) -> Floats: ...
+    def add_by_label(self, start: int, features: Lines, out: Floats) -> None: ...
+    def count_labels(self, other: Panel) -> Floats: ...

@@ -1,0 +1,106 @@
+"""The sums of `pairwise`: for two panels of columns, on the rows that each pair shares."""
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._panels import MISSING, Panel
+from fsic_fast._features._codings import PanelPlan
+from fsic_fast._input._each_column import Entry
+from fsic_fast._typing import Floats, Lines
+
+# Products are summed in single precision over at most this many rows: an odd number of cache
+# lines, so that the features' lines do not share sets of the cache.
+BLOCK_ROWS = 2064
+
+
+class CodedPanel:
+    """A panel's codes on some rows, and its *patterns*: the distinct sets of missing rows."""
+
+    def __init__(self, plan: PanelPlan, entries: Sequence[Entry], n_rows: int) -> None:
+        self.plan, self.n_rows = plan, n_rows
+        self.n_lines, self.is_counted = int(plan.offsets[-1]), plan.codings[0].is_counted
+        codes, step = np.empty((len(plan.places), n_rows), np.uint16), 2**19 // len(plan.places)
+        for start in range(0, n_rows, step):
+            codes[:, start : start + step] = plan.encode(
+                entries, slice(start, min(start + step, n_rows))
+            )
+        self.panel = Panel(codes, plan.is_label, plan.offsets, plan.values)
+        self.totals = self.panel.powers(np.array([0, n_rows]), np.arange(n_rows))
+
+        is_missing = codes == MISSING
+        self.has_gaps, firsts = bool(is_missing.any()), dict[bytes, int]()
+        packed = np.packbits(is_missing if self.has_gaps else is_missing[:1], axis=1)
+        owners = [firsts.setdefault(bits.tobytes(), column) for column, bits in enumerate(packed)]
+        distinct, self.pattern_of = np.unique(owners, return_inverse=True)
+        self.patterns = is_missing[distinct]
+        self.n_missing = np.count_nonzero(self.patterns, axis=1)
+        self._gaps = np.append(0, self.n_missing.cumsum()), np.flatnonzero(self.patterns) % n_rows
+
+    def powers_beside(self, other: "CodedPanel") -> Floats:
+        """Sum the lines' powers over the rows that each of the other's columns has.
+
+        Gaps are few, so it is cheaper to take their rows away from the totals.
+        """
+        if not other.has_gaps:
+            return self.totals
+        return np.asarray((self.totals - self.panel.powers(*other._gaps))[other.pattern_of])
+
+
+@dataclass(frozen=True)
+class TileSums:
+    """An axis over a side's columns has length 1 while that side has had no gap."""
+
+    cross: Floats
+    x_powers: Floats
+    y_powers: Floats
+    n_rows: Floats
+
+    def __add__(self, other: "TileSums") -> "TileSums":
+        return TileSums(
+            self.cross + other.cross,
+            self.x_powers + other.x_powers,
+            self.y_powers + other.y_powers,
+            self.n_rows + other.n_rows,
+        )
+
+
+class TileSummer(threading.local):
+    """Each thread reuses its memory for lines: fresh pages would cost as much as the products."""
+
+    def __init__(self) -> None:
+        self._spaces = [np.empty(0, np.float32)] * 2
+
+    def __call__(self, x: CodedPanel, y: CodedPanel) -> TileSums:
+        with single_threaded_blas():
+            n_rows = (x.n_rows - np.add.outer(x.n_missing, y.n_missing)).astype(float)
+            for start in range(0, x.n_rows * (x.has_gaps and y.has_gaps), BLOCK_ROWS):
+                a, b = (
+                    p.patterns[:, start : start + BLOCK_ROWS].astype(np.float32) for p in (x, y)
+                )
+                n_rows += a @ b.T
+            cross = self._cross(y, x).T.copy() if y.is_counted > x.is_counted else self._cross(x, y)
+        x_powers = x.powers_beside(y)
+        y_powers = x_powers if y is x else y.powers_beside(x)
+        return TileSums(cross, x_powers, y_powers, n_rows[np.ix_(x.pattern_of, y.pattern_of)])
+
+    def _cross(self, x: CodedPanel, y: CodedPanel) -> Floats:
+        if y.is_counted:
+            return x.panel.count_labels(y.panel)
+        cross = np.zeros((x.n_lines, y.n_lines))
+        for start in range(0, x.n_rows, BLOCK_ROWS):
+            b = self._lines(1, y, start)
+            if x.is_counted:
+                x.panel.add_by_label(start, np.ascontiguousarray(b.T), cross)
+            else:
+                cross += (b if x is y else self._lines(0, x, start)) @ b.T
+        return cross
+
+    def _lines(self, side: int, coded: CodedPanel, start: int) -> Lines:
+        stop = min(start + BLOCK_ROWS, coded.n_rows)
+        if len(self._spaces[side]) < coded.n_lines * (stop - start):
+            self._spaces[side] = np.empty(coded.n_lines * (stop - start), np.float32)
+        return coded.panel.lines(start, stop, self._spaces[side])

@@ -1,0 +1,67 @@
+"""Tiles of sums become the matrices of `pairwise`."""
+
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._core._pairs import TileSide, score_tile
+from fsic_fast._features._codings import PanelPlan, TablePlan
+from fsic_fast._features._one_column import FEWEST_ROWS
+from fsic_fast._moments._tiles import TileSums
+from fsic_fast._typing import Floats, Indices
+
+# An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
+# patterns follow the order, so the labels get this share of α.
+LABELS_WEIGHT = 0.2
+
+
+class PairMatrices:
+    """Where x is y, only the tiles on and above the diagonal need be filled."""
+
+    def __init__(self, x: TablePlan, y: TablePlan) -> None:
+        self._x, self._y = x, y
+        shape = x.width + len(x.ordered), y.width + len(y.ordered)
+        self._log_pvalue, self._effect_size = np.full(shape, np.nan), np.full(shape, np.nan)
+        self._n_samples = np.zeros(shape, np.int64)
+
+    def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
+        n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
+        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, FEWEST_ROWS)
+        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, FEWEST_ROWS)
+        tests = score_tile(left, right, sums.cross, n_rows, x is y)
+        if x is y:
+            tests = np.fmax(tests, tests.swapaxes(1, 2))
+        matrices = self._log_pvalue, self._effect_size, self._n_samples
+        for matrix, values in zip(matrices, (*tests, n_rows), strict=True):
+            matrix[_block(x.places, y.places)] = values
+            if self._x is self._y:
+                matrix[_block(y.places, x.places)] = values.T
+
+    def finish(self) -> tuple[Floats, Floats, Indices]:
+        """Return the log p-values, the effect sizes and the rows used, for the user's columns."""
+        x, y = self._x, self._y
+        if not (x.ordered or y.ordered):
+            return self._log_pvalue, self._effect_size, self._n_samples
+        evidence = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
+        evidence, effect_size = (_fold(_fold(m.T, y).T, x) for m in (evidence, self._effect_size))
+        if x is y:
+            np.fill_diagonal(evidence, np.nan)
+            np.fill_diagonal(effect_size, np.nan)
+        return np.minimum(-evidence, 0), effect_size, self._n_samples[: x.width, : y.width]
+
+
+def _block(rows: Indices, columns: Indices) -> Any:
+    if all(places[-1] - places[0] < len(places) for places in (rows, columns)):
+        return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ix_(rows, columns)
+
+
+def _log_weights(plan: TablePlan) -> Floats:
+    weights = np.ones(plan.width + len(plan.ordered))
+    weights[plan.ordered], weights[plan.width :] = 1 - LABELS_WEIGHT, LABELS_WEIGHT
+    return np.log(weights)
+
+
+def _fold(matrix: Floats, plan: TablePlan) -> Floats:
+    matrix[plan.ordered] = np.fmax(matrix[plan.ordered], matrix[plan.width :])
+    return matrix[: plan.width]
