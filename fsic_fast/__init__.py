@@ -9,6 +9,7 @@ _exit_on_interrupt()
 from fsic_fast import _pickles, dask, datasets, io, plot, sklearn  # noqa: F401
 from fsic_fast._api._accumulator import NFSICAccumulator
 from fsic_fast._api._fsic import fsic
+from fsic_fast._api._groupwise import groupwise
 from fsic_fast._api._hsic import hsic
 from fsic_fast._api._independence_accumulator import IndependenceAccumulator
 from fsic_fast._api._independence_stream import independence_stream
@@ -22,6 +23,7 @@ from fsic_fast._api._rdc import rdc
 from fsic_fast._config import show_config
 from fsic_fast._features._kernels import FullGaussian, Gaussian, Laplacian, Matern52, Polynomial
 from fsic_fast._features._locations import Locations
+from fsic_fast._results._groupwise import GroupwiseResult
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._results._single import DependenceResult, IndependenceResult, NFSICResult
 
@@ -29,6 +31,7 @@ __all__ = [
     "DependenceResult",
     "FullGaussian",
     "Gaussian",
+    "GroupwiseResult",
     "IndependenceAccumulator",
     "IndependenceResult",
     "Laplacian",
@@ -41,6 +44,7 @@ __all__ = [
     "dask",
     "datasets",
     "fsic",
+    "groupwise",
     "hsic",
     "independence_stream",
     "independence_test",

@@ -4,12 +4,15 @@ from typing import Literal
 
 from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
+from fsic_fast._api._screening import screen_batches
 from fsic_fast._features._locations import Locations
+from fsic_fast._input._options import check_rng
+from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._results._single import DependenceResult, NFSICResult
 from fsic_fast._sources._dask import DaskSource
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 
-__all__ = ["independence_test", "nfsic"]
+__all__ = ["independence_test", "nfsic", "pairwise"]
 
 
 def independence_test(
@@ -66,3 +69,27 @@ def nfsic(
     NFSICResult
     """
     return nfsic_on(DaskSource(x, y, nan_policy), locations, n_locations, whiten, reg, rng, None)
+
+
+def pairwise(
+    x: Data, y: Data = None, *, nan_policy: NanPolicy = "omit", rng: Seed = None
+) -> PairwiseResult:
+    """Run `fsic_fast.pairwise` on Dask collections, with one set of sums for each partition.
+
+    The collections are computed up to three times: for the lengths of partitions where those
+    are unknown, for each column's labels or bins, and for the sums.
+
+    Parameters
+    ----------
+    x, y : Dask array, frame or series
+        Paired as for `nfsic`. With no y, the columns of x are tested against one another.
+    nan_policy, rng
+        As for `fsic_fast.pairwise`.
+
+    Returns
+    -------
+    PairwiseResult
+    """
+    check_rng(rng)
+    # Dask's own workers already use every core.
+    return screen_batches(DaskSource(x, x if y is None else y, nan_policy), y is None, 1)

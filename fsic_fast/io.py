@@ -35,14 +35,18 @@ from typing import Any, Literal
 
 from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
+from fsic_fast._api._screening import screen_batches
 from fsic_fast._features._locations import Locations
+from fsic_fast._input._options import check_rng, check_workers
+from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._results._single import DependenceResult, NFSICResult
 from fsic_fast._sources._file import FileSource
 from fsic_fast._sources._files._layout import TextOptions
 from fsic_fast._sources._files._reader import ColumnNames, FileReader
+from fsic_fast._sources._whole_file import WholeFileSource
 from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
 
-__all__ = ["independence_test", "nfsic", "read_batches"]
+__all__ = ["independence_test", "nfsic", "pairwise", "read_batches"]
 
 
 def read_batches(
@@ -133,3 +137,42 @@ def nfsic(
     source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
         return nfsic_on(source, locations, n_locations, whiten, reg, rng, workers)
+
+
+def pairwise(
+    path: FilePath,
+    x: ColumnNames | None = None,
+    y: ColumnNames | None = None,
+    *,
+    nan_policy: NanPolicy = "omit",
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+    **text_options: Any,
+) -> PairwiseResult:
+    """Run `fsic_fast.pairwise` on columns of a file, in memory that does not grow with the rows.
+
+    The file is read twice: first for each column's labels or bins, and then for the sums.
+
+    Parameters
+    ----------
+    path : path
+    x : str or sequence of str, optional
+        By default every column but those of y, a saved index, and the rows' names. One that
+        cannot be read gets an entry in the result's `reasons`.
+    y : str or sequence of str, optional
+        By default the columns of x are tested against one another.
+    nan_policy, progress, rng, workers
+        As for `fsic_fast.pairwise`.
+    **text_options
+        See the module's docstring.
+
+    Returns
+    -------
+    PairwiseResult
+    """
+    n_threads, _ = check_workers(workers), check_rng(rng)
+    reader = FileReader(path, TextOptions(**text_options))
+    source = WholeFileSource(reader, x, y, nan_policy, progress)
+    with source.naming_lines():
+        return screen_batches(source, y is None, n_threads)

@@ -4,8 +4,10 @@ import time
 from functools import partial
 
 import numpy as np
+import pandas as pd
+from scipy import stats
 
-from fsic_fast import Gaussian, Locations, nfsic, pairwise, random_locations
+from fsic_fast import Gaussian, Locations, groupwise, nfsic, pairwise, random_locations
 
 from .common import best_times, extra_megabytes, numpy_nfsic, speedup
 
@@ -36,6 +38,49 @@ class AllPairs:
             self.test, partial(dcor.distance_correlation, x, y, method="mergesort"), rounds=3
         )
         return theirs / (ours / 499_500)
+
+
+class Tables:
+    """600 columns of 1,000 rows, as they come."""
+
+    params = ("numbers", "2% gaps", "five categories", "five words")
+    param_names = ("columns",)
+
+    def setup(self, kind: str) -> None:
+        rng = np.random.default_rng(0)
+        self.numbers = rng.standard_normal((1000, 600))
+        words = pd.DataFrame(rng.choice(list("abcde"), self.numbers.shape))
+        gaps = np.where(rng.random(words.shape) < 0.02, np.nan, self.numbers)
+        tables = self.numbers, gaps, words.astype("category"), words
+        self.test = partial(pairwise, tables[self.params.index(kind)], workers=1)
+
+    def time_pairwise(self, kind: str) -> None:
+        self.test()
+
+    def track_cost_over_corrcoef(self, kind: str) -> float:
+        return speedup(partial(np.corrcoef, self.numbers, rowvar=False), self.test, rounds=15)
+
+
+class ManyGroups:
+    """2,000 groups of about 200 rows."""
+
+    timeout = 300
+
+    def setup(self) -> None:
+        rng = np.random.default_rng(0)
+        self.table = pd.DataFrame(rng.standard_normal((400_000, 2)), columns=["x", "y"])
+        self.table["group"] = rng.integers(2000, size=400_000)
+
+    def time_groupwise(self) -> None:
+        groupwise(self.table.x, self.table.y, self.table.group, workers=1)
+
+    def track_speedup_over_a_loop_of_spearmanr(self) -> float:
+        def loop() -> list[float]:
+            return [
+                stats.spearmanr(rows.x, rows.y).pvalue for _, rows in self.table.groupby("group")
+            ]
+
+        return speedup(self.time_groupwise, loop, rounds=5)
 
 
 class Large:

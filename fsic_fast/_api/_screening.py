@@ -69,6 +69,15 @@ class Census:
         ]
         return Census(columns, self.names, self.n_rows + other.n_rows, self.backend)
 
+    def amended(self, faults: dict[str, str], phantoms: set[str]) -> "Census":
+        """Give columns the reasons that their reader found. Phantoms come last, and are cut off."""
+        names = [tuple(name for name in side if name not in phantoms) for side in self.names]
+        columns = [
+            [faults.get(name, found) for name, found in zip(*side, strict=False)]
+            for side in zip(names, self.columns, strict=True)
+        ]
+        return Census(columns, names, self.n_rows, self.backend)
+
     def plans(self) -> list[TablePlan]:
         check_enough_rows(self.n_rows, 0)
         return [
@@ -110,6 +119,7 @@ def screen_in_memory(
 def screen_batches(source: BatchedSource, is_symmetric: bool, n_threads: int) -> PairwiseResult:
     """Two passes over the batches: the census, and the sums."""
     census = source.add_up(partial(_count_batch, is_symmetric, source.nan_policy))
+    census = census.amended(source.faults, source.phantoms)
     plans = census.plans()
     n_lines = [sum(int(panel.offsets[-1]) for panel in plan.panels) for plan in plans]
     _check_bytes(

@@ -50,7 +50,8 @@ def build_parser() -> ArgumentParser:
             help="stop at a missing value (the default), or drop its row",
         )
     test.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where the dependence is")
-    screen = command("screen", "test all pairs of columns; reads the file whole", SCREEN_EXAMPLES)
+    screen = command("screen", "test all pairs of columns", SCREEN_EXAMPLES)
+    screen.add_argument("--columns", nargs="+", metavar="COLUMN", help="test only these")
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument("--output", type=Path, metavar="OUT.csv", help="write every pair")
     return parser

@@ -12,14 +12,16 @@ from collections.abc import Sequence
 from fsic_fast import plot
 from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
-from fsic_fast._api._pairwise import pairwise
+from fsic_fast._api._screening import screen_batches
 from fsic_fast._cli import _output
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._input._extras import import_extra
+from fsic_fast._input._options import check_workers
 from fsic_fast._sources._file import FileSource
 from fsic_fast._sources._files._layout import TextOptions
 from fsic_fast._sources._files._reader import FileReader
+from fsic_fast._sources._whole_file import WholeFileSource
 
 # What a shell reports of a program that SIGPIPE ended.
 PIPE_CLOSED = 141
@@ -77,15 +79,12 @@ def _test(reader: FileReader, options: argparse.Namespace) -> None:
 def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
         _output.check_writable(options.output, reader.path)
-    table, faults = reader.whole(options.target)
-    sides = table, None
-    if options.target is not None:
-        sides = table.drop_columns(options.target), table.select([options.target])
-    result = pairwise(*sides, progress=sys.stderr.isatty())
+    progress, target = sys.stderr.isatty(), options.target
+    source = WholeFileSource(reader, options.columns, target, "omit", progress)
+    result = screen_batches(source, target is None, check_workers(None))
     for name, reason in result.reasons.items():
         if reason.startswith("it is constant where present"):
-            reason += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'
-        result.reasons[name] = faults.get(name, reason)
+            result.reasons[name] += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'
     try:
         print((_output.pairs_json if options.json else _output.pairs_text)(result), flush=True)
     finally:

@@ -14,19 +14,17 @@ from libc.string cimport memset
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
     FSIC_DEPTH,
-    FSIC_GAP,
     FSIC_RANK,
-    FSIC_ROOM,
     FSIC_SKEWNESS,
     FSIC_TRAITS,
     Scratch,
     kernels,
 )
-from fsic_fast._core._traits cimport Moments, describe
+from fsic_fast._core._traits cimport Moments, describe, share_beyond_chance
 
 cdef enum:
     MIN_ROWS = 4
-    # A pair of numeric columns has the first cells. One with labels has some of the others.
+    # The cells of two numeric columns, and those of a pair with labels.
     N_SINGLES = FSIC_DEPTH * FSIC_DEPTH
     N_CELLS = N_SINGLES + FSIC_DEPTH
 
@@ -36,8 +34,6 @@ WEIGHTS[:] = [0.72, 0.2, 0.08]
 # Products are rounded to single precision, so a feature needs this share of its mean square as
 # variance on the shared rows. Its variance on all rows is about 1.
 cdef double LEAST_VARIANCE_SHARE = 1e-5, LEAST_VARIANCE = 1e-10
-# The effect size counts only what exceeds the mean by this many standard deviations.
-cdef double NOISE_DEVIATIONS = 3
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
@@ -194,62 +190,133 @@ cdef double two_labels(
     return total
 
 
-# The cells of a row of the tile: each array has a line for each cell, with an entry for each
-# pair. The tails need only the products of the two sides' traits, a block of lines for each cell.
-cdef struct Cells:
-    Py_ssize_t stride
-    double *statistics
-    double *weights
-    double *log_pvalues
-    double *traits
-
-
-cdef inline double add_cell(
-    Cells *cells, Py_ssize_t cell, Py_ssize_t pair, const Profile *x, int f, const Profile *y,
-    int g, double statistic, double n,
+cdef double labels_statistic(
+    const Profile *x, const Profile *y, int feature, const double *cross, Py_ssize_t x_stride,
+    Py_ssize_t y_stride, double n, double *work,
 ) noexcept nogil:
-    """Return the share of its largest value that the statistic has, beyond chance."""
-    cdef Py_ssize_t at = cell * cells.stride + pair
-    cdef double *traits = cells.traits + cell * FSIC_TRAITS * cells.stride + pair
-    cdef int trait
-    cells.statistics[at], cells.weights[at] = statistic, x.weights[f] * y.weights[g]
-    for trait in range(FSIC_SKEWNESS if cell < N_SINGLES else 0, FSIC_GAP + 1):
-        traits[trait * cells.stride] = x.traits[f][trait] * y.traits[g][trait]
-    if cell < N_SINGLES:
-        statistic *= statistic
-    cdef double k = x.traits[f][FSIC_RANK], l = y.traits[g][FSIC_RANK], floor
-    if statistic < k * l + NOISE_DEVIATIONS:
-        return 0
-    floor = k * l + NOISE_DEVIATIONS * sqrt(2 * x.traits[f][FSIC_ROOM] * y.traits[g][FSIC_ROOM]) / n
-    return (statistic - floor) / (max((n - 1) * min(k, l), statistic) - floor) * (statistic > floor)
-
-
-cdef double add_pair(
-    Cells *cells, Py_ssize_t pair, const Profile *x, const Profile *y, const double *cross,
-    Py_ssize_t x_stride, Py_ssize_t y_stride, double n, double *work,
-) noexcept nogil:
-    """Fill the pair's cells, and return its squared effect size."""
-    cdef double share = 0, root = sqrt(n - 1), per_row = 1 / n, value
-    cdef int f, g
-    if y.is_label and not x.is_label:
-        return add_pair(cells, pair, y, x, cross, y_stride, x_stride, n, work)
+    """Return the statistic of x's labels against y's labels, or against one of its features."""
+    cdef double scale = (n - 1) * (x.inverse_roots[0] * y.inverse_roots[feature]) ** 2
     if y.is_label:
-        value = (n - 1) * two_labels(x, y, cross, x_stride, n, work)
-        value *= (x.inverse_roots[0] * y.inverse_roots[0]) ** 2
-        return add_cell(cells, N_SINGLES, pair, x, 0, y, 0, value, n)
-    for g in range(FSIC_DEPTH):
-        if not y.weights[g]:
-            continue
-        if x.is_label:
-            value = labels_and_feature(x, cross + g * y_stride, x_stride, y.means[g])
-            value *= (n - 1) * per_row * (x.inverse_roots[0] * y.inverse_roots[g]) ** 2
-            share = max(share, add_cell(cells, N_SINGLES + g, pair, x, 0, y, g, value, n))
-            continue
-        for f in range(FSIC_DEPTH):
-            value = cross[f * x_stride + g * y_stride] * per_row - x.means[f] * y.means[g]
-            value *= root * x.inverse_roots[f] * y.inverse_roots[g]
-            share = max(share, add_cell(cells, f * FSIC_DEPTH + g, pair, x, f, y, g, value, n))
-    return share
+        return scale * two_labels(x, y, cross, x_stride, n, work)
+    return scale * labels_and_feature(x, cross + feature * y_stride, x_stride, y.means[feature]) / n
+
+
+cdef class Row:
+    """One column of x against `count` columns of y. Each array has an entry for each pair."""
+
+    cdef Scratch memory, profiles
+    cdef Py_ssize_t count, stride, cross_stride, left_step
+    cdef const Profile *left
+    cdef const Profile *right
+    cdef const double *cross
+    cdef double *sizes
+    cdef double *roots
+    cdef double *shares  # the squared effect sizes
+    cdef double *entropies
+    cdef double *statistics
+    # A line for each cell.
+    cdef double *weights
+    cdef double *log_pvalues
+    # The tails need only the products of the two sides' traits: a line for each, against `ones`.
+    cdef double *traits
+    cdef double ones[FSIC_TRAITS]
+    cdef double *work
+
+    def __init__(self, Py_ssize_t width, Py_ssize_t n_lines):
+        self.stride, self.cross_stride = width + FSIC_CELL_PADDING, n_lines
+        self.memory = Scratch(1, (5 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + 2 * n_lines)
+        self.profiles = Scratch(2, width * (sizeof(Profile) // sizeof(double) + 1))
+        self.sizes = self.memory.start
+        self.roots, self.shares = self.sizes + self.stride, self.sizes + 2 * self.stride
+        self.entropies, self.statistics = self.sizes + 3 * self.stride, self.sizes + 4 * self.stride
+        self.weights = self.statistics + self.stride
+        self.log_pvalues = self.weights + N_CELLS * self.stride
+        self.traits = self.log_pvalues + N_CELLS * self.stride
+        self.work = self.traits + FSIC_TRAITS * self.stride
+        for trait in range(FSIC_TRAITS):
+            self.ones[trait] = 1
+
+    cdef void score_singles(self, int f, int g, Py_ssize_t line) noexcept nogil:
+        """Score feature f of x against feature g of y, where both are numeric."""
+        cdef Py_ssize_t stride = self.stride, j
+        cdef double *weights = self.weights + line * stride
+        cdef double *traits = self.traits
+        cdef const Profile *x
+        cdef const Profile *y
+        cdef double z
+        cdef int trait
+        for j in range(self.count):
+            x, y = self.left + j * self.left_step, self.right + j
+            if x.is_label or y.is_label:
+                weights[j] = 0
+                continue
+            z = self.cross[(x.first_line + f) * self.cross_stride + y.first_line + g]
+            z -= self.sizes[j] * x.means[f] * y.means[g]
+            z *= self.roots[j] * x.inverse_roots[f] * y.inverse_roots[g]
+            self.statistics[j], weights[j] = z, x.weights[f] * y.weights[g]
+            for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
+                traits[trait * stride + j] = x.traits[f][trait] * y.traits[g][trait]
+            self.shares[j] = max(self.shares[j], share_beyond_chance(z * z, 1, 1, self.sizes[j], 1))
+        kernels().single_tails(
+            self.statistics, self.ones, 1, traits, stride, self.sizes, self.count,
+            self.log_pvalues + line * stride,
+        )
+
+    cdef bint score_labels(self, int g, Py_ssize_t line) noexcept nogil:
+        """Score one side's labels against group g of the other. Tell whether any pair has both."""
+        cdef Py_ssize_t stride = self.stride, x_stride, y_stride, j
+        cdef double *weights = self.weights + line * stride
+        cdef const double *cross
+        cdef const Profile *x
+        cdef const Profile *y
+        cdef bint is_used = False
+        cdef int trait
+        for j in range(self.count):
+            x, y = self.left + j * self.left_step, self.right + j
+            cross = self.cross + x.first_line * self.cross_stride + y.first_line
+            x_stride, y_stride = self.cross_stride, 1
+            if not x.is_label:
+                x, y, x_stride, y_stride = y, x, y_stride, x_stride
+            weights[j] = x.is_label * x.weights[0] * y.weights[g]
+            if weights[j]:
+                is_used = True
+                self.statistics[j] = labels_statistic(
+                    x, y, g, cross, x_stride, y_stride, self.sizes[j], self.work
+                )
+                for trait in range(FSIC_SKEWNESS):
+                    self.traits[trait * stride + j] = x.traits[0][trait] * y.traits[g][trait]
+                self.shares[j] = max(self.shares[j], share_beyond_chance(
+                    self.statistics[j], x.traits[0][FSIC_RANK], y.traits[g][FSIC_RANK],
+                    self.sizes[j], 1,
+                ))
+        if is_used:
+            kernels().group_tails(
+                self.statistics, self.ones, 1, self.traits, stride, self.sizes, self.count,
+                self.log_pvalues + line * stride,
+            )
+        return is_used
+
+    cdef void score(self, double *log_pvalues, double *effect_sizes) noexcept nogil:
+        cdef Py_ssize_t n_lines = 0, j
+        cdef bint has_numbers = False, is_tested
+        cdef int cell
+        for j in range(self.count):
+            self.shares[j], self.roots[j] = 0, sqrt(self.sizes[j] - 1) / self.sizes[j]
+            self.entropies[j] = self.left[j * self.left_step].entropy + self.right[j].entropy
+            has_numbers |= not (self.left.is_label or self.right[j].is_label)
+        for cell in range(N_SINGLES if has_numbers else 0):
+            self.score_singles(cell // FSIC_DEPTH, cell % FSIC_DEPTH, n_lines)
+            n_lines += 1
+        for cell in range(FSIC_DEPTH):
+            n_lines += self.score_labels(cell, n_lines)
+        kernels().harmonic_sums(
+            self.log_pvalues, self.weights, n_lines, self.stride, self.count, self.statistics
+        )
+        kernels().harmonic_tails(self.statistics, self.entropies, self.count)
+        for j in range(self.count):
+            is_tested = self.left[j * self.left_step].varies and self.right[j].varies
+            log_pvalues[j] = self.statistics[j] if is_tested else NAN
+            effect_sizes[j] = sqrt(self.shares[j]) if is_tested else NAN
 
 
 def score_tile(
@@ -269,54 +336,20 @@ def score_tile(
         raise ValueError("the sums do not fit the columns")
     result = np.full((2, x.width, y.width), np.nan)
     cdef double[:, :, ::1] out = result
-    cdef Py_ssize_t stride = y.width + FSIC_CELL_PADDING, i, j, first, count, cell, low, high
-    cdef Scratch lines = Scratch(3 + FSIC_TRAITS, N_CELLS * stride), others = Scratch(3, stride)
-    cdef Scratch work = Scratch(1, 2 * y.n_lines)
-    cdef Scratch stored = Scratch(1, y.width * (sizeof(Profile) // sizeof(double) + 1))
-    cdef Cells cells = Cells(stride, lines.part(0), lines.part(1), lines.part(2), lines.part(3))
-    cdef Profile *right = <Profile *>stored.start
-    cdef Profile left
-    cdef double ones[FSIC_TRAITS]
-    cdef double *sizes = others.part(0)
-    cdef double *entropies = others.part(1)
-    cdef double *tails = others.part(2)
-    for i in range(FSIC_TRAITS):
-        ones[i] = 1
+    cdef Row row = Row(y.width, y.n_lines)
+    cdef Profile *left = <Profile *>row.profiles.part(0)
+    cdef Profile *right = <Profile *>row.profiles.part(1)
+    cdef Py_ssize_t i, j, first
+    row.cross, row.left, row.left_step = &cross[0, 0], left, not x.is_shared
     with nogil:
-        for i in range(x.width):
+        for i in range(x.width - is_square):
             first = i + 1 if is_square else 0
-            count, low, high = y.width - first, N_CELLS, 0
-            memset(cells.weights, 0, N_CELLS * stride * sizeof(double))
+            row.count, row.right = y.width - first, right + first
             for j in range(first, y.width):
-                sizes[j - first] = n_rows[i, j]
+                row.sizes[j - first] = n_rows[i, j]
                 if j == first or not x.is_shared:
-                    x.profile(i, j, n_rows[i, j], &left)
-                if not (i and y.is_shared):
+                    x.profile(i, j, n_rows[i, j], left + j - first)
+                if i == 0 or not y.is_shared:
                     y.profile(j, i, n_rows[i, j], right + j)
-                if left.varies and right[j].varies:
-                    entropies[j - first] = left.entropy + right[j].entropy
-                    out[1, i, j] = sqrt(add_pair(
-                        &cells, j - first, &left, right + j,
-                        &cross[left.first_line, right[j].first_line], y.n_lines, 1, n_rows[i, j],
-                        work.start,
-                    ))
-                    if left.is_label or right[j].is_label:
-                        low = min(low, N_SINGLES)
-                        high = max(high, N_CELLS if left.is_label != right[j].is_label else N_SINGLES + 1)
-                    else:
-                        low, high = 0, max(high, N_SINGLES)
-            for cell in range(low, high):
-                (kernels().single_tails if cell < N_SINGLES else kernels().group_tails)(
-                    cells.statistics + cell * stride, ones, 1,
-                    cells.traits + cell * FSIC_TRAITS * stride, stride, sizes, count,
-                    cells.log_pvalues + cell * stride,
-                )
-            if low < high:
-                kernels().harmonic_sums(
-                    cells.log_pvalues + low * stride, cells.weights + low * stride, high - low,
-                    stride, count, tails,
-                )
-                kernels().harmonic_tails(tails, entropies, count)
-            for j in range(first, y.width):
-                out[0, i, j] = tails[j - first] if out[1, i, j] == out[1, i, j] else NAN
+            row.score(&out[0, i, first], &out[1, i, first])
     return result

@@ -12,7 +12,6 @@ from fsic_fast._input._columns import Rows
 from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._sparse import SparseTable
 from fsic_fast._input._tables import Table
 from fsic_fast._typing import Floats, Indices
 
@@ -105,9 +104,13 @@ def _power_of_two(least: int) -> int:
 
 
 def _fullest_columns(table: Table) -> Indices | None:
-    if not isinstance(table, SparseTable) or table.n_columns <= MAX_SPARSE_COLUMNS:
+    if table.schema.width <= MAX_SPARSE_COLUMNS or isinstance(
+        table.take_codes(slice(1)), np.ndarray
+    ):
         return None
-    filled, counts = np.unique(table.take(slice(None)).indices, return_counts=True)
+    filled, counts = np.unique(
+        sparse.csr_array(table.take(slice(None))).indices, return_counts=True
+    )
     return filled[np.argsort(-counts, kind="stable")[:MAX_SPARSE_COLUMNS]].astype(np.int64)
 
 

@@ -145,6 +145,8 @@ def _label(level: object) -> str:
 
 
 def _categories_from_series(series: Series) -> Categories:
+    if series.implementation.is_polars():
+        return _categories_from_polars(series)
     present = ~series.is_null()
     text, dtype = series.cast(nw.String).filter(present), series.dtype
     levels = list(
@@ -155,6 +157,21 @@ def _categories_from_series(series: Series) -> Categories:
         numbered = text.replace_strict(levels, list(range(len(levels))), return_dtype=nw.Int32)
         codes[present.to_numpy().astype(bool)] = numbered.to_numpy()
     return Categories(codes, levels, dtype != nw.String, is_ordered(series))
+
+
+def _categories_from_polars(series: Series) -> Categories:
+    """An Enum of the labels holds their codes."""
+    column, dtype = series.to_native(), series.dtype
+    if dtype != nw.Enum:
+        levels = [
+            level for level in column.unique(maintain_order=True).to_list() if level is not None
+        ]
+        column = column.cast(nw.get_native_namespace(series).Enum(levels))
+    codes = column.to_physical().to_numpy()  # floats, if some are missing
+    codes = np.where(codes == codes, codes, np.int32(-1)).astype(np.int32)
+    return Categories(
+        codes, column.dtype.categories.to_list(), dtype != nw.String, dtype == nw.Enum
+    )
 
 
 def _categories_from_arrow(array: Any) -> Categories:

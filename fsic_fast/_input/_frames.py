@@ -52,6 +52,12 @@ def is_one_float_array(frame: Frame) -> bool:
     return bool(values.dtype.kind == "f" and np.may_share_memory(values, head.to_numpy()))
 
 
+def library_of(*inputs: Data) -> str:
+    """Name the library of the first frame or series; pandas if there is none."""
+    wrapped = (nw.from_native(values, pass_through=True, allow_series=True) for values in inputs)
+    return next((str(w.implementation) for w in wrapped if hasattr(w, "implementation")), "pandas")
+
+
 def warn_if_indexes_disagree(x: Data, y: Data) -> None:
     """Warn where pandas would pair the rows in another way than by position."""
     pandas = sys.modules.get("pandas")

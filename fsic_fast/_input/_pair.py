@@ -11,7 +11,7 @@ from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._tables import Table, rows_within
+from fsic_fast._input._tables import CodeTable, Table, rows_within
 from fsic_fast._typing import Block, Data, Indices, NanPolicy, Sample
 
 MIN_ROWS = 4
@@ -85,6 +85,11 @@ class Pair:
 
     def kept_rows(self) -> Indices:
         return np.delete(np.arange(self.x.n_rows), self.skipped)
+
+    def select(self, rows: slice | Indices) -> "Pair":
+        """Return some rows, none of them skipped, with labels as their codes."""
+        x, y = (CodeTable(t.side, t.take_codes(rows), t.schema) for t in (self.x, self.y))
+        return Pair(x, y, _NO_ROWS, 0)
 
     def stretches(self, step: int) -> Iterator[slice | Indices]:
         """Yield the kept rows among each `step` rows, unless there are none."""

@@ -142,6 +142,21 @@ class ArrayTable(Table):
         return self.values[start:stop] if self._in_place else super().read(start, stop)
 
 
+class CodeTable(Table):
+    """What `take_codes` returned: one value for each of the user's columns."""
+
+    def __init__(self, side: str, codes: Sample, schema: Schema) -> None:
+        super().__init__(side, codes.shape[0], schema)
+        self._codes = codes
+
+    def take(self, rows: Rows) -> Sample:
+        return self._codes[rows]
+
+    def worst_cell(self, skipped: Indices) -> tuple[float, int, str]:
+        values = self._codes if isinstance(self._codes, np.ndarray) else self._codes.data
+        return float(np.abs(values).max(initial=0)), 0, "some column"
+
+
 class ColumnTable(Table):
     """Columns that lie apart, of any mix of types."""
 

@@ -1,8 +1,10 @@
 """The sums of `pairwise`: for two panels of columns, on the rows that each pair shares."""
 
+import operator
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from fsic_fast._typing import Floats, Lines
 # Products are summed in single precision over at most this many rows: an odd number of cache
 # lines, so that the features' lines do not share sets of the cache.
 BLOCK_ROWS = 2064
+# Columns are coded a few rows at a time, through this many values of float64.
+ENCODED_VALUES = 2**19
 
 
 class CodedPanel:
@@ -23,7 +27,10 @@ class CodedPanel:
     def __init__(self, plan: PanelPlan, entries: Sequence[Entry], n_rows: int) -> None:
         self.plan, self.n_rows = plan, n_rows
         self.n_lines, self.is_counted = int(plan.offsets[-1]), plan.codings[0].is_counted
-        codes, step = np.empty((len(plan.places), n_rows), np.uint16), 2**19 // len(plan.places)
+        codes, step = (
+            np.empty((len(plan.places), n_rows), np.uint16),
+            ENCODED_VALUES // len(plan.places),
+        )
         for start in range(0, n_rows, step):
             codes[:, start : start + step] = plan.encode(
                 entries, slice(start, min(start + step, n_rows))
@@ -73,6 +80,8 @@ class TileSummer(threading.local):
 
     def __init__(self) -> None:
         self._spaces = [np.empty(0, np.float32)] * 2
+        # Each side's last lines, and where they are from: a row of tiles shares its x.
+        self._last: dict[int, tuple[CodedPanel, int, Lines]] = {}
 
     def __call__(self, x: CodedPanel, y: CodedPanel) -> TileSums:
         with single_threaded_blas():
@@ -90,17 +99,20 @@ class TileSummer(threading.local):
     def _cross(self, x: CodedPanel, y: CodedPanel) -> Floats:
         if y.is_counted:
             return x.panel.count_labels(y.panel)
-        cross = np.zeros((x.n_lines, y.n_lines))
-        for start in range(0, x.n_rows, BLOCK_ROWS):
-            b = self._lines(1, y, start)
-            if x.is_counted:
-                x.panel.add_by_label(start, np.ascontiguousarray(b.T), cross)
-            else:
-                cross += (b if x is y else self._lines(0, x, start)) @ b.T
-        return cross
+        starts = range(0, x.n_rows, BLOCK_ROWS)
+        if x.is_counted:
+            cross = np.zeros((x.n_lines, y.n_lines))
+            for start in starts:
+                x.panel.add_by_label(start, np.ascontiguousarray(self._lines(1, y, start).T), cross)
+            return cross
+        products = (self._lines(0, x, i) @ self._lines(x is not y, y, i).T for i in starts)
+        return reduce(operator.iadd, products, next(products).astype(float))
 
     def _lines(self, side: int, coded: CodedPanel, start: int) -> Lines:
+        if side in self._last and self._last[side][:2] == (coded, start):
+            return self._last[side][2]
         stop = min(start + BLOCK_ROWS, coded.n_rows)
         if len(self._spaces[side]) < coded.n_lines * (stop - start):
             self._spaces[side] = np.empty(coded.n_lines * (stop - start), np.float32)
-        return coded.panel.lines(start, stop, self._spaces[side])
+        self._last[side] = coded, start, coded.panel.lines(start, stop, self._spaces[side])
+        return self._last[side][2]

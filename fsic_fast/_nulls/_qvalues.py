@@ -1,33 +1,42 @@
-"""Benjamini-Hochberg q-values, with one sorted copy as the only large temporary."""
+"""Benjamini-Hochberg q-values, with one sorted copy as the only large temporary.
+
+`scipy.stats.false_discovery_control` sorts indices, which is several times slower, and holds
+several more copies: gigabytes at 10,000 columns.
+"""
 
 import numpy as np
 
 from fsic_fast._typing import Floats
 
-CHUNK = 2**16
+CHUNK, N_BINS = 2**13, 2**10
 
 
 def qvalues(pvalues: Floats, is_symmetric: bool) -> Floats:
     """NaN is no test, and a symmetric matrix holds each test twice."""
     steps, levels = _staircase(pvalues, is_symmetric)
-    result = pvalues.copy()
-    flat = result.reshape(-1)
+    # Most p-values lie between steps, so a table of equal bins spares them the search.
+    first_steps = steps.searchsorted(np.arange(N_BINS + 2) / N_BINS)
+    by_bin = np.where(np.diff(first_steps) > 0, np.nan, np.append(levels, 1)[first_steps[:-1]])
+    result, levels = np.empty(pvalues.shape), np.append(levels, np.nan)
+    flat, out = pvalues.reshape(-1), result.reshape(-1)
     for start in range(0, len(flat), CHUNK):
-        part = flat[start : start + CHUNK]
-        below = np.flatnonzero(part < 1)
-        part[below] = levels[np.searchsorted(steps, part[below])]
+        part, own = flat[start : start + CHUNK], out[start : start + CHUNK]
+        by_bin.take((np.fmin(part, 1) * N_BINS).astype(np.intp), out=own, mode="clip")
+        # NaN falls in the last bin, with the step at 1, and then sorts past that step.
+        unsure = np.flatnonzero(np.isnan(own))
+        own[unsure] = levels[steps.searchsorted(part[unsure])]
     return result
 
 
 def _staircase(pvalues: Floats, is_symmetric: bool) -> tuple[Floats, Floats]:
     """Return the p-values at which q rises, and the q up to each."""
-    ordered, n_below, n_tests = np.empty(pvalues.size // (1 + is_symmetric)), 0, 0
-    for index, row in enumerate(pvalues):
-        tests = row[index + 1 :] if is_symmetric else row
-        below = tests[tests < 1]
-        ordered[n_below : n_below + len(below)] = below
-        n_below, n_tests = n_below + len(below), n_tests + int(np.count_nonzero(tests == tests))
-    ordered[:n_below].sort()
+    ordered = (
+        np.concatenate([row[i + 1 :] for i, row in enumerate(pvalues)])
+        if is_symmetric
+        else pvalues.flatten()
+    )
+    ordered.sort()
+    n_below, n_tests = ordered.searchsorted([1, np.inf]).tolist()
 
     steps, levels = [np.ones(1)], [np.ones(1)]
     lowest = 1.0

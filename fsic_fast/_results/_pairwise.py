@@ -11,6 +11,7 @@ from fsic_fast._results._single import format_pvalue
 from fsic_fast._typing import Floats, Indices
 
 SHOWN = 5
+FIELDS = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -55,7 +56,8 @@ class PairwiseResult:
     def to_frame(self) -> Any:
         """List each pair once, strongest evidence first and untested pairs last.
 
-        The frame is of the input's library, or of pandas for arrays. Its columns are x, y,
+        The frame is of the input's library, of pandas for arrays, or of Arrow for a file. Its
+        columns are x, y,
         statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
         """
         if self._is_symmetric:
@@ -64,11 +66,10 @@ class PairwiseResult:
             rows, columns = np.indices(self.pvalue.shape).reshape(2, -1)
         order = np.argsort(-self.statistic[rows, columns], kind="stable")
         rows, columns = rows[order], columns[order]
-        fields = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples")
         table = {
             "x": np.array(self.columns_x, dtype=object)[rows],
             "y": np.array(self.columns_y, dtype=object)[columns],
-            **{name: getattr(self, name)[rows, columns] for name in fields},
+            **{name: getattr(self, name)[rows, columns] for name in FIELDS},
         }
         return nw.from_dict(table, backend=self._backend).to_native()
 
@@ -112,9 +113,10 @@ class PairwiseResult:
                 f"  {self.columns_x[i]} and {self.columns_y[j]}: effect size "
                 f"{self.effect_size[i, j]:.2f}, p = {format_pvalue(self.log_pvalue[i, j])}"
             )
-        lines += [
-            f"  Not tested: {name}, as {why}" for name, why in list(self.reasons.items())[:SHOWN]
-        ]
-        if len(self.reasons) > SHOWN:
-            lines.append(f"  ... and {len(self.reasons) - SHOWN} more in .reasons")
+        lines += not_tested(self.reasons)
         return "\n".join(lines + [f"  {line}" for line in self._left_out()])
+
+
+def not_tested(reasons: dict[Any, str]) -> list[str]:
+    lines = [f"  Not tested: {name}, as {why}" for name, why in list(reasons.items())[:SHOWN]]
+    return lines + [f"  ... and {len(reasons) - SHOWN} more in .reasons"] * (len(reasons) > SHOWN)

@@ -37,7 +37,7 @@ class DaskSource(BatchedSource):
         return np.random.default_rng([seed, first_row])
 
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
-        pieces = self._pieces or aligned_pieces(*self._sides, must_repeat=False)
+        pieces = self._pieces = self._pieces or aligned_pieces(*self._sides, must_repeat=False)
         # One copy of the step, and of the plan in it, serves all tasks.
         shared, add = self._delayed([step], traverse=False), self._delayed(operator.add)
         parts = [self._delayed(_run_step)(shared, piece, row) for row, piece in pieces]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from fsic_fast._input._batches import Batch, as_row_sets
 from fsic_fast._input._pair import BadValueError
@@ -22,10 +23,14 @@ class FileSource(BatchedSource):
     ) -> None:
         super().__init__(nan_policy)
         self._reader, self._names, self._progress = reader, (x, y), progress
+        self._n_rows = 0  # of an earlier pass
+
+    def _batches(self) -> Iterator[tuple[Any, Any]]:
+        return self._reader.batches(*self._names, self.nan_policy)
 
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
-        reader, seen = self._reader, self.reservoir and self.reservoir.n_seen
-        batches = (as_row_sets(*batch) for batch in reader.batches(*self._names, self.nan_policy))
+        reader, seen = self._reader, self._n_rows
+        batches = (as_row_sets(*batch) for batch in self._batches())
         shown = tracked(
             batches, self._progress, "row", seen or reader.file.n_rows, lambda b: len(b[0])
         )
@@ -34,6 +39,7 @@ class FileSource(BatchedSource):
             raise ValueError(f"{reader.path} changed while it was read: {seen} rows, then {n_rows}")
         if total is None:
             raise ValueError(f"{reader.path} has no rows")
+        self._n_rows = n_rows
         return total
 
     @contextmanager

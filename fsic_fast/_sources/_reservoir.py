@@ -57,10 +57,6 @@ class Reservoir:
     def is_whole(self) -> bool:
         return len(self.keys) == self.n_complete
 
-    @property
-    def n_seen(self) -> int:
-        return self.n_complete + self.n_omitted
-
     def half(self) -> "Reservoir":
         return self._up_to(self._nth_key(len(self.keys) // 2))
 

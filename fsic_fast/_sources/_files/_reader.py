@@ -112,32 +112,24 @@ class FileReader:
         checked = _without_gaps(tables) if nan_policy == "raise" else tables
         return ((table.select(left), table.select(right)) for table in checked)
 
-    def whole(self, wanted: str | None = None) -> tuple[Any, dict[str, str]]:
-        """Return the columns that hold data, and why some of them could not be read.
+    def named(self, wanted: ColumnNames) -> list[str]:
+        return [self.file.names[index] for index in self.find(wanted)]
 
-        Those come as missing values. The `wanted` column is always there, and must be readable.
-        """
+    def data_columns(self, apart_from: list[str]) -> list[str]:
+        """Return the names of the columns, without an index or the rows' names."""
         names = [name for name in self.file.names if not _INDEX_NAME.fullmatch(name)]
         has_row_names = isinstance(self.file, TextFile) and self.file.layout.has_row_names
-        if has_row_names and names[0] != wanted:
+        if has_row_names and names[0] not in apart_from:
             warn(
                 f"{self.path.name}: left out {names.pop(0)}, which has no name, as the rows' "
                 "names; pass --no-row-names if it is data"
             )
-        faults: dict[str, str] = {}
-        names += [] if wanted is None else [wanted]
-        tables = list(self._tables(self.find(list(dict.fromkeys(names))), faults))
-        if wanted in faults:
-            raise ValueError(f"{self.path}: {faults[wanted]}")
-        if not tables:
-            raise ValueError(f"{self.path} has no rows")
-        table = _joined(tables)
-        gaps = pa.nulls(len(table), pa.float64())
-        arrays = {name: gaps if name in faults else table[name] for name in table.column_names}
-        last = f"column{len(self.file.names)}"
-        if last in arrays.keys() - {wanted, *faults} and arrays[last].null_count == len(table):
-            del arrays[last]  # No name and no values: every line ends with a delimiter.
-        return pa.table(arrays), faults
+        others = set(apart_from)
+        return [name for name in names if name not in others]
+
+    def tables(self, names: list[str], faults: dict[str, str]) -> Iterator[Any]:
+        """Read the columns. One that cannot be read turns missing, and gets a reason in `faults`."""
+        return self._tables(sorted(self.find(names)), faults)
 
 
 def _joined(tables: list[Any]) -> Any:

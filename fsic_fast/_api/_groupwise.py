@@ -1,0 +1,147 @@
+"""One test in each group of rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._api._on_grids import plan_grid
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._threads import map_in_order
+from fsic_fast._input._frames import library_of, warn_if_indexes_disagree
+from fsic_fast._input._groups import as_groups
+from fsic_fast._input._options import check_rng, check_workers
+from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, as_batch
+from fsic_fast._input._progress import tracked
+from fsic_fast._nulls._independent_rows import GridNull
+from fsic_fast._nulls._method import PValueMethod
+from fsic_fast._nulls._qvalues import qvalues
+from fsic_fast._results._groupwise import GroupwiseResult
+from fsic_fast._statistics._grid import GridStatistic
+from fsic_fast._typing import Data, Indices, NanPolicy, Seed
+
+# A task takes groups of about this many rows in all.
+TASK_ROWS = 2**13
+# Threads only wait on one another if groups have fewer values than this: Python sets the pace.
+THREADED_VALUES = 8000
+
+
+def groupwise(
+    x: Data,
+    y: Data,
+    groups: Data,
+    *,
+    nan_policy: NanPolicy = "omit",
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> GroupwiseResult:
+    """Run `independence_test` within each group of rows, such as each gene, store or sensor.
+
+    Parameters
+    ----------
+    x, y : array_like, frame or sparse matrix
+        As for `independence_test`. Within a group, rows must be independent of one another.
+    groups : array_like
+        A label for each row. A group that cannot be tested gets an entry in `reasons`.
+    nan_policy : {"omit", "raise"}
+        What to do with rows that have a missing value, or no group.
+    progress : bool
+        Show a progress bar. Needs tqdm, from the ``files`` extra.
+    rng : int or numpy.random.Generator, optional
+        The source of the permutations, in groups that need them.
+    workers : int, optional
+        The most threads to use. It never changes the result.
+
+    Returns
+    -------
+    GroupwiseResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import groupwise
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 3000))
+    >>> store = np.arange(3000) % 10
+    >>> result = groupwise(x, noise + (store == 7) * x**2, store)
+    >>> result.groups[result.qvalue < 0.01].tolist()
+    [7]
+    """
+    n_threads, seed = check_workers(workers), int(check_rng(rng).integers(2**63))
+    pair = as_batch(x, y, nan_policy)
+    labels, codes = as_groups(groups, pair.x.n_rows, "groups")
+    warn_if_indexes_disagree(x, groups)
+    if nan_policy == "raise":
+        _refuse_gaps(pair, codes)
+    codes[pair.skipped] = -1
+    order, sizes = (
+        np.argsort(codes, kind="stable"),
+        np.bincount(codes + 1, minlength=len(labels) + 1),
+    )
+    n_omitted, ends, sizes = int(sizes[0]), sizes.cumsum(), sizes[1:]
+
+    def run(task: Indices) -> list[_Outcome]:
+        # One read serves all groups of a task, as frames are slow to index.
+        first, rows = ends[task[0]], order[ends[task[0]] : ends[task[-1] + 1]]
+        part = pair.select(rows)
+        with single_threaded_blas():
+            return [
+                _test(part.select(slice(ends[i] - first, ends[i + 1] - first)), (seed, i))
+                for i in task.tolist()
+            ]
+
+    cuts = np.flatnonzero(np.diff(ends[:-1] // TASK_ROWS)) + 1
+    tasks = np.split(np.arange(len(labels)), cuts) if len(labels) else []
+    if sizes.sum() * pair.n_columns < THREADED_VALUES * len(labels):
+        n_threads = 1
+    done = tracked(map_in_order(run, tasks, n_threads), progress, "group", len(labels), len)
+    outcomes = [outcome for task in done for outcome in task]
+
+    statistic, log_pvalue, effect_size = np.array([o[:3] for o in outcomes]).reshape(-1, 3).T.copy()
+    pvalue = np.exp(log_pvalue)
+    keys = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+    return GroupwiseResult(
+        groups=labels,
+        statistic=statistic,
+        pvalue=pvalue,
+        log_pvalue=log_pvalue,
+        qvalue=qvalues(pvalue, is_symmetric=False),
+        effect_size=effect_size,
+        n_samples=sizes,
+        n_omitted=n_omitted,
+        reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
+        _backend=library_of(x, y, groups),
+    )
+
+
+class _Outcome(NamedTuple):
+    statistic: float = math.nan
+    log_pvalue: float = math.nan
+    effect_size: float = math.nan
+    reason: str = ""
+
+
+def _refuse_gaps(pair: Pair, codes: Indices) -> None:
+    if len(pair.x.missing_rows()) or len(pair.y.missing_rows()):
+        pair.refuse_bad_value()
+    if codes.min(initial=0) < 0:
+        raise BadValueError("groups", int(codes.argmin()), "column 0", True)
+
+
+def _test(pair: Pair, seed: tuple[int, int]) -> _Outcome:
+    n = pair.n_samples
+    if n < MIN_ROWS:
+        return _Outcome(
+            reason=f"it has {n} complete row{'s' * (n != 1)}, and a test needs {MIN_ROWS}"
+        )
+    try:
+        plan = plan_grid(pair, pair, n)
+        statistic = GridStatistic(plan.summarise(plan.sums(pair, 1, will_merge=False), pair), n)
+    except BadValueError as error:
+        return _Outcome(reason=f"{error.side} has an infinite value")
+    if sides := statistic.constant_sides:
+        return _Outcome(
+            reason=f"{' and '.join(sides)} {'is' if len(sides) == 1 else 'are'} constant"
+        )
+    pvalue = PValueMethod(None, seed).pvalue(GridNull(statistic), 1)
+    return _Outcome(statistic.value, pvalue.log, statistic.effect_size())
