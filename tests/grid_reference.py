@@ -61,9 +61,9 @@ def cell_statistic(a, b):
     return (n - 1) * ((scaled(a) @ scaled(b).T / n) ** 2).sum()
 
 
-def harmonic_pvalue(pvalues, weights):
+def harmonic_pvalue(pvalues, weights, overlap=1):
     weights = weights / weights.sum()
-    total, entropy = (weights / pvalues).sum(), max(stats.entropy(weights.ravel()) - 1, 0)
+    total, entropy = (weights / pvalues).sum(), max(stats.entropy(weights.ravel()) - overlap, 0)
 
     def surplus(log):
         drift = (-np.expm1(-log)) ** 0.5 * (entropy + min(entropy, log))

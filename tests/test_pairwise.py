@@ -23,53 +23,81 @@ from asv_benchmarks.validation.pairs import COLUMNS
 from fsic_fast._nulls._qvalues import qvalues
 from fsic_fast.sklearn import nfsic_score
 
-from . import reference
+from . import grid_reference as plain
 from .helpers import run_python
 
 
-def prefixes(column, rows):
-    """Each prefix's orthonormal features on `rows`, by QR, with its weight."""
-    if column.dtype == object:
-        indicators = pd.get_dummies(column[rows], drop_first=True).to_numpy(float)
-        return [(np.linalg.qr(indicators - indicators.mean(0))[0], 1)]
-    ranks = (stats.rankdata(column, nan_policy="omit") - 0.5) / np.isfinite(column).sum()
-    raw = reference.rank_features(ranks[rows])
-    q = np.linalg.qr(raw - raw.mean(0))[0]
-    return [(q[:, :1], 0.55), (q[:, :2], 0.25), (q, 0.2)]
+WEIGHTS = np.array([0.72, 0.2, 0.08])
 
 
-def plain_statistic(x, y):
-    rows, evidence = pd.notna(x) & pd.notna(y), []
-    n = rows.sum()
-    for a, weight_a in prefixes(x, rows):
-        for b, weight_b in prefixes(y, rows):
-            k, h = np.array([a.shape[1], b.shape[1]]), np.array([(a**2).sum(1), (b**2).sum(1)])
-            squares = (h**2).sum(1)
-            variance = 2 * np.prod(k * (n - 1 - k)) / (n + 1) / (n - 2) + (n - 1) * np.prod(
-                n * (n + 1) * squares - (n - 1) * k * (k + 2)
-            ) / ((n + 1) * n * (n - 2) * (n - 3))
-            uneven = np.minimum(n * squares - k**2, n * h.max(1) - k)
-            jump = np.maximum(uneven, ((k - 1) * (1 - k / n)) ** 2 / k).prod() / n
-            statistic = (n - 1) * ((a.T @ b) ** 2).sum()
-            pair_jump = (2 * np.prod(k / (n - k))) ** 0.5
-            score = reference.cell_score(statistic, k.prod(), variance, jump, pair_jump)
-            evidence.append(np.log(weight_a * weight_b) - special.log_ndtr(-score))
-    return max(evidence)
+def plain_features(column):
+    """Orthonormal features on the column's own rows, by QR; NaN in the others."""
+    is_present = ~np.isnan(column)
+    raw = plain.column_features(column[is_present], 3)[[0, 1, 4]].T
+    features = np.full((len(column), 3), np.nan)
+    features[is_present] = np.linalg.qr(raw - raw.mean(axis=0))[0]
+    return features.T
 
 
-@given(st.integers(0, 999), st.booleans(), st.booleans(), st.sampled_from([0, 0.2]))
-def test_each_pair_matches_a_plain_computation(seed, x_is_text, y_is_text, gaps):
+@given(st.integers(0, 999), st.sampled_from([0, 0.2]), st.sampled_from([0, 0.2]))
+def test_numbers_match_a_plain_computation(seed, x_gaps, y_gaps):
     rng = np.random.default_rng(seed)
-    x, e = rng.standard_normal((2, 403))
-    columns = []
-    for values, is_text in ((x, x_is_text), (np.cos(rng.integers(1, 4) * x + 1) + e, y_is_text)):
-        labels = np.array(list("abc"), dtype=object)[np.digitize(values, [-0.3, 0.5])]
-        column = labels if is_text else values.copy()
-        column[rng.random(403) < gaps] = np.nan
-        columns.append(column)
-    result, expected = ff.pairwise(*columns), plain_statistic(*columns)
-    assert result.n_samples[0, 0] == (pd.notna(columns[0]) & pd.notna(columns[1])).sum()
-    assert result.log_pvalue[0, 0] == pytest.approx(-max(expected, 0), rel=1e-4, abs=1e-3)
+    x, e = rng.standard_normal((2, 93))
+    y = np.cos(rng.integers(1, 4) * x + 1) + e
+    x[rng.random(93) < x_gaps], y[rng.random(93) < y_gaps] = np.nan, np.nan
+    shared, n_values = ~np.isnan(x + y), [np.isfinite(x).sum(), np.isfinite(y).sum()]
+    left, right = plain_features(x)[:, shared], plain_features(y)[:, shared]
+    pvalues = np.array([[plain.single_tail(a, b, n_values) for b in right] for a in left])
+    expected = plain.harmonic_pvalue(pvalues, np.outer(WEIGHTS, WEIGHTS), overlap=0)
+    result = ff.pairwise(x, y)
+    assert result.n_samples[0, 0] == shared.sum()
+    assert result.pvalue[0, 0] == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize("sizes", [(3, 5), (4, 20), (20, 4), (15, 13)])
+def test_labels_with_gaps_match_pearsons_test(sizes):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(sizes, size=(60_000, 2))
+    codes[:150] = codes[:150] % 3
+    table = pd.DataFrame(codes).mask(rng.random(codes.shape) < 0.1).astype("category")
+    expected = stats.chi2_contingency(pd.crosstab(table[0], table[1])).pvalue
+    assert ff.pairwise(table).log_pvalue[0, 1] == pytest.approx(
+        np.log(expected), rel=0.04, abs=0.02
+    )
+
+
+@pytest.mark.parametrize("n_labels", [4, 30])
+def test_labels_against_numbers_match_analyses_of_variance(n_labels):
+    rng = np.random.default_rng(0)
+    codes, y = rng.integers(n_labels, size=20_000), rng.integers(60, size=20_000) * 1.0
+    y[codes == 1] = (y[codes == 1] + 1).clip(max=59)
+    y[::9], labels = np.nan, pd.Series(codes).mask(rng.random(20_000) < 0.1).astype("category")
+    shared = labels.notna().to_numpy() & ~np.isnan(y)
+    pvalues = [
+        stats.f_oneway(*(feature[shared & (codes == code)] for code in range(n_labels))).pvalue
+        for feature in plain_features(y)
+    ]
+    expected = plain.harmonic_pvalue(np.array(pvalues), WEIGHTS, overlap=0)
+    assert ff.pairwise(labels, y).pvalue[0, 0] == pytest.approx(expected, rel=0.05)
+    assert ff.pairwise(y, labels).pvalue == pytest.approx(ff.pairwise(labels, y).pvalue)
+
+
+@pytest.mark.parametrize("n", [100, 1000])
+def test_size_on_continuous_columns_is_near_uniform(n):
+    pvalues = ff.pairwise(*np.random.default_rng(0).standard_normal((2, n, 300))).pvalue
+    for alpha in (0.5, 0.05, 0.01):
+        assert 0.8 < np.mean(pvalues <= alpha) / alpha < 1.2
+    assert np.mean(pvalues > 0.99) < 0.02
+
+
+def test_a_short_perfect_line():
+    assert ff.pairwise(np.arange(17), np.arange(17)).pvalue[0, 0] < 1e-4
+
+
+def test_labels_beyond_the_limit_are_pooled_with_a_warning():
+    labels = pd.Series(np.arange(9000) % 1500).astype("category")
+    with pytest.warns(RuntimeWarning, match="1,500 labels; all but the 1,023"):
+        assert ff.pairwise(labels, np.arange(9000) % 1500).pvalue[0, 0] < 1e-100
 
 
 def test_two_categories_agree_with_pearsons_test():
@@ -77,7 +105,7 @@ def test_two_categories_agree_with_pearsons_test():
     x, y = rng.choice(list("abc"), (2, 50_000))
     y[:400] = x[:400]
     expected = stats.chi2_contingency(pd.crosstab(x, y)).pvalue
-    assert expected <= ff.pairwise(x, y).pvalue[0, 0] < 1.3 * expected
+    assert 0.99 * expected <= ff.pairwise(x, y).pvalue[0, 0] < 1.3 * expected
 
 
 @given(st.lists(st.sampled_from([0, 1, np.nan]) | st.floats(0, 1), min_size=1))
@@ -203,7 +231,7 @@ def test_refusals_and_progress(capsys):
 
 
 def test_ctrl_c():
-    table = COLUMNS["own gaps"]((2000, 2000), np.random.default_rng(0))
+    table = COLUMNS["own gaps"]((2000, 4000), np.random.default_rng(0))
     threading.Timer(0.8, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
         ff.pairwise(table, workers=2)

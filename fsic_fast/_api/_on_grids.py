@@ -71,8 +71,8 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1)
         with single_threaded_blas():
             return many_column_series(own, own.find(*samples[side]), n_expected, depth)
 
-    x, y = map_in_order(series, range(2), n_threads)
-    return SeriesPlan((bins[0], bins[1]), (x, y))
+    left, right = map_in_order(series, range(2), n_threads)
+    return SeriesPlan((bins[0], bins[1]), (left, right))
 
 
 def _sample_rows(pair: Pair, side: int, count: int, n_expected: float) -> Rows:

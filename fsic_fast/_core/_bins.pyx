@@ -27,7 +27,7 @@ cdef double SEARCH_COST = 60
 
 
 cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts) noexcept nogil:
-    """Write the ranks to cut at: `n_even` equal shares, with the two outer ones halved on and on."""
+    """Write the ranks to cut at: `n_even` equal shares, the two outer ones halved on and on."""
     cdef Py_ssize_t count = 1, rank = 1, i
     cuts[0] = 0
     while rank * n_even < n and 2 * count + n_even < MOST_BINS - 2:

@@ -86,7 +86,7 @@ cdef void integrate(
             t = 0.5 * (fabs(t + 1) - fabs(t - 1))  # clips to [−1, 1] with no branch
             out[i] = t * (1 + t * t * (t * t / 5 - 2 / 3.0)) * (BUMP_REACH / n_bumps)
         out += size
-    for j in range(n_tails):
+    for _ in range(n_tails):
         for i in range(size):
             out[i], out[size + i] = min(u[i], tail), max(u[i] - (1 - tail), 0)
         out += 2 * size

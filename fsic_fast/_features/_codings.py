@@ -69,7 +69,7 @@ class PanelPlan:
             np.zeros((len(codings), DEPTH, MAX_BINS), np.float32),
             np.zeros(len(codings)),
         )
-        edges = np.empty((0, 2))
+        edges: Floats = np.empty((0, 2))
         if samples:
             ordered = np.full((len(samples), max(map(len, samples))), np.nan)
             for line, sample in zip(ordered, samples, strict=True):

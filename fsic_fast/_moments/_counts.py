@@ -1,5 +1,6 @@
 """One column a side: the whole state is a table of counts."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,6 +15,10 @@ from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import BLOCK_VALUES
 from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
 from fsic_fast._typing import Floats, Orders
+
+# Untied columns of one length have the same margins, so a loop of tests can reuse their features.
+# Up to this many rows, each set takes under 100 kB.
+REMEMBERED_ROWS = 3000
 
 
 @dataclass(frozen=True)
@@ -53,7 +58,7 @@ class CountPlan:
         n, (n_x, n_y) = sums.n_samples, sums.table.shape
         f, x = _side(self.bins[0], sums.table.sum(axis=1), n)
         g, y = _side(self.bins[1], sums.table.sum(axis=0), n)
-        f /= n
+        f = f / n
 
         def prepare() -> Callable[[Orders], Floats]:
             assert rows
@@ -69,6 +74,7 @@ class CountPlan:
 
             return covariances
 
+        # Counting costs 16 for a row and 4 for a box; the two products cost 1/8 a multiply-add.
         work = 16 * n + n_y * (4 * n_x + len(f) * (n_x + len(g)) / 8)
         permuted = Permuted(work, 32 * n, prepare) if rows else None
         return GridSummary(x, y, f @ sums.table @ g.T, True, permuted)
@@ -80,6 +86,15 @@ class CountPlan:
 
 
 def _side(bins: Bins, counts: Floats, n: int) -> tuple[Floats, GridSide]:
-    features, groups = column_features(counts, n, is_label=bins.n_labels(0) > 0)
+    build = _remembered_side if n <= REMEMBERED_ROWS else _build_side
+    return build(counts.tobytes(), n, bins.n_labels(0) > 0)
+
+
+def _build_side(margin: bytes, n: int, is_label: bool) -> tuple[Floats, GridSide]:
+    counts = np.frombuffer(margin)
+    features, groups = column_features(counts, n, is_label=is_label)
     moments = binned_moments(features, counts, groups.starts, groups.stops)
     return features, GridSide(groups, moments, np.full(moments.shape[1], np.inf))
+
+
+_remembered_side = functools.lru_cache(maxsize=128)(_build_side)

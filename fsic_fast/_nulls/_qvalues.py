@@ -38,7 +38,8 @@ def _staircase(pvalues: Floats, is_symmetric: bool) -> tuple[Floats, Floats]:
     ordered.sort()
     n_below, n_tests = ordered.searchsorted([1, np.inf]).tolist()
 
-    steps, levels = [np.ones(1)], [np.ones(1)]
+    steps: list[Floats] = [np.ones(1)]
+    levels: list[Floats] = [np.ones(1)]
     lowest = 1.0
     for stop in range(n_below, 0, -CHUNK):
         ranks = np.arange(stop, max(stop - CHUNK, 0), -1)

@@ -61,9 +61,8 @@ class GroupwiseResult:
     def __repr__(self) -> str:
         found, n_tested = np.flatnonzero(self.qvalue <= 0.05), len(self.groups) - len(self.reasons)
         omitted = f"; {self.n_omitted:,} rows with missing values dropped" if self.n_omitted else ""
-        lines = [
-            f"GroupwiseResult({n_tested:,} groups tested, {len(found):,} dependent at q <= 0.05{omitted})"
-        ]
+        summary = f"{n_tested:,} groups tested, {len(found):,} dependent at q <= 0.05{omitted}"
+        lines = [f"GroupwiseResult({summary})"]
         lines += [
             f"  {self.groups[i]}: effect size {self.effect_size[i]:.2f}, "
             f"p = {format_pvalue(self.log_pvalue[i])}, {self.n_samples[i]:,} rows"

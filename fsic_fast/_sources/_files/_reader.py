@@ -128,7 +128,7 @@ class FileReader:
         return [name for name in names if name not in others]
 
     def tables(self, names: list[str], faults: dict[str, str]) -> Iterator[Any]:
-        """Read the columns. One that cannot be read turns missing, and gets a reason in `faults`."""
+        """Read the columns. An unreadable one turns missing, and gets a reason in `faults`."""
         return self._tables(sorted(self.find(names)), faults)
 
 
