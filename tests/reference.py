@@ -4,7 +4,6 @@ Nothing here imports fsic_fast.
 """
 
 import numpy as np
-from numpy.polynomial import Chebyshev
 from scipy import stats
 
 

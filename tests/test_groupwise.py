@@ -59,7 +59,11 @@ def test_groups_that_cannot_be_tested_get_reasons():
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_frames_of_each_library(library):
-    columns = {"x": TABLE.other.tolist(), "y": TABLE.y.tolist(), "g": [None, *TABLE.store[1:]]}
+    columns = {
+        "x": TABLE.x.fillna(0).tolist(),
+        "y": TABLE.y.tolist(),
+        "g": [None, *TABLE.store.tolist()[1:]],
+    }
     table = library(columns)
     result = ff.groupwise(table["x"], table["y"], table["g"])
     listed = result.to_frame()

@@ -106,7 +106,7 @@ def with_threads_started(call):
 
 
 def test_threads_change_no_bit_and_inputs_stay_as_they_were(run):
-    x, y, _ = problem(4500, 200, strength=0.05)
+    x, y, _ = problem(9000 if run.func is ff.independence_test else 4500, 200, strength=0.05)
     if run.keywords.get("approximation") == "fourier":
         # Only its permutations use threads.
         run = partial(run, method=PermutationMethod(99), n_components=10)

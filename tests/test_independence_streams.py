@@ -159,6 +159,7 @@ def test_a_wide_sparse_accumulator_saves(tmp_path):
     assert pickle.loads(pickle.dumps(state)).result().statistic == state.result().statistic
 
 
+@pytest.mark.filterwarnings("ignore:the rows that fixed the bins")  # in its sample, day is constant
 @pytest.mark.parametrize("sides", SIDES)
 def test_format_version_2_opens(sides):
     x, y = SIDES[sides]

@@ -26,7 +26,6 @@ from fsic_fast.sklearn import nfsic_score
 from . import grid_reference as plain
 from .helpers import run_python
 
-
 WEIGHTS = np.array([0.72, 0.2, 0.08])
 
 

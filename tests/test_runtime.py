@@ -101,20 +101,20 @@ def test_no_cgroups_mean_no_quota(tmp_path):
 
 LIMITS_IN_TILES = """
 import numpy as np, scipy.linalg, threadpoolctl, fsic_fast
-from fsic_fast._statistics._pairs import _tiles
+from fsic_fast._moments._tiles import TileSummer
 
 # OpenMP's limit binds one thread, as MKL's does, so here it counts as a BLAS.
 threadpoolctl.OpenMPController.user_api = "blas"
-blas, score_tile, inside = threadpoolctl.ThreadpoolController(), _tiles.score_tile, set()
+blas, cross, inside = threadpoolctl.ThreadpoolController(), TileSummer._cross, set()
 
 def limits():
     return [each["num_threads"] for each in blas.info()]
 
 def watched(*arguments):
     inside.update(limits())
-    return score_tile(*arguments)
+    return cross(*arguments)
 
-_tiles.score_tile, before = watched, limits()
+TileSummer._cross, before = watched, limits()
 fsic_fast.pairwise(np.random.default_rng(0).random((50, 300)), workers=2)
 print(inside, limits() == before)
 """

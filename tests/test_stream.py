@@ -61,6 +61,7 @@ def test_the_source_may_reuse_its_arrays():
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.filterwarnings("ignore:.*labels that the first sample lacked")
 def test_frames_with_labels_that_come_late(frame):
     rng = np.random.default_rng(0)
     labels = np.concatenate([rng.choice(["a", "b"], 1500), rng.choice(["c", "b", "a"], 500)])

@@ -80,12 +80,11 @@ def _sample_rows(pair: Pair, side: int, count: int, n_expected: float) -> Rows:
 
     Principal components fit their own sample, whose rows then have larger norms. Rows that stand
     out on both sides would be a false finding. If all rows are at hand, the two sides draw
-    independently, which is exact. If not, they take alternate rows, which errs towards no finding.
+    independently, which is exact. If not, they take disjoint halves, which errs towards no finding.
     """
     n, rng = pair.n_samples, np.random.default_rng(side)
     if n < n_expected:
-        n_own = (n + 1 - side) // 2
-        return pair.rows_at(side + 2 * np.sort(rng.choice(n_own, min(count, n_own), replace=False)))
+        return np.sort(rng.permutation(pair.half(side))[:count])
     return np.sort(pair.draw_rows(count, rng)) if n > count else spread_rows(pair, n)
 
 

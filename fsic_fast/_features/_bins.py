@@ -10,7 +10,7 @@ from scipy import sparse
 from fsic_fast._core._bins import MAX_BINS, cut, find_bins
 from fsic_fast._input._columns import Rows
 from fsic_fast._input._levels import MAX_LEVELS
-from fsic_fast._input._pair import Pair
+from fsic_fast._input._pair import GOLDEN_RATIO, Pair, golden_keys
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import Table
 from fsic_fast._typing import Floats, Indices
@@ -22,7 +22,6 @@ SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
 FEWEST_BINS, MOST_BINS = 96, 224
 # Of a sparse side, the fullest columns are binned. The others add their signs into a few sums.
 MAX_SPARSE_COLUMNS, N_HASHED_SUMS = 4096, 256
-GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def sample_size(n_columns: int) -> int:
@@ -38,10 +37,7 @@ def spread_rows(pair: Pair, count: int) -> Rows:
     n = pair.n_samples
     if n <= count:
         return pair.kept_rows() if len(pair.skipped) else slice(None)
-    steps = np.arange(count)
-    offsets = steps * GOLDEN_RATIO
-    offsets -= np.floor(offsets)
-    positions = ((steps + offsets) * (n / count)).astype(np.int64)
+    positions = ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
     return pair.rows_at(positions) if len(pair.skipped) else positions
 
 

@@ -7,10 +7,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from fsic_fast._features._bins import GOLDEN_RATIO
 from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import Entry
 from fsic_fast._input._levels import level_counts
+from fsic_fast._input._pair import golden_keys
 from fsic_fast._typing import Floats, Indices
 
 # Counting the labels of a stream takes memory for each.
@@ -84,13 +84,11 @@ def merged(left: ColumnCensus, right: ColumnCensus) -> ColumnCensus:
 class CensusTaker:
     """Counts the columns of one batch.
 
-    Row i has the key frac(i·φ). The rows with the smallest keys are spread evenly, follow no
-    period, and are the same however the rows are batched.
+    The rows with the smallest `golden_keys` are the same however the rows are batched.
     """
 
     def __init__(self, first_row: int, n_rows: int, size: int) -> None:
-        self._keys, self._size = np.arange(first_row, first_row + n_rows) * GOLDEN_RATIO, size
-        self._keys -= np.floor(self._keys)
+        self._keys, self._size = golden_keys(first_row, n_rows), size
 
     @cached_property
     def _sampled(self) -> Indices | slice:

@@ -30,7 +30,7 @@ def as_groups(groups: Data, n_rows: int, name: str) -> GroupCodes:
     else:
         # Without its gaps, a column of integers does not turn into floats.
         is_present = ~series.is_null().to_numpy().astype(bool)
-        values = series.filter(is_present).to_numpy() if not is_present.all() else series.to_numpy()
+        values = series.drop_nulls().to_numpy()
     if len(is_present) != n_rows:
         raise ValueError(f"{name} has {len(is_present)} labels, but x and y have {n_rows} rows")
 

@@ -85,7 +85,7 @@ def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
             if column.is_ordered
             else f"all but the {MAX_LEVELS} commonest are treated as one"
         )
-        warn(f"{label} has {n_used} categories in {len(column.codes):,} rows; {merged}")
+        warn(f"{label} has {n_used} categories; {merged} (seen in {len(column.codes):,} rows)")
     return leading_levels(column, side)
 
 

@@ -12,9 +12,10 @@ from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import CodeTable, Table, rows_within
-from fsic_fast._typing import Block, Data, Indices, NanPolicy, Sample
+from fsic_fast._typing import Block, Data, Floats, Indices, NanPolicy, Sample
 
 MIN_ROWS = 4
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 NAN_POLICIES = ("raise", "omit")
 _NO_ROWS: Indices = np.empty(0, np.int64)
 
@@ -101,6 +102,11 @@ class Pair:
             elif len(skipped) < stop - start:
                 yield np.delete(np.arange(start, stop), skipped)
 
+    def half(self, side: int) -> Indices:
+        """Return one of two disjoint halves of the kept rows. They interleave with no period."""
+        rows = self.kept_rows()
+        return rows[(golden_keys(0, len(rows)) < 0.5) == side]
+
     def blocks(self, max_rows: int) -> Iterator[tuple[Block, Block, Indices]]:
         """Yield (rows of x, rows of y, those of them to skip)."""
         step = min(max_rows, self.x.block_rows, self.y.block_rows)
@@ -125,16 +131,23 @@ class Pair:
         )
 
 
+def golden_keys(first: int, count: int) -> Floats:
+    """Return frac(i·φ) for these i: spread evenly over [0, 1), and in step with no period."""
+    keys = np.arange(first, first + count) * GOLDEN_RATIO
+    keys -= np.floor(keys)
+    return keys
+
+
 def coded_apart(with_x: Pair, with_y: Pair) -> tuple[Table, Table]:
     """Return a sample's x and y, with labels that do not mark the same rows.
 
     A label that is kept for being in the sample marks the sample's rows. If both sides keep only
-    some labels, the shared mark would look like dependence. So each then looks at every other row.
+    some labels, the shared mark would look like dependence. So each then looks at its own half.
     """
     x, y = with_x.x, with_y.y
     if not all(MAX_LEVELS in map(len, table.schema.levels.values()) for table in (x, y)):
         return x, y
-    return x.coded_on(with_x.kept_rows()[::2]), y.coded_on(with_y.kept_rows()[1::2])
+    return x.coded_on(with_x.half(0)), y.coded_on(with_y.half(1))
 
 
 def check_equal_rows(n_x: int, n_y: int) -> None:

@@ -44,7 +44,7 @@ def finding(statistic: GridStatistic, schemas: tuple[Schema, Schema]) -> Finding
     left, right = x.groups[i], y.groups[j]
     n_vague = (summary.x.groups.columns[left] < 0) * 1 + (summary.y.groups.columns[right] < 0)
     complexity = summary.x.groups.kinds[left] + summary.y.groups.kinds[right]
-    is_weak = strength < min(0.4 * strength.max(), strength.max())
+    is_weak = strength < min(0.45 * strength.max(), strength.max())
     best = np.lexsort((-strength, complexity, sizes.round(), n_vague, is_weak))[0]
 
     sides = (summary.x.groups, left[best]), (summary.y.groups, right[best])
