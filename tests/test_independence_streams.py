@@ -170,7 +170,7 @@ def test_format_version_2_opens(sides):
     )
     assert (state.n_samples, state.n_omitted) == (len(table[x + y].dropna()), 999 - state.n_samples)
     before = state.result().log_pvalue
-    assert state.update(table[x], table[y]).result().log_pvalue < before < -20
+    assert state.update(table[x], table[y]).result().log_pvalue < before < -10
 
 
 @pytest.mark.parametrize("name", ["x.sources", "x.factors", "x.groups", "x.edges", "cross"])

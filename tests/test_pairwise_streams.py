@@ -20,6 +20,7 @@ def make_table(n):
     table = pd.DataFrame({"a": np.sort(a), "b": 0.05 * np.sort(a) ** 2 + noise, "same": 1.0})
     table["town"] = np.where(np.arange(n) > 0.95 * n, "Par", rng.choice(["Ely", "Rye", "Hay"], n))
     table["shop"] = np.char.add("shop ", rng.integers(40, size=n).astype(str))
+    table["road"] = np.char.add("road ", rng.integers(20, size=n).astype(str))
     table["flag"] = noise > 3
     table = table.mask(rng.random(table.shape) < 0.03).astype({"flag": float})
     return table.assign(late=table.b.where(table.index > n - 30))

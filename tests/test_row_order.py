@@ -76,6 +76,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*(categories;|nothing to test|n
 
 
 @pytest.mark.parametrize("name", TESTS)
+@pytest.mark.filterwarnings("ignore:.*labels that the first sample lacked")
 def test_size_holds_in_any_order_that_follows_one_side(name):
     pvalues = []
 

@@ -109,7 +109,7 @@ def screen_in_memory(
     del entries
 
     def fill(tile: tuple[CodedPanel, CodedPanel]) -> None:
-        matrices.fill(tile[0].plan, tile[1].plan, summer(*tile))
+        matrices.fill(tile[0].plan, tile[1].plan, summer(*tile, will_merge=False))
 
     for _ in tracked(map_in_order(fill, tiles, n_threads), progress, "tile", len(tiles)):
         pass
@@ -161,7 +161,9 @@ def _sum_batch(plans: list[TablePlan], n_threads: int, batch: Batch, first_row: 
     n_rows, summer = batch[0].shape[0], TileSummer()
     entries = [source.read_all() for source in map(as_columns, batch, "xy"[: len(plans)])]
     tiles = _tiles(plans, entries, n_rows, n_threads) if n_rows else []
-    return _BatchSums(list(map_in_order(lambda tile: summer(*tile), tiles, n_threads)), n_rows)
+    return _BatchSums(
+        list(map_in_order(lambda tile: summer(*tile, will_merge=True), tiles, n_threads)), n_rows
+    )
 
 
 def _tiles(

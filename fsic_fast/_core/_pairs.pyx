@@ -8,7 +8,7 @@ centred and scaled on the rows that it shares. The tails and their harmonic mean
 import numpy as np
 
 from libc.math cimport INFINITY, NAN, sqrt
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
 from fsic_fast._core._runtime cimport (
@@ -41,6 +41,7 @@ cdef struct Profile:
     bint is_label, varies
     Py_ssize_t first_line, n_lines
     const double *powers  # four for each line; an indicator's first is its count
+    const uint16_t *codes  # if the table of labels is left to be counted
     double first_count, fewest_rows, entropy
     double weights[FSIC_DEPTH]
     double means[FSIC_DEPTH]
@@ -52,23 +53,28 @@ cdef class TileSide:
     """A panel's columns, with their `powers` on the rows of each column of the other side.
 
     If that side has no gaps, one set of powers serves all. A label weighs 1/max(its count,
-    `fewest_rows`).
+    `fewest_rows`). `codes` are given if both sides are labels, and have no product yet.
     """
 
     cdef const uint8_t[::1] is_label
     cdef const int64_t[::1] offsets
     cdef const double[::1] n_values
     cdef const double[:, :, ::1] powers
+    cdef const uint16_t[:, ::1] codes
     cdef double fewest_rows
-    cdef Py_ssize_t width, n_lines
+    cdef Py_ssize_t width, n_lines, n_coded
     cdef bint is_shared
 
-    def __init__(self, is_label, offsets, n_values, powers, fewest_rows):
+    def __init__(self, is_label, offsets, n_values, powers, fewest_rows, codes=None):
         self.is_label, self.offsets, self.n_values = is_label, offsets, n_values
         self.powers, self.fewest_rows, self.is_shared = powers, fewest_rows, len(powers) == 1
         self.width, self.n_lines = len(is_label), offsets[len(is_label)]
         if powers.shape[1:] != (self.n_lines, 4) or len(n_values) != self.width:
             raise ValueError("expected four powers for each line")
+        if codes is not None:
+            if len(codes) != self.width or not np.all(is_label):
+                raise ValueError("expected codes for each column, all of labels")
+            self.codes, self.n_coded = codes, codes.shape[1]
 
     cdef void profile(
         self, Py_ssize_t column, Py_ssize_t other, double n, Profile *out
@@ -77,7 +83,7 @@ cdef class TileSide:
         out.is_label, out.first_line = self.is_label[column], self.offsets[column]
         out.n_lines = self.offsets[column + 1] - out.first_line
         out.powers = &self.powers[0 if self.is_shared else other, out.first_line, 0]
-        out.fewest_rows = self.fewest_rows
+        out.fewest_rows, out.codes = self.fewest_rows, &self.codes[column, 0] if self.n_coded else NULL
         if n >= MIN_ROWS and out.is_label:
             profile_labels(n, out)
         elif n >= MIN_ROWS:
@@ -190,12 +196,42 @@ cdef double two_labels(
     return total
 
 
+cdef double two_labels_by_rows(
+    const Profile *x, const Profile *y, Py_ssize_t n_rows, double n, int32_t *table
+) noexcept nogil:
+    """Return the same in time linear in the rows, however large the zeroed `table`, which stays so.
+
+    (observed − expected)² is observed·(observed − 2·expected) + expected². The first term needs
+    only the filled cells, and the second factors.
+    """
+    cdef Py_ssize_t stride = y.n_lines + 1, row, a, b
+    cdef double total = 0, left = 0, right = 0, count
+    for row in range(n_rows):
+        a, b = x.codes[row], y.codes[row]
+        if a <= x.n_lines and b <= y.n_lines:
+            table[a * stride + b] += 1
+    for row in range(n_rows):
+        a, b = x.codes[row], y.codes[row]
+        if a <= x.n_lines and b <= y.n_lines and table[a * stride + b]:
+            count, table[a * stride + b] = table[a * stride + b], 0
+            total += count * (count * n - 2 * count_of(x, a) * count_of(y, b)) / (
+                max(count_of(x, a), x.fewest_rows) * max(count_of(y, b), y.fewest_rows)
+            )
+    for a in range(x.n_lines + 1):
+        left += weight_of(x, a) * count_of(x, a) ** 2
+    for b in range(y.n_lines + 1):
+        right += weight_of(y, b) * count_of(y, b) ** 2
+    return (total + left * right / n) / n
+
+
 cdef double labels_statistic(
     const Profile *x, const Profile *y, int feature, const double *cross, Py_ssize_t x_stride,
-    Py_ssize_t y_stride, double n, double *work,
+    Py_ssize_t y_stride, Py_ssize_t n_coded, double n, double *work,
 ) noexcept nogil:
     """Return the statistic of x's labels against y's labels, or against one of its features."""
     cdef double scale = (n - 1) * (x.inverse_roots[0] * y.inverse_roots[feature]) ** 2
+    if n_coded:
+        return scale * two_labels_by_rows(x, y, n_coded, n, <int32_t *>work)
     if y.is_label:
         return scale * two_labels(x, y, cross, x_stride, n, work)
     return scale * labels_and_feature(x, cross + feature * y_stride, x_stride, y.means[feature]) / n
@@ -205,7 +241,7 @@ cdef class Row:
     """One column of x against `count` columns of y. Each array has an entry for each pair."""
 
     cdef Scratch memory, profiles
-    cdef Py_ssize_t count, stride, cross_stride, left_step
+    cdef Py_ssize_t count, stride, cross_stride, left_step, n_coded
     cdef const Profile *left
     cdef const Profile *right
     cdef const double *cross
@@ -222,9 +258,9 @@ cdef class Row:
     cdef double ones[FSIC_TRAITS]
     cdef double *work
 
-    def __init__(self, Py_ssize_t width, Py_ssize_t n_lines):
-        self.stride, self.cross_stride = width + FSIC_CELL_PADDING, n_lines
-        self.memory = Scratch(1, (5 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + 2 * n_lines)
+    def __init__(self, Py_ssize_t width, Py_ssize_t n_work):
+        self.stride = width + FSIC_CELL_PADDING
+        self.memory = Scratch(1, (5 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + n_work)
         self.profiles = Scratch(2, width * (sizeof(Profile) // sizeof(double) + 1))
         self.sizes = self.memory.start
         self.roots, self.shares = self.sizes + self.stride, self.sizes + 2 * self.stride
@@ -281,7 +317,7 @@ cdef class Row:
             if weights[j]:
                 is_used = True
                 self.statistics[j] = labels_statistic(
-                    x, y, g, cross, x_stride, y_stride, self.sizes[j], self.work
+                    x, y, g, cross, x_stride, y_stride, self.n_coded, self.sizes[j], self.work
                 )
                 for trait in range(FSIC_SKEWNESS):
                     self.traits[trait * stride + j] = x.traits[0][trait] * y.traits[g][trait]
@@ -328,7 +364,8 @@ def score_tile(
     `cross` is the product of the two panels' lines. Of a square, only the upper triangle is done.
     """
     if (
-        cross.shape[0] != x.n_lines or cross.shape[1] != y.n_lines
+        x.n_coded != y.n_coded
+        or not x.n_coded and (cross.shape[0] != x.n_lines or cross.shape[1] != y.n_lines)
         or n_rows.shape[0] != x.width or n_rows.shape[1] != y.width
         or not (x.is_shared or x.powers.shape[0] == y.width)
         or not (y.is_shared or y.powers.shape[0] == x.width)
@@ -336,7 +373,9 @@ def score_tile(
         raise ValueError("the sums do not fit the columns")
     result = np.full((2, x.width, y.width), np.nan)
     cdef double[:, :, ::1] out = result
-    cdef Row row = Row(y.width, y.n_lines)
+    largest_table = (np.diff(x.offsets).max() + 1) * (np.diff(y.offsets).max() + 1)
+    cdef Row row = Row(y.width, largest_table // 2 + 1 if x.n_coded else 2 * y.n_lines)
+    row.n_coded, row.cross_stride = x.n_coded, cross.shape[1]
     cdef Profile *left = <Profile *>row.profiles.part(0)
     cdef Profile *right = <Profile *>row.profiles.part(1)
     cdef Py_ssize_t i, j, first

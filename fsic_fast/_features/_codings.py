@@ -27,6 +27,8 @@ MAX_LABELS = 1024
 FEW_LABELS = 12
 # The lines of a panel, such that a tile's products run at speed and stay in the cache.
 PANEL_LINES = 384
+# A column that is counted takes at least this many of a panel that is ten times as long.
+LEAST_COUNTED_LINES = 60
 CONSTANT_WHERE_PRESENT = (
     "it is constant where present, and its {:,} blanks count as missing; to test them as a "
     'label, fill them with one, such as "no"'
@@ -203,10 +205,12 @@ def _runs(codings: dict[int, Coding]) -> Iterator[list[int]]:
         run: list[int] = []
         n_lines = 0
         for place in sorted(p for p, c in codings.items() if c.is_counted == is_counted):
-            if run and n_lines + codings[place].n_lines > PANEL_LINES:
+            size = codings[place].n_lines
+            size = max(size, LEAST_COUNTED_LINES) // 10 if is_counted else size
+            if run and n_lines + size > PANEL_LINES:
                 yield run
                 run, n_lines = [], 0
             run.append(place)
-            n_lines += codings[place].n_lines
+            n_lines += size
         if run:
             yield run

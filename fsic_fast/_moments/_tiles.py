@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._panels import MISSING, Panel
@@ -35,7 +36,7 @@ class CodedPanel:
             codes[:, start : start + step] = plan.encode(
                 entries, slice(start, min(start + step, n_rows))
             )
-        self.panel = Panel(codes, plan.is_label, plan.offsets, plan.values)
+        self.codes, self.panel = codes, Panel(codes, plan.is_label, plan.offsets, plan.values)
         self.totals = self.panel.powers(np.array([0, n_rows]), np.arange(n_rows))
 
         is_missing = codes == MISSING
@@ -65,6 +66,8 @@ class TileSums:
     x_powers: Floats
     y_powers: Floats
     n_rows: Floats
+    # In place of `cross`: two panels of many labels, whose tables may be far larger than the rows.
+    codes: tuple[NDArray[np.uint16], NDArray[np.uint16]] | None = None
 
     def __add__(self, other: "TileSums") -> "TileSums":
         return TileSums(
@@ -83,7 +86,8 @@ class TileSummer(threading.local):
         # Each side's last lines, and where they are from: a row of tiles shares its x.
         self._last: dict[int, tuple[CodedPanel, int, Lines]] = {}
 
-    def __call__(self, x: CodedPanel, y: CodedPanel) -> TileSums:
+    def __call__(self, x: CodedPanel, y: CodedPanel, *, will_merge: bool) -> TileSums:
+        codes = (x.codes, y.codes) if x.is_counted and y.is_counted and not will_merge else None
         with single_threaded_blas():
             n_rows = (x.n_rows - np.add.outer(x.n_missing, y.n_missing)).astype(float)
             for start in range(0, x.n_rows * (x.has_gaps and y.has_gaps), BLOCK_ROWS):
@@ -91,14 +95,16 @@ class TileSummer(threading.local):
                     p.patterns[:, start : start + BLOCK_ROWS].astype(np.float32) for p in (x, y)
                 )
                 n_rows += a @ b.T
-            cross = self._cross(y, x).T.copy() if y.is_counted > x.is_counted else self._cross(x, y)
+            cross = np.empty((0, 0)) if codes else self._cross(x, y)
         x_powers = x.powers_beside(y)
         y_powers = x_powers if y is x else y.powers_beside(x)
-        return TileSums(cross, x_powers, y_powers, n_rows[np.ix_(x.pattern_of, y.pattern_of)])
+        return TileSums(
+            cross, x_powers, y_powers, n_rows[np.ix_(x.pattern_of, y.pattern_of)], codes
+        )
 
     def _cross(self, x: CodedPanel, y: CodedPanel) -> Floats:
         if y.is_counted:
-            return x.panel.count_labels(y.panel)
+            return x.panel.count_labels(y.panel) if x.is_counted else self._cross(y, x).T.copy()
         starts = range(0, x.n_rows, BLOCK_ROWS)
         if x.is_counted:
             cross = np.zeros((x.n_lines, y.n_lines))

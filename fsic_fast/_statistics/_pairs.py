@@ -26,8 +26,9 @@ class PairMatrices:
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
         n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
-        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, FEWEST_ROWS)
-        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, FEWEST_ROWS)
+        x_codes, y_codes = sums.codes or (None, None)
+        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, FEWEST_ROWS, x_codes)
+        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, FEWEST_ROWS, y_codes)
         tests = score_tile(left, right, sums.cross, n_rows, x is y)
         if x is y:
             tests = np.fmax(tests, tests.swapaxes(1, 2))
