@@ -89,16 +89,21 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
         const vec least_t = splat(-0.9), from_skew = larger_of(skew * z, least_t);
         const vec far_out = z * square_root(larger_of(kurtosis, splat(0)));
         const vec from_kurtosis = larger_of(kurtosis * (z * z - 2) / (4 + far_out), least_t);
-        const vec as_count = z * z * deviance_share(larger_of(from_skew + from_kurtosis, least_t));
-
+        store(out + i, z * z * deviance_share(larger_of(from_skew + from_kurtosis, least_t)));
+    }
+    /* A second loop keeps each chain of dependent steps short enough to overlap with the next. */
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
         /* The kurtosis may instead come from one row a side. They meet with the chance 1/n,
          * which is worth a deviance of 2 ln(n/2), and leave the other rows less to explain.
          */
-        const vec rest = larger_of(z - OF_X(FSIC_JUMP) * OF_Y(FSIC_JUMP), splat(0));
-        const vec as_one_row = rest * rest - 2 * logarithm(2 * per_row);
-        const vec score = square_root(smaller_of(as_count, as_one_row));
-        store(out + i, smaller_of(-0.5 * score * score - logarithm(0.5 * mills_divisor(score)),
-                                  splat(0)));
+        const vec jump = OF_X(FSIC_JUMP) * OF_Y(FSIC_JUMP);
+        const vec rest = larger_of(absolute(load(zscores + i)) - jump, splat(0));
+        const vec as_one_row = rest * rest + 2 * logarithm(0.5 * load(n_rows + i));
+        store(out + i, smaller_of(load(out + i), as_one_row));
+    }
+    for (ptrdiff_t i = 0; i < count; i += LANES) {
+        const vec deviance = load(out + i), divisor = mills_divisor(square_root(deviance));
+        store(out + i, smaller_of(-0.5 * deviance - logarithm(0.5 * divisor), splat(0)));
     }
 }
 

@@ -247,7 +247,7 @@ cdef class Row:
     cdef const double *cross
     cdef double *sizes
     cdef double *roots
-    cdef double *shares  # the squared effect sizes
+    cdef double *shares  # the largest z², and then the squared effect size
     cdef double *entropies
     cdef double *statistics
     # A line for each cell.
@@ -284,7 +284,7 @@ cdef class Row:
         for j in range(self.count):
             x, y = self.left + j * self.left_step, self.right + j
             if x.is_label or y.is_label:
-                weights[j] = 0
+                weights[j] = self.statistics[j] = 0
                 continue
             z = self.cross[(x.first_line + f) * self.cross_stride + y.first_line + g]
             z -= self.sizes[j] * x.means[f] * y.means[g]
@@ -292,7 +292,9 @@ cdef class Row:
             self.statistics[j], weights[j] = z, x.weights[f] * y.weights[g]
             for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
                 traits[trait * stride + j] = x.traits[f][trait] * y.traits[g][trait]
-            self.shares[j] = max(self.shares[j], share_beyond_chance(z * z, 1, 1, self.sizes[j], 1))
+        for j in range(self.count):
+            z = self.statistics[j] * self.statistics[j]
+            self.shares[j] = z if z > self.shares[j] else self.shares[j]
         kernels().single_tails(
             self.statistics, self.ones, 1, traits, stride, self.sizes, self.count,
             self.log_pvalues + line * stride,
@@ -343,6 +345,8 @@ cdef class Row:
         for cell in range(N_SINGLES if has_numbers else 0):
             self.score_singles(cell // FSIC_DEPTH, cell % FSIC_DEPTH, n_lines)
             n_lines += 1
+        for j in range(self.count if has_numbers else 0):
+            self.shares[j] = share_beyond_chance(self.shares[j], 1, 1, self.sizes[j], 1)
         for cell in range(FSIC_DEPTH):
             n_lines += self.score_labels(cell, n_lines)
         kernels().harmonic_sums(
