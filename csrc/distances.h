@@ -14,10 +14,43 @@
 #define TILE_VECTORS (MANY_REGISTERS ? 4 : 2)
 #define TILE_LOCATIONS 5
 
+/* Walks over the cache lines of a window that is needed soon: `n_runs` runs of adjacent bytes.
+ * A burst of prefetches would stall, so the arithmetic takes one step of the walk at a time.
+ */
+typedef struct {
+    uintptr_t run;
+    ptrdiff_t offset, run_bytes, run_stride, n_runs;
+} lookahead;
+
+INLINE lookahead look_at(const fsic_rows *rows, window at)
+{
+    const ptrdiff_t down = rows->row_stride, across = rows->column_stride;
+    const uintptr_t corner = (uintptr_t)rows->data + at.row * down + at.column * across;
+    const ptrdiff_t size = rows->is_float32 ? 4 : 8;
+    if (down == size) /* columns are contiguous */
+        return (lookahead){corner, 0, at.n_rows * size, across, at.n_columns};
+    if (down == at.n_columns * size) /* the whole window is */
+        return (lookahead){corner, 0, at.n_rows * down, 0, 1};
+    /* Rows are contiguous, or else nothing is fetched. */
+    return (lookahead){corner, 0, at.n_columns * size, down, across == size ? at.n_rows : 0};
+}
+
+INLINE void fetch_line(lookahead *next)
+{
+    if (next->n_runs <= 0)
+        return;
+    PREFETCH(next->run + next->offset);
+    /* A run may start within a line, so the walk goes one line past its length. */
+    if (next->offset < next->run_bytes)
+        next->offset += CACHE_LINE_BYTES;
+    else
+        next->offset = 0, next->run += next->run_stride, next->n_runs--;
+}
+
 /* Adds a panel's columns to the sums in `out`; the first panel of a row starts them at 0. */
 INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_t padded_columns,
-                          window at, double *out, ptrdiff_t stride, const fsic_metric metric,
-                          const int n_locations)
+                          window at, lookahead *next, double *out, ptrdiff_t stride,
+                          const fsic_metric metric, const int n_locations)
 {
     for (int r = 0; r < PANEL_ROWS; r += TILE_VECTORS * LANES) {
         vec sums[TILE_LOCATIONS][TILE_VECTORS];
@@ -27,6 +60,7 @@ INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_
 
         for (ptrdiff_t c = 0; c < at.n_columns; c++) {
             vec t[TILE_VECTORS];
+            fetch_line(next);
             UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
                 t[i] = load(panel + c * PANEL_ROWS + r + i * LANES);
             UNROLLED for (int j = 0; j < n_locations; j++) {
@@ -41,27 +75,28 @@ INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_
     }
 }
 
-INLINE void panel_distances(const fsic_map *map, const double *panel, window at, double *out,
-                            ptrdiff_t stride, const fsic_metric metric)
+INLINE void panel_distances(const fsic_map *map, const double *panel, window at, lookahead next,
+                            double *out, ptrdiff_t stride, const fsic_metric metric)
 {
     const ptrdiff_t padded_columns = map->padded_columns;
     for (ptrdiff_t j = 0; j < map->n_locations;) {
         const double *locations = map->locations + j * padded_columns + at.column;
+        double *lines = out + j * stride;
         ptrdiff_t left = map->n_locations - j;
         if (left >= TILE_LOCATIONS) {
-            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride, metric,
+            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric,
                           TILE_LOCATIONS);
             j += TILE_LOCATIONS;
         } else if (left >= 2) {
-            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride,
-                          metric, 2);
+            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric, 2);
             j += 2;
         } else {
-            distance_tile(panel, locations, padded_columns, at, out + j * stride, stride,
-                          metric, 1);
+            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric, 1);
             j += 1;
         }
     }
+    while (next.n_runs > 0)
+        fetch_line(&next);
 }
 
 /* Likewise adds a panel's columns to each row's |t|^2. */
@@ -78,36 +113,37 @@ static void add_norms(const double *panel, window at, double *norms)
     UNROLLED for (int i = 0; i < PANEL_ROWS / LANES; i++) store(norms + i * LANES, sums[i]);
 }
 
-static void window_sums(const fsic_map *map, const fsic_rows *rows, window at, double *out,
-                        ptrdiff_t stride, double *norms)
+static void window_sums(const fsic_map *map, const fsic_rows *rows, window at, lookahead next,
+                        double *out, ptrdiff_t stride, double *norms)
 {
     _Alignas(CACHE_LINE_BYTES) double panel[PANEL_COLUMNS * PANEL_ROWS];
     pack(map, rows, at, panel);
     if (map->norms)
         add_norms(panel, at, norms);
     if (map->norms || map->metric == FSIC_PRODUCT)
-        panel_distances(map, panel, at, out, stride, FSIC_PRODUCT);
+        panel_distances(map, panel, at, next, out, stride, FSIC_PRODUCT);
     else if (map->metric == FSIC_SQUARED)
-        panel_distances(map, panel, at, out, stride, FSIC_SQUARED);
+        panel_distances(map, panel, at, next, out, stride, FSIC_SQUARED);
     else
-        panel_distances(map, panel, at, out, stride, FSIC_ABSOLUTE);
+        panel_distances(map, panel, at, next, out, stride, FSIC_ABSOLUTE);
 }
 
 static void panel_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                        ptrdiff_t count, double *out, ptrdiff_t stride, double *norms)
 {
     /* Follow the input's order in memory, unless reusing the locations matters more. */
-    const int is_few = map->n_locations <= FEW_LOCATIONS;
-    const int by_rows = is_few && rows->row_stride > rows->column_stride;
-    const ptrdiff_t band = by_rows ? PANEL_ROWS : count;
-    /* Each column is then a stream from memory, and the hardware follows only so many. */
-    const ptrdiff_t width = is_few && !by_rows ? PANEL_COLUMNS / 2 : PANEL_COLUMNS;
+    const int by_rows = map->n_locations <= FEW_LOCATIONS && rows->row_stride > rows->column_stride;
+    const ptrdiff_t band = by_rows ? PANEL_ROWS : count, d = map->n_columns;
     for (ptrdiff_t top = 0; top < count; top += band)
-        for (ptrdiff_t c = 0; c < map->n_columns; c += width)
+        for (ptrdiff_t c = 0; c < d; c += PANEL_COLUMNS)
             for (ptrdiff_t r = top; r < top + band; r += PANEL_ROWS) {
-                window at = {first + r, smaller(PANEL_ROWS, count - r), c,
-                             smaller(width, map->n_columns - c)};
-                window_sums(map, rows, at, out + r, stride, norms + r);
+                const window at = window_at(first + r, count - r, c, d);
+                window next = window_at(first + top + band, PANEL_ROWS, 0, d);
+                if (r + PANEL_ROWS < top + band)
+                    next = window_at(at.row + PANEL_ROWS, PANEL_ROWS, c, d);
+                else if (c + PANEL_COLUMNS < d)
+                    next = window_at(first + top, PANEL_ROWS, c + PANEL_COLUMNS, d);
+                window_sums(map, rows, at, look_at(rows, next), out + r, stride, norms + r);
             }
 }
 

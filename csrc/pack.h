@@ -6,9 +6,9 @@
 
 #include "vector.h"
 
-/* A panel takes 8 KiB, so it stays in the first-level cache while all locations use it. */
+/* A panel takes 16 KiB, so it stays in the first-level cache while all locations use it. */
 #define PANEL_ROWS 32
-#define PANEL_COLUMNS 32
+#define PANEL_COLUMNS 64
 /* Up to this many locations, reading the input costs more than reading them. */
 #define FEW_LOCATIONS 20
 
@@ -25,6 +25,12 @@ INLINE vec add_term(vec sum, vec t, vec location, const fsic_metric metric)
 typedef struct {
     ptrdiff_t row, n_rows, column, n_columns;
 } window;
+
+/* As much as a panel holds of `n_rows` rows, and of the columns from `column` up to `stop`. */
+INLINE window window_at(ptrdiff_t row, ptrdiff_t n_rows, ptrdiff_t column, ptrdiff_t stop)
+{
+    return (window){row, smaller(PANEL_ROWS, n_rows), column, smaller(PANEL_COLUMNS, stop - column)};
+}
 
 INLINE double read_value(const char *address, int is_float32)
 {
@@ -53,15 +59,10 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
     ptrdiff_t c = 0;
 
     if (at.n_rows == PANEL_ROWS && down == size) {
-        /* Columns are contiguous. Prefetch the next panel, or if there is none, later rows. */
-        const ptrdiff_t ahead = at.column + at.n_columns < map->n_columns
-                                    ? at.n_columns * across
-                                    : FSIC_BLOCK * size - at.column * across;
+        /* Columns are contiguous. */
         for (; c < at.n_columns; c++)
             UNROLLED for (int r = 0; r < PANEL_ROWS; r += LANES) {
                 const char *address = corner + c * across + r * size;
-                if (r * size % CACHE_LINE_BYTES == 0)
-                    PREFETCH((uintptr_t)address + ahead);
                 store(panel + c * PANEL_ROWS + r,
                       (read_vector(address, is_float32) - centre[c]) * scale[c]);
             }
@@ -74,7 +75,6 @@ INLINE void pack_typed(const fsic_map *map, const fsic_rows *rows, window at,
                 vec square[LANES], shift = load(centre + left), factor = load(scale + left);
                 UNROLLED for (int i = 0; i < LANES; i++) {
                     const char *address = corner + (r + i) * down + left * size;
-                    PREFETCH((uintptr_t)address + PANEL_ROWS * down);
                     square[i] = (read_vector(address, is_float32) - shift) * factor;
                 }
                 transpose(square);

@@ -35,7 +35,7 @@ static void one_column_gaussians(const fsic_map *map, const fsic_rows *rows, ptr
 {
     _Alignas(CACHE_LINE_BYTES) double column[FSIC_BLOCK];
     for (ptrdiff_t r = 0; r < count; r += PANEL_ROWS)
-        pack(map, rows, (window){first + r, smaller(PANEL_ROWS, count - r), 0, 1}, column + r);
+        pack(map, rows, window_at(first + r, count - r, 0, 1), column + r);
     for (ptrdiff_t j = 0; j < map->n_locations; j++)
         exponential_profile(out + j * stride, count, map->rates[j], column,
                             map->locations[j * map->padded_columns]);
@@ -70,8 +70,11 @@ static void copy_given(const fsic_map *map, const fsic_rows *rows, ptrdiff_t fir
 {
     for (ptrdiff_t j = 0; j < map->n_locations; j++) {
         const char *column = rows->data + first * rows->row_stride + j * rows->column_stride;
-        for (ptrdiff_t r = 0; r < count; r++)
-            out[j * stride + r] = read_value(column + r * rows->row_stride, rows->is_float32);
+        if (rows->row_stride == sizeof(double) && !rows->is_float32)
+            memcpy(out + j * stride, column, count * sizeof(double));
+        else
+            for (ptrdiff_t r = 0; r < count; r++)
+                out[j * stride + r] = read_value(column + r * rows->row_stride, rows->is_float32);
     }
 }
 

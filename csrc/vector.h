@@ -19,8 +19,7 @@
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
-/* This fetches to the second-level cache, because the data would not fit in the first. */
-#define PREFETCH(address) __builtin_prefetch((const void *)(address), 0, 2)
+#define PREFETCH(address) __builtin_prefetch((const void *)(address))
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
 #define LANE(v, i) (v)[i]
@@ -153,9 +152,17 @@ INLINE vec lane_sums(const vec v[LANES])
 {
 #define FOLD(a, b) (SHUFFLE(a, b, EVENS) + SHUFFLE(a, b, ODDS))
 #if LANES == 8
-    vec low = FOLD(FOLD(v[0], v[1]), FOLD(v[2], v[3]));
-    vec high = FOLD(FOLD(v[4], v[5]), FOLD(v[6], v[7]));
-    return FOLD(low, high);
+    /* Unlike EVENS and ODDS, these shuffles need no table of lanes, and overwrite no operand. */
+#define FIRSTS 0, 8, 2, 10, 4, 12, 6, 14
+#define SECONDS 1, 9, 3, 11, 5, 13, 7, 15
+#define EVEN_PAIRS 0, 1, 4, 5, 8, 9, 12, 13
+#define ODD_PAIRS 2, 3, 6, 7, 10, 11, 14, 15
+#define FOLD_PAIRS(a, b) (SHUFFLE(a, b, EVEN_PAIRS) + SHUFFLE(a, b, ODD_PAIRS))
+    vec pairs[4];
+    UNROLLED for (int i = 0; i < LANES; i += 2)
+        pairs[i / 2] = SHUFFLE(v[i], v[i + 1], FIRSTS) + SHUFFLE(v[i], v[i + 1], SECONDS);
+    const vec low = FOLD_PAIRS(pairs[0], pairs[1]), high = FOLD_PAIRS(pairs[2], pairs[3]);
+    return FOLD_PAIRS(low, high);
 #elif LANES == 4
     return FOLD(FOLD(v[0], v[1]), FOLD(v[2], v[3]));
 #elif LANES == 2

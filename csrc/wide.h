@@ -13,23 +13,30 @@
 #define WIDE_MIN_COLUMNS 64
 /* A strip takes at most 8 KiB, so it stays in the first-level cache. */
 #define WIDE_COLUMNS 256
-/* A tile of sums, rows by locations, stays in the registers. */
+/* A tile of sums, rows by locations and the rows' squared norms, stays in the registers. */
 #define WIDE_ROWS (MANY_REGISTERS ? 4 : 2)
 #define WIDE_LOCATIONS 5
-#define WIDE_TILE (WIDE_ROWS * WIDE_LOCATIONS)
+#define WIDE_TILE (WIDE_ROWS * (WIDE_LOCATIONS + 1))
 /* Prefetching runs more than this many values ahead for each row of a tile. */
 #define WIDE_PREFETCH_VALUES 400
 
-/* WIDE_ROWS warped rows of some columns, interleaved by vectors and padded with zeros. */
+/* WIDE_ROWS rows of some columns. The first tile of locations reads them where they lie, and
+ * leaves them warped in `values`, interleaved by vectors and padded with zeros, for the others.
+ */
 typedef struct {
     vec values[WIDE_COLUMNS / LANES][WIDE_ROWS];
-    ptrdiff_t column, n_vectors;
-    /* Where the same columns of later rows are, to be fetched while these are multiplied. */
-    uintptr_t prefetch_at;
-    ptrdiff_t row_stride, vector_bytes;
+    const char *corner;
+    ptrdiff_t column, n_columns, row_stride, vector_bytes;
+    /* How many bytes on lie the rows to fetch while these are multiplied. */
+    ptrdiff_t ahead;
     /* If set, a whole vector may be read at the end of a row. */
     int has_next_row;
 } strip;
+
+/* Where a tile finds its rows: in the strip, or in the input. Bending costs so much that
+ * input which needs it is not told apart by type.
+ */
+typedef enum { FROM_STRIP, FROM_FLOAT64, FROM_FLOAT32, FROM_UNBENT } origin;
 
 /* Returns `count` < LANES values, then zeros. What lies beyond them is read only if allowed. */
 INLINE vec read_few(const char *address, ptrdiff_t count, int may_read_on, const int is_float32)
@@ -42,87 +49,89 @@ INLINE vec read_few(const char *address, ptrdiff_t count, int may_read_on, const
     return from_bits(to_bits(read_vector(address, is_float32)) & is_kept);
 }
 
-/* Warps one vector of each row, and adds its squares. */
-INLINE void warp_rows(const fsic_map *map, ptrdiff_t c, vec *t, vec *squares, const int is_bent)
+/* Adds vector i of the strip to a tile's sums; `count` of its columns exist.
+ * After those of the locations come the sums for the rows' squared norms.
+ */
+INLINE void wide_step(const fsic_map *restrict map, strip *restrict part, const double *locations,
+                      ptrdiff_t i, ptrdiff_t count, vec *sums, const origin from,
+                      const fsic_metric metric, const int n_locations)
 {
-    const vec centre = load(map->centre + c), scale = load(map->scale + c);
+    const int is_float32 = from == FROM_FLOAT32
+                           || (from == FROM_UNBENT && part->vector_bytes == 4 * LANES);
+    const ptrdiff_t c = part->column + i * LANES;
+    vec t[WIDE_ROWS];
     UNROLLED for (int r = 0; r < WIDE_ROWS; r++) {
-        t[r] = (t[r] - centre) * scale;
-        if (is_bent)
+        const char *address = part->corner + r * part->row_stride + i * part->vector_bytes;
+        /* The first tile fetches half of the later rows, and the next, if any, the others. */
+        if ((r < WIDE_ROWS / 2) == (from == FROM_STRIP) || n_locations == map->n_locations)
+            PREFETCH((uintptr_t)address + part->ahead);
+        if (from == FROM_STRIP) {
+            t[r] = part->values[i][r];
+            continue;
+        }
+        t[r] = count == LANES ? read_vector(address, is_float32)
+                              : read_few(address, count, part->has_next_row, is_float32);
+        t[r] = (t[r] - load(map->centre + c)) * load(map->scale + c);
+        if (from == FROM_UNBENT)
             t[r] = bent(t[r], load(map->bend + c));
-        squares[r] += t[r] * t[r];
+        part->values[i][r] = t[r];
+        sums[n_locations * WIDE_ROWS + r] += t[r] * t[r];
+    }
+    UNROLLED for (int j = 0; j < n_locations; j++) {
+        const vec location = load(locations + j * map->padded_columns + i * LANES);
+        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
+            sums[j * WIDE_ROWS + r] = add_term(sums[j * WIDE_ROWS + r], t[r], location, metric);
     }
 }
 
-/* Fills the strip, and adds each row's squared norm to `norms`. */
-INLINE void fill_strip(const fsic_map *restrict map, const char *row, strip *restrict part,
-                       double *norms, const int is_float32, const int is_bent)
+INLINE void wide_tile(const fsic_map *restrict map, strip *restrict part, ptrdiff_t first_location,
+                      double *restrict out, ptrdiff_t stride, double *restrict norms,
+                      const origin from, const fsic_metric metric, const int n_locations)
 {
-    const ptrdiff_t size = is_float32 ? 4 : 8, row_stride = part->row_stride;
-    const ptrdiff_t stop = smaller(part->column + WIDE_COLUMNS, map->n_columns);
-    vec squares[WHOLE_VECTORS(WIDE_ROWS)] = {0}, t[WIDE_ROWS];
-    double totals[WHOLE_VECTORS(WIDE_ROWS)];
-    ptrdiff_t i = 0, c = part->column;
-
-    for (; c + LANES <= stop; i++, c += LANES) {
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-            t[r] = read_vector(row + r * row_stride + c * size, is_float32);
-        warp_rows(map, c, t, squares, is_bent);
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
-    }
-    if (c < stop) {
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-            t[r] = read_few(row + r * row_stride + c * size, stop - c, part->has_next_row,
-                            is_float32);
-        warp_rows(map, c, t, squares, is_bent);
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) part->values[i][r] = t[r];
-        i++;
-    }
-    part->n_vectors = i;
-    reduce_lanes(squares, totals, WIDE_ROWS);
-    UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-        norms[r] = totals[r] + (part->column ? norms[r] : 0);
-}
-
-INLINE void wide_tile(const fsic_map *map, const strip *part, ptrdiff_t first_location,
-                      double *restrict out, ptrdiff_t stride, const fsic_metric metric,
-                      const int n_locations)
-{
-    const ptrdiff_t padded_columns = map->padded_columns;
-    const double *locations = map->locations + first_location * padded_columns + part->column;
-    /* The first tile of locations fetches half of the later rows, and the next the others. */
-    uintptr_t next = part->prefetch_at + (first_location ? WIDE_ROWS / 2 * part->row_stride : 0);
+    const double *locations = map->locations + first_location * map->padded_columns + part->column;
+    const int n_lines = n_locations + (from != FROM_STRIP);
+    /* The strip is padded to whole vectors, and the input is not. */
+    const ptrdiff_t n_whole = (part->n_columns + (from == FROM_STRIP ? LANES - 1 : 0)) / LANES;
     vec sums[WHOLE_VECTORS(WIDE_TILE)];
     double totals[WHOLE_VECTORS(WIDE_TILE)];
     UNROLLED for (int i = 0; i < WIDE_TILE; i++) sums[i] = splat(0);
 
-    for (ptrdiff_t i = 0; i < part->n_vectors; i++, next += part->vector_bytes) {
-        vec t[WIDE_ROWS];
-        UNROLLED for (int r = 0; r < WIDE_ROWS; r++) t[r] = part->values[i][r];
-        UNROLLED for (int r = 0; r < WIDE_ROWS / 2; r++) PREFETCH(next + r * part->row_stride);
-        UNROLLED for (int j = 0; j < n_locations; j++) {
-            const vec location = load(locations + j * padded_columns + i * LANES);
-            UNROLLED for (int r = 0; r < WIDE_ROWS; r++)
-                sums[j * WIDE_ROWS + r] = add_term(sums[j * WIDE_ROWS + r], t[r], location, metric);
-        }
-    }
-    reduce_lanes(sums, totals, n_locations * WIDE_ROWS);
-    UNROLLED for (int j = 0; j < n_locations; j++) {
-        double *sum = out + (first_location + j) * stride;
+    for (ptrdiff_t i = 0; i < n_whole; i++)
+        wide_step(map, part, locations, i, LANES, sums, from, metric, n_locations);
+    if (from != FROM_STRIP && part->n_columns % LANES)
+        wide_step(map, part, locations, n_whole, part->n_columns % LANES, sums, from, metric,
+                  n_locations);
+
+    reduce_lanes(sums, totals, n_lines * WIDE_ROWS);
+    UNROLLED for (int j = 0; j < n_lines; j++) {
+        double *sum = j < n_locations ? out + (first_location + j) * stride : norms;
         if (part->column)
             UNROLLED for (int r = 0; r < WIDE_ROWS; r++) totals[j * WIDE_ROWS + r] += sum[r];
         memcpy(sum, totals + j * WIDE_ROWS, WIDE_ROWS * sizeof(double));
     }
 }
 
-INLINE void wide_tiles(const fsic_map *map, const strip *part, double *out, ptrdiff_t stride,
-                       const fsic_metric metric)
+INLINE void wide_tiles(const fsic_map *map, strip *part, double *out, ptrdiff_t stride,
+                       double *norms, const origin from, const fsic_metric metric)
 {
-    ptrdiff_t j = 0;
+    ptrdiff_t j = map->n_locations < WIDE_LOCATIONS ? 1 : WIDE_LOCATIONS;
+    if (j == 1)
+        wide_tile(map, part, 0, out, stride, norms, from, metric, 1);
+    else
+        wide_tile(map, part, 0, out, stride, norms, from, metric, WIDE_LOCATIONS);
     for (; j + WIDE_LOCATIONS <= map->n_locations; j += WIDE_LOCATIONS)
-        wide_tile(map, part, j, out, stride, metric, WIDE_LOCATIONS);
+        wide_tile(map, part, j, out, stride, norms, FROM_STRIP, metric, WIDE_LOCATIONS);
     for (; j < map->n_locations; j++)
-        wide_tile(map, part, j, out, stride, metric, 1);
+        wide_tile(map, part, j, out, stride, norms, FROM_STRIP, metric, 1);
+}
+
+INLINE void wide_strip(const fsic_map *map, strip *part, double *out, ptrdiff_t stride,
+                       double *norms, const origin from)
+{
+    if (map->norms)
+        wide_tiles(map, part, out, stride, norms, from, FSIC_PRODUCT);
+    else
+        wide_tiles(map, part, out, stride, norms, from, FSIC_SQUARED);
 }
 
 static int suits_wide(const fsic_map *map, const fsic_rows *rows, ptrdiff_t count)
@@ -137,10 +146,10 @@ static void wide_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t firs
                       ptrdiff_t count, double *out, ptrdiff_t stride, double *norms)
 {
     const ptrdiff_t d = map->n_columns, size = rows->column_stride;
-    const ptrdiff_t rows_ahead = WIDE_ROWS * (1 + WIDE_PREFETCH_VALUES / d);
     strip part;
     part.row_stride = rows->row_stride;
     part.vector_bytes = LANES * size;
+    part.ahead = WIDE_ROWS * (1 + WIDE_PREFETCH_VALUES / d) * part.row_stride;
 
     for (ptrdiff_t top = 0; top < count; top += WIDE_ROWS) {
         /* The last tile of rows overlaps the one before it. */
@@ -149,17 +158,14 @@ static void wide_sums(const fsic_map *map, const fsic_rows *rows, ptrdiff_t firs
         part.has_next_row = first + r + WIDE_ROWS < rows->n_rows
                             && part.row_stride >= part.vector_bytes;
         for (part.column = 0; part.column < d; part.column += WIDE_COLUMNS) {
-            part.prefetch_at = (uintptr_t)row + rows_ahead * part.row_stride + part.column * size;
+            part.corner = row + part.column * size;
+            part.n_columns = smaller(WIDE_COLUMNS, d - part.column);
             if (map->bend)
-                fill_strip(map, row, &part, norms + r, rows->is_float32, 1);
+                wide_strip(map, &part, out + r, stride, norms + r, FROM_UNBENT);
             else if (rows->is_float32)
-                fill_strip(map, row, &part, norms + r, 1, 0);
+                wide_strip(map, &part, out + r, stride, norms + r, FROM_FLOAT32);
             else
-                fill_strip(map, row, &part, norms + r, 0, 0);
-            if (map->norms)
-                wide_tiles(map, &part, out + r, stride, FSIC_PRODUCT);
-            else
-                wide_tiles(map, &part, out + r, stride, FSIC_SQUARED);
+                wide_strip(map, &part, out + r, stride, norms + r, FROM_FLOAT64);
         }
     }
     /* The profiles read whole panels, so pad the last one. */
