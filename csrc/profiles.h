@@ -70,11 +70,8 @@ static void copy_given(const fsic_map *map, const fsic_rows *rows, ptrdiff_t fir
 {
     for (ptrdiff_t j = 0; j < map->n_locations; j++) {
         const char *column = rows->data + first * rows->row_stride + j * rows->column_stride;
-        if (rows->row_stride == sizeof(double) && !rows->is_float32)
-            memcpy(out + j * stride, column, count * sizeof(double));
-        else
-            for (ptrdiff_t r = 0; r < count; r++)
-                out[j * stride + r] = read_value(column + r * rows->row_stride, rows->is_float32);
+        for (ptrdiff_t r = 0; r < count; r++)
+            out[j * stride + r] = read_value(column + r * rows->row_stride, rows->is_float32);
     }
 }
 

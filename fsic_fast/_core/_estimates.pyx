@@ -6,6 +6,7 @@ In NumPy these forty small operations would cost more than a pass over a thousan
 import numpy as np
 
 from libc.math cimport sqrt
+from libc.string cimport memset
 
 from fsic_fast._core._runtime cimport Scratch
 
@@ -65,6 +66,14 @@ def estimates(const double[::1] state, Py_ssize_t J, double constant_spread, dou
     )
 
 
+cdef inline void add_multiple(
+    double *total, double factor, const double *values, Py_ssize_t count
+) noexcept:
+    cdef Py_ssize_t i
+    for i in range(count):
+        total[i] += factor * values[i]
+
+
 def solve_if_regular(
     const double[:] witness, const double[:, :] used, const double[:, :] other, double tolerance
 ):
@@ -81,7 +90,8 @@ def solve_if_regular(
     if not used.shape[0] == used.shape[1] == other.shape[0] == other.shape[1] == J:
         raise ValueError(f"expected two matrices of side {J}")
     cdef Scratch memory = Scratch(1, J * (J + 3))
-    # `inverse` becomes L⁻¹, a row at a time; `row` is that row of L, and `direction` is d.
+    # `inverse` becomes L⁻¹ a row at a time, mirrored so that its columns are contiguous too.
+    # `row` is that row of L, and `direction` is d.
     cdef double *inverse = memory.start
     cdef double *row = inverse + J * J
     cdef double *direction = row + J
@@ -95,19 +105,18 @@ def solve_if_regular(
 
     for i in range(J):
         pivot = 1
-        for j in range(i):
-            row[j] = 0
-            for k in range(j + 1):
-                row[j] += inverse[j * J + k] * used[i, k] * scale[i] * scale[k]
-            pivot -= row[j] * row[j]
+        memset(row, 0, i * sizeof(double))
+        for k in range(i):
+            add_multiple(row + k, used[i, k] * scale[i] * scale[k], inverse + k * J + k, i - k)
+            pivot -= row[k] * row[k]
         if not pivot > tolerance:
             return None
         inverse[i * J + i] = pivot = 1 / sqrt(pivot)
         for j in range(i):
-            for k in range(j + 1):
-                inverse[i * J + k] -= pivot * row[j] * inverse[j * J + k]
+            add_multiple(inverse + i * J, -pivot * row[j], inverse + j * J, j + 1)
         whitened = 0
         for k in range(i + 1):
+            inverse[k * J + i] = inverse[i * J + k]
             whitened += inverse[i * J + k] * witness[k] * scale[k]
             inverse_trace += inverse[i * J + k] * inverse[i * J + k]
         mahalanobis += whitened * whitened

@@ -10,12 +10,13 @@ A change of shift is a linear map of z, so two states merge without error in
 exact arithmetic. Merged states are shifted to their means. This extends the
 pairwise update of a variance by Chan, Golub and LeVeque to products and higher powers.
 
-Two thirds of z z' serve only to change the shift. A caller that knows the means
-may pass them and skip that work, but such a state cannot be merged.
+Two thirds of z z' serve only to change the shift. `FeatureBlocks` can skip that work by
+finding the means in a pass of their own, but the state that results cannot be merged.
 """
 
 import numpy as np
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cython.parallel cimport prange, threadid
 from libc.stdint cimport int64_t
@@ -24,6 +25,7 @@ from libc.string cimport memcpy, memset
 from fsic_fast._core._features cimport BoundRows
 from fsic_fast._core._runtime cimport (
     FSIC_BLOCK,
+    FSIC_MAX_LANES,
     FSIC_SPARE_LINES,
     Scratch,
     ceil_div,
@@ -51,6 +53,13 @@ cdef struct State:
     double *fourths
     double *gram  # the sum of z z'
     double *sums  # the last row of gram; its last entry is the number of rows
+
+
+# What a pass sums. Each value is the number of J × J triangles in that.
+cdef enum Task:
+    FEATURES = 0
+    CENTRED = 3
+    STATE = 9
 
 
 # The sorted indices of the rows to leave out.
@@ -110,13 +119,10 @@ cdef void move_shift(State state, const double *shift, double *delta) noexcept n
         change_basis(state.gram + j * state.side, J, 1, 1, delta)
 
 
-cdef void add_sums(State total, State part) noexcept nogil:
-    """Add a state that has the same shift."""
+cdef void add(double *total, const double *part, Py_ssize_t size) noexcept nogil:
     cdef Py_ssize_t i
-    memcpy(total.shift, part.shift, 2 * total.J * sizeof(double))
-    # Everything after the shift is a sum, and lies in one run that starts at the cubes.
-    for i in range(state_size(total.J) - 2 * total.J):
-        total.cubes[i] += part.cubes[i]
+    for i in range(size):
+        total[i] += part[i]
 
 
 cdef void absorb(State total, State part, double *work) noexcept nogil:
@@ -135,7 +141,9 @@ cdef void absorb(State total, State part, double *work) noexcept nogil:
     if n_total:
         move_shift(total, work, work + 2 * J)
     move_shift(part, work, work + 2 * J)
-    add_sums(total, part)
+    memcpy(total.shift, part.shift, 2 * J * sizeof(double))
+    # Everything after the shift is a sum, and lies in one run that starts at the cubes.
+    add(total.cubes, part.cubes, state_size(J) - 2 * J)
 
 
 cdef Py_ssize_t count_below(Skipped skipped, Py_ssize_t row) noexcept nogil:
@@ -177,104 +185,218 @@ cdef void rough_means(
         means[j] = lines[j * FSIC_BLOCK] + total / ceil_div(count, 4)
 
 
-cdef void sum_segment(
-    BoundRows x, BoundRows y, Py_ssize_t start, Py_ssize_t stop, Skipped skipped,
-    const double *means, State state, double *block,
+cdef double line_sum(const double *line, Py_ssize_t count) noexcept nogil:
+    # Separate sums let the compiler use vectors without reordering an addition.
+    cdef double[FSIC_MAX_LANES] lanes
+    cdef Py_ssize_t whole = count - count % FSIC_MAX_LANES, r
+    cdef double total = 0
+    memset(lanes, 0, sizeof(lanes))
+    for r in range(whole // FSIC_MAX_LANES):
+        add(lanes, line + r * FSIC_MAX_LANES, FSIC_MAX_LANES)
+    add(lanes, line + whole, count - whole)
+    for r in range(FSIC_MAX_LANES):
+        total += lanes[r]
+    return total
+
+
+cdef Py_ssize_t triangle_size(Py_ssize_t n_lines) noexcept nogil:
+    """Return the doubles that the kernel `gram` sums into."""
+    return (n_lines + FSIC_SPARE_LINES) * (n_lines + FSIC_SPARE_LINES)
+
+
+cdef void set_square(
+    State state, Py_ssize_t first, Py_ssize_t n_lines, const double *triangle
 ) noexcept nogil:
-    """Set `state` to the sums of the rows from `start` to `stop`.
-
-    With known `means`, only the three diagonal blocks of z z' are summed: ab, a and b,
-    each with itself. `block` holds the lines of z, and after them the lower triangles.
-    """
-    cdef Py_ssize_t J = state.J, first = start, count, group, i, j
-    cdef Py_ssize_t n_groups = 3 if means else 1, n_lines = J if means else 3 * J
-    cdef Py_ssize_t padded = n_lines + FSIC_SPARE_LINES
-    cdef double *k = block + J * FSIC_BLOCK
-    cdef double *triangles = block + (3 * J + FSIC_SPARE_LINES) * FSIC_BLOCK
-    cdef double *square
-    memset(state.shift, 0, state_size(J) * sizeof(double))
-    memset(triangles, 0, n_groups * padded * padded * sizeof(double))
-    if means:
-        memcpy(state.shift, means, 2 * J * sizeof(double))
-
-    while first < stop:
-        count = min(FSIC_BLOCK, stop - first)
-        kernels().features(&x.map, &x.rows, first, count, k, FSIC_BLOCK)
-        kernels().features(&y.map, &y.rows, first, count, k + J * FSIC_BLOCK, FSIC_BLOCK)
-        count = drop_skipped(k, 2 * J, first, count, skipped)
-        first += FSIC_BLOCK
-        if count == 0:
-            continue
-        if state.sums[3 * J] == 0 and not means:
-            rough_means(k, 2 * J, count, state.shift)
-        kernels().centre_block(block, J, count, state.shift, state.sums, state.cubes, state.fourths)
-        for group in range(n_groups):
-            kernels().gram(
-                block + group * J * FSIC_BLOCK, n_lines, count, triangles + group * padded * padded
-            )
-        state.sums[3 * J] += count
-
-    for i in range(3 * J):
-        state.gram[i * state.side + 3 * J] = state.sums[i]
-    for group in range(n_groups):
-        square = state.gram + group * J * (state.side + 1)
-        for i in range(n_lines):
-            for j in range(i + 1):
-                square[i * state.side + j] = triangles[(group * padded + i) * padded + j]
-                square[j * state.side + i] = square[i * state.side + j]
+    """Copy a triangle, and its mirror image, to the diagonal of z z'. Also mirror their sums."""
+    cdef double *square = state.gram + first * (state.side + 1)
+    cdef Py_ssize_t i, j
+    for i in range(n_lines):
+        state.gram[(first + i) * state.side + 3 * state.J] = state.sums[first + i]
+        for j in range(i + 1):
+            square[i * state.side + j] = triangle[i * (n_lines + FSIC_SPARE_LINES) + j]
+            square[j * state.side + i] = square[i * state.side + j]
 
 
-def accumulate(
-    BoundRows x not None, BoundRows y not None, const int64_t[::1] skipped_rows, int n_threads,
-    const double[::1] means=None,
-):
-    """Return the state of all rows but the sorted `skipped_rows`."""
-    cdef Py_ssize_t J = x.map.n_locations, n_rows = x.rows.n_rows
-    if y.map.n_locations != J or y.rows.n_rows != n_rows:
-        raise ValueError("the two sides differ in their rows or their locations")
-    cdef const double *shift = NULL
-    if means is not None:
-        if means.shape[0] != 2 * J:
-            raise ValueError(f"expected {2 * J} means, got {means.shape[0]}")
-        shift = &means[0]
-    cdef Skipped skipped = Skipped(&skipped_rows[0], skipped_rows.shape[0])
+@cython.final
+cdef class FeatureBlocks:
+    """The features of all rows but the sorted `skipped_rows`, a block at a time."""
 
-    # One row updates the triangle of z z', which has about (3J)² / 2 entries.
-    cdef double gram_work = 4.5 * J * J, work = gram_work + x.work_per_row + y.work_per_row
-    cdef double segment_work = max(WORK_PER_SEGMENT, MIN_SEGMENT_GRAM_UPDATES * gram_work)
-    cdef Py_ssize_t segment = FSIC_BLOCK * min(
-        MAX_SEGMENT_BLOCKS, 1 + <Py_ssize_t>(segment_work / (work * FSIC_BLOCK))
-    )
-    cdef Py_ssize_t n_segments = ceil_div(n_rows, segment), size = state_size(J)
-    n_threads = useful_threads(n_threads, n_segments, work * n_rows)
-    cdef Py_ssize_t wave = min(
-        n_segments,
-        n_threads * max(1, min(MAX_WAVE_SEGMENTS_PER_THREAD, MAX_WAVE_DOUBLES_PER_THREAD // size))
-    )
+    cdef BoundRows x, y
+    cdef const int64_t[::1] skipped_rows
+    cdef Py_ssize_t J, n_rows
+    cdef double work_per_row
+    # If the features are held: each block's lines of k and l, and the array that owns them.
+    cdef double *held
+    cdef object memory
 
-    cdef Py_ssize_t padded = 3 * J + FSIC_SPARE_LINES, first, index, count, start
-    cdef Scratch blocks = Scratch(n_threads, padded * (FSIC_BLOCK + padded + FSIC_SPARE_LINES))
-    cdef Scratch parts = Scratch(wave, size), merge_work = Scratch(1, 4 * J)
-    result = np.zeros(size)
-    cdef double[::1] flat = result
-    cdef State total = state_at(&flat[0], J)
+    def __init__(self, BoundRows x not None, BoundRows y not None, skipped_rows):
+        self.x, self.y, self.skipped_rows = x, y, skipped_rows
+        self.J, self.n_rows = x.map.n_locations, x.rows.n_rows
+        self.work_per_row = x.work_per_row + y.work_per_row
+        if y.map.n_locations != self.J or y.rows.n_rows != self.n_rows:
+            raise ValueError("the two sides differ in their rows or their locations")
 
-    for first in range(0, n_segments, max(wave, 1)):
-        count = min(wave, n_segments - first)
-        with nogil:
-            for index in prange(count, num_threads=n_threads, schedule="dynamic"):
-                start = (first + index) * segment
-                sum_segment(
-                    x, y, start, min(start + segment, n_rows), skipped, shift,
-                    state_at(parts.part(index), J), blocks.part(threadid()),
+    cdef Py_ssize_t fill(self, Py_ssize_t first, double *lines) noexcept nogil:
+        """Write the lines of k and l for the block that starts at `first`; return its rows."""
+        cdef Py_ssize_t J = self.J, count = min(FSIC_BLOCK, self.n_rows - first)
+        cdef Skipped skipped = Skipped(&self.skipped_rows[0], self.skipped_rows.shape[0])
+        if self.x is None:
+            memcpy(lines, self.held + 2 * J * first, 2 * J * FSIC_BLOCK * sizeof(double))
+            return count - (count_below(skipped, first + count) - count_below(skipped, first))
+        kernels().features(&self.x.map, &self.x.rows, first, count, lines, FSIC_BLOCK)
+        kernels().features(
+            &self.y.map, &self.y.rows, first, count, lines + J * FSIC_BLOCK, FSIC_BLOCK
+        )
+        return drop_skipped(lines, 2 * J, first, count, skipped)
+
+    cdef void sum_features(
+        self, Py_ssize_t start, Py_ssize_t stop, double *sums, double *block
+    ) noexcept nogil:
+        cdef Py_ssize_t first = start, count, j
+        while first < stop:
+            if self.held:
+                block = self.held + 2 * self.J * first
+            count = self.fill(first, block)
+            for j in range(2 * self.J):
+                sums[j] += line_sum(block + j * FSIC_BLOCK, count)
+            first += FSIC_BLOCK
+
+    cdef void sum_centred(
+        self, Py_ssize_t start, Py_ssize_t stop, const double *means, double *out, double *block
+    ) noexcept nogil:
+        cdef Py_ssize_t J = self.J, first = start, count, group
+        cdef double *sums = out + 4 * J
+        cdef double *triangles = sums + 3 * J + 1
+        while first < stop:
+            count = self.fill(first, block + J * FSIC_BLOCK)
+            kernels().centre_block(block, J, count, means, sums, out, out + 2 * J)
+            for group in range(3):
+                kernels().gram(
+                    block + group * J * FSIC_BLOCK, J, count, triangles + group * triangle_size(J)
                 )
-            for index in range(count):
-                if shift:
-                    add_sums(total, state_at(parts.part(index), J))
-                else:
-                    absorb(total, state_at(parts.part(index), J), merge_work.part(0))
-        PyErr_CheckSignals()
+            sums[3 * J] += count
+            first += FSIC_BLOCK
+
+    cdef void sum_state(
+        self, Py_ssize_t start, Py_ssize_t stop, State state, double *block
+    ) noexcept nogil:
+        cdef Py_ssize_t J = self.J, first = start, count
+        cdef double *k = block + J * FSIC_BLOCK
+        cdef double *triangle = block + (3 * J + FSIC_SPARE_LINES) * FSIC_BLOCK
+        memset(triangle, 0, triangle_size(3 * J) * sizeof(double))
+        while first < stop:
+            count = self.fill(first, k)
+            first += FSIC_BLOCK
+            if count == 0:
+                continue
+            if state.sums[3 * J] == 0:
+                rough_means(k, 2 * J, count, state.shift)
+            kernels().centre_block(
+                block, J, count, state.shift, state.sums, state.cubes, state.fourths
+            )
+            kernels().gram(block, 3 * J, count, triangle)
+            state.sums[3 * J] += count
+        set_square(state, 0, 3 * J, triangle)
+
+    cdef run(self, Task task, Py_ssize_t size, int n_threads, const double *means):
+        """Take `size` sums over each segment, and combine them in order."""
+        cdef Py_ssize_t J = self.J, n_rows = self.n_rows
+        # A row updates `task` triangles of about J² / 2 entries.
+        cdef double gram_work = <int>task * J * J / 2.0, work = gram_work + self.work_per_row
+        cdef double segment_work = max(WORK_PER_SEGMENT, MIN_SEGMENT_GRAM_UPDATES * gram_work)
+        cdef Py_ssize_t segment = FSIC_BLOCK * min(
+            MAX_SEGMENT_BLOCKS, 1 + <Py_ssize_t>(segment_work / (work * FSIC_BLOCK))
+        )
+        cdef Py_ssize_t n_segments = ceil_div(n_rows, segment)
+        n_threads = useful_threads(n_threads, n_segments, work * n_rows)
+        cdef Py_ssize_t wave = n_threads * max(
+            1, min(MAX_WAVE_SEGMENTS_PER_THREAD, MAX_WAVE_DOUBLES_PER_THREAD // size)
+        )
+
+        # A thread has the lines of z, and for a state its triangle after them.
+        cdef Scratch blocks = Scratch(
+            n_threads,
+            (3 * J + FSIC_SPARE_LINES) * FSIC_BLOCK + (task == STATE) * triangle_size(3 * J),
+        )
+        cdef Scratch parts = Scratch(min(wave, n_segments), size), merge_work = Scratch(1, 4 * J)
+        result = np.zeros(size)
+        cdef double[::1] total = result
+        cdef Py_ssize_t first, index, count, start, stop
+        cdef double *part
+
+        for first in range(0, n_segments, wave):
+            count = min(wave, n_segments - first)
+            with nogil:
+                for index in prange(count, num_threads=n_threads, schedule="dynamic"):
+                    start, part = (first + index) * segment, parts.part(index)
+                    stop = min(start + segment, n_rows)
+                    memset(part, 0, size * sizeof(double))
+                    if task == FEATURES:
+                        self.sum_features(start, stop, part, blocks.part(threadid()))
+                    elif task == CENTRED:
+                        self.sum_centred(start, stop, means, part, blocks.part(threadid()))
+                    else:
+                        self.sum_state(start, stop, state_at(part, J), blocks.part(threadid()))
+                for index in range(count):
+                    part = parts.part(index)
+                    if task == STATE:
+                        absorb(state_at(&total[0], J), state_at(part, J), merge_work.start)
+                    else:
+                        add(&total[0], part, size)
+            PyErr_CheckSignals()
+        return result
+
+    def feature_sums(self, int n_threads, bint hold):
+        """Return the 2J sums of k and l. With `hold`, keep the features and let the rows go."""
+        cdef double[::1] memory
+        if self.held:
+            raise ValueError("the features were summed and held already")
+        if hold:
+            # Unlike `Scratch`, NumPy asks for huge pages, which are far cheaper to touch first.
+            memory = self.memory = np.empty(
+                2 * self.J * FSIC_BLOCK * ceil_div(self.n_rows, FSIC_BLOCK) + FSIC_MAX_LANES
+            )
+            self.held = &memory[-(<size_t>&memory[0]) // 8 % FSIC_MAX_LANES]
+        sums = self.run(FEATURES, 2 * self.J, n_threads, NULL)
+        if hold:
+            self.x = self.y = None
+            self.work_per_row = 0
+        return sums
+
+    def centred_sums(self, const double[::1] means, int n_threads):
+        """Return sums about `means`, which add with +; `centred_state` has the layout."""
+        if means.shape[0] != 2 * self.J:
+            raise ValueError(f"expected {2 * self.J} means, got {means.shape[0]}")
+        return self.run(CENTRED, centred_size(self.J), n_threads, &means[0])
+
+
+cdef Py_ssize_t centred_size(Py_ssize_t J) noexcept nogil:
+    return 7 * J + 1 + 3 * triangle_size(J)
+
+
+def centred_state(const double[::1] means, const double[::1] sums):
+    """Return a state in which z z' has only its sums of z, and of ab, a and b each with itself.
+
+    `sums` is: cubes (2J) | fourths (2J) | sum of z (3J + 1) | the three triangles.
+    """
+    cdef Py_ssize_t J = means.shape[0] // 2, group
+    if sums.shape[0] != centred_size(J):
+        raise ValueError(f"not the centred sums of {J} locations")
+    result = np.zeros(state_size(J))
+    cdef double[::1] flat = result
+    cdef State state = state_at(&flat[0], J)
+    memcpy(state.shift, &means[0], 2 * J * sizeof(double))
+    memcpy(state.cubes, &sums[0], 4 * J * sizeof(double))
+    memcpy(state.sums, &sums[4 * J], (3 * J + 1) * sizeof(double))
+    for group in range(3):
+        set_square(state, group * J, J, &sums[7 * J + 1 + group * triangle_size(J)])
     return result
+
+
+def accumulate(BoundRows x, BoundRows y, skipped_rows, int n_threads):
+    """Return the state of all rows but the sorted `skipped_rows`."""
+    cdef FeatureBlocks blocks = FeatureBlocks(x, y, skipped_rows)
+    return blocks.run(STATE, state_size(blocks.J), n_threads, NULL)
 
 
 def merge(first, second, Py_ssize_t J):

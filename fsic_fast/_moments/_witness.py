@@ -5,7 +5,10 @@ for those less their means, the sums are of products of a∘b, a, b and 1.
 """
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +16,7 @@ import numpy as np
 from fsic_fast._core import _moments as engine
 from fsic_fast._core._estimates import estimates
 from fsic_fast._features._locations import Locations
-from fsic_fast._features._maps import FeatureRows, KernelFeatures
+from fsic_fast._features._maps import KernelFeatures
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
 from fsic_fast._typing import Flags, Floats
@@ -24,6 +27,8 @@ CONSTANT_SPREAD = 1e-12
 SMALLEST_VARIANCE = 1e-140
 # Multiply-adds that one more pass costs for each location and row, beside one for each column.
 PASS_COST = 120
+# The features of wide rows are held between two passes, if they fit in this.
+MAX_HELD_BYTES = 2**26
 
 
 @dataclass(slots=True)
@@ -138,22 +143,27 @@ def accumulate(
 def final_moments(
     pair: Pair, left: KernelFeatures, right: KernelFeatures, n_threads: int
 ) -> WitnessMoments:
-    """Return moments that will not be merged, by the cheaper of two routes.
+    """Return moments that will not be merged, by the cheapest route.
 
-    Merging needs 3J² more multiply-adds a row. With many locations in few columns,
-    it is cheaper to compute the features twice, the first time for their means.
+    Merging needs 3J² more multiply-adds a row. With many locations it is cheaper to find the
+    means in a first pass. The second computes the features again, unless they were held.
     """
     count = left.count
-    if 3 * count < pair.n_columns + PASS_COST:
+    holds = pair.n_columns > PASS_COST and 16 * count * pair.x.n_rows <= MAX_HELD_BYTES
+    if 3 * count < PASS_COST + (0 if holds else pair.n_columns):
         return accumulate(pair, left, right, n_threads)
-    means = np.zeros(2 * count)
-    for k, l in FeatureRows(pair, left, right, n_threads).blocks():
-        means += np.concatenate([k.sum(axis=1), l.sum(axis=1)]) / pair.n_samples
-    total = WitnessMoments.empty(count)
-    for x, y, skipped in pair.blocks(min(left.max_rows, right.max_rows)):
-        total.state[:] += engine.accumulate(left.bind(x), right.bind(y), skipped, n_threads, means)
-    total.means[:] = means
-    return _checked(total, pair)
+
+    def parts() -> Iterator[engine.FeatureBlocks]:
+        for x, y, skipped in pair.blocks(min(left.max_rows, right.max_rows)):
+            yield engine.FeatureBlocks(left.bind(x), right.bind(y), skipped)
+
+    means, held = np.zeros(2 * count), []
+    for part in parts():
+        means += part.feature_sums(n_threads, holds) / pair.n_samples
+        if holds:
+            held.append(part)
+    sums = reduce(iadd, (part.centred_sums(means, n_threads) for part in held or parts()))
+    return _checked(WitnessMoments(engine.centred_state(means, sums), count), pair)
 
 
 def _checked(moments: WitnessMoments, pair: Pair) -> WitnessMoments:
