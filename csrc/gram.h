@@ -69,8 +69,12 @@ INLINE void gram_tile(const double *left, const double *right, ptrdiff_t right_s
     for (ptrdiff_t r = 0; r < count; r += LANES) {
         vec columns[GRAM_TILE];
         int entry = 0;
-        UNROLLED for (int j = 0; j < GRAM_TILE; j++)
-            columns[j] = load(right + j * right_stride + r);
+        UNROLLED for (int j = 0; j < GRAM_TILE; j++) {
+            const double *address = right + j * right_stride + r;
+            columns[j] = load(address);
+            /* The next tile's lines: a large block does not fit in the nearer caches. */
+            PREFETCH((uintptr_t)address + GRAM_TILE * right_stride * sizeof(double));
+        }
         UNROLLED for (int i = 0; i < GRAM_TILE; i++) {
             vec line = on_diagonal ? columns[i] : load(left + i * FSIC_BLOCK + r);
             UNROLLED for (int j = 0; j < GRAM_TILE; j++)
