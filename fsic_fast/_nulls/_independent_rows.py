@@ -28,8 +28,8 @@ from fsic_fast._typing import Floats
 LOG_TWO = math.log(2)
 # The published covariance ΓΓᵀ/n is noisy, and needs this many times the rows.
 SAMPLE_COVARIANCE_ROWS = 5
-# With this share of the rows, χ² still holds above this p-value, where no test is decided.
-BULK_SHARE, BULK_PVALUE = 0.2, 0.15
+# χ² fails in the far tail first. With a share of the rows, it still holds above some p-value.
+SHARES_AND_PVALUES = {"null": ((0.05, 0.15), (0.2, 0.01)), "sample": ((0.2, 0.15),)}
 # HSIC's weighted χ² keeps this many eigenvalues of each side apart.
 LEADING_EIGENVALUES = 24
 # For one column a side, the closed form of the grids is near its level from this many rows.
@@ -43,8 +43,10 @@ class NFSICNull(Null[NFSIC]):
         nfsic = self.statistic
         needed = ASYMPTOTIC_ROWS * (1 if nfsic.whiten == "null" else SAMPLE_COVARIANCE_ROWS)
         share = nfsic.effective_rows / (needed * max(1, nfsic.df / 10))
-        if share < BULK_SHARE or (share < 1 and self.asymptotic_tail() <= math.log(BULK_PVALUE)):
-            return False
+        if share < 1:
+            pvalue, steps = math.exp(self.asymptotic_tail()), SHARES_AND_PVALUES[nfsic.whiten]
+            if not any(share >= least and pvalue > lowest for least, lowest in steps):
+                return False
         # If a count drives the statistic, its mean is z²/excess². Judge it at z = 3 at least.
         return nfsic.whitened.excess <= math.sqrt(max(nfsic.value, 3**2) / ASYMPTOTIC_ROWS)
 
