@@ -1,6 +1,7 @@
 """The compiled pass against plain NumPy. test_runtime.py repeats it on every instruction set."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic
+from fsic_fast._moments import _witness
 
 from . import reference
 from .helpers import assert_close, assert_same_estimates, problem, reference_features
@@ -40,6 +42,49 @@ def test_any_number_of_rows_and_locations(n, n_locations):
 def test_any_width_type_and_layout(d, dtype, layout):
     x, y, locations = problem(289 + d % 5, d, 2, 13)
     check_against_reference(layout(x.astype(dtype)), layout(y.astype(dtype)), locations)
+
+
+@pytest.mark.parametrize("n_locations", [1, 4, 5, 6, 20, 21, 45])
+@pytest.mark.parametrize("d", [64, 131, 300])
+def test_wide_rows_with_any_number_of_locations(d, n_locations):
+    check_against_reference(*problem(615, d, d, n_locations))
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float16], ids=["in place", "converted"])
+@pytest.mark.parametrize("held_bytes", [0, 2**26], ids=["recomputed", "held"])
+def test_two_passes_leave_out_the_same_rows(held_bytes, dtype, monkeypatch):
+    monkeypatch.setattr(_witness, "MAX_HELD_BYTES", held_bytes)
+    x, y, locations = problem(9001, 130, 2, 90)
+    x, dropped = x.astype(dtype), np.r_[0, 280:900, 5000:9001:7, 9000]
+    x[dropped, 3] = np.nan
+    one, many = (
+        nfsic(x, y, locations=locations, method="asymptotic", nan_policy="omit", workers=workers)
+        for workers in (1, 3)
+    )
+    K, L = reference_features(np.delete(x, dropped, 0), np.delete(y, dropped, 0), locations)
+    witness, covariance = reference.witness_and_covariance(K, L)
+    assert_close(one.witness, witness)
+    assert_close(one.covariance, covariance)
+    assert one.statistic == pytest.approx(reference.statistic(K, L, "null"), rel=1e-9)
+    assert_same_estimates(one, many, tolerance=0)
+    with pytest.raises(ValueError, match="missing value in row 0"):
+        nfsic(x, y, locations=locations)
+
+
+@pytest.mark.parametrize("expected_overlap", [6, 12, 25])
+def test_size_is_near_nominal_where_few_rows_are_trusted_to_chi_squared(expected_overlap):
+    """Two flags overlap by a hypergeometric law, so the size is a sum over the overlaps."""
+    n = 1000
+    count = round((n * expected_overlap) ** 0.5)
+    x, overlaps = np.arange(n) < count, np.arange(2 * expected_overlap + 10)
+    test = partial(nfsic, x, locations=Locations([1], [1], Gaussian(1), Gaussian(1)), workers=1)
+    assert test(np.roll(x, count - expected_overlap)).method == "asymptotic"
+    pvalues = np.array(
+        [[test(np.roll(x, count - k), rng=seed).pvalue for k in overlaps] for seed in range(10)]
+    )
+    chances = stats.hypergeom.pmf(overlaps, n, count, count)
+    for alpha in (0.001, 0.01, 0.05, 0.1):
+        assert (pvalues <= alpha).mean(axis=0) @ chances <= 1.25 * alpha
 
 
 def test_one_bandwidth_for_each_column():

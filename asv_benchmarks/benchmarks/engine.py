@@ -32,6 +32,7 @@ class Engine:
         return speedup(self.test, partial(numpy_nfsic, self.x, self.y, self.locations), rounds=20)
 
     def track_share_of_the_binding_limit(self, shape: str) -> float:
+        """The target is 0.7."""
         return against_limits(self.test, self.x, self.y, len(self.locations)).share
 
     def track_speedup_of_two_threads(self, shape: str) -> float:
@@ -39,11 +40,19 @@ class Engine:
 
 
 class Shapes:
-    """The least speedup among awkward inputs of one shape."""
+    """The speedup on plain input of one shape, and the least among awkward inputs.
+
+    The targets are 2 at J = 100; at J = 256, 1.5 for 12 columns and 1.3 for 300.
+    """
 
     params: ClassVar = [[1, 10, 32, 100, 256], [1, 12, 300, 2000]]
     param_names = ("J", "columns")
     timeout = 600
+
+    def track_speedup_over_numpy(self, n_locations: int, d: int) -> float:
+        x, y, locations = shape_problem(n_locations, d)
+        ours = partial(nfsic, x, y, locations=locations, method="asymptotic", workers=1)
+        return speedup(ours, partial(numpy_nfsic, x, y, locations))
 
     def track_least_speedup_over_numpy(self, n_locations: int, d: int) -> float:
         return min(awkward_speedups(n_locations, d).values())
@@ -62,8 +71,12 @@ class ShapeTimes:
         self.test()
 
 
+def shape_problem(n_locations: int, d: int) -> tuple[np.ndarray, np.ndarray, Locations]:
+    return gaussian_problem(30_000_000 // (10 * n_locations + 2 * d + 50), d, d, n_locations)
+
+
 def awkward_speedups(n_locations: int, d: int) -> dict[str, float]:
-    x, y, plain = gaussian_problem(30_000_000 // (10 * n_locations + 2 * d + 50), d, d, n_locations)
+    x, y, plain = shape_problem(n_locations, d)
     narrow = Locations(x[:n_locations], y[:n_locations], *[Gaussian(d**0.5 / 30)] * 2)
     tuned = optimize_locations(x[:600], y[:600], n_locations=n_locations, maxiter=0, rng=0)
     # Name: (x, y, our locations, the reference's). It has no warp, so its task is the easier one.
@@ -78,7 +91,7 @@ def awkward_speedups(n_locations: int, d: int) -> dict[str, float]:
         name: speedup(
             partial(nfsic, a, b, locations=ours, method="asymptotic", workers=1),
             partial(numpy_nfsic, a, b, theirs),
-            rounds=2,
+            rounds=5,
         )
         for name, (a, b, ours, theirs) in cases.items()
     }

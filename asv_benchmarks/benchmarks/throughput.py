@@ -57,14 +57,17 @@ class Large:
 
 
 class SmallCall:
-    """n = 1,000 and d = 1+1, over 50 samples, each with its own given locations."""
+    """n = 1,000 and d = 1+1, over 500 samples, each with its own given locations.
+
+    The default's target is 2.5. The few samples that permute weigh much, so many are needed.
+    """
 
     params = (None, "asymptotic")
     param_names = ("method",)
 
     def track_speedup_over_numpy(self, method: str | None) -> float:
         rng, cases = np.random.default_rng(0), []
-        for _ in range(50):
+        for _ in range(500):
             x, y = rng.standard_normal((2, 1000, 1))
             drawn = random_locations(x, y, rng=rng)
             kernels = (Gaussian(kernel.bandwidth[0]) for kernel in (drawn.kernel_x, drawn.kernel_y))
@@ -72,5 +75,5 @@ class SmallCall:
         return speedup(
             lambda: [nfsic(x, y, locations=at, method=method, workers=1) for x, y, at in cases],
             lambda: [numpy_nfsic(*case) for case in cases],
-            rounds=30,
+            rounds=15,
         )
