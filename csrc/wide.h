@@ -27,7 +27,7 @@ typedef struct {
     vec values[WIDE_COLUMNS / LANES][WIDE_ROWS];
     const char *corner;
     ptrdiff_t column, n_columns, row_stride, vector_bytes;
-    /* How many bytes on lie the rows to fetch while these are multiplied. */
+    /* The distance in bytes to the rows that are fetched while these are multiplied. */
     ptrdiff_t ahead;
     /* If set, a whole vector may be read at the end of a row. */
     int has_next_row;
