@@ -35,7 +35,7 @@ static void one_column_gaussians(const fsic_map *map, const fsic_rows *rows, ptr
 {
     _Alignas(CACHE_LINE_BYTES) double column[FSIC_BLOCK];
     for (ptrdiff_t r = 0; r < count; r += PANEL_ROWS)
-        pack(map, rows, (window){first + r, smaller(PANEL_ROWS, count - r), 0, 1}, column + r);
+        pack(map, rows, window_at(first + r, count - r, 0, 1), column + r);
     for (ptrdiff_t j = 0; j < map->n_locations; j++)
         exponential_profile(out + j * stride, count, map->rates[j], column,
                             map->locations[j * map->padded_columns]);
