@@ -83,7 +83,8 @@ cdef class TileSide:
         out.is_label, out.first_line = self.is_label[column], self.offsets[column]
         out.n_lines = self.offsets[column + 1] - out.first_line
         out.powers = &self.powers[0 if self.is_shared else other, out.first_line, 0]
-        out.fewest_rows, out.codes = self.fewest_rows, &self.codes[column, 0] if self.n_coded else NULL
+        out.fewest_rows = self.fewest_rows
+        out.codes = &self.codes[column, 0] if self.n_coded else NULL
         if n >= MIN_ROWS and out.is_label:
             profile_labels(n, out)
         elif n >= MIN_ROWS:
