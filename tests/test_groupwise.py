@@ -105,3 +105,24 @@ def test_refusals_and_progress(capsys):
         ff.groupwise(np.arange(4), np.arange(4), [1, 1, 1, None], nan_policy="raise")
     ff.groupwise(TABLE.x, TABLE.y, TABLE.store, progress=True)
     assert "100%" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("is_ordered", [False, True])
+def test_labels_are_chosen_within_each_group(is_ordered):
+    rng, store = np.random.default_rng(0), np.repeat(np.arange(40), 200)
+    clerk = rng.integers(4, size=len(store))
+    x = pd.Categorical(4 * store + clerk, ordered=is_ordered)
+    y = rng.standard_normal(len(store)) + 2 * (clerk == 1)
+    assert ff.groupwise(x, y, store).pvalue.max() < 1e-4
+    with pytest.warns(RuntimeWarning, match="a group keeps only 64 labels"):
+        ff.groupwise(x, y, store // 20)
+
+
+def test_awkward_labels_stay_apart():
+    x, y = np.random.default_rng(0).standard_normal((2, 90))
+    days = pd.to_datetime(np.arange(90) % 3, unit="D")
+    backwards = pd.Categorical(days, days[2::-1], ordered=True)
+    assert list(ff.groupwise(x, y, backwards).groups) == list(days[2::-1])
+    local = days.tz_localize("US/Eastern")
+    assert list(ff.groupwise(x, y, local).groups) == list(local[:3])
+    assert ff.groupwise(x, y, [2**60 + 1, 2**60 + 2, np.nan] * 30).n_samples.tolist() == [30, 30]

@@ -46,6 +46,8 @@ def test_numbers_match_a_plain_computation(seed, x_gaps, y_gaps):
     x[rng.random(93) < x_gaps], y[rng.random(93) < y_gaps] = np.nan, np.nan
     shared, n_values = ~np.isnan(x + y), [np.isfinite(x).sum(), np.isfinite(y).sum()]
     left, right = plain_features(x)[:, shared], plain_features(y)[:, shared]
+    if shared.mean() < 0.9:
+        left, right = (np.linalg.qr(side.T - side.mean(axis=1))[0].T for side in (left, right))
     pvalues = np.array([[plain.single_tail(a, b, n_values) for b in right] for a in left])
     expected = plain.harmonic_pvalue(pvalues, np.outer(WEIGHTS, WEIGHTS), overlap=0)
     result = ff.pairwise(x, y)
@@ -72,9 +74,12 @@ def test_labels_against_numbers_match_analyses_of_variance(n_labels):
     y[codes == 1] = (y[codes == 1] + 1).clip(max=59)
     y[::9], labels = np.nan, pd.Series(codes).mask(rng.random(20_000) < 0.1).astype("category")
     shared = labels.notna().to_numpy() & ~np.isnan(y)
+    features = plain_features(y)
+    centred = features[:, shared].T - features[:, shared].mean(axis=1)
+    features[:, shared] = np.linalg.qr(centred)[0].T
     pvalues = [
         stats.f_oneway(*(feature[shared & (codes == code)] for code in range(n_labels))).pvalue
-        for feature in plain_features(y)
+        for feature in features
     ]
     expected = plain.harmonic_pvalue(np.array(pvalues), WEIGHTS, overlap=0)
     assert ff.pairwise(labels, y).pvalue[0, 0] == pytest.approx(expected, rel=0.05)
@@ -87,6 +92,23 @@ def test_size_on_continuous_columns_is_near_uniform(n):
     for alpha in (0.5, 0.05, 0.01):
         assert 0.8 < np.mean(pvalues <= alpha) / alpha < 1.2
     assert np.mean(pvalues > 0.99) < 0.02
+
+
+def test_power_where_y_is_present_in_a_part_of_the_range_of_x():
+    rng = np.random.default_rng(0)
+    x = rng.random(1000)
+    u = (x[:, None] - 0.8) / 0.2
+    y = np.where(u > 0, 6 * (u - 0.5) ** 2 + rng.standard_normal((1000, 100)), np.nan)
+    assert np.mean(ff.pairwise(x, y).pvalue < 1e-3) > 0.7
+
+
+def test_rounding_finds_nothing_in_shared_rows_that_are_nearly_constant():
+    rng, m = np.random.default_rng(0), 200_000
+    x, y = np.full((2, 2 * m, 3), np.nan)
+    x[:m] = y[:m] = 5
+    x[m : m + m // 2], y[m + m // 2 :] = rng.standard_normal((2, m // 2, 3))
+    x[:4] = y[4:8] = 0
+    assert ff.pairwise(x, y).pvalue.min() > 0.5
 
 
 def test_a_short_perfect_line():

@@ -1,6 +1,7 @@
 """One test in each group of rows."""
 
 import math
+import warnings
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,14 @@ import numpy as np
 from fsic_fast._api._on_grids import plan_grid
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._threads import map_in_order
+from fsic_fast._input._columns import Categories
 from fsic_fast._input._frames import library_of, warn_if_indexes_disagree
 from fsic_fast._input._groups import as_groups
-from fsic_fast._input._options import check_rng, check_workers
+from fsic_fast._input._levels import MAX_LEVELS
+from fsic_fast._input._options import check_rng, check_workers, warn
 from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, as_batch
 from fsic_fast._input._progress import tracked
+from fsic_fast._input._tables import ColumnTable
 from fsic_fast._nulls._independent_rows import GridNull
 from fsic_fast._nulls._method import PValueMethod
 from fsic_fast._nulls._qvalues import qvalues
@@ -68,7 +72,10 @@ def groupwise(
     [7]
     """
     n_threads, seed = check_workers(workers), int(check_rng(rng).integers(2**63))
-    pair = as_batch(x, y, nan_policy)
+    with warnings.catch_warnings():
+        # Labels are pooled within each group, and not over the whole table.
+        warnings.filterwarnings("ignore", ".* categories; ")
+        pair = as_batch(x, y, nan_policy)
     labels, codes = as_groups(groups, pair.x.n_rows, "groups")
     warn_if_indexes_disagree(x, groups)
     if nan_policy == "raise":
@@ -80,15 +87,23 @@ def groupwise(
     )
     n_omitted, ends, sizes = int(sizes[0]), sizes.cumsum(), sizes[1:]
 
+    has_many_labels = _pools_labels(pair, slice(None))
+
     def run(task: Indices) -> list[_Outcome]:
-        # One read serves all groups of a task, as frames are slow to index.
-        first, rows = ends[task[0]], order[ends[task[0]] : ends[task[-1] + 1]]
-        part = pair.select(rows)
+        spans = [slice(ends[i], ends[i + 1]) for i in task]
+        if has_many_labels:
+            parts = [pair.coded_on(order[span]).select(order[span]) for span in spans]
+            if any(_pools_labels(pair, order[span]) for span in spans):
+                warn(
+                    f"a group keeps only {MAX_LEVELS} labels of a column apart, and pools any others"
+                )
+        else:
+            # One read serves all groups of a task, as frames are slow to index.
+            first = spans[0].start
+            rows = pair.select(order[first : spans[-1].stop])
+            parts = [rows.select(slice(span.start - first, span.stop - first)) for span in spans]
         with single_threaded_blas():
-            return [
-                _test(part.select(slice(ends[i] - first, ends[i + 1] - first)), (seed, i))
-                for i in task.tolist()
-            ]
+            return [_test(part, (seed, i)) for part, i in zip(parts, task.tolist(), strict=True)]
 
     cuts = np.flatnonzero(np.diff(ends[:-1] // TASK_ROWS)) + 1
     tasks = np.split(np.arange(len(labels)), cuts) if len(labels) else []
@@ -110,7 +125,7 @@ def groupwise(
         n_samples=sizes,
         n_omitted=n_omitted,
         reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
-        _backend=library_of(x, y, groups),
+        _backend=library_of(groups, x, y),
     )
 
 
@@ -119,6 +134,17 @@ class _Outcome(NamedTuple):
     log_pvalue: float = math.nan
     effect_size: float = math.nan
     reason: str = ""
+
+
+def _pools_labels(pair: Pair, rows: Indices | slice) -> bool:
+    """Tell whether these rows have more labels in some column than its schema keeps."""
+    return any(
+        np.count_nonzero(np.bincount(column.codes[rows] + 1)[1:]) > MAX_LEVELS
+        for table in (pair.x, pair.y)
+        if isinstance(table, ColumnTable)
+        for column in table.columns
+        if isinstance(column, Categories)
+    )
 
 
 def _refuse_gaps(pair: Pair, codes: Indices) -> None:

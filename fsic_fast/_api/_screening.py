@@ -19,7 +19,7 @@ from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import ColumnSource, Entry, as_columns
 from fsic_fast._input._pair import BadValueError, check_enough_rows
 from fsic_fast._input._progress import tracked
-from fsic_fast._moments._tiles import CodedPanel, TileSummer, TileSums
+from fsic_fast._moments._tiles import CodedPanel, TileSummer, TileSums, needs_refitting
 from fsic_fast._nulls._qvalues import qvalues
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._sources._batched import BatchedSource
@@ -29,7 +29,7 @@ from fsic_fast._typing import NanPolicy
 # The result takes this much for each pair; a table in memory this much for each value.
 BYTES_PER_PAIR, BYTES_PER_VALUE = 56, 12
 # Over batches, each pair of lines has sums and powers, in the total and in a batch.
-BYTES_PER_PAIR_OF_LINES = 90
+BYTES_PER_PAIR_OF_LINES = 150
 
 # One side or two. With one, x is tested against itself.
 Entries: TypeAlias = list[list[Entry]]
@@ -104,7 +104,10 @@ def screen_in_memory(
     entries = [source.read_all() for source in sources]
     census = Census.of(sources, entries, nan_policy)
     plans = census.plans()
-    tiles, summer = _tiles(plans, entries, census.n_rows, n_threads), TileSummer()
+    tiles, summer = (
+        _tiles(plans, entries, census.n_rows, n_threads),
+        TileSummer(plans[0], plans[-1]),
+    )
     matrices = PairMatrices(plans[0], plans[-1])
     del entries
 
@@ -158,7 +161,7 @@ def _count_batch(is_symmetric: bool, nan_policy: NanPolicy, batch: Batch, first_
 
 
 def _sum_batch(plans: list[TablePlan], n_threads: int, batch: Batch, first_row: int) -> _BatchSums:
-    n_rows, summer = batch[0].shape[0], TileSummer()
+    n_rows, summer = batch[0].shape[0], TileSummer(plans[0], plans[-1])
     entries = [source.read_all() for source in map(as_columns, batch, "xy"[: len(plans)])]
     tiles = _tiles(plans, entries, n_rows, n_threads) if n_rows else []
     return _BatchSums(
@@ -169,8 +172,9 @@ def _sum_batch(plans: list[TablePlan], n_threads: int, batch: Batch, first_row: 
 def _tiles(
     plans: list[TablePlan], entries: Entries, n_rows: int, n_threads: int
 ) -> list[tuple[CodedPanel, CodedPanel]]:
+    code = partial(CodedPanel, n_rows=n_rows, are_mixed=needs_refitting(plans[0], plans[-1]))
     coded = (
-        map_in_order(partial(CodedPanel, entries=own, n_rows=n_rows), plan.panels, n_threads)
+        map_in_order(partial(code, entries=own), plan.panels, n_threads)
         for plan, own in zip(plans, entries, strict=True)
     )
     return _pairs_of(list(map(list, coded)))

@@ -11,6 +11,7 @@ class TileSide:
         n_values: Floats,
         powers: Floats,
         fewest_rows: float,
+        refit_below: float,
         codes: NDArray[np.uint16] | None = None,
     ) -> None: ...
 

@@ -5,7 +5,11 @@ centred and scaled on the rows that it shares. The tails and their harmonic mean
 `independence_test`, computed for a row of the tile at a time.
 """
 
+from math import factorial, prod
+
 import numpy as np
+
+from fsic_fast._core._panels import MONOMIALS
 
 from libc.math cimport INFINITY, NAN, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
@@ -27,20 +31,26 @@ cdef enum:
     # The cells of two numeric columns, and those of a pair with labels.
     N_SINGLES = FSIC_DEPTH * FSIC_DEPTH
     N_CELLS = N_SINGLES + FSIC_DEPTH
+    # The sums of each line, with the mixed monomials.
+    N_MIXED = 12
 
 # The weights of a trend, a bend and a wave.
 cdef double WEIGHTS[FSIC_DEPTH]
 WEIGHTS[:] = [0.72, 0.2, 0.08]
-# Products are rounded to single precision, so a feature needs this share of its mean square as
-# variance on the shared rows. Its variance on all rows is about 1.
-cdef double LEAST_VARIANCE_SHARE = 1e-5, LEAST_VARIANCE = 1e-10
+# On the shared rows, a feature needs this share of its terms' mean squares as variance, or its
+# fourth moment would be lost to cancellation. Its variance on all rows is about 1.
+cdef double LEAST_VARIANCE_SHARE = 1e-6, LEAST_VARIANCE = 1e-10
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
 cdef struct Profile:
     bint is_label, varies
     Py_ssize_t first_line, n_lines
-    const double *powers  # four for each line; an indicator's first is its count
+    const double *powers  # `n_powers` for each line; an indicator's first is its count
+    Py_ssize_t n_powers
+    # If the features were made orthogonal again: each new one as a sum of the old.
+    bint is_refitted
+    double transform[FSIC_DEPTH][FSIC_DEPTH]
     const uint16_t *codes  # if the table of labels is left to be counted
     double first_count, fewest_rows, entropy
     double weights[FSIC_DEPTH]
@@ -53,7 +63,8 @@ cdef class TileSide:
     """A panel's columns, with their `powers` on the rows of each column of the other side.
 
     If that side has no gaps, one set of powers serves all. A label weighs 1/max(its count,
-    `fewest_rows`). `codes` are given if both sides are labels, and have no product yet.
+    `fewest_rows`). On under `refit_below` rows, features are made orthogonal again.
+    `codes` are given if both sides are labels, and have no product yet.
     """
 
     cdef const uint8_t[::1] is_label
@@ -61,16 +72,17 @@ cdef class TileSide:
     cdef const double[::1] n_values
     cdef const double[:, :, ::1] powers
     cdef const uint16_t[:, ::1] codes
-    cdef double fewest_rows
+    cdef double fewest_rows, refit_below
     cdef Py_ssize_t width, n_lines, n_coded
     cdef bint is_shared
 
-    def __init__(self, is_label, offsets, n_values, powers, fewest_rows, codes=None):
+    def __init__(self, is_label, offsets, n_values, powers, fewest_rows, refit_below, codes=None):
+        self.refit_below = refit_below if powers.shape[2] == N_MIXED else 0
         self.is_label, self.offsets, self.n_values = is_label, offsets, n_values
         self.powers, self.fewest_rows, self.is_shared = powers, fewest_rows, len(powers) == 1
         self.width, self.n_lines = len(is_label), offsets[len(is_label)]
-        if powers.shape[1:] != (self.n_lines, 4) or len(n_values) != self.width:
-            raise ValueError("expected four powers for each line")
+        if powers.shape[1:] not in [(self.n_lines, 4), (self.n_lines, N_MIXED)] or len(n_values) != self.width:
+            raise ValueError("expected the monomials of each line")
         if codes is not None:
             if len(codes) != self.width or not np.all(is_label):
                 raise ValueError("expected codes for each column, all of labels")
@@ -83,11 +95,12 @@ cdef class TileSide:
         out.is_label, out.first_line = self.is_label[column], self.offsets[column]
         out.n_lines = self.offsets[column + 1] - out.first_line
         out.powers = &self.powers[0 if self.is_shared else other, out.first_line, 0]
-        out.fewest_rows = self.fewest_rows
+        out.fewest_rows, out.n_powers = self.fewest_rows, self.powers.shape[2]
         out.codes = &self.codes[column, 0] if self.n_coded else NULL
         if n >= MIN_ROWS and out.is_label:
             profile_labels(n, out)
         elif n >= MIN_ROWS:
+            out.is_refitted = n < self.refit_below
             profile_numbers(n, self.n_values[column], out)
 
 
@@ -102,16 +115,87 @@ for _live in range(1 << FSIC_DEPTH):
     ENTROPIES[_live] = entropy_of(_live)
 
 
+cdef const int64_t[:, ::1] EXPONENTS = MONOMIALS[True].reshape(-1, FSIC_DEPTH)
+cdef const double[::1] MULTINOMIALS = np.array(
+    [factorial(sum(each)) / prod(map(factorial, each)) for each in np.asarray(EXPONENTS).tolist()]
+)
+
+
+cdef void power_sums(const double *monomials, const double *weights, double *out) noexcept nogil:
+    """Sum the powers 1 to 4 of a weighted sum of the features, by the multinomial theorem."""
+    cdef double powers[FSIC_DEPTH][5]
+    cdef double term
+    cdef int f, i, degree
+    for f in range(FSIC_DEPTH):
+        powers[f][0] = 1
+        for i in range(4):
+            powers[f][i + 1], out[i] = powers[f][i] * weights[f], 0
+    for i in range(FSIC_DEPTH * N_MIXED):
+        term, degree = MULTINOMIALS[i] * monomials[i], 0
+        for f in range(FSIC_DEPTH):
+            term, degree = term * powers[f][EXPONENTS[i, f]], degree + EXPONENTS[i, f]
+        if degree:
+            out[degree - 1] += term
+
+
+# Where the product of two features lies among the monomials.
+cdef Py_ssize_t PRODUCT_AT[FSIC_DEPTH][FSIC_DEPTH]
+for _f, _g in np.ndindex(FSIC_DEPTH, FSIC_DEPTH):
+    _exponents = np.bincount([_f, _g], minlength=FSIC_DEPTH).tolist()
+    PRODUCT_AT[_f][_g] = np.asarray(EXPONENTS).tolist().index(_exponents)
+
+
+cdef double orthogonalise(Profile *out, int f, double n, double *sums) noexcept nogil:
+    """Take the earlier features out of feature f, by Gram-Schmidt, and sum its powers.
+
+    On a part of a column's range, its features are nearly collinear, and would all ask for a
+    trend. Returns the sum of the squares of the terms.
+    """
+    cdef double *weights = out.transform[f]
+    cdef double covariance, size = 0
+    cdef int earlier, a
+    weights[f] = 1
+    for earlier in range(f):
+        covariance = -out.powers[N_MIXED * f] * out.means[earlier]
+        for a in range(f):
+            covariance += out.transform[earlier][a] * out.powers[PRODUCT_AT[f][a]]
+        for a in range(f):
+            weights[a] -= covariance / n * out.inverse_roots[earlier] ** 2 * out.transform[earlier][a]
+    for a in range(f + 1):
+        size += weights[a] * weights[a] * out.powers[PRODUCT_AT[a][a]]
+    power_sums(out.powers, weights, sums)
+    return size
+
+
+cdef void transform_sums(
+    const Profile *own, double *cross, Py_ssize_t stride, Py_ssize_t n_others,
+    Py_ssize_t other_stride,
+) noexcept nogil:
+    """Turn a pair's sums of products into those of the refitted features."""
+    cdef Py_ssize_t other
+    cdef int f, a
+    for other in range(n_others if own.is_refitted else 0):
+        for f in range(FSIC_DEPTH - 1, 0, -1):
+            for a in range(f):
+                cross[f * stride] += own.transform[f][a] * cross[a * stride]
+        cross += other_stride
+
+
 cdef void profile_numbers(double n, double n_values, Profile *out) noexcept nogil:
     cdef Moments single = Moments(0, 0, 1, 0, 0, INFINITY, 0, n_values, True)
-    cdef double per_row = 1 / n, total = 0, mean, square, cube
+    cdef double per_row = 1 / n, total = 0, mean, square, cube, size
+    cdef double refitted[4]
     cdef const double *sums
     cdef int f, live = 0
     for f in range(FSIC_DEPTH):
-        sums = out.powers + 4 * f
+        sums = out.powers + out.n_powers * f
+        size = sums[1] * per_row
+        if out.is_refitted:
+            size = orthogonalise(out, f, n, refitted) * per_row
+            sums = refitted
         mean, square, cube = sums[0] * per_row, sums[1] * per_row, sums[2] * per_row
         single.trace = square - mean * mean
-        if single.trace > LEAST_VARIANCE_SHARE * square + LEAST_VARIANCE:
+        if single.trace > LEAST_VARIANCE_SHARE * size + LEAST_VARIANCE:
             single.squares = single.trace * single.trace
             single.third = cube - mean * (3 * square - 2 * mean * mean)
             single.fourth = sums[3] * per_row - mean * (
@@ -126,7 +210,7 @@ cdef void profile_numbers(double n, double n_values, Profile *out) noexcept nogi
 
 
 cdef inline double count_of(const Profile *labels, Py_ssize_t level) noexcept nogil:
-    return labels.powers[4 * (level - 1)] if level else labels.first_count
+    return labels.powers[labels.n_powers * (level - 1)] if level else labels.first_count
 
 
 cdef inline double weight_of(const Profile *labels, Py_ssize_t level) noexcept nogil:
@@ -190,7 +274,7 @@ cdef double two_labels(
     for a in range(x.n_lines, -1, -1):
         share, rest, row_total = count_of(x, a) / n, 0, 0
         for b in range(size):
-            centred = table[(a - 1) * stride + b] - share * y.powers[4 * b] if a else first_row[b]
+            centred = table[(a - 1) * stride + b] - share * count_of(y, b + 1) if a else first_row[b]
             first_row[b] -= centred
             row_total, rest = row_total + weights[b] * centred * centred, rest + centred
         total += weight_of(x, a) * (row_total + first_weight * rest * rest)
@@ -361,12 +445,13 @@ cdef class Row:
 
 
 def score_tile(
-    TileSide x not None, TileSide y not None, const double[:, ::1] cross,
+    TileSide x not None, TileSide y not None, double[:, ::1] cross,
     const double[:, ::1] n_rows, bint is_square,
 ):
     """Return each pair's log p-value and effect size; NaN if it cannot be tested.
 
-    `cross` is the product of the two panels' lines. Of a square, only the upper triangle is done.
+    `cross` is the product of the two panels' lines, and is overwritten. Of a square, only the
+    upper triangle is done.
     """
     if (
         x.n_coded != y.n_coded
@@ -384,6 +469,8 @@ def score_tile(
     cdef Profile *left = <Profile *>row.profiles.part(0)
     cdef Profile *right = <Profile *>row.profiles.part(1)
     cdef Py_ssize_t i, j, first
+    cdef Profile *own
+    cdef double *block
     row.cross, row.left, row.left_step = &cross[0, 0], left, not x.is_shared
     with nogil:
         for i in range(x.width - is_square):
@@ -395,5 +482,10 @@ def score_tile(
                     x.profile(i, j, n_rows[i, j], left + j - first)
                 if i == 0 or not y.is_shared:
                     y.profile(j, i, n_rows[i, j], right + j)
+                own = left + (j - first) * row.left_step
+                if own.is_refitted or right[j].is_refitted:
+                    block = &cross[own.first_line, right[j].first_line]
+                    transform_sums(own, block, y.n_lines, right[j].n_lines, 1)
+                    transform_sums(right + j, block, 1, own.n_lines, y.n_lines)
             row.score(&out[0, i, first], &out[1, i, first])
     return result

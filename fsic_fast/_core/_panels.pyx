@@ -15,9 +15,27 @@ from fsic_fast._core._runtime cimport FSIC_DEPTH
 cdef enum:
     # The values of a numeric column end with a 0, for the low byte of the missing code.
     N_BINS = 256
-    N_POWERS = 4
+    # A numeric column has a dozen `monomials`, or three dozen with the mixed ones.
+    DOZEN = 12
 
 DEPTH, MISSING = FSIC_DEPTH, 0xFFFF
+
+
+def monomials(bint are_mixed):
+    """Return the exponents of a numeric column's features in its sums: (lines, sums, features).
+
+    Each line has its own powers 1 to 4. The mixed products up to degree 4 are dealt out after
+    those, and padded with 1.
+    """
+    pure = np.arange(1, 5)[:, None] * np.eye(DEPTH, dtype=np.int64)[:, None]
+    if not are_mixed:
+        return pure
+    mixed = [each for each in np.ndindex(*[5] * DEPTH) if max(each) < sum(each) <= 4]
+    mixed += [(0,) * DEPTH] * (-len(mixed) % DEPTH)
+    return np.hstack([pure, np.reshape(mixed, (DEPTH, -1, DEPTH))])
+
+
+MONOMIALS = monomials(False), monomials(True)
 
 
 cdef class Panel:
@@ -62,19 +80,23 @@ cdef class Panel:
                     out += count
         return result
 
-    def powers(self, const int64_t[::1] ends, const int64_t[::1] rows):
-        """Sum the powers 1 to 4 of each line over each set of rows, ``rows[ends[i]:ends[i + 1]]``.
+    def powers(self, const int64_t[::1] ends, const int64_t[::1] rows, bint are_mixed):
+        """Sum each line's `monomials` over each set of rows, ``rows[ends[i]:ends[i + 1]]``.
 
-        An indicator gets its first power alone.
+        An indicator gets its count alone.
         """
         cdef Py_ssize_t n_sets = ends.shape[0] - 1, column, index, i, b, f, line, size, code
         if ends[0] or ends[n_sets] != rows.shape[0] or (np.diff(ends) < 0).any():
             raise ValueError("the sets do not divide the rows")
         self.check_rows(np.min(rows, initial=0), np.max(rows, initial=0) + 1)
-        result = np.zeros((n_sets, self.n_lines, N_POWERS))
+        cdef const int64_t[:, ::1] exponents = MONOMIALS[are_mixed].reshape(-1, DEPTH)
+        cdef Py_ssize_t n_sums = exponents.shape[0]
+        result = np.zeros((n_sets, self.n_lines, n_sums // DEPTH))
         cdef double[:, :, ::1] out = result
-        cdef double table[N_BINS][FSIC_DEPTH * N_POWERS]
-        cdef double sums[FSIC_DEPTH * N_POWERS]
+        cdef double table[N_BINS * 3 * DOZEN]
+        cdef double powers[FSIC_DEPTH][5]
+        cdef double dozen[DOZEN]
+        cdef double *sums
         cdef const uint16_t *codes
         cdef const double *entry
         cdef double value
@@ -90,18 +112,29 @@ cdef class Panel:
                                 out[index, line + code - 1, 0] += 1
                     continue
                 for b in range(N_BINS):
+                    if self.is_unused(column, b):
+                        memset(table + b * n_sums, 0, n_sums * sizeof(double))
+                        continue
                     for f in range(FSIC_DEPTH):
-                        table[b][N_POWERS * f] = value = self.values[column, f, b]
-                        for i in range(N_POWERS * f + 1, N_POWERS * (f + 1)):
-                            table[b][i] = table[b][i - 1] * value
+                        value = self.values[column, f, b]
+                        powers[f][0], powers[f][1], powers[f][2] = 1, value, value * value
+                        powers[f][3], powers[f][4] = powers[f][2] * value, powers[f][2] ** 2
+                    for i in range(n_sums):
+                        value = 1
+                        for f in range(FSIC_DEPTH):
+                            value *= powers[f][exponents[i, f]]
+                        table[b * n_sums + i] = value
                 for index in range(n_sets):
-                    memset(sums, 0, sizeof(sums))
-                    for i in range(ends[index], ends[index + 1]):
-                        entry = table[<uint8_t>codes[rows[i]]]
-                        for f in range(FSIC_DEPTH * N_POWERS):
-                            sums[f] += entry[f]
-                    for f in range(FSIC_DEPTH * N_POWERS):
-                        (&out[index, line, 0])[f] = sums[f]
+                    sums = &out[index, line, 0]
+                    # A dozen sums at a time stay in registers.
+                    for b in range(n_sums // DOZEN):
+                        memset(dozen, 0, sizeof(dozen))
+                        for i in range(ends[index], ends[index + 1]):
+                            entry = table + <uint8_t>codes[rows[i]] * n_sums + b * DOZEN
+                            for f in range(DOZEN):
+                                dozen[f] += entry[f]
+                        for f in range(DOZEN):
+                            sums[b * DOZEN + f] = dozen[f]
         return result
 
     def add_by_label(self, Py_ssize_t start, const float[:, ::1] features, double[:, ::1] out):
@@ -140,6 +173,13 @@ cdef class Panel:
                         if a < height and b < width:
                             table[a * stride + b] += 1
         return result
+
+    cdef bint is_unused(self, Py_ssize_t column, Py_ssize_t b) noexcept nogil:
+        cdef int f
+        for f in range(FSIC_DEPTH):
+            if self.values[column, f, b]:
+                return False
+        return True
 
     cdef int check_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         if not 0 <= start < stop <= self.n_rows:

@@ -134,6 +134,9 @@ class TablePlan:
     ordered: list[int]
     reasons: dict[int, str]
     width: int
+    n_rows: int
+    # The largest share of the rows that a coded column misses.
+    gap_share: float
 
     @classmethod
     def of(cls, census: list[ColumnCensus], names: Sequence[str], n_rows: int) -> "TablePlan":
@@ -160,7 +163,12 @@ class TablePlan:
                     codings[len(census) + len(ordered)] = _labelled(column, found, names)
                     ordered.append(column)
         panels = [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings)]
-        return cls(panels, ordered, reasons, len(census))
+        present = [
+            f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
+        ]
+        return cls(
+            panels, ordered, reasons, len(census), n_rows, 1 - min(present, default=n_rows) / n_rows
+        )
 
 
 def _fault(found: ColumnCensus, n_rows: int) -> str:

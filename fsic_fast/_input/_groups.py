@@ -6,7 +6,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._input._columns import is_missing, is_ordered
+from fsic_fast._input._columns import Categories, column_from_series, is_missing, is_ordered
 from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._frames import as_frame
 from fsic_fast._typing import Data, Indices
@@ -26,18 +26,28 @@ def as_groups(groups: Data, n_rows: int, name: str) -> GroupCodes:
     if series is None:
         matrix = as_matrix(groups, name)
         _check_width(matrix.shape[1], name)
+        if isinstance(groups, list | tuple) and matrix.dtype.kind == "f" and np.isnan(matrix).any():
+            # A NaN must not round the list's integers to floats.
+            matrix = np.array(groups, dtype=object).reshape(-1, 1)
         values, is_present = np.ma.getdata(matrix)[:, 0], ~np.ma.getmaskarray(matrix)[:, 0]
     else:
         # Without its gaps, a column of integers does not turn into floats.
         is_present = ~series.is_null().to_numpy().astype(bool)
         values = series.drop_nulls().to_numpy()
+        if values.ndim > 1:
+            raise TypeError(f"{name} has the type {series.dtype}; join its parts into text")
+        if getattr(series.dtype, "time_zone", None):
+            values = np.array(series.drop_nulls().to_list(), dtype=object)
     if len(is_present) != n_rows:
         raise ValueError(f"{name} has {len(is_present)} labels, but x and y have {n_rows} rows")
 
     labels, found = _numbered(values if series is not None else values[is_present], name)
     if series is not None and is_ordered(series):
-        places = {str(level): i for i, level in enumerate(series.cat.get_categories().to_list())}
-        order = np.argsort([places[str(label)] for label in labels])
+        category = column_from_series(series, name)
+        assert isinstance(category, Categories)
+        places = np.empty(len(labels), np.int64)
+        places[found] = category.codes[is_present]
+        order = np.argsort(places)
         labels, found = labels[order], np.argsort(order)[found]
     codes = np.full(n_rows, -1)
     codes[is_present] = found

@@ -11,22 +11,31 @@ from numpy.typing import NDArray
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._panels import MISSING, Panel
-from fsic_fast._features._codings import PanelPlan
+from fsic_fast._features._codings import PanelPlan, TablePlan
 from fsic_fast._input._each_column import Entry
-from fsic_fast._typing import Floats, Lines
+from fsic_fast._typing import Floats
 
 # Products are summed in single precision over at most this many rows: an odd number of cache
 # lines, so that the features' lines do not share sets of the cache.
 BLOCK_ROWS = 2064
 # Columns are coded a few rows at a time, through this many values of float64.
 ENCODED_VALUES = 2**19
+# A pair that shares less than this share of the rows may see only a part of a column's range.
+REFIT_BELOW = 0.9
+
+
+def needs_refitting(x: TablePlan, y: TablePlan) -> bool:
+    return 1 - x.gap_share - y.gap_share < REFIT_BELOW
 
 
 class CodedPanel:
     """A panel's codes on some rows, and its *patterns*: the distinct sets of missing rows."""
 
-    def __init__(self, plan: PanelPlan, entries: Sequence[Entry], n_rows: int) -> None:
-        self.plan, self.n_rows = plan, n_rows
+    def __init__(
+        self, plan: PanelPlan, entries: Sequence[Entry], n_rows: int, are_mixed: bool
+    ) -> None:
+        """With `are_mixed`, the powers include the products of a column's different features."""
+        self.plan, self.n_rows, self._are_mixed = plan, n_rows, are_mixed
         self.n_lines, self.is_counted = int(plan.offsets[-1]), plan.codings[0].is_counted
         codes, step = (
             np.empty((len(plan.places), n_rows), np.uint16),
@@ -37,7 +46,7 @@ class CodedPanel:
                 entries, slice(start, min(start + step, n_rows))
             )
         self.codes, self.panel = codes, Panel(codes, plan.is_label, plan.offsets, plan.values)
-        self.totals = self.panel.powers(np.array([0, n_rows]), np.arange(n_rows))
+        self.totals = self.panel.powers(np.array([0, n_rows]), np.arange(n_rows), are_mixed)
 
         is_missing = codes == MISSING
         self.has_gaps, firsts = bool(is_missing.any()), dict[bytes, int]()
@@ -55,7 +64,9 @@ class CodedPanel:
         """
         if not other.has_gaps:
             return self.totals
-        return np.asarray((self.totals - self.panel.powers(*other._gaps))[other.pattern_of])
+        return np.asarray(
+            (self.totals - self.panel.powers(*other._gaps, self._are_mixed))[other.pattern_of]
+        )
 
 
 @dataclass(frozen=True)
@@ -81,10 +92,14 @@ class TileSums:
 class TileSummer(threading.local):
     """Each thread reuses its memory for lines: fresh pages would cost as much as the products."""
 
-    def __init__(self) -> None:
+    def __init__(self, x: TablePlan, y: TablePlan) -> None:
+        # With gaps on both sides, the shared rows may lie far from both means, and centring
+        # cancels. Making features orthogonal again cancels too.
+        is_delicate = min(x.gap_share, y.gap_share) > 0 or needs_refitting(x, y)
+        self._dtype = np.float64 if is_delicate else np.float32
         self._spaces = [np.empty(0, np.float32)] * 2
         # Each side's last lines, and where they are from: a row of tiles shares its x.
-        self._last: dict[int, tuple[CodedPanel, int, Lines]] = {}
+        self._last: dict[int, tuple[CodedPanel, int, Floats]] = {}
 
     def __call__(self, x: CodedPanel, y: CodedPanel, *, will_merge: bool) -> TileSums:
         codes = (x.codes, y.codes) if x.is_counted and y.is_counted and not will_merge else None
@@ -109,16 +124,19 @@ class TileSummer(threading.local):
         if x.is_counted:
             cross = np.zeros((x.n_lines, y.n_lines))
             for start in starts:
-                x.panel.add_by_label(start, np.ascontiguousarray(self._lines(1, y, start).T), cross)
+                x.panel.add_by_label(
+                    start, np.ascontiguousarray(self._lines(1, y, start).T, np.float32), cross
+                )
             return cross
         products = (self._lines(0, x, i) @ self._lines(x is not y, y, i).T for i in starts)
         return reduce(operator.iadd, products, next(products).astype(float))
 
-    def _lines(self, side: int, coded: CodedPanel, start: int) -> Lines:
+    def _lines(self, side: int, coded: CodedPanel, start: int) -> Floats:
         if side in self._last and self._last[side][:2] == (coded, start):
             return self._last[side][2]
         stop = min(start + BLOCK_ROWS, coded.n_rows)
         if len(self._spaces[side]) < coded.n_lines * (stop - start):
             self._spaces[side] = np.empty(coded.n_lines * (stop - start), np.float32)
-        self._last[side] = coded, start, coded.panel.lines(start, stop, self._spaces[side])
+        lines = coded.panel.lines(start, stop, self._spaces[side])
+        self._last[side] = coded, start, lines.astype(self._dtype, copy=False)
         return self._last[side][2]

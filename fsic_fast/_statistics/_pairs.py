@@ -7,7 +7,7 @@ import numpy as np
 from fsic_fast._core._pairs import TileSide, score_tile
 from fsic_fast._features._codings import PanelPlan, TablePlan
 from fsic_fast._features._one_column import FEWEST_ROWS
-from fsic_fast._moments._tiles import TileSums
+from fsic_fast._moments._tiles import REFIT_BELOW, TileSums
 from fsic_fast._typing import Floats, Indices
 
 # An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
@@ -26,9 +26,10 @@ class PairMatrices:
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
         n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
+        limits = FEWEST_ROWS, REFIT_BELOW * self._x.n_rows
         x_codes, y_codes = sums.codes or (None, None)
-        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, FEWEST_ROWS, x_codes)
-        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, FEWEST_ROWS, y_codes)
+        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
+        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
         tests = score_tile(left, right, sums.cross, n_rows, x is y)
         if x is y:
             tests = np.fmax(tests, tests.swapaxes(1, 2))
