@@ -94,9 +94,7 @@ def groupwise(
         if has_many_labels:
             parts = [pair.coded_on(order[span]).select(order[span]) for span in spans]
             if any(_pools_labels(pair, order[span]) for span in spans):
-                warn(
-                    f"a group keeps only {MAX_LEVELS} labels of a column apart, and pools any others"
-                )
+                warn(f"a group keeps only {MAX_LEVELS} labels of a column, and pools the others")
         else:
             # One read serves all groups of a task, as frames are slow to index.
             first = spans[0].start

@@ -205,12 +205,12 @@ def _result(matrices: PairMatrices, plans: list[TablePlan], census: Census) -> P
     for index, reason in plans[1].reasons.items() if len(plans) > 1 else ():
         name = names[1][index]
         reasons[f"{name} (of y)" if name in names[0] else name] = reason
-    pvalue = np.exp(log_pvalue)
+    statistic, pvalue, qvalue = matrices.spare
     return PairwiseResult(
-        statistic=0 - log_pvalue,
-        pvalue=pvalue,
+        statistic=np.subtract(0, log_pvalue, out=statistic),
+        pvalue=np.exp(log_pvalue, out=pvalue),
         log_pvalue=log_pvalue,
-        qvalue=qvalues(pvalue, is_symmetric=len(plans) == 1),
+        qvalue=qvalues(pvalue, is_symmetric=len(plans) == 1, out=qvalue),
         effect_size=effect_size,
         n_samples=n_samples,
         columns_x=names[0],

@@ -33,6 +33,11 @@ cdef enum:
     N_CELLS = N_SINGLES + FSIC_DEPTH
     # The sums of each line, with the mixed monomials.
     N_MIXED = 12
+    # The fields of a single feature, after its traits.
+    MEAN = FSIC_TRAITS
+    INVERSE_ROOT = MEAN + 1
+    WEIGHT = MEAN + 2
+    N_FIELDS = MEAN + 3
 
 # The weights of a trend, a bend and a wave.
 cdef double WEIGHTS[FSIC_DEPTH]
@@ -323,12 +328,18 @@ cdef double labels_statistic(
 
 
 cdef class Row:
-    """One column of x against `count` columns of y. Each array has an entry for each pair."""
+    """One column of x against `count` columns of y, from the `first`.
 
-    cdef Scratch memory, profiles
-    cdef Py_ssize_t count, stride, cross_stride, left_step, n_coded
+    Each array has an entry for each pair.
+    """
+
+    cdef Scratch memory, profiles, gathered
+    cdef Py_ssize_t first, count, stride, cross_stride, left_step, n_coded
     cdef const Profile *left
     cdef const Profile *right
+    cdef double *left_lines
+    cdef double *right_lines
+    cdef const int64_t *first_lines  # of all columns of y
     cdef const double *cross
     cdef double *sizes
     cdef double *roots
@@ -347,6 +358,8 @@ cdef class Row:
         self.stride = width + FSIC_CELL_PADDING
         self.memory = Scratch(1, (5 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + n_work)
         self.profiles = Scratch(2, width * (sizeof(Profile) // sizeof(double) + 1))
+        self.gathered = Scratch(2, FSIC_DEPTH * N_FIELDS * self.stride)
+        self.left_lines, self.right_lines = self.gathered.part(0), self.gathered.part(1)
         self.sizes = self.memory.start
         self.roots, self.shares = self.sizes + self.stride, self.sizes + 2 * self.stride
         self.entropies, self.statistics = self.sizes + 3 * self.stride, self.sizes + 4 * self.stride
@@ -357,32 +370,49 @@ cdef class Row:
         for trait in range(FSIC_TRAITS):
             self.ones[trait] = 1
 
+    cdef void gather(self, const Profile *profiles, Py_ssize_t count, double *out) noexcept nogil:
+        """Copy what `score_singles` needs into a line for each feature and field; 0 for labels."""
+        cdef Py_ssize_t stride = self.stride, j
+        cdef double *lines
+        cdef int f, trait
+        cdef bint is_number
+        for j in range(count):
+            is_number = not profiles[j].is_label
+            for f in range(FSIC_DEPTH):
+                lines = out + f * N_FIELDS * stride + j
+                for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
+                    lines[trait * stride] = profiles[j].traits[f][trait]
+                lines[MEAN * stride] = profiles[j].means[f]
+                lines[INVERSE_ROOT * stride] = profiles[j].inverse_roots[f] * is_number
+                lines[WEIGHT * stride] = profiles[j].weights[f] * is_number
+
     cdef void score_singles(self, int f, int g, Py_ssize_t line) noexcept nogil:
         """Score feature f of x against feature g of y, where both are numeric."""
-        cdef Py_ssize_t stride = self.stride, j
+        cdef Py_ssize_t stride = self.stride, step = self.left_step, j
+        cdef const double *x = self.left_lines + f * N_FIELDS * stride
+        cdef const double *y = self.right_lines + g * N_FIELDS * stride + self.first
+        cdef const double *cross = self.cross + (self.left.first_line + f) * self.cross_stride
+        cdef const double *traits = y
         cdef double *weights = self.weights + line * stride
-        cdef double *traits = self.traits
-        cdef const Profile *x
-        cdef const Profile *y
+        cdef double *zscores = self.statistics
+        cdef double *largest = self.shares
         cdef double z
         cdef int trait
         for j in range(self.count):
-            x, y = self.left + j * self.left_step, self.right + j
-            if x.is_label or y.is_label:
-                weights[j] = self.statistics[j] = 0
-                continue
-            z = self.cross[(x.first_line + f) * self.cross_stride + y.first_line + g]
-            z -= self.sizes[j] * x.means[f] * y.means[g]
-            z *= self.roots[j] * x.inverse_roots[f] * y.inverse_roots[g]
-            self.statistics[j], weights[j] = z, x.weights[f] * y.weights[g]
+            # A column of labels may have fewer lines; its z becomes 0 anyway.
+            z = cross[min(self.first_lines[self.first + j] + g, self.cross_stride - 1)]
+            z -= self.sizes[j] * x[MEAN * stride + j * step] * y[MEAN * stride + j]
+            z *= self.roots[j] * x[INVERSE_ROOT * stride + j * step] * y[INVERSE_ROOT * stride + j]
+            zscores[j], weights[j] = z, x[WEIGHT * stride + j * step] * y[WEIGHT * stride + j]
+            largest[j] = z * z if z * z > largest[j] else largest[j]
+        if step:
             for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
-                traits[trait * stride + j] = x.traits[f][trait] * y.traits[g][trait]
-        for j in range(self.count):
-            z = self.statistics[j] * self.statistics[j]
-            self.shares[j] = z if z > self.shares[j] else self.shares[j]
+                for j in range(trait * stride, trait * stride + self.count):
+                    self.traits[j] = x[j] * y[j]
+            traits = self.traits
         kernels().single_tails(
-            self.statistics, self.ones, 1, traits, stride, self.sizes, self.count,
-            self.log_pvalues + line * stride,
+            zscores, &self.ones[0] if step else x, 1 if step else stride, traits, stride,
+            self.sizes, self.count, self.log_pvalues + line * stride,
         )
 
     cdef bint score_labels(self, int g, Py_ssize_t line) noexcept nogil:
@@ -465,7 +495,7 @@ def score_tile(
     cdef double[:, :, ::1] out = result
     largest_table = (np.diff(x.offsets).max() + 1) * (np.diff(y.offsets).max() + 1)
     cdef Row row = Row(y.width, largest_table // 2 + 1 if x.n_coded else 2 * y.n_lines)
-    row.n_coded, row.cross_stride = x.n_coded, cross.shape[1]
+    row.n_coded, row.cross_stride, row.first_lines = x.n_coded, cross.shape[1], &y.offsets[0]
     cdef Profile *left = <Profile *>row.profiles.part(0)
     cdef Profile *right = <Profile *>row.profiles.part(1)
     cdef Py_ssize_t i, j, first
@@ -475,7 +505,7 @@ def score_tile(
     with nogil:
         for i in range(x.width - is_square):
             first = i + 1 if is_square else 0
-            row.count, row.right = y.width - first, right + first
+            row.first, row.count, row.right = first, y.width - first, right + first
             for j in range(first, y.width):
                 row.sizes[j - first] = n_rows[i, j]
                 if j == first or not x.is_shared:
@@ -487,5 +517,8 @@ def score_tile(
                     block = &cross[own.first_line, right[j].first_line]
                     transform_sums(own, block, y.n_lines, right[j].n_lines, 1)
                     transform_sums(right + j, block, 1, own.n_lines, y.n_lines)
+            row.gather(left, 1 if x.is_shared else row.count, row.left_lines)
+            if i == 0 or not y.is_shared:
+                row.gather(row.right, row.count, row.right_lines + first)
             row.score(&out[0, i, first], &out[1, i, first])
     return result

@@ -111,18 +111,15 @@ class PanelPlan:
 
 def _orthonormal_features(counts: Floats) -> Floats:
     """Gram-Schmidt under each column's shares. A feature that repeats earlier ones becomes 0."""
-    features, shares = (
-        shapes(counts, FEATURES[-1] - 1, 0, 0)[:, FEATURES],
-        counts / counts.sum(axis=1)[:, None],
-    )
-    done = [np.ones(counts.shape)]
-    for feature in features.swapaxes(0, 1):
-        for earlier in done:
-            feature -= np.einsum("cb,cb,cb->c", feature, earlier, shares)[:, None] * earlier
-        variances = np.einsum("cb,cb,cb->c", feature, feature, shares)
+    features = shapes(counts, FEATURES[-1] - 1, 0, 0).swapaxes(0, 1)[list(FEATURES)]
+    shares = counts / counts.sum(axis=1, keepdims=True)
+    features -= np.einsum("fcb,cb->fc", features, shares)[:, :, None]
+    for index, feature in enumerate(features):
+        variances = np.einsum("cb,cb->c", feature * shares, feature)
         feature *= np.where(variances > 1e-9, variances, np.inf)[:, None] ** -0.5
-        done.append(feature)
-    return features
+        later = features[index + 1 :]
+        later -= np.einsum("fcb,cb->fc", later, feature * shares)[:, :, None] * feature
+    return features.swapaxes(0, 1)
 
 
 @dataclass(frozen=True)

@@ -11,16 +11,16 @@ from fsic_fast._typing import Floats
 CHUNK, N_BINS = 2**13, 2**10
 
 
-def qvalues(pvalues: Floats, is_symmetric: bool) -> Floats:
-    """NaN is no test, and a symmetric matrix holds each test twice."""
+def qvalues(pvalues: Floats, is_symmetric: bool, out: Floats | None = None) -> Floats:
+    """NaN is no test, and a symmetric matrix holds each test twice. `out` must be contiguous."""
     steps, levels = _staircase(pvalues, is_symmetric)
     # Most p-values lie between steps, so a table of equal bins spares them the search.
     first_steps = steps.searchsorted(np.arange(N_BINS + 2) / N_BINS)
     by_bin = np.where(np.diff(first_steps) > 0, np.nan, np.append(levels, 1)[first_steps[:-1]])
-    result, levels = np.empty(pvalues.shape), np.append(levels, np.nan)
-    flat, out = pvalues.reshape(-1), result.reshape(-1)
+    result, levels = np.empty(pvalues.shape) if out is None else out, np.append(levels, np.nan)
+    flat, flat_result = pvalues.reshape(-1), result.reshape(-1)
     for start in range(0, len(flat), CHUNK):
-        part, own = flat[start : start + CHUNK], out[start : start + CHUNK]
+        part, own = flat[start : start + CHUNK], flat_result[start : start + CHUNK]
         by_bin.take((np.fmin(part, 1) * N_BINS).astype(np.intp), out=own, mode="clip")
         # NaN falls in the last bin, with the step at 1, and then sorts past that step.
         unsure = np.flatnonzero(np.isnan(own))

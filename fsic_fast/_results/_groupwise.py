@@ -49,8 +49,8 @@ class GroupwiseResult:
     def to_frame(self) -> Any:
         """List the groups, strongest evidence first and untested ones last.
 
-        The frame is of the library of `groups` or x, or of pandas for arrays. Its columns are group,
-        statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
+        The frame is of the library of `groups` or x, or of pandas for arrays. Its columns are
+        group, statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
         """
         order = np.argsort(self.log_pvalue, kind="stable")
         table = {"group": self.groups[order]} | {

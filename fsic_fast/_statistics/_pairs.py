@@ -21,8 +21,11 @@ class PairMatrices:
     def __init__(self, x: TablePlan, y: TablePlan) -> None:
         self._x, self._y = x, y
         shape = x.width + len(x.ordered), y.width + len(y.ordered)
-        self._log_pvalue, self._effect_size = np.full(shape, np.nan), np.full(shape, np.nan)
-        self._n_samples = np.zeros(shape, np.int64)
+        # One allocation holds all matrices of the result: fresh pages cost less in a large block.
+        block = np.empty((6, *shape))
+        block[:2], block[2] = np.nan, 0
+        self._log_pvalue, self._effect_size, self._n_samples = *block[:2], block[2].view(np.int64)
+        self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
         n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
