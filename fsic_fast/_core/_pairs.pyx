@@ -86,7 +86,8 @@ cdef class TileSide:
         self.is_label, self.offsets, self.n_values = is_label, offsets, n_values
         self.powers, self.fewest_rows, self.is_shared = powers, fewest_rows, len(powers) == 1
         self.width, self.n_lines = len(is_label), offsets[len(is_label)]
-        if powers.shape[1:] not in [(self.n_lines, 4), (self.n_lines, N_MIXED)] or len(n_values) != self.width:
+        shapes = (self.n_lines, 4), (self.n_lines, N_MIXED)
+        if powers.shape[1:] not in shapes or len(n_values) != self.width:
             raise ValueError("expected the monomials of each line")
         if codes is not None:
             if len(codes) != self.width or not np.all(is_label):
@@ -157,15 +158,16 @@ cdef double orthogonalise(Profile *out, int f, double n, double *sums) noexcept 
     trend. Returns the sum of the squares of the terms.
     """
     cdef double *weights = out.transform[f]
-    cdef double covariance, size = 0
+    cdef double covariance, slope, size = 0
     cdef int earlier, a
     weights[f] = 1
     for earlier in range(f):
         covariance = -out.powers[N_MIXED * f] * out.means[earlier]
         for a in range(f):
             covariance += out.transform[earlier][a] * out.powers[PRODUCT_AT[f][a]]
+        slope = covariance / n * out.inverse_roots[earlier] ** 2
         for a in range(f):
-            weights[a] -= covariance / n * out.inverse_roots[earlier] ** 2 * out.transform[earlier][a]
+            weights[a] -= slope * out.transform[earlier][a]
     for a in range(f + 1):
         size += weights[a] * weights[a] * out.powers[PRODUCT_AT[a][a]]
     power_sums(out.powers, weights, sums)
@@ -289,7 +291,7 @@ cdef double two_labels(
 cdef double two_labels_by_rows(
     const Profile *x, const Profile *y, Py_ssize_t n_rows, double n, int32_t *table
 ) noexcept nogil:
-    """Return the same in time linear in the rows, however large the zeroed `table`, which stays so.
+    """Return the same in time linear in the rows, however large the `table`. It stays zeroed.
 
     (observed − expected)² is observed·(observed − 2·expected) + expected². The first term needs
     only the filled cells, and the second factors.
@@ -388,11 +390,10 @@ cdef class Row:
 
     cdef void score_singles(self, int f, int g, Py_ssize_t line) noexcept nogil:
         """Score feature f of x against feature g of y, where both are numeric."""
-        cdef Py_ssize_t stride = self.stride, step = self.left_step, j
+        cdef Py_ssize_t stride = self.stride, x_stride = stride, step = self.left_step, j
         cdef const double *x = self.left_lines + f * N_FIELDS * stride
         cdef const double *y = self.right_lines + g * N_FIELDS * stride + self.first
         cdef const double *cross = self.cross + (self.left.first_line + f) * self.cross_stride
-        cdef const double *traits = y
         cdef double *weights = self.weights + line * stride
         cdef double *zscores = self.statistics
         cdef double *largest = self.shares
@@ -409,10 +410,10 @@ cdef class Row:
             for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
                 for j in range(trait * stride, trait * stride + self.count):
                     self.traits[j] = x[j] * y[j]
-            traits = self.traits
+            x, x_stride, y = self.ones, 1, self.traits
         kernels().single_tails(
-            zscores, &self.ones[0] if step else x, 1 if step else stride, traits, stride,
-            self.sizes, self.count, self.log_pvalues + line * stride,
+            zscores, x, x_stride, y, stride, self.sizes, self.count,
+            self.log_pvalues + line * stride,
         )
 
     cdef bint score_labels(self, int g, Py_ssize_t line) noexcept nogil:
