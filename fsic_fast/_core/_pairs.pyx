@@ -281,7 +281,9 @@ cdef double two_labels(
     for a in range(x.n_lines, -1, -1):
         share, rest, row_total = count_of(x, a) / n, 0, 0
         for b in range(size):
-            centred = table[(a - 1) * stride + b] - share * count_of(y, b + 1) if a else first_row[b]
+            centred = first_row[b]
+            if a:
+                centred = table[(a - 1) * stride + b] - share * count_of(y, b + 1)
             first_row[b] -= centred
             row_total, rest = row_total + weights[b] * centred * centred, rest + centred
         total += weight_of(x, a) * (row_total + first_weight * rest * rest)
