@@ -45,7 +45,7 @@ def column_names(keys: Sequence[object]) -> tuple[str, ...]:
 
 def is_one_float_array(frame: Frame) -> bool:
     """Tell whether a pandas frame is a single array, which can be read in place."""
-    if not frame.implementation.is_pandas():
+    if not (frame.implementation.is_pandas() and frame.to_native().iloc[:, 0].dtype.kind == "f"):
         return False
     head = frame.to_native().iloc[:2]
     values = head.to_numpy()
@@ -89,7 +89,7 @@ def _with_vectors_spread(frame: Frame, side: str) -> Frame:
     if frame.implementation.is_pandas():
         # narwhals would look into every column to name its type, which is slow on wide frames.
         types = zip(frame.columns, frame.to_native().dtypes, strict=True)
-        suspects = [key for key, dtype in types if dtype.kind == "O"]
+        suspects = [key for key, dtype in types if dtype.kind == "O" and not _is_text(dtype)]
     else:
         suspects = [key for key, dtype in frame.schema.items() if dtype == nw.Array]
     vectors = {key: v for key in suspects if (v := _vectors(frame.get_column(key))) is not None}
@@ -107,6 +107,10 @@ def _with_vectors_spread(frame: Frame, side: str) -> Frame:
             f"{side} has a column {key!r}, and a column of vectors that needs the name"
         )
     return nw.from_dict(dict(columns), backend=frame.implementation)
+
+
+def _is_text(pandas_dtype: Any) -> bool:
+    return pandas_dtype.name in ("category", "str", "string")
 
 
 def _vectors(series: Series) -> NDArray[Any] | None:

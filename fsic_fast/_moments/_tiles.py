@@ -22,6 +22,8 @@ BLOCK_ROWS = 2064
 ENCODED_VALUES = 2**19
 # A pair that shares less than this share of the rows may see only a part of a column's range.
 REFIT_BELOW = 0.9
+# Where centring cancels most, rounding moves z by about 2e-7·n^1.5: 0.05 at this many rows.
+SINGLE_PRECISION_ROWS = 4096
 
 
 def needs_refitting(x: TablePlan, y: TablePlan) -> bool:
@@ -95,8 +97,8 @@ class TileSummer(threading.local):
     def __init__(self, x: TablePlan, y: TablePlan) -> None:
         # With gaps on both sides, the shared rows may lie far from both means, and centring
         # cancels. Making features orthogonal again cancels too.
-        is_delicate = min(x.gap_share, y.gap_share) > 0 or needs_refitting(x, y)
-        self._dtype = np.float64 if is_delicate else np.float32
+        may_cancel = min(x.gap_share, y.gap_share) > 0 and x.n_rows > SINGLE_PRECISION_ROWS
+        self._dtype = np.float64 if may_cancel or needs_refitting(x, y) else np.float32
         self._spaces = [np.empty(0, np.float32)] * 2
         # Each side's last lines, and where they are from: a row of tiles shares its x.
         self._last: dict[int, tuple[CodedPanel, int, Floats]] = {}
