@@ -12,7 +12,7 @@ from fsic_fast._statistics._base import PermutedValues, Permuter, Statistic
 from fsic_fast._typing import Floats, Orders
 
 # Each kind's weight on its side, and the rows at which it has half of that: few rows seldom show
-# a fine pattern. docs/validation.md says what each kind gains.
+# a fine pattern.
 WEIGHTS = {
     Kind.TREND: (1.0, 0),
     Kind.BEND: (0.5, 20),

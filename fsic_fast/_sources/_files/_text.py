@@ -9,10 +9,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._threads import allowed_threads, map_in_order
 from fsic_fast._input._options import warn
 from fsic_fast._sources._files import _cells, _layout
 from fsic_fast._sources._files._arrays import Lazy, Rows, pa, pc, without
@@ -23,6 +24,18 @@ arrow_csv = Lazy("pyarrow.csv")
 
 # The characters parsed at a time.
 BLOCK = 2**20
+# Reading and cutting take a third of the time of parsing, so more threads would only wait.
+MOST_THREADS = 3
+
+
+class _Cut(NamedTuple):
+    """Whole rows of a file, after line `start`, as text and as its UTF-8."""
+
+    text: str
+    codes: Any
+    start: int
+    last_line: int
+    parsed: list[Any] | None
 
 
 class TextFile:
@@ -122,24 +135,39 @@ class TextFile:
 
     def _blocks(self, kinds: dict[int, Kind], decimal: str) -> Iterator[list[Any]]:
         """Yield these columns for each block of lines: typed if they are clean, or else as text."""
-        layout, dialect, self._n_empty_rows = self.layout, self.layout.dialect, 0
+        self._n_empty_rows = 0
+
+        def parse(cut: _Cut) -> tuple[_Cut, list[Any] | None]:
+            return cut, cut.parsed or self._parse_fast(cut.text, cut.codes, kinds, decimal)
+
+        n_threads = min(allowed_threads(), MOST_THREADS)
+        for cut, batch in map_in_order(parse, self._cuts(kinds), n_threads):
+            if batch is None:
+                records = self.layout.dialect.split(io.StringIO(cut.text), cut.start)
+                batch, _ = self._parse_slowly(records, cut.last_line, kinds)
+            yield batch
+
+    def _cuts(self, kinds: dict[int, Kind]) -> Iterator[_Cut]:
+        """Cut the file between rows. Where that takes a full parse, keep its result."""
+        layout, dialect = self.layout, self.layout.dialect
         with open_text(layout.path, layout.encoding) as file:
             lines = iter(lambda: read_lines(file), "")
             line = sum(1 for _ in itertools.islice(lines, layout.lines_before_data))
             while block := read_lines(file, BLOCK):
                 codes = np.frombuffer(block.encode(errors="surrogateescape"), np.uint8)
                 ends = np.flatnonzero(codes == ord("\n"))
-                quotes = np.flatnonzero(codes == ord('"')) if dialect.quoting else ends[:0]
+                has_quotes = dialect.quoting and '"' in block
+                quotes = np.flatnonzero(codes == ord('"')) if has_quotes else ends[:0]
                 # pyarrow takes all up to the next quote as one cell, and can swallow rows so.
-                has_open_quote = bool(len(quotes) % 2 or (quotes.searchsorted(ends) % 2).any())
-                is_plain = not (has_open_quote or dialect.is_aligned)
-                batch = self._parse_fast(block, codes, kinds, decimal) if is_plain else None
-                start, line = line, line + len(ends)
-                if batch is None:  # A quoted cell may go on past the block.
+                has_open_quote = has_quotes and bool(
+                    len(quotes) % 2 or (quotes.searchsorted(ends) % 2).any()
+                )
+                start, line, parsed = line, line + len(ends) + (block[-1] != "\n"), None
+                if has_open_quote or dialect.is_aligned:  # A quoted cell may go on past the block.
                     text = itertools.chain(io.StringIO(block), lines)
                     records = dialect.split(text, start, strict=has_open_quote)
-                    batch, line = self._parse_slowly(records, line + (block[-1] != "\n"), kinds)
-                yield batch
+                    parsed, line = self._parse_slowly(records, line, kinds)
+                yield _Cut(block, codes, start, line, parsed)
 
     def _parse_fast(
         self, block: str, codes: Any, kinds: dict[int, Kind], decimal: str
