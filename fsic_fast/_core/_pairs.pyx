@@ -179,9 +179,8 @@ cdef void transform_sums(
     Py_ssize_t other_stride,
 ) noexcept nogil:
     """Turn a pair's sums of products into those of the refitted features."""
-    cdef Py_ssize_t other
     cdef int f, a
-    for other in range(n_others if own.is_refitted else 0):
+    for _ in range(n_others if own.is_refitted else 0):
         for f in range(FSIC_DEPTH - 1, 0, -1):
             for a in range(f):
                 cross[f * stride] += own.transform[f][a] * cross[a * stride]
