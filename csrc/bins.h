@@ -46,7 +46,8 @@ INLINE __m512i search_tree(__m512d values, const double *tree, int n_levels)
         /* The node's higher bits choose among the parts. */
         UNROLLED for (int bit = 4; bit < level; bit++) {
             const __mmask8 is_set = _mm512_test_epi64_mask(node, _mm512_set1_epi64(1 << bit));
-            UNROLLED for (int i = 0; i < 1 << (level - bit - 1); i++)
+            const int n_left = 1 << (level - bit - 1);
+            UNROLLED for (int i = 0; i < n_left; i++)
                 found[i] = _mm512_mask_blend_pd(is_set, found[2 * i], found[2 * i + 1]);
         }
         node = _mm512_add_epi64(node, node);

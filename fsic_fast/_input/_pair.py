@@ -105,7 +105,7 @@ class Pair:
     def half(self, side: int) -> Indices:
         """Return one of two disjoint halves of the kept rows. They interleave with no period."""
         rows = self.kept_rows()
-        return rows[(golden_keys(0, len(rows)) < 0.5) == side]
+        return rows.compress((golden_keys(0, len(rows)) < 0.5) == side)
 
     def blocks(self, max_rows: int) -> Iterator[tuple[Block, Block, Indices]]:
         """Yield (rows of x, rows of y, those of them to skip)."""
