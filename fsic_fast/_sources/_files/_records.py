@@ -34,7 +34,9 @@ def guess_encoding(path: Path) -> str:
         head = head[: end + end % 2]  # An even length also ends a character of UTF-16.
     # Accents may be rare, so it looks in many places; and a cell may say "charset=...".
     options = {"steps": 512, "preemptive_behaviour": False}
-    match = Lazy("charset_normalizer").from_bytes(head, cp_isolation=ENCODINGS, **options).best()
+    matches = Lazy("charset_normalizer").from_bytes(head, cp_isolation=ENCODINGS, **options)
+    # Of those that it accepts, take the strictest: hardly any other text is valid UTF-8.
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise UnicodeError("it is not text in one known encoding (save a workbook as CSV)")
     if match.encoding == "cp1252":
