@@ -15,8 +15,7 @@ from fsic_fast._features._bins import sample_size
 from fsic_fast._features._census import CensusTaker, ColumnCensus, merged
 from fsic_fast._features._codings import TablePlan
 from fsic_fast._input._batches import Batch
-from fsic_fast._input._columns import Categories
-from fsic_fast._input._each_column import ColumnSource, Entry, as_columns
+from fsic_fast._input._each_column import ColumnSource, Entry, as_columns, gaps_of
 from fsic_fast._input._pair import BadValueError, check_enough_rows
 from fsic_fast._input._progress import tracked
 from fsic_fast._moments._tiles import CodedPanel, TileSummer, TileSums, needs_refitting
@@ -88,7 +87,7 @@ class Census:
 def _refuse_gaps(source: ColumnSource, entries: list[Entry], first_row: int) -> None:
     for index, entry in enumerate(entries):
         if not isinstance(entry, str):
-            is_missing = entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry)
+            is_missing = gaps_of(entry)
             if is_missing.any():
                 row = first_row + int(is_missing.argmax())
                 raise BadValueError(source.side, row, source.schema.describe(index), True)

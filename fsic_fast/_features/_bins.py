@@ -19,7 +19,7 @@ from fsic_fast._typing import Floats, Indices
 SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
 # A column has 9∛n equal bins, three to its finest half-wave, within these.
 # The rest of `MAX_BINS` are for its tails.
-FEWEST_BINS, MOST_BINS = 96, 224
+FEWEST_EVEN_BINS, MOST_EVEN_BINS = 96, 224
 # Of a sparse side, the fullest columns are binned. The others add their signs into a few sums.
 MAX_SPARSE_COLUMNS, N_HASHED_SUMS = 4096, 256
 
@@ -29,7 +29,12 @@ def sample_size(n_columns: int) -> int:
 
 
 def n_even_bins(n_rows: float) -> int:
-    return int(min(max(9 * math.cbrt(n_rows), FEWEST_BINS), MOST_BINS))
+    return int(min(max(9 * math.cbrt(n_rows), FEWEST_EVEN_BINS), MOST_EVEN_BINS))
+
+
+def n_bins_in_use(edges: Floats) -> int:
+    """Return the most bins of any column, whose edges are padded with infinity."""
+    return 1 + int(edges.min(axis=0).searchsorted(np.inf))
 
 
 def spread_rows(pair: Pair, count: int) -> Rows:
@@ -69,7 +74,7 @@ class Bins:
             edges[column] = np.inf
             edges[column, : len(levels)] = np.arange(len(levels))
             counts[column] = np.bincount(ordered[column].astype(int) + 1, minlength=edges.shape[1])
-        n_bins = 1 + int(edges.min(axis=0).searchsorted(np.inf))
+        n_bins = n_bins_in_use(edges)
         edges, counts = edges[:, : _power_of_two(n_bins)], counts[:, :n_bins]
         return cls(table.schema, np.ascontiguousarray(edges), np.ascontiguousarray(counts), kept)
 

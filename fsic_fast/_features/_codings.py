@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fsic_fast._core._bins import MAX_BINS, cut, find_bins
 from fsic_fast._core._panels import DEPTH, MISSING
 from fsic_fast._core._shapes import shapes
-from fsic_fast._features._bins import n_even_bins
+from fsic_fast._features._bins import n_bins_in_use, n_even_bins
 from fsic_fast._features._census import ColumnCensus, LabelCensus, NumberCensus
 from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import Entry
@@ -78,7 +78,7 @@ class PanelPlan:
                 line[: len(sample)] = sample
             ordered.sort()
             edges, counts = cut(ordered, n_even_bins(n_rows), MAX_BINS)
-            counts = np.ascontiguousarray(counts[:, : 1 + edges.min(axis=0).searchsorted(np.inf)])
+            counts = np.ascontiguousarray(counts[:, : n_bins_in_use(edges)])
             values[~is_label, :, : counts.shape[1]] = _orthonormal_features(counts)
             n_values[~is_label] = np.count_nonzero(counts, axis=1)
         offsets = np.cumsum([0, *(coding.n_lines for coding in codings)])

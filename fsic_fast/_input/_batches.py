@@ -8,9 +8,9 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
-from fsic_fast._input._columns import NUMERIC_KINDS, Categories
+from fsic_fast._input._columns import NUMERIC_KINDS
 from fsic_fast._input._convert import as_matrix, as_table
-from fsic_fast._input._each_column import as_columns
+from fsic_fast._input._each_column import as_columns, gaps_of
 from fsic_fast._input._frames import as_frame, warn_if_indexes_disagree
 from fsic_fast._input._pair import BadValueError, check_equal_rows
 from fsic_fast._input._sparse import as_csr
@@ -74,7 +74,7 @@ def missing_rows(rows: RowSet) -> Indices:
     source, is_missing = as_columns(rows, "x"), np.zeros(rows.shape[0], dtype=bool)
     for entry in source.read_all():
         if not isinstance(entry, str):
-            is_missing |= entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry)
+            is_missing |= gaps_of(entry)
     return np.flatnonzero(is_missing)
 
 

@@ -22,7 +22,7 @@ from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._frames import as_frame, column_names, is_one_float_array
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._sparse import as_csr
-from fsic_fast._typing import Data, Floats
+from fsic_fast._typing import Data, Flags, Floats
 
 # A column's numbers, its categories, or the reason why it has neither.
 Entry: TypeAlias = Floats | Categories | str
@@ -39,6 +39,10 @@ class ColumnSource:
 
     def read_all(self) -> list[Entry]:
         return list(map(self.read, range(self.schema.width)))
+
+
+def gaps_of(entry: Floats | Categories) -> Flags:
+    return np.asarray(entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry))
 
 
 def as_columns(values: Data, side: str) -> ColumnSource:
