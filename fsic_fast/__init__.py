@@ -23,9 +23,11 @@ from fsic_fast._api._rdc import rdc
 from fsic_fast._config import show_config
 from fsic_fast._features._kernels import FullGaussian, Gaussian, Laplacian, Matern52, Polynomial
 from fsic_fast._features._locations import Locations
+from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._groupwise import GroupwiseResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import DependenceResult, IndependenceResult, NFSICResult
+from fsic_fast._results._single import IndependenceResult
 
 __all__ = [
     "DependenceResult",

@@ -17,8 +17,10 @@ from fsic_fast._features._kernels import (
 )
 from fsic_fast._features._locations import _unpickle_locations
 from fsic_fast._features._warped import WarpedGaussian
+from fsic_fast._results._dependence import DependenceResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import DependenceResult, IndependenceResult, NFSICResult
+from fsic_fast._results._single import IndependenceResult
 
 OLD_MODULES = (
     *("_independence", "_independence._accumulator"),

@@ -7,8 +7,9 @@ from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._api._screening import screen_batches
 from fsic_fast._features._locations import Locations
 from fsic_fast._input._options import check_rng
+from fsic_fast._results._dependence import DependenceResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import DependenceResult, NFSICResult
 from fsic_fast._sources._dask import DaskSource
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 

@@ -12,7 +12,7 @@ from fsic_fast._input._options import check_whitening
 from fsic_fast._moments._witness import WitnessMoments, WitnessPlan
 from fsic_fast._nulls._independent_rows import NFSICNull
 from fsic_fast._nulls._method import PValueMethod
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._statistics._witness import NFSIC
 from fsic_fast._typing import Floats, NanPolicy, Whiten
 

@@ -12,7 +12,7 @@ from fsic_fast._input._pair import as_batch
 from fsic_fast._moments._witness import WitnessPlan
 from fsic_fast._nulls._method import PValue
 from fsic_fast._nulls._row_order import follows_both_sides
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._witness import WitnessStatistic
 from fsic_fast._tuning._importance import column_importance

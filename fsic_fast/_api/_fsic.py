@@ -7,7 +7,7 @@ from fsic_fast._features._locations import Locations
 from fsic_fast._input._options import check_workers, shared_rng
 from fsic_fast._nulls._independent_rows import FSICNull
 from fsic_fast._nulls._method import Method, PValueMethod
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._sources._base import run_pass
 from fsic_fast._sources._memory import MemorySource
 from fsic_fast._statistics._witness import FSIC

@@ -15,7 +15,7 @@ from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._plan import Mergeable
 from fsic_fast._moments._saving import plan_record, read_plan, read_sums, sums_arrays
 from fsic_fast._nulls._method import PValueMethod
-from fsic_fast._results._single import DependenceResult
+from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._typing import Data, Floats, NanPolicy, Seed
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from fsic_fast._api._independence_test import independence_test_on
-from fsic_fast._results._single import DependenceResult
+from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._iterable import IterableSource
 from fsic_fast._typing import Data, NanPolicy, Seed
 

@@ -3,7 +3,7 @@
 from fsic_fast._api._on_grids import GridPlanner, grid_result
 from fsic_fast._input._options import check_workers, shared_rng
 from fsic_fast._nulls._method import Method, PValueMethod
-from fsic_fast._results._single import DependenceResult
+from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Source, run_pass
 from fsic_fast._sources._memory import MemorySource
 from fsic_fast._typing import Data, NanPolicy, Seed

@@ -7,7 +7,7 @@ from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._features._locations import Locations
 from fsic_fast._input._options import check_count
 from fsic_fast._input._pair import MIN_ROWS
-from fsic_fast._results._single import NFSICResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._sources._iterable import IterableSource
 from fsic_fast._tuning._search import MAX_TRAINING_ROWS
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten

@@ -15,8 +15,8 @@ from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._series import SeriesPlan
 from fsic_fast._nulls._independent_rows import GridNull
 from fsic_fast._nulls._method import PValueMethod
+from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._finding import finding
-from fsic_fast._results._single import DependenceResult
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._typing import Seed

@@ -12,8 +12,10 @@ import numpy as np
 
 from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
+from fsic_fast._results._dependence import DependenceResult
+from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import DependenceResult, NFSICResult, format_pvalue
+from fsic_fast._results._single import format_pvalue
 
 LISTED_PAIRS = 20
 
