@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._typing import FilePath, Floats
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MAX_BYTES = 2**30
 MAX_ARRAYS = 64
 

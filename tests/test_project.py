@@ -16,7 +16,7 @@ LAYERS = [
     {"_moments"},
     {"_statistics"},
     {"_nulls"},
-    {"_tuning"},
+    {"_tuning", "_findings"},
     {"_results"},
     {"_sources"},
     {"_api"},

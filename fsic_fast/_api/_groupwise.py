@@ -8,7 +8,10 @@ import numpy as np
 
 from fsic_fast._api._on_grids import plan_grid
 from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
+from fsic_fast._findings._findings import Findings
+from fsic_fast._findings._keeping import keep_findings
 from fsic_fast._input._columns import Categories
 from fsic_fast._input._frames import library_of, warn_if_indexes_disagree
 from fsic_fast._input._groups import as_groups
@@ -110,7 +113,7 @@ def groupwise(
     done = tracked(map_in_order(run, tasks, n_threads), progress, "group", len(labels), len)
     outcomes = [outcome for task in done for outcome in task]
 
-    statistic, log_pvalue, effect_size = np.array([o[:3] for o in outcomes]).reshape(-1, 3).T.copy()
+    statistic, log_pvalue = np.array([o[:2] for o in outcomes]).reshape(-1, 2).T.copy()
     pvalue = np.exp(log_pvalue)
     keys = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
     return GroupwiseResult(
@@ -119,10 +122,10 @@ def groupwise(
         pvalue=pvalue,
         log_pvalue=log_pvalue,
         qvalue=qvalues(pvalue, is_symmetric=False),
-        effect_size=effect_size,
         n_samples=sizes,
         n_omitted=n_omitted,
         reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
+        _found=[o.found for o in outcomes],
         _backend=library_of(groups, x, y),
     )
 
@@ -130,7 +133,7 @@ def groupwise(
 class _Outcome(NamedTuple):
     statistic: float = math.nan
     log_pvalue: float = math.nan
-    effect_size: float = math.nan
+    found: Findings | None = None
     reason: str = ""
 
 
@@ -160,12 +163,16 @@ def _test(pair: Pair, seed: tuple[int, int]) -> _Outcome:
         )
     try:
         plan = plan_grid(pair, pair, n)
-        statistic = GridStatistic(plan.summarise(plan.sums(pair, 1, will_merge=False), pair), n)
+        sums = plan.sums(pair, 1, will_merge=False)
+        statistic = GridStatistic(plan.summarise(sums, pair), n)
     except BadValueError as error:
         return _Outcome(reason=f"{error.side} has an infinite value")
     if sides := statistic.constant_sides:
         return _Outcome(
             reason=f"{' and '.join(sides)} {'is' if len(sides) == 1 else 'are'} constant"
         )
-    pvalue = PValueMethod(None, seed).pvalue(GridNull(statistic), 1)
-    return _Outcome(statistic.value, pvalue.log, statistic.effect_size())
+    null = GridNull(statistic)
+    pvalue, found = PValueMethod(None, seed).pvalue(null, 1), None
+    if pvalue.value <= SIGNIFICANCE:
+        found = keep_findings(statistic, plan, sums, pair, null.asymptotic_tail(), is_found=True)
+    return _Outcome(statistic.value, pvalue.log, found)

@@ -13,7 +13,7 @@ from fsic_fast._input._options import check_choice, check_rng
 from fsic_fast._input._pair import NAN_POLICIES, as_one_side, coded_apart
 from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._plan import Mergeable
-from fsic_fast._moments._saving import plan_record, read_plan, read_sums, sums_arrays
+from fsic_fast._moments._saving import plan_record, read_plan, read_sums, sums_record
 from fsic_fast._nulls._method import PValueMethod
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._typing import Data, Floats, NanPolicy, Seed
@@ -81,9 +81,8 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
         )
 
     def _contents(self, sums: Any) -> Record:
-        record = plan_record(self._plan)
-        header = record.header | {"n_samples": sums.n_samples}
-        return Record(header, record.arrays | sums_arrays(sums))
+        plan, own = plan_record(self._plan), sums_record(sums)
+        return Record(plan.header | own.header, plan.arrays | own.arrays)
 
     @staticmethod
     def _read_contents(record: Record) -> tuple[GridPlan, Mergeable]:

@@ -3,10 +3,12 @@
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._features._bins import Bins, sample_size, spread_rows
 from fsic_fast._features._principal import MAX_COMPONENTS
 from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
+from fsic_fast._findings._keeping import keep_findings
 from fsic_fast._input._columns import Rows
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
@@ -16,7 +18,6 @@ from fsic_fast._moments._series import SeriesPlan
 from fsic_fast._nulls._independent_rows import GridNull
 from fsic_fast._nulls._method import PValueMethod
 from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._finding import finding
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._typing import Seed
@@ -105,11 +106,17 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
     plan, (sums, rows) = run.plan, (run.tally.sums, run.tally.rows)
     with single_threaded_blas():
         statistic = GridStatistic(plan.summarise(sums, rows), sums.n_samples)
-        pvalue = method.pvalue(GridNull(statistic), n_threads)
+        null = GridNull(statistic)
+        pvalue = method.pvalue(null, n_threads)
     if rows is None:
         # Five standard errors of a mean score, in the sample or in the tested rows.
         chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
         if plan.drift(sums) > SORTED_DRIFT + chance:
             warn(SORTED_STREAM)
-    kind, columns = finding(statistic, plan.schemas) if pvalue.value <= 0.05 else (None, None)
-    return DependenceResult._of(statistic, pvalue, run.tally.n_omitted, kind=kind, columns=columns)
+    found = None
+    if not statistic.constant_sides:
+        is_found = pvalue.value <= SIGNIFICANCE
+        found = keep_findings(
+            statistic, plan, sums, rows, null.asymptotic_tail(), is_found=is_found
+        )
+    return DependenceResult._with(statistic, pvalue, run.tally.n_omitted, found)

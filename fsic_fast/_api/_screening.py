@@ -26,7 +26,7 @@ from fsic_fast._statistics._pairs import PairMatrices
 from fsic_fast._typing import NanPolicy
 
 # The result takes this much for each pair; a table in memory this much for each value.
-BYTES_PER_PAIR, BYTES_PER_VALUE = 56, 12
+BYTES_PER_PAIR, BYTES_PER_VALUE = 57, 12
 # Over batches, each pair of lines has sums and powers, in the total and in a batch.
 BYTES_PER_PAIR_OF_LINES = 150
 
@@ -199,7 +199,7 @@ def _check_bytes(n_bytes: float, n_x: int, n_y: int) -> None:
 
 
 def _result(matrices: PairMatrices, plans: list[TablePlan], census: Census) -> PairwiseResult:
-    names, (log_pvalue, effect_size, n_samples) = census.names, matrices.finish()
+    names, (log_pvalue, effect_size, direction, n_samples) = census.names, matrices.finish()
     reasons = {names[0][index]: reason for index, reason in plans[0].reasons.items()}
     for index, reason in plans[1].reasons.items() if len(plans) > 1 else ():
         name = names[1][index]
@@ -211,6 +211,7 @@ def _result(matrices: PairMatrices, plans: list[TablePlan], census: Census) -> P
         log_pvalue=log_pvalue,
         qvalue=qvalues(pvalue, is_symmetric=len(plans) == 1, out=qvalue),
         effect_size=effect_size,
+        direction=direction,
         n_samples=n_samples,
         columns_x=names[0],
         columns_y=names[-1],

@@ -7,6 +7,7 @@ from typing import Any
 
 DETECT_EXAMPLES = """\
   fsic-fast detect flights.csv --x hour month --y arr_delay --nan-policy omit
+  fsic-fast detect table.parquet --x price --y sales --plot where.png
 """
 TEST_EXAMPLES = """\
   fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
@@ -49,7 +50,7 @@ def build_parser() -> ArgumentParser:
             default="raise",
             help="stop at a missing value (the default), or drop its row",
         )
-    test.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where the dependence is")
+        each.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where they depend")
     screen = command("screen", "test all pairs of columns", SCREEN_EXAMPLES)
     screen.add_argument("--columns", nargs="+", metavar="COLUMN", help="test only these")
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")

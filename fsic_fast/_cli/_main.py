@@ -16,7 +16,6 @@ from fsic_fast._api._screening import screen_batches
 from fsic_fast._cli import _output
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
-from fsic_fast._input._extras import import_extra
 from fsic_fast._input._options import check_workers
 from fsic_fast._sources._file import FileSource
 from fsic_fast._sources._files._layout import TextOptions
@@ -51,29 +50,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _detect(reader: FileReader, options: argparse.Namespace) -> None:
+    _output.check_drawable(options.plot, reader.path)
     source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
     with source.naming_lines():
         result = independence_test_on(source, options.seed)
-    print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
+    try:
+        print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
+    finally:  # A reader that leaves early, as `head` does, must not cost the file.
+        if options.plot:
+            _output.write_picture(options.plot, plot.dependence(result))
 
 
 def _test(reader: FileReader, options: argparse.Namespace) -> None:
-    if options.plot:
-        _output.check_writable(options.plot, reader.path)
-        import_extra("matplotlib", "plot").use("Agg")
-        kind, pyplot = options.plot.suffix.lower()[1:], import_extra("matplotlib.pyplot", "plot")
-        if kind not in pyplot.Figure().canvas.get_supported_filetypes():
-            raise ValueError(f"cannot draw {options.plot}; end its name with .png, .svg or .pdf")
+    _output.check_drawable(options.plot, reader.path)
     source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
     with source.naming_lines():
         result, sample = nfsic_on(source, rng=options.seed), source.reservoir
     try:
         print(_output.nfsic_json(result) if options.json else result._in_words(), flush=True)
-    finally:  # A reader that leaves early, as `head` does, must not cost the file.
+    finally:
         if options.plot and sample:
-            plot.witness(sample.x, sample.y, result)
-            pyplot.savefig(image := io.BytesIO(), format=kind, dpi=150)
-            _output.write_file(options.plot, image.getvalue())
+            _output.write_picture(options.plot, plot.witness(sample.x, sample.y, result))
 
 
 def _screen(reader: FileReader, options: argparse.Namespace) -> None:

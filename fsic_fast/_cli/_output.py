@@ -12,16 +12,22 @@ import numpy as np
 
 from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
+from fsic_fast._input._extras import import_extra
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._results._single import format_pvalue
 
 LISTED_PAIRS = 20
 
 
 def dependence_json(result: DependenceResult) -> str:
-    return json.dumps(dataclasses.asdict(result), allow_nan=False)
+    fields = dataclasses.asdict(result) | {
+        "effect_size": result.effect_size,
+        "confidence_interval": result.confidence_interval(),
+        "direction": result.direction,
+        "regions": result.regions(),
+    }
+    return json.dumps(fields, default=_plain, allow_nan=False)
 
 
 def nfsic_json(result: NFSICResult) -> str:
@@ -47,13 +53,8 @@ def pairs_json(result: PairwiseResult) -> str:
 
 
 def pairs_text(result: PairwiseResult) -> str:
-    found = [row for row in result.to_frame()[:LISTED_PAIRS].to_pylist() if row["qvalue"] <= 0.05]
-    lines = [result._summary(len(result._discoveries()[0]))]
-    lines += [
-        f"  {row['x']} and {row['y']}: effect size {row['effect_size']:.2f}, "
-        f"p = {format_pvalue(row['log_pvalue'])}, {row['n_samples']:,} rows"
-        for row in found
-    ]
+    found = result._discoveries(LISTED_PAIRS)
+    lines = [result._summary(), *(f"  {discovery}" for discovery in found)]
     if len(found) == LISTED_PAIRS:
         lines.append("  --output lists every pair.")
     lines += [f"Not tested: {name}, as {why}" for name, why in result.reasons.items()]
@@ -86,6 +87,21 @@ def check_writable(path: Path, source: Path) -> None:
         raise IsADirectoryError(f"cannot write {path}: it is a folder")
     if not all(os.access(place, os.W_OK) for place in (folder, path) if place.exists()):
         raise PermissionError(f"cannot write {path}: it or its folder is read-only")
+
+
+def check_drawable(path: Path | None, source: Path) -> None:
+    if path is None:
+        return
+    check_writable(path, source)
+    import_extra("matplotlib", "plot").use("Agg")
+    canvas = import_extra("matplotlib.pyplot", "plot").Figure().canvas
+    if path.suffix.lower()[1:] not in canvas.get_supported_filetypes():
+        raise ValueError(f"cannot draw {path}; end its name with .png, .svg or .pdf")
+
+
+def write_picture(path: Path, ax: Any) -> None:
+    ax.figure.savefig(image := io.BytesIO(), format=path.suffix.lower()[1:], dpi=150)
+    write_file(path, image.getvalue())
 
 
 def write_file(path: Path, content: bytes) -> None:

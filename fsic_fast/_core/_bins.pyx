@@ -9,6 +9,7 @@ import numpy as np
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, isnan, nextafter
 from libc.stdint cimport int64_t, uint8_t
+from libc.string cimport memcpy
 
 from fsic_fast._core._runtime cimport Scratch, ceil_div, kernels, useful_threads
 
@@ -143,30 +144,70 @@ def find_bins(const double[:, :] block, const double[:, ::1] edges):
 
 def count_pairs(
     const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
-    double[:, ::1] table, int n_threads,
+    double[:, ::1] table, double[:, :, ::1] extremes, int n_threads,
 ):
-    """Add each row to the count of its two bins. Tell whether all values were finite.
+    """Add each row to the count of its two bins, and widen the two sides' `extremes`.
 
-    The counts are whole numbers in float64, so their sum is exact in any order.
+    Tells whether all values were finite. The counts are whole numbers in float64, so their sum
+    is exact in any order.
     """
     cdef Py_ssize_t n = x.shape[0], size = table.size, n_chunks = ceil_div(n, CHUNK), chunk, i
     check_edges(x_edges.shape[0])
     check_edges(y_edges.shape[0])
+    check_extremes(extremes, 2, max(table.shape[0], table.shape[1]))
     if y.shape[0] != n or not (fits(x_edges, table.shape[0]) and fits(y_edges, table.shape[1])):
         raise ValueError("the columns, their edges and the table do not match")
     n_threads = useful_threads(n_threads, n_chunks, 2 * SEARCH_COST * n - 10 * size)
-    cdef Scratch others = Scratch(n_threads - 1, size)
+    cdef Py_ssize_t n_extremes = 4 * extremes.shape[1]
+    # Each other thread has its own table, and after it its own extremes.
+    cdef Scratch others = Scratch(n_threads - 1, size + n_extremes)
     cdef double *total = &table[0, 0]
+    cdef double *widest = &extremes[0, 0, 0]
+    cdef double *own
     cdef int n_bad = 0, thread
+    for thread in range(n_threads - 1):
+        memcpy(others.part(thread) + size, widest, n_extremes * sizeof(double))
     for chunk in prange(n_chunks, nogil=True, num_threads=n_threads, schedule="guided"):
         n_bad += not count_chunk(
-            x, x_edges, y, y_edges, chunk * CHUNK, table.shape[1],
+            x, x_edges, y, y_edges, chunk * CHUNK, table.shape[1], extremes.shape[1],
             others.part(threadid() - 1) if threadid() else total,
+            others.part(threadid() - 1) + size if threadid() else widest,
         )
     for thread in range(n_threads - 1):
         for i in range(size):
             total[i] += others.start[thread * others.stride + i]
+        own = others.part(thread) + size
+        for i in range(n_extremes):
+            widest[i] = max(widest[i], own[i]) if i % 2 else min(widest[i], own[i])
     return not n_bad
+
+
+cdef int check_extremes(double[:, :, ::1] extremes, Py_ssize_t width, Py_ssize_t n_bins) except -1:
+    if extremes.shape[0] != width or extremes.shape[1] < n_bins or extremes.shape[2] != 2:
+        raise ValueError("expected a least and a greatest value for each column and bin")
+    return 0
+
+
+cdef inline void widen(double *extremes, double value) noexcept nogil:
+    # Soon neither branch is taken, so they cost less than a store would.
+    if value < extremes[0]:
+        extremes[0] = value
+    if value > extremes[1]:
+        extremes[1] = value
+
+
+def widen_extremes(
+    const double[:, :] block, const uint8_t[:, ::1] bins, double[:, :, ::1] extremes
+):
+    """Let each bin's least and greatest value take in a block, whose `bins` are given."""
+    cdef Py_ssize_t row, column
+    check_extremes(extremes, block.shape[1], 1 + int(np.max(bins, initial=0)))
+    if bins.shape[0] != block.shape[1] or bins.shape[1] != block.shape[0]:
+        raise ValueError("expected a bin for each value")
+    with nogil:
+        for column in range(block.shape[1]):
+            for row in range(block.shape[0]):
+                widen(&extremes[column, bins[column, row], 0], block[row, column])
 
 
 cdef bint fits(const double[::1] edges, Py_ssize_t n_bins) noexcept:
@@ -176,7 +217,7 @@ cdef bint fits(const double[::1] edges, Py_ssize_t n_bins) noexcept:
 
 cdef bint count_chunk(
     const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
-    Py_ssize_t first, Py_ssize_t stride, double *table,
+    Py_ssize_t first, Py_ssize_t stride, Py_ssize_t n_bins, double *table, double *extremes,
 ) noexcept nogil:
     cdef uint8_t x_bins[CHUNK]
     cdef uint8_t y_bins[CHUNK]
@@ -192,6 +233,8 @@ cdef bint count_chunk(
         return False
     for row in range(count):
         table[x_bins[row] * stride + y_bins[row]] += 1
+        widen(extremes + 2 * x_bins[row], x[first + row])
+        widen(extremes + 2 * (n_bins + y_bins[row]), y[first + row])
     return True
 
 

@@ -17,7 +17,7 @@ from fsic_fast._core._runtime cimport (
     Scratch,
     kernels,
 )
-from fsic_fast._core._traits cimport Moments, describe, share_beyond_chance
+from fsic_fast._core._traits cimport Moments, describe
 
 # Features are of order 1 and rounded to single precision, so less variance than this is noise.
 cdef double LEAST_VARIANCE = 1e-10
@@ -125,20 +125,6 @@ cdef class Grid:
         with nogil:
             self.combine(covariances, scratch, &out[0, 0, 0])
         return result
-
-    def effect_size(self, const double[:, ::1] covariances):
-        """Return the root of the largest `share_beyond_chance` of the cells."""
-        cdef Scratch scratch = self.scratch_for(covariances.shape[0], covariances.shape[1])
-        cdef Py_ssize_t i, j
-        cdef double share = 0, n_cells = self.x.count * self.y.count
-        for i in range(self.x.count):
-            self.row_statistics(covariances, i, 0, scratch)
-            for j in range(self.y.count):
-                share = max(share, share_beyond_chance(
-                    scratch.start[j], self.x.traits[FSIC_RANK, i], self.y.traits[FSIC_RANK, j],
-                    self.n, n_cells,
-                ))
-        return sqrt(share)
 
     cdef Scratch scratch_for(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
         if n_rows < self.x.n_lines or n_columns < self.y.n_lines:

@@ -9,22 +9,31 @@ from math import factorial, prod
 
 import numpy as np
 
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._panels import MONOMIALS
 
-from libc.math cimport INFINITY, NAN, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t
+from libc.math cimport INFINITY, NAN, log, sqrt
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
 from libc.string cimport memset
 
+from fsic_fast._core._effects cimport (
+    Cell,
+    Effect,
+    faded,
+    fewest_rows,
+    label_effect,
+    numeric_effect,
+)
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
     FSIC_DEPTH,
-    FSIC_RANK,
+    FSIC_KURTOSIS,
     FSIC_SKEWNESS,
     FSIC_TRAITS,
     Scratch,
     kernels,
 )
-from fsic_fast._core._traits cimport Moments, describe, share_beyond_chance
+from fsic_fast._core._traits cimport Moments, describe
 
 cdef enum:
     MIN_ROWS = 4
@@ -39,6 +48,7 @@ cdef enum:
     WEIGHT = MEAN + 2
     N_FIELDS = MEAN + 3
 
+cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
 # The weights of a trend, a bend and a wave.
 cdef double WEIGHTS[FSIC_DEPTH]
 WEIGHTS[:] = [0.72, 0.2, 0.08]
@@ -57,7 +67,7 @@ cdef struct Profile:
     bint is_refitted
     double transform[FSIC_DEPTH][FSIC_DEPTH]
     const uint16_t *codes  # if the table of labels is left to be counted
-    double first_count, fewest_rows, entropy
+    double first_count, fewest_rows, entropy, rank
     double weights[FSIC_DEPTH]
     double means[FSIC_DEPTH]
     double inverse_roots[FSIC_DEPTH]  # of the groups' scales
@@ -209,7 +219,7 @@ cdef void profile_numbers(double n, double n_values, Profile *out) noexcept nogi
             )
             out.inverse_roots[f] = 1 / sqrt(describe(&single, n, out.traits[f], 1))
             out.means[f], out.weights[f] = mean, WEIGHTS[f]
-            total, live = total + WEIGHTS[f], live | 1 << f
+            total, live, out.rank = total + WEIGHTS[f], live | 1 << f, out.rank + 1
     out.varies, out.entropy = live != 0, ENTROPIES[live]
     for f in range(FSIC_DEPTH if live else 0):
         out.weights[f] /= total
@@ -251,7 +261,7 @@ cdef void profile_labels(double n, Profile *out) noexcept nogil:
     group.squares += shared * shared
     group.shape = max(group.squares / (top * top), 1)
     out.inverse_roots[0] = 1 / sqrt(describe(&group, n, out.traits[0], 1))
-    out.varies, out.weights[0] = True, 1
+    out.varies, out.weights[0], out.rank = True, 1, group.n_values - 1
 
 
 cdef double labels_and_feature(
@@ -330,13 +340,92 @@ cdef double labels_statistic(
     return scale * labels_and_feature(x, cross + feature * y_stride, x_stride, y.means[feature]) / n
 
 
+cdef double rarity_scale(const Profile *numbers, int f, double n) noexcept nogil:
+    """Scale a feature to variance 1, or less if it rests on few rows: about n/kurtosis."""
+    if not numbers.weights[f]:
+        return 0
+    cdef double n_rows = n / (numbers.traits[f][FSIC_KURTOSIS] + 3)
+    return numbers.inverse_roots[f] * sqrt(min(n_rows / fewest_rows(n, numbers.rank), 1))
+
+
+cdef Effect effect_on_numbers(
+    const Profile *x, const Profile *y, const double *cross, Py_ssize_t x_stride,
+    Py_ssize_t y_stride, double n, double *correlations,
+) noexcept nogil:
+    """Correlate x's features or labels with each feature of y, and measure the effect."""
+    cdef Py_ssize_t n_rows = x.n_lines + x.is_label, a
+    cdef double fewest = fewest_rows(n, x.rank), rank = 0 if x.is_label else x.rank
+    cdef double count, scale, centred
+    cdef double rest[FSIC_DEPTH]
+    cdef double y_scales[FSIC_DEPTH]
+    cdef int g
+    for g in range(FSIC_DEPTH):
+        y_scales[g], rest[g] = rarity_scale(y, g, n) / n, 0
+    for a in range(n_rows):
+        if x.is_label:
+            # The first label comes last, as its centred sums are minus those of the others.
+            count = count_of(x, (a + 1) % n_rows)
+            scale = sqrt(n / max(count, fewest))
+            rank += count * (1 - count / n) / max(count, fewest)
+        else:
+            count, scale = n * x.means[a], rarity_scale(x, a, n)
+        for g in range(FSIC_DEPTH):
+            centred = rest[g]
+            if a < x.n_lines:
+                centred = cross[a * x_stride + g * y_stride] - count * y.means[g]
+            rest[g] -= centred
+            correlations[a * FSIC_DEPTH + g] = centred * scale * y_scales[g]
+    return numeric_effect(correlations, n_rows, x.is_label, rank, y.rank, n)
+
+
+cdef Py_ssize_t cells_of_table(
+    const Profile *x, const Profile *y, const double *table, Py_ssize_t stride, double *first_row,
+    Cell *cells,
+) noexcept nogil:
+    """List the filled cells. Those of the first labels are what the margins leave."""
+    cdef Py_ssize_t n_cells = 0
+    cdef double count, rest
+    cdef int a, b
+    for b in range(y.n_lines):
+        first_row[b] = count_of(y, b + 1)
+    for a in range(x.n_lines, -1, -1):
+        rest = count_of(x, a)
+        for b in range(y.n_lines, -1, -1):
+            count = rest
+            if b:
+                count = table[(a - 1) * stride + b - 1] if a else first_row[b - 1]
+                first_row[b - 1] -= count
+                rest -= count
+            if count > 0:
+                cells[n_cells], n_cells = Cell(a, b, count), n_cells + 1
+    return n_cells
+
+
+cdef Py_ssize_t cells_by_rows(
+    const Profile *x, const Profile *y, Py_ssize_t n_rows, int32_t *table, Cell *cells
+) noexcept nogil:
+    """List the filled cells in time linear in the rows. The `table` stays zeroed."""
+    cdef Py_ssize_t stride = y.n_lines + 1, n_cells = 0, i
+    cdef int a, b
+    for i in range(n_rows):
+        a, b = x.codes[i], y.codes[i]
+        if a <= x.n_lines and b <= y.n_lines:
+            if not table[a * stride + b]:
+                cells[n_cells], n_cells = Cell(a, b, 0), n_cells + 1
+            table[a * stride + b] += 1
+    for i in range(n_cells):
+        a, b = cells[i].row, cells[i].column
+        cells[i].count, table[a * stride + b] = table[a * stride + b], 0
+    return n_cells
+
+
 cdef class Row:
     """One column of x against `count` columns of y, from the `first`.
 
     Each array has an entry for each pair.
     """
 
-    cdef Scratch memory, profiles, gathered
+    cdef Scratch memory, profiles, gathered, for_effects
     cdef Py_ssize_t first, count, stride, cross_stride, left_step, n_coded
     cdef const Profile *left
     cdef const Profile *right
@@ -346,7 +435,6 @@ cdef class Row:
     cdef const double *cross
     cdef double *sizes
     cdef double *roots
-    cdef double *shares  # the largest z², and then the squared effect size
     cdef double *entropies
     cdef double *statistics
     # A line for each cell.
@@ -356,16 +444,24 @@ cdef class Row:
     cdef double *traits
     cdef double ones[FSIC_TRAITS]
     cdef double *work
+    cdef double *effect_work
+    cdef Cell *cells
 
-    def __init__(self, Py_ssize_t width, Py_ssize_t n_work):
+    def __init__(
+        self, Py_ssize_t width, Py_ssize_t n_work, Py_ssize_t n_lines, Py_ssize_t n_cells
+    ):
+        """A pair has at most `n_lines` lines, with its first labels, and `n_cells` filled cells."""
+        self.for_effects = Scratch(1, 3 * n_lines + n_cells * (sizeof(Cell) // sizeof(double)))
+        self.effect_work = self.for_effects.start
+        self.cells = <Cell *>(self.effect_work + 3 * n_lines)
         self.stride = width + FSIC_CELL_PADDING
-        self.memory = Scratch(1, (5 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + n_work)
+        self.memory = Scratch(1, (4 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + n_work)
         self.profiles = Scratch(2, width * (sizeof(Profile) // sizeof(double) + 1))
         self.gathered = Scratch(2, FSIC_DEPTH * N_FIELDS * self.stride)
         self.left_lines, self.right_lines = self.gathered.part(0), self.gathered.part(1)
         self.sizes = self.memory.start
-        self.roots, self.shares = self.sizes + self.stride, self.sizes + 2 * self.stride
-        self.entropies, self.statistics = self.sizes + 3 * self.stride, self.sizes + 4 * self.stride
+        self.roots, self.entropies = self.sizes + self.stride, self.sizes + 2 * self.stride
+        self.statistics = self.sizes + 3 * self.stride
         self.weights = self.statistics + self.stride
         self.log_pvalues = self.weights + N_CELLS * self.stride
         self.traits = self.log_pvalues + N_CELLS * self.stride
@@ -397,7 +493,6 @@ cdef class Row:
         cdef const double *cross = self.cross + (self.left.first_line + f) * self.cross_stride
         cdef double *weights = self.weights + line * stride
         cdef double *zscores = self.statistics
-        cdef double *largest = self.shares
         cdef double z
         cdef int trait
         for j in range(self.count):
@@ -406,7 +501,6 @@ cdef class Row:
             z -= self.sizes[j] * x[MEAN * stride + j * step] * y[MEAN * stride + j]
             z *= self.roots[j] * x[INVERSE_ROOT * stride + j * step] * y[INVERSE_ROOT * stride + j]
             zscores[j], weights[j] = z, x[WEIGHT * stride + j * step] * y[WEIGHT * stride + j]
-            largest[j] = z * z if z * z > largest[j] else largest[j]
         if step:
             for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
                 for j in range(trait * stride, trait * stride + self.count):
@@ -440,10 +534,6 @@ cdef class Row:
                 )
                 for trait in range(FSIC_SKEWNESS):
                     self.traits[trait * stride + j] = x.traits[0][trait] * y.traits[g][trait]
-                self.shares[j] = max(self.shares[j], share_beyond_chance(
-                    self.statistics[j], x.traits[0][FSIC_RANK], y.traits[g][FSIC_RANK],
-                    self.sizes[j], 1,
-                ))
         if is_used:
             kernels().group_tails(
                 self.statistics, self.ones, 1, self.traits, stride, self.sizes, self.count,
@@ -451,19 +541,17 @@ cdef class Row:
             )
         return is_used
 
-    cdef void score(self, double *log_pvalues, double *effect_sizes) noexcept nogil:
+    cdef void score(self, double *log_pvalues) noexcept nogil:
         cdef Py_ssize_t n_lines = 0, j
         cdef bint has_numbers = False, is_tested
         cdef int cell
         for j in range(self.count):
-            self.shares[j], self.roots[j] = 0, sqrt(self.sizes[j] - 1) / self.sizes[j]
+            self.roots[j] = sqrt(self.sizes[j] - 1) / self.sizes[j]
             self.entropies[j] = self.left[j * self.left_step].entropy + self.right[j].entropy
             has_numbers |= not (self.left.is_label or self.right[j].is_label)
         for cell in range(N_SINGLES if has_numbers else 0):
             self.score_singles(cell // FSIC_DEPTH, cell % FSIC_DEPTH, n_lines)
             n_lines += 1
-        for j in range(self.count if has_numbers else 0):
-            self.shares[j] = share_beyond_chance(self.shares[j], 1, 1, self.sizes[j], 1)
         for cell in range(FSIC_DEPTH):
             n_lines += self.score_labels(cell, n_lines)
         kernels().harmonic_sums(
@@ -473,14 +561,38 @@ cdef class Row:
         for j in range(self.count):
             is_tested = self.left[j * self.left_step].varies and self.right[j].varies
             log_pvalues[j] = self.statistics[j] if is_tested else NAN
-            effect_sizes[j] = sqrt(self.shares[j]) if is_tested else NAN
+
+    cdef void measure(
+        self, const double *log_pvalues, double *effect_sizes, int8_t *directions
+    ) noexcept nogil:
+        cdef Py_ssize_t j
+        cdef Effect effect
+        for j in range(self.count):
+            effect_sizes[j] = 0 if log_pvalues[j] <= 0 else NAN
+            if log_pvalues[j] < LOG_SIGNIFICANCE:
+                effect = self.effect(self.left + j * self.left_step, self.right + j, self.sizes[j])
+                effect_sizes[j] = faded(effect.size, log_pvalues[j])
+                directions[j] = effect.direction
+
+    cdef Effect effect(self, const Profile *x, const Profile *y, double n) noexcept nogil:
+        cdef const double *cross = self.cross + x.first_line * self.cross_stride + y.first_line
+        cdef Py_ssize_t stride = self.cross_stride, n_cells
+        if not y.is_label:
+            return effect_on_numbers(x, y, cross, stride, 1, n, self.effect_work)
+        if not x.is_label:
+            return effect_on_numbers(y, x, cross, 1, stride, n, self.effect_work)
+        if self.n_coded:
+            n_cells = cells_by_rows(x, y, self.n_coded, <int32_t *>self.work, self.cells)
+        else:
+            n_cells = cells_of_table(x, y, cross, stride, self.work, self.cells)
+        return label_effect(self.cells, n_cells, x.n_lines + 1, y.n_lines + 1, n, self.effect_work)
 
 
 def score_tile(
     TileSide x not None, TileSide y not None, double[:, ::1] cross,
     const double[:, ::1] n_rows, bint is_square,
 ):
-    """Return each pair's log p-value and effect size; NaN if it cannot be tested.
+    """Return each pair's log p-value and effect size, NaN if it is not tested, and its direction.
 
     `cross` is the product of the two panels' lines, and is overwritten. Of a square, only the
     upper triangle is done.
@@ -495,8 +607,15 @@ def score_tile(
         raise ValueError("the sums do not fit the columns")
     result = np.full((2, x.width, y.width), np.nan)
     cdef double[:, :, ::1] out = result
-    largest_table = (np.diff(x.offsets).max() + 1) * (np.diff(y.offsets).max() + 1)
-    cdef Row row = Row(y.width, largest_table // 2 + 1 if x.n_coded else 2 * y.n_lines)
+    all_directions = np.zeros((x.width, y.width), np.int8)
+    cdef int8_t[:, ::1] directions = all_directions
+    height, width = np.diff(x.offsets).max() + 1, np.diff(y.offsets).max() + 1
+    cdef Row row = Row(
+        y.width,
+        height * width // 2 + 1 if x.n_coded else 2 * y.n_lines,
+        height + width,
+        min(height * width, x.n_coded or height * width),
+    )
     row.n_coded, row.cross_stride, row.first_lines = x.n_coded, cross.shape[1], &y.offsets[0]
     cdef Profile *left = <Profile *>row.profiles.part(0)
     cdef Profile *right = <Profile *>row.profiles.part(1)
@@ -522,5 +641,6 @@ def score_tile(
             row.gather(left, 1 if x.is_shared else row.count, row.left_lines)
             if i == 0 or not y.is_shared:
                 row.gather(row.right, row.count, row.right_lines + first)
-            row.score(&out[0, i, first], &out[1, i, first])
-    return result
+            row.score(&out[0, i, first])
+            row.measure(&out[0, i, first], &out[1, i, first], &directions[i, first])
+    return result, all_directions

@@ -1,6 +1,6 @@
 # From the moments of a group of features to what its tails need; see csrc/kernels.h.
 
-from libc.math cimport log, sqrt
+from libc.math cimport sqrt
 
 from fsic_fast._core._runtime cimport (
     FSIC_DIRECTIONS,
@@ -53,20 +53,3 @@ cdef inline double describe(
     # Exact for two values, and near for a few that are evenly spaced.
     traits[FSIC_GAP * stride] = sqrt(skewness * skewness + 4) / max(group.n_values - 1, 1)
     return scale
-
-
-cdef inline double share_beyond_chance(
-    double statistic, double k, double l, double n, double n_cells
-) noexcept nogil:
-    """Return the share of its largest value that a cell's statistic has, less chance's.
-
-    Chance explains up to three deviations above the mean, and what the best of the cells gains.
-    """
-    if statistic < k * l + 3:
-        return 0
-    cdef double floor = k * l + 3 * sqrt(2 * k * l * max((1 - k / n) * (1 - l / n), 0))
-    if statistic > floor and n_cells > 1:
-        floor += log(n_cells)
-    if statistic <= floor:
-        return 0
-    return (statistic - floor) / (max((n - 1) * min(k, l), statistic) - floor)

@@ -46,6 +46,18 @@ def spread_rows(pair: Pair, count: int) -> Rows:
     return pair.rows_at(positions) if len(pair.skipped) else positions
 
 
+def no_extremes(width: int, n_bins: int) -> Floats:
+    """Return the least and the greatest value of empty bins, of shape (columns, bins, 2)."""
+    extremes = np.full((width, n_bins, 2), np.inf)
+    extremes[:, :, 1] = -np.inf
+    return extremes
+
+
+def widest(left: Floats, right: Floats) -> Floats:
+    """Merge the extremes of two sets of rows."""
+    return np.where([True, False], np.minimum(left, right), np.maximum(left, right))
+
+
 @dataclass(frozen=True)
 class Bins:
     """Each column's `edges`, padded with infinity, and the sample's `counts` in its bins.
@@ -88,6 +100,9 @@ class Bins:
         if bins is None:
             pair.refuse_bad_value()
         return bins
+
+    def n_bins(self, column: int) -> int:
+        return 1 + int(self.edges[column].searchsorted(np.inf))
 
     def n_labels(self, column: int) -> int:
         """Return 0 for a column whose values have an order."""

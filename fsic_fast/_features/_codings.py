@@ -129,6 +129,8 @@ class TablePlan:
 
     panels: list[PanelPlan]
     ordered: list[int]
+    # Columns of two labels, which are coded as numbers but have no direction.
+    unordered: list[int]
     reasons: dict[int, str]
     width: int
     n_rows: int
@@ -140,6 +142,7 @@ class TablePlan:
         reasons: dict[int, str] = {}
         codings: dict[int, Coding] = {}
         ordered: list[int] = []
+        unordered: list[int] = []
         for column, found in enumerate(census):
             if reason := _fault(found, n_rows):
                 reasons[column] = reason
@@ -159,13 +162,14 @@ class TablePlan:
                 if found.is_ordered and not is_flag:
                     codings[len(census) + len(ordered)] = _labelled(column, found, names)
                     ordered.append(column)
+                elif is_flag and not found.is_ordered:
+                    unordered.append(column)
         panels = [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings)]
         present = [
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]
-        return cls(
-            panels, ordered, reasons, len(census), n_rows, 1 - min(present, default=n_rows) / n_rows
-        )
+        gap_share = 1 - min(present, default=n_rows) / n_rows
+        return cls(panels, ordered, unordered, reasons, len(census), n_rows, gap_share)
 
 
 def _fault(found: ColumnCensus, n_rows: int) -> str:

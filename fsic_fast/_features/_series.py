@@ -53,6 +53,14 @@ class RankSeries:
         """The leading features that are in groups. A very wide side only sums the others."""
         return int(self.groups.stops.max())
 
+    def columns_of(self, feature: int) -> list[int]:
+        """Return the binned columns behind a feature; none for a component or the radius."""
+        own = feature - self.scores.start
+        if own < len(self.sources):
+            return [int(self.sources[own])] if own >= 0 else []
+        left, right = self.factors[own - len(self.sources)]
+        return self.columns_of(left) + self.columns_of(right)
+
     def evaluate(self, bins: NDArray[np.uint8], space: Lines | None = None) -> Lines:
         """Return the tested features of some rows, of shape (features, rows), in `space`."""
         size, scores = self.count * bins.shape[1], self.scores

@@ -8,7 +8,7 @@ import numpy as np
 
 from fsic_fast._core._bins import count_pairs
 from fsic_fast._core._shapes import binned_moments, shapes
-from fsic_fast._features._bins import Bins
+from fsic_fast._features._bins import Bins, no_extremes, widest
 from fsic_fast._features._one_column import column_features
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
@@ -26,10 +26,13 @@ class PairCounts:
     """The rows in each bin of x and bin of y. float64 counts exactly up to 9·10¹⁵."""
 
     table: Floats
+    # The least and the greatest value in each bin, of x and then of y.
+    extremes: Floats
     n_samples: int
 
     def __add__(self, other: "PairCounts") -> "PairCounts":
-        return PairCounts(self.table + other.table, self.n_samples + other.n_samples)
+        extremes = widest(self.extremes, other.extremes)
+        return PairCounts(self.table + other.table, extremes, self.n_samples + other.n_samples)
 
 
 @dataclass(frozen=True)
@@ -43,15 +46,17 @@ class CountPlan:
         return self.bins[0].schema, self.bins[1].schema
 
     def empty(self) -> PairCounts:
-        return PairCounts(np.zeros([bins.counts.shape[1] for bins in self.bins]), 0)
+        shape = [bins.counts.shape[1] for bins in self.bins]
+        return PairCounts(np.zeros(shape), no_extremes(2, max(shape)), 0)
 
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> PairCounts:
-        (left, right), table = self.bins, self.empty().table
+        (left, right), empty = self.bins, self.empty()
+        table, extremes = empty.table, empty.extremes
         for rows in pair.stretches(BLOCK_VALUES):
             x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
-            if not count_pairs(x, left.edges[0], y, right.edges[0], table, n_threads):
+            if not count_pairs(x, left.edges[0], y, right.edges[0], table, extremes, n_threads):
                 pair.refuse_bad_value()
-        return PairCounts(table, pair.n_samples)
+        return PairCounts(table, extremes, pair.n_samples)
 
     def summarise(self, sums: PairCounts, rows: Pair | None) -> GridSummary:
         """With F and G the features of the bins and N the table, the covariances are FNGᵀ/n."""

@@ -15,10 +15,11 @@ from fsic_fast._features._groups import Groups, Kind
 from fsic_fast._features._series import RankSeries
 from fsic_fast._input._options import check_count
 from fsic_fast._input._schema import Schema
+from fsic_fast._moments._binned_rows import BinnedRows
 from fsic_fast._moments._counts import CountPlan, PairCounts
 from fsic_fast._moments._cross import CrossMoments, GroupScatters, Scatter
 from fsic_fast._moments._grid import GridPlan
-from fsic_fast._moments._series import SeriesMoments, SeriesPlan
+from fsic_fast._moments._series import SeriesPlan, SeriesSums
 from fsic_fast._typing import Floats, Indices
 
 SERIES_FIELDS = ("sources", "values", "projection", "n_squares", "factors")
@@ -44,26 +45,37 @@ def read_plan(record: Record) -> GridPlan:
     return CountPlan((x, y))
 
 
-def sums_arrays(sums: PairCounts | SeriesMoments) -> dict[str, Floats]:
+def sums_record(sums: PairCounts | SeriesSums) -> Record:
+    header, arrays = {"n_samples": sums.n_samples}, _sums_arrays(sums)
+    if isinstance(sums, PairCounts):
+        return Record(header, arrays | {"extremes": sums.extremes})
+    assert sums.sample
+    arrays |= {"extremes": sums.sample.extremes, "sample": sums.sample.bins.astype(float)}
+    return Record(header | {"n_sampled_from": sums.sample.n_samples}, arrays)
+
+
+def _sums_arrays(sums: PairCounts | SeriesSums) -> dict[str, Floats]:
     if isinstance(sums, PairCounts):
         return {"table": sums.table}
-    arrays = {"cross": sums.cross}
-    for side, own in (("x", sums.x), ("y", sums.y)):
+    arrays = {"cross": sums.moments.cross}
+    for side, own in (("x", sums.moments.x), ("y", sums.moments.y)):
         parts = [np.append(np.vstack([s.squares, s.cubes]), s.fourths) for s in own.scatters]
         arrays[f"{side}.powers"] = np.vstack([own.centre, own.powers])
         arrays[f"{side}.scatters"] = np.concatenate([np.empty(0), *parts])
     return arrays
 
 
-def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesMoments:
+def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesSums:
     empty, arrays = plan.empty(), record.arrays
     n = check_count("n_samples", record.header["n_samples"], 0)
-    for name, zeros in sums_arrays(empty).items():
+    for name, zeros in _sums_arrays(empty).items():
         is_sound = arrays[name].shape == zeros.shape and np.isfinite(arrays[name]).all()
         _require(is_sound, "sums do not match its bins")
     if isinstance(empty, PairCounts):
         _require(arrays["table"].min() >= 0 and arrays["table"].sum() == n, "counts do not add up")
-        return PairCounts(arrays["table"], n)
+        extremes = arrays["extremes"] if "extremes" in arrays else _extremes_of_edges(plan, empty)
+        _require(extremes.shape == empty.extremes.shape, "extremes do not match its bins")
+        return PairCounts(arrays["table"], extremes, n)
 
     def read_side(side: str, ranges: tuple[slice, ...]) -> GroupScatters:
         powers, rest, scatters = arrays[f"{side}.powers"], arrays[f"{side}.scatters"], []
@@ -74,8 +86,38 @@ def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesMoments:
             scatters.append(Scatter(powers[0, part], np.array(squares), cubes, float(fourths)))
         return GroupScatters(powers[0], powers[1:], tuple(scatters), ranges)
 
-    x, y = read_side("x", empty.x.ranges), read_side("y", empty.y.ranges)
-    return CrossMoments(n, x, y, arrays["cross"])
+    x, y = read_side("x", empty.moments.x.ranges), read_side("y", empty.moments.y.ranges)
+    return SeriesSums(CrossMoments(n, x, y, arrays["cross"]), _read_sample(record, plan))
+
+
+def _extremes_of_edges(plan: GridPlan, empty: PairCounts) -> Floats:
+    """Format version 2 has no extremes, so let each bin reach its edges."""
+    extremes = empty.extremes.copy()
+    for own, bins in zip(extremes, plan.bins, strict=True):
+        edges = bins.edges[0, : bins.n_bins(0)]
+        own[: len(edges), 0], own[: len(edges), 1] = (
+            [-np.inf, *edges[:-1]],
+            np.nextafter(edges, -np.inf),
+        )
+        if bins.schema.levels:
+            own[: len(edges)] = np.arange(-1, len(edges) - 1)[:, None]
+    return extremes
+
+
+def _read_sample(record: Record, plan: GridPlan) -> BinnedRows:
+    empty = BinnedRows.empty(plan.bins)
+    if "sample" not in record.arrays:  # as in format version 2
+        return empty
+    bins, extremes = record.arrays["sample"], record.arrays["extremes"]
+    n_bins = [[side.counts.shape[1]] for side in plan.bins for _ in side.edges]
+    _require(
+        bins.shape[:-1] == empty.bins.shape[:-1]
+        and _are_indices(bins, np.array(n_bins))
+        and extremes.shape == empty.extremes.shape,
+        "sampled rows do not match its bins",
+    )
+    n = check_count("n_sampled_from", record.header["n_sampled_from"], bins.shape[1])
+    return BinnedRows(bins.astype(np.uint8), extremes, n)
 
 
 def _require(condition: object, fault: str) -> None:

@@ -17,6 +17,7 @@ from fsic_fast._features._series import RankSeries
 from fsic_fast._input._columns import Rows
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
+from fsic_fast._moments._binned_rows import BinnedRows
 from fsic_fast._moments._cross import CrossMoments, GroupScatters, Scatter
 from fsic_fast._moments._grid import GridSide, GridSummary, Permuted
 from fsic_fast._typing import Floats, Lines, Orders
@@ -32,6 +33,22 @@ SeriesMoments = CrossMoments[GroupScatters]
 
 
 @dataclass(frozen=True)
+class SeriesSums:
+    moments: SeriesMoments
+    # For describing the dependence once the rows are gone. Sums that will not merge have none.
+    sample: BinnedRows | None
+
+    @property
+    def n_samples(self) -> int:
+        return self.moments.n_samples
+
+    def __add__(self, other: "SeriesSums") -> "SeriesSums":
+        assert self.sample
+        assert other.sample
+        return SeriesSums(self.moments + other.moments, self.sample + other.sample)
+
+
+@dataclass(frozen=True)
 class SeriesPlan:
     bins: tuple[Bins, Bins]
     series: tuple[RankSeries, RankSeries]
@@ -44,11 +61,12 @@ class SeriesPlan:
         sides = zip(self.bins, self.series, (pair.x, pair.y), strict=True)
         return [series.evaluate(bins.find(pair, table, rows)) for bins, series, table in sides]
 
-    def empty(self) -> SeriesMoments:
+    def empty(self) -> SeriesSums:
         x, y = (_scatters(np.zeros((s.n_tested, 1), np.float32), s.groups) for s in self.series)
-        return CrossMoments(0, x, y, np.zeros([series.n_tested for series in self.series]))
+        cross = np.zeros([series.n_tested for series in self.series])
+        return SeriesSums(CrossMoments(0, x, y, cross), BinnedRows.empty(self.bins))
 
-    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesMoments:
+    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesSums:
         """Blocks depend on the plan alone, and merge in order, so threads change no bit."""
         step = int(np.clip(BLOCK_FEATURES // sum(s.count for s in self.series), *BLOCK_ROWS))
         # An odd number of cache lines keeps the features' lines from sharing sets of the cache.
@@ -68,14 +86,15 @@ class SeriesPlan:
                 x, y = _scatters(a, left.groups), _scatters(b, right.groups)
                 return CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
 
-        return reduce(operator.add, map_in_order(sum_block, pair.stretches(step), n_threads))
+        moments = reduce(operator.add, map_in_order(sum_block, pair.stretches(step), n_threads))
+        return SeriesSums(moments, BinnedRows.sample_of(self.bins, pair) if will_merge else None)
 
-    def summarise(self, sums: SeriesMoments, rows: Pair | None) -> GridSummary:
-        n = sums.n_samples
+    def summarise(self, sums: SeriesSums, rows: Pair | None) -> GridSummary:
+        n, moments = sums.n_samples, sums.moments
         samples = self.features(rows, spread_rows(rows, LIKENESS_ROWS)) if rows else [None, None]
         x, y = (
             GridSide(s.groups, _moments(own, s.groups, n), _likeness(sample, own.centre, s.groups))
-            for s, own, sample in zip(self.series, (sums.x, sums.y), samples, strict=True)
+            for s, own, sample in zip(self.series, (moments.x, moments.y), samples, strict=True)
         )
 
         def prepare() -> Callable[[Orders], Floats]:
@@ -86,13 +105,13 @@ class SeriesPlan:
             b = np.ascontiguousarray(b.T - b.mean(axis=1))
             return lambda orders: a @ b[orders]
 
-        k, l = sums.cross.shape
+        k, l = moments.cross.shape
         permuted = Permuted(n * l * (2 + k / 8), 20 * n * (k + l), prepare) if rows else None
-        return GridSummary(x, y, sums.cross / n, False, permuted)
+        return GridSummary(x, y, moments.cross / n, False, permuted)
 
-    def drift(self, sums: SeriesMoments) -> float:
-        drifts = []
-        for bins, series, own in zip(self.bins, self.series, (sums.x, sums.y), strict=True):
+    def drift(self, sums: SeriesSums) -> float:
+        drifts, moments = [], sums.moments
+        for bins, series, own in zip(self.bins, self.series, (moments.x, moments.y), strict=True):
             means = own.centre[series.scores]
             values, counts = series.values[: len(means)], bins.counts[series.sources[: len(means)]]
             drifts.append(np.abs(means - (values * counts).sum(axis=1) / counts[0].sum()).max())

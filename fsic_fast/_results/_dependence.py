@@ -1,19 +1,39 @@
 """The result of `independence_test`."""
 
+import math
+import numbers
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from fsic_fast._findings._findings import Findings
+from fsic_fast._nulls._method import PValue
+from fsic_fast._results._sentences import region_sentence, strength_sentence
 from fsic_fast._results._single import IndependenceResult
+from fsic_fast._statistics._base import Statistic
+
+
+class ConfidenceInterval(NamedTuple):
+    low: float
+    high: float
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class DependenceResult(IndependenceResult):
-    """An `IndependenceResult`, with the simplest account of what was found.
+    """An `IndependenceResult` that also says how strong the dependence is, which way, and where.
+
+    These are worked out when they are first asked for, from a small table of counts. They
+    describe the data, and are no further tests.
 
     Attributes
     ----------
+    effect_size : float
+        From 0 to 1: the largest correlation between a function of x and a function of y, less
+        what chance explains. It is |ρ| for a Gaussian pair, and 0 if p > 0.05.
+    direction : int
+        +1 or −1 if one pair of ordered columns mainly rises or falls together, and else 0.
     kind : str or None
-        The kind of dependence, in words; None if p > 0.05. A description, not a test,
-        and its wording may change.
+        The simplest pattern that explains most of the dependence, in words; None if p > 0.05.
     columns : tuple of two str, or None
         The column of x and the column of y, where one pair carries the dependence.
     """
@@ -21,6 +41,90 @@ class DependenceResult(IndependenceResult):
     kind: str | None
     columns: tuple[str, str] | None
 
-    def _details(self) -> list[str]:
-        between = f", between {' and '.join(self.columns)}" if self.columns else ""
-        return [f"  Found: {self.kind}{between}."]
+    if TYPE_CHECKING:
+        _found: Findings | None = None
+    else:
+        # No field: it is not for the constructor, and the pickles of early releases lack it.
+        _found = None
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in ("kind", "columns"):
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+            found = self._found
+            return found.pattern.shape.value if name == "kind" else found.column_names
+
+    @classmethod
+    def _with(
+        cls, statistic: Statistic, pvalue: PValue, n_omitted: int, found: Findings | None
+    ) -> Self:
+        result = cls._of(statistic, pvalue, n_omitted, kind=None, columns=None)
+        vars(result)["_found"] = found
+        if found and found.lead:
+            # Fields that are absent go to `__getattr__`.
+            del vars(result)["kind"], vars(result)["columns"]
+        return result
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickle the answers too, so that they stay the same in later releases."""
+        names = "kind", "columns", "effect_size", "direction"
+        return vars(self) | {name: getattr(self, name) for name in names}
+
+    @cached_property
+    def effect_size(self) -> float:
+        if self._found:
+            return self._found.effect_size
+        return 0.0 if self.method == "constant" else math.nan
+
+    @cached_property
+    def direction(self) -> int:
+        return self._found.pattern.direction if self._found and self._found.pattern else 0
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
+        """Return the named pair ``(low, high)`` for the effect size.
+
+        It leaves room for smooth patterns that the rows are too few to show, so it is often
+        wider than a correlation's. Its coverage is measured, not proved.
+        """
+        if not (isinstance(confidence_level, numbers.Real) and 0 < confidence_level < 1):
+            raise ValueError(f"confidence_level must be between 0 and 1, got {confidence_level!r}")
+        if self.method == "constant":
+            return ConfidenceInterval(0.0, 0.0)
+        return ConfidenceInterval(*self._require_findings().interval(float(confidence_level)))
+
+    def regions(self) -> list[dict[str, Any]]:
+        """List up to four boxes with far more rows than expected, or far fewer; none if p > 0.05.
+
+        They do not overlap, and the most telling comes first. They are chosen after looking,
+        so they are descriptions and not tests.
+
+        Returns
+        -------
+        list of dict
+            ``{"x": {name: (low, high)}, "y": {...}, "observed": 412, "expected": 150.3}``.
+            Ranges are closed, and dates are in UTC. A categorical column has a tuple of labels,
+            as text. `observed` counts the tested rows in the box, and `expected` is the product
+            of its two margins over `n_samples`. Where the counts are scaled up from a sample,
+            as on a long stream with several columns on a side, the key ``"estimated_from"``
+            holds the sample's rows.
+        """
+        return [] if self.method == "constant" else self._require_findings().regions()
+
+    def _require_findings(self) -> Findings:
+        if self.method == "constant":
+            raise ValueError("there is nothing to describe: one side does not vary")
+        if not self._found:
+            raise ValueError(
+                "this result holds no counts to describe, as one from an early release or one "
+                "that was built by hand; run the test again"
+            )
+        return self._found
+
+    def _findings(self) -> list[str]:
+        lines = [self._verdict()]
+        if self._found:
+            lines.append(strength_sentence(self._found, self.effect_size))
+            lines += [region_sentence(self._found)] if self.kind else []
+        elif self.kind:
+            between = f", between {' and '.join(self.columns)}" if self.columns else ""
+            lines.append(f"Found: {self.kind}{between}.")
+        return [lines[0], *(f"  {line}" for line in lines[1:])]

@@ -5,22 +5,20 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import NDArray
 
 from fsic_fast._input._pair import MIN_ROWS
-from fsic_fast._results._single import format_pvalue
+from fsic_fast._results._screen import FIELDS, Discovery, Screen, not_tested
 from fsic_fast._typing import Floats, Indices
-
-SHOWN = 5
-FIELDS = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples")
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class PairwiseResult:
+class PairwiseResult(Screen):
     """Matrices with a row for each column of x, and a column for each of y (or of x again).
 
-    A pair that was not tested is NaN in all but `n_samples`, and does not count towards
-    the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair with
-    under 4 shared rows or a side that is constant on them.
+    A pair that was not tested is NaN in all but `n_samples` and `direction`, and does not count
+    towards the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair
+    with under 4 shared rows or a side that is constant on them.
 
     Attributes
     ----------
@@ -31,7 +29,10 @@ class PairwiseResult:
     qvalue : ndarray
         Benjamini and Hochberg's adjusted p-value, over all tested pairs.
     effect_size : ndarray
-        From 0 to 1, less what chance explains. For a linear trend it is near |correlation|.
+        On the scale of `DependenceResult`: |ρ| for a Gaussian pair, and 0 if p > 0.05.
+    direction : ndarray
+        +1 or −1 for ordered columns that mainly rise or fall together, and else 0. None in a
+        result that was pickled before it had one.
     n_samples : ndarray
         The rows where both columns are present; 0 for a column in `reasons`.
     columns_x, columns_y : tuple of str
@@ -50,6 +51,7 @@ class PairwiseResult:
     columns_y: tuple[str, ...]
     reasons: dict[str, str]
     method: str = "asymptotic"
+    direction: NDArray[np.int8] | None = None
     _is_symmetric: bool = field(default=False)
     _backend: Any = field(default="pandas")
 
@@ -57,8 +59,8 @@ class PairwiseResult:
         """List each pair once, strongest evidence first and untested pairs last.
 
         The frame is of the input's library, of pandas for arrays, or of Arrow for a file. Its
-        columns are x, y,
-        statistic, pvalue, log_pvalue, qvalue, effect_size and n_samples.
+        columns are x, y, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples and
+        direction.
         """
         if self._is_symmetric:
             rows, columns = np.triu_indices(len(self.columns_x), 1)
@@ -69,17 +71,17 @@ class PairwiseResult:
         table = {
             "x": np.array(self.columns_x, dtype=object)[rows],
             "y": np.array(self.columns_y, dtype=object)[columns],
-            **{name: getattr(self, name)[rows, columns] for name in FIELDS},
+            **{name: m[rows, columns] for name in FIELDS if (m := getattr(self, name)) is not None},
         }
         return nw.from_dict(table, backend=self._backend).to_native()
 
-    def _discoveries(self) -> tuple[Indices, ...]:
+    def _found(self) -> tuple[Indices, ...]:
         is_found = self.qvalue <= 0.05
         return np.nonzero(np.triu(is_found) if self._is_symmetric else is_found)
 
-    def _summary(self, n_found: int) -> str:
+    def _summary(self) -> str:
         n_tested = np.count_nonzero(self.pvalue >= 0) // (1 + self._is_symmetric)
-        return f"{n_tested:,} pairs tested, {n_found:,} dependent at q <= 0.05"
+        return f"{n_tested:,} pairs tested, {len(self._found()[0]):,} dependent at q <= 0.05"
 
     def _left_out(self) -> list[str]:
         """Count the untested pairs that `reasons` does not explain, by their cause."""
@@ -104,19 +106,13 @@ class PairwiseResult:
                 )
         return lines
 
-    def __repr__(self) -> str:
-        rows, columns = self._discoveries()
-        lines = [f"PairwiseResult({self._summary(len(rows))})"]
-        for best in np.argsort(-self.statistic[rows, columns], kind="stable")[:SHOWN]:
-            i, j = rows[best], columns[best]
-            lines.append(
-                f"  {self.columns_x[i]} and {self.columns_y[j]}: effect size "
-                f"{self.effect_size[i, j]:.2f}, p = {format_pvalue(self.log_pvalue[i, j])}"
-            )
-        lines += not_tested(self.reasons)
-        return "\n".join(lines + [f"  {line}" for line in self._left_out()])
+    def _discoveries(self, count: int) -> list[Discovery]:
+        rows, columns = self._found()
+        largest = np.argsort(-self.effect_size[rows, columns], kind="stable")[:count]
+        return [
+            self._discovery(f"{self.columns_x[i]} and {self.columns_y[j]}", (i, j))
+            for i, j in zip(rows[largest], columns[largest], strict=True)
+        ]
 
-
-def not_tested(reasons: dict[Any, str]) -> list[str]:
-    lines = [f"  Not tested: {name}, as {why}" for name, why in list(reasons.items())[:SHOWN]]
-    return lines + [f"  ... and {len(reasons) - SHOWN} more in .reasons"] * (len(reasons) > SHOWN)
+    def _notes(self) -> list[str]:
+        return not_tested(self.reasons) + self._left_out()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from fsic_fast._nulls._method import PValue
+from fsic_fast._results._html import as_html
 from fsic_fast._statistics._base import Statistic
 
 
@@ -54,6 +55,17 @@ class IndependenceResult:
             f"method={self.method!r})"
         )
         return "\n".join([summary, *self._findings()])
+
+    def _repr_html_(self) -> str:
+        fields = {
+            "statistic": f"{self.statistic:.4g}",
+            "pvalue": format_pvalue(self.log_pvalue),
+            "n_samples": f"{self.n_samples:,}",
+            "n_omitted": f"{self.n_omitted:,}",
+            "method": self.method,
+        }
+        rows = [list(fields.values())]
+        return as_html(type(self).__name__, list(fields), rows, before=self._findings())
 
     def _in_words(self) -> str:
         omitted = f"; {self.n_omitted:,} with missing values were dropped" if self.n_omitted else ""

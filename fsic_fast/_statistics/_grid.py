@@ -50,10 +50,6 @@ class GridStatistic(Statistic):
             self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
             self.value = float(self.grid.evidence(summary.covariances[None])[0])
 
-    def effect_size(self) -> float:
-        """Return the root of the largest share of its maximum that a cell has, beyond chance."""
-        return self.grid.effect_size(self.summary.covariances)
-
     def permuter(self) -> Permuter | None:
         permuted = self.summary.permuted
         if permuted is None:

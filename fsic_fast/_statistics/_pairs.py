@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._pairs import TileSide, score_tile
 from fsic_fast._features._codings import PanelPlan, TablePlan
 from fsic_fast._features._one_column import FEWEST_ROWS
@@ -13,6 +15,8 @@ from fsic_fast._typing import Floats, Indices
 # An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
 # patterns follow the order, so the labels get this share of α.
 LABELS_WEIGHT = 0.2
+# It has a direction if, as numbers, it has this share of its effect size.
+ORDER_SHARE = 0.7
 
 
 class PairMatrices:
@@ -25,6 +29,7 @@ class PairMatrices:
         block = np.empty((6, *shape))
         block[:2], block[2] = np.nan, 0
         self._log_pvalue, self._effect_size, self._n_samples = *block[:2], block[2].view(np.int64)
+        self._direction = np.zeros(shape, np.int8)
         self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
@@ -33,26 +38,32 @@ class PairMatrices:
         x_codes, y_codes = sums.codes or (None, None)
         left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
         right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
-        tests = score_tile(left, right, sums.cross, n_rows, x is y)
+        tests, direction = score_tile(left, right, sums.cross, n_rows, x is y)
         if x is y:
-            tests = np.fmax(tests, tests.swapaxes(1, 2))
-        matrices = self._log_pvalue, self._effect_size, self._n_samples
-        for matrix, values in zip(matrices, (*tests, n_rows), strict=True):
+            tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
+        matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
+        for matrix, values in zip(matrices, (*tests, direction, n_rows), strict=True):
             matrix[_block(x.places, y.places)] = values
             if self._x is self._y:
                 matrix[_block(y.places, x.places)] = values.T
 
-    def finish(self) -> tuple[Floats, Floats, Indices]:
-        """Return the log p-values, the effect sizes and the rows used, for the user's columns."""
+    def finish(self) -> tuple[Floats, Floats, NDArray[np.int8], Indices]:
+        """Return the log p-values, effect sizes, directions and rows, for the user's columns."""
         x, y = self._x, self._y
+        self._direction[x.unordered], self._direction[:, y.unordered] = 0, 0
         if not (x.ordered or y.ordered):
-            return self._log_pvalue, self._effect_size, self._n_samples
+            return self._log_pvalue, self._effect_size, self._direction, self._n_samples
+        own = slice(x.width), slice(y.width)
+        as_numbers = self._effect_size[own].copy()
         evidence = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
         evidence, effect_size = (_fold(_fold(m.T, y).T, x) for m in (evidence, self._effect_size))
+        effect_size *= evidence > -np.log(SIGNIFICANCE)
         if x is y:
             np.fill_diagonal(evidence, np.nan)
             np.fill_diagonal(effect_size, np.nan)
-        return np.minimum(-evidence, 0), effect_size, self._n_samples[: x.width, : y.width]
+        is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
+        direction = self._direction[own] * is_monotone
+        return np.minimum(-evidence, 0), effect_size, direction, self._n_samples[own]
 
 
 def _block(rows: Indices, columns: Indices) -> Any:

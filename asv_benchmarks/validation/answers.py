@@ -1,0 +1,122 @@
+"""Whether a result's interval covers the true effect size, and its words name the pattern."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.random import Generator
+
+import fsic_fast as ff
+
+from .problems import Problem, Sample
+from .tables import markdown
+
+# The effect size at this many rows stands for a problem's true one, where no formula gives it.
+MANY_ROWS = 2_000_000
+
+
+def _curve(response: Callable[[np.ndarray, np.ndarray], np.ndarray], d: int = 1) -> Problem:
+    def draw(n: int, rng: Generator) -> Sample:
+        x = rng.standard_normal((n, d))
+        return x, response(x.T.squeeze(), rng.standard_normal(n))
+
+    return draw
+
+
+def _gaussian(rho: float, d: int = 1) -> Problem:
+    return _curve(lambda x, e: rho * np.atleast_2d(x).sum(0) / d**0.5 + (1 - rho**2) ** 0.5 * e, d)
+
+
+def _cluster(share: float, centre: tuple[float, float], width: float) -> Problem:
+    def draw(n: int, rng: Generator) -> Sample:
+        rows, count = rng.standard_normal((n, 2)), int(share * n)
+        rows[:count] = centre + width * rows[:count]
+        return tuple(rng.permutation(rows).T)
+
+    return draw
+
+
+def _labels(n: int, rng: Generator) -> Sample:
+    codes = rng.integers(5, size=n)
+    return np.array(list("abcde"))[codes], np.array([0, 1, -1, 0, 0.5])[codes] + rng.normal(size=n)
+
+
+def _among_others(problem: Problem) -> Problem:
+    def draw(n: int, rng: Generator) -> Sample:
+        x, y = problem(n, rng)
+        return np.column_stack([rng.standard_normal((n, 3)), x]), y
+
+    return draw
+
+
+# Name: (generator, the maximal correlation if it is known).
+COVERED: dict[str, tuple[Problem, float | None]] = {
+    **{f"Gaussian, ρ = {rho}": (_gaussian(rho), rho) for rho in (0, 0.3, 0.8)},
+    "Gaussian, ρ = 0.8 over 5 columns": (_gaussian(0.8, 5), 0.8),
+    "y = x² + e": (_curve(lambda x, e: x**2 + e), None),
+    "y = sin 3x + e": (_curve(lambda x, e: np.sin(3 * x) + e), None),
+    "y = e·exp(x/2)": (_curve(lambda x, e: e * np.exp(x / 2)), None),
+    "y = xe": (_curve(lambda x, e: x * e), None),
+    "y = x₁x₂ + e": (_curve(lambda x, e: x[0] * x[1] + e, 2), None),
+    "five labels": (_labels, None),
+}
+_ONE_COLUMN: list[tuple[str, str, Problem]] = [
+    ("a rising trend", "y = 0.4x + e", _curve(lambda x, e: 0.4 * x + e)),
+    ("a rising trend", "y = exp(x) + e/4", _curve(lambda x, e: np.exp(x) + e / 4)),
+    ("a falling trend", "y = −2·[x > 0.5] + e", _curve(lambda x, e: e - 2 * (x > 0.5))),
+    ("a bend", "y = x²/2 + e", _curve(lambda x, e: x**2 / 2 + e)),
+    ("a bend", "y = −abs(x) + e/10", _curve(lambda x, e: e / 10 - abs(x))),
+    ("a change of spread", "y = e·exp(x/2)", _curve(lambda x, e: e * np.exp(x / 2))),
+    ("a change of spread", "y = xe", _curve(lambda x, e: x * e)),
+    ("a wave", "y = sin 4x + e", _curve(lambda x, e: np.sin(4 * x) + e)),
+    ("a wave", "y = cos 9x + e/2", _curve(lambda x, e: np.cos(9 * x) + e / 2)),
+    ("a cluster", "8% of the rows near (0.5, −1)", _cluster(0.08, (0.5, -1), 0.05)),
+    ("a cluster", "15% of the rows near (2, 2)", _cluster(0.15, (2, 2), 0.15)),
+]
+# (the right words, the problem's name, its generator)
+NAMED = [
+    *_ONE_COLUMN,
+    *((kind, f"{name}, among 4", _among_others(draw)) for kind, name, draw in _ONE_COLUMN[::2]),
+    ("a difference between labels", "five labels", _labels),
+    ("an interaction", "y = x₁x₂ + e/2", _curve(lambda x, e: x[0] * x[1] + e / 2, 2)),
+    (
+        "an interaction",
+        "y = sign(x₁x₃) + e, among 4",
+        _curve(lambda x, e: np.sign(x[0] * x[2]) + e, 4),
+    ),
+]
+
+
+def _results(draw: Problem, n: int, trials: int, seed: int) -> list[ff.DependenceResult]:
+    samples = (draw(n, rng) for rng in np.random.default_rng([seed, n]).spawn(trials))
+    return [ff.independence_test(x, y, rng=0) for x, y in samples]
+
+
+def coverage_table(trials: int, seed: int, sizes: tuple[int, ...] = (200, 1000, 20_000)) -> str:
+    """Give the coverage at 95%, and after it the widest interval."""
+    rows = []
+    for name, (draw, truth) in COVERED.items():
+        truth = _results(draw, MANY_ROWS, 1, seed)[0].effect_size if truth is None else truth
+        rows.append([name, f"{truth:.2f}"])
+        for n in sizes:
+            low, high = np.transpose(
+                [r.confidence_interval() for r in _results(draw, n, trials, seed)]
+            )
+            share = np.mean((low <= truth) & (truth <= high))
+            shown = f"{share:.2f}" if share >= 0.9 else f"**{share:.2f}**"
+            rows[-1].append(f"{shown} ({(high - low).max():.2f})")
+    return markdown([f"{trials:,} trials", "effect size", *(f"n = {n:,}" for n in sizes)], rows)
+
+
+def pattern_table(trials: int, seed: int) -> str:
+    """Give the share of the samples whose `kind` is right."""
+    counts = {500: trials, 500_000: max(trials // 30, 1)}
+    rows = []
+    for kind, name, draw in NAMED:
+        shares = (
+            np.mean([result.kind == kind for result in _results(draw, n, count, seed)])
+            for n, count in counts.items()
+        )
+        rows.append([kind, name, *(f"{s:.2f}" if s >= 0.9 else f"**{s:.2f}**" for s in shares)])
+    return markdown(
+        ["kind", "problem", *(f"n = {n:,}, {c} trials" for n, c in counts.items())], rows
+    )

@@ -1,0 +1,24 @@
+cpdef double fewest_rows(double n, double n_features) noexcept nogil
+cpdef double gain_beyond_chance(double correlation, double k, double l, double n) noexcept nogil
+cpdef double less_chance(double correlation, double k, double l, double n) noexcept nogil
+cpdef double faded(double effect_size, double log_pvalue) noexcept nogil
+
+
+cdef struct Effect:
+    double size
+    int direction
+
+
+# A table of labels against labels is a list of its filled cells.
+cdef struct Cell:
+    int row, column
+    double count
+
+
+cdef Effect numeric_effect(
+    const double *correlations, Py_ssize_t n_rows, bint are_labels, double k, double l, double n
+) noexcept nogil
+cdef Effect label_effect(
+    const Cell *cells, Py_ssize_t n_cells, Py_ssize_t height, Py_ssize_t width, double n,
+    double *work,
+) noexcept nogil

@@ -1,0 +1,166 @@
+"""The effect size: Rényi's maximal correlation, from the first canonical correlation of features.
+
+The formulas are here once, for `pairwise`'s compiled loop and for the single tests alike.
+k and l are the numbers of orthonormal features of the two sides.
+"""
+
+from libc.math cimport INFINITY, acos, atanh, cos, log, log1p, sqrt, tanh
+from libc.string cimport memset
+
+# Above this p-value the effect size is 0, and nothing is described.
+SIGNIFICANCE = 0.05
+cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
+# Keeps Fisher's z finite.
+cdef double NEARLY_ONE = 1 - 1e-12
+# With this margin, a needless larger set of features is chosen in about one sample of twenty.
+cdef double CHANCE_MARGIN = 1.5
+# A pair is mainly monotone if the trend has this share of what either side explains of the
+# other's trend. A hinge has about a half, and a parabola that turns at the upper tertile less.
+cdef double TREND_SHARE = 0.4
+# The power iteration stops at this relative rise, or after this many steps.
+cdef double TOLERANCE = 1e-5
+cdef int MOST_STEPS = 50
+
+
+cpdef double fewest_rows(double n, double n_features) noexcept nogil:
+    """A value on fewer rows than this counts only in proportion, so that a coincidence is small.
+
+    It is 10, or less where a typical value has hardly more.
+    """
+    return min(max(n / (4 * (n_features + 1)), 3), 10)
+
+
+cpdef double gain_beyond_chance(double correlation, double k, double l, double n) noexcept nogil:
+    """Return the likelihood ratio −n·ln(1 − r²), less what chance gives: about (√k + √l)²."""
+    cdef double chance = sqrt(k) + sqrt(l) + CHANCE_MARGIN
+    return -n * log1p(-min(correlation * correlation, NEARLY_ONE)) - chance * chance
+
+
+cpdef double less_chance(double correlation, double k, double l, double n) noexcept nogil:
+    """Return the ρ at which the sample's first canonical correlation tends to r.
+
+    With a = (k − 1)/n and b = (l − 1)/n, the limit is r² = (ρ²(1 − a) + a)(ρ²(1 − b) + b)/ρ²
+    (Bao, Hu, Pan and Zhou, 2019). Where that has no root, the parabola's vertex continues it to 0.
+    """
+    cdef double a = min(max(k - 1, 0) / n, 0.5), b = min(max(l - 1, 0) / n, 0.5)
+    cdef double lead = (1 - a) * (1 - b)
+    cdef double half = max(correlation * correlation - a - b + 2 * a * b, 0) / 2
+    return min(sqrt((half + sqrt(max(half * half - lead * a * b, 0))) / lead), 1)
+
+
+cpdef double faded(double effect_size, double log_pvalue) noexcept nogil:
+    """Shrink Fisher's z towards 0 as the p-value nears 0.05, where luck has made much of it."""
+    if not log_pvalue < LOG_SIGNIFICANCE:
+        return 0
+    cdef double luck = LOG_SIGNIFICANCE / log_pvalue
+    return tanh((1 - luck * luck) * atanh(min(effect_size, NEARLY_ONE)))
+
+
+cdef Effect numeric_effect(
+    const double *correlations, Py_ssize_t n_rows, bint are_labels, double k, double l, double n
+) noexcept nogil:
+    """Measure a matrix of correlations with the three features of a numeric column.
+
+    Its rows are labels, or the three features of another such column. Each numeric side uses
+    its first feature, the trend, or all three: whichever gains most.
+    """
+    cdef double gram[9]
+    cdef double squares[4]
+    cdef double gain, best_gain = -INFINITY, size = 0, left, right
+    cdef Py_ssize_t a
+    cdef int i
+    memset(gram, 0, sizeof(gram))
+    for a in range(n_rows):
+        for i in range(9):
+            gram[i] += correlations[3 * a + i // 3] * correlations[3 * a + i % 3]
+    squares[0] = correlations[0] ** 2
+    squares[1] = squares[0] + correlations[1] ** 2 + correlations[2] ** 2
+    squares[2], squares[3] = gram[0], largest_eigenvalue(gram)
+    for i in range(2 * are_labels, 4):
+        left, right = k if i // 2 else 1, l if i % 2 else 1
+        gain = gain_beyond_chance(sqrt(squares[i]), left, right, n)
+        if gain > best_gain:
+            best_gain, size = gain, less_chance(sqrt(squares[i]), left, right, n)
+    if are_labels or squares[0] < TREND_SHARE * max(squares[1], squares[2], squares[3] / 2):
+        return Effect(size, 0)
+    return Effect(size, 1 if correlations[0] > 0 else -1)
+
+
+cdef double largest_eigenvalue(const double *matrix) noexcept nogil:
+    """Of a symmetric 3 × 3 matrix, by the trigonometric solution of its cubic."""
+    cdef double mean = (matrix[0] + matrix[4] + matrix[8]) / 3
+    cdef double a = matrix[0] - mean, b = matrix[4] - mean, c = matrix[8] - mean
+    cdef double d = matrix[1], e = matrix[2], f = matrix[5]
+    cdef double spread = sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6)
+    if spread < 1e-30:
+        return mean
+    cdef double determinant = a * (b * c - f * f) - d * (d * c - e * f) + e * (d * f - b * e)
+    cdef double cosine = determinant / (2 * spread * spread * spread)
+    return mean + 2 * spread * cos(acos(min(max(cosine, -1), 1)) / 3)
+
+
+cdef Effect label_effect(
+    const Cell *cells, Py_ssize_t n_cells, Py_ssize_t height, Py_ssize_t width, double n,
+    double *work,
+) noexcept nogil:
+    """Measure a table by alternating conditional means. It needs 3·(height + width) of `work`."""
+    cdef Py_ssize_t size = height + width, i
+    # Each of these holds the rows' labels, and then the columns'.
+    cdef double *counts = work
+    cdef double *weights = work + size
+    cdef double *scores = work + 2 * size
+    cdef double previous = 0, square = 0
+    memset(counts, 0, size * sizeof(double))
+    for i in range(n_cells):
+        counts[cells[i].row] += cells[i].count
+        counts[height + cells[i].column] += cells[i].count
+    cdef double k = weigh_labels(counts, height, n, weights)
+    cdef double l = weigh_labels(counts + height, width, n, weights + height)
+    for i in range(width):
+        # A start that follows no pattern of the labels.
+        scores[height + i] = cos(i * i + 1.0) * sqrt(weights[height + i])
+    for _ in range(MOST_STEPS):
+        memset(scores, 0, height * sizeof(double))
+        for i in range(n_cells):
+            scores[cells[i].row] += cells[i].count * scores[height + cells[i].column]
+        sums_to_scores(scores, counts, weights, height, n)
+        memset(scores + height, 0, width * sizeof(double))
+        for i in range(n_cells):
+            scores[height + cells[i].column] += cells[i].count * scores[cells[i].row]
+        square = sums_to_scores(scores + height, counts + height, weights + height, width, n)
+        if square <= previous * (1 + TOLERANCE):
+            break
+        previous = square
+    return Effect(less_chance(sqrt(square), k, l, n), 0)
+
+
+cdef double weigh_labels(
+    const double *counts, Py_ssize_t size, double n, double *weights
+) noexcept nogil:
+    """Set each label's weight, and return the variance of all indicators at those weights."""
+    cdef double n_used = 0, rank = 0, fewest
+    cdef Py_ssize_t i
+    for i in range(size):
+        n_used += counts[i] > 0
+    fewest = fewest_rows(n, n_used - 1)
+    for i in range(size):
+        weights[i] = 1 / max(counts[i], fewest)
+        rank += weights[i] * counts[i] * (1 - counts[i] / n)
+    return rank
+
+
+cdef double sums_to_scores(
+    double *sums, const double *counts, const double *weights, Py_ssize_t size, double n
+) noexcept nogil:
+    """Turn each label's sum into its centred mean, scaled to length 1. Return the old length²."""
+    cdef double total = 0, square = 0, scale
+    cdef Py_ssize_t i
+    for i in range(size):
+        total += sums[i]
+    for i in range(size):
+        sums[i] -= counts[i] * total / n
+        square += weights[i] * sums[i] * sums[i]
+    scale = 1 / sqrt(square) if square > 0 else 0
+    for i in range(size):
+        sums[i] *= weights[i] * scale
+    return square

@@ -1,0 +1,159 @@
+"""The effect size, the pattern and the regions, each worked out when it is first asked for."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from scipy import special
+
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import faded
+from fsic_fast._findings._boxes import CHANCE_G2, Box, BoxSearch
+from fsic_fast._findings._histogram import Histogram
+from fsic_fast._findings._lead import NEARLY_STRONGEST, Lead
+from fsic_fast._findings._pattern import Shape, local_shape, pair_shape
+from fsic_fast._findings._strength import Correlation, ScoreSums, TableFit
+
+# More rows would resolve a curved pattern further. So the interval's upper end is higher by this
+# many standard errors, times the correlation.
+UNRESOLVED_ERRORS = 1.2
+MOST_REGIONS = 4
+# A further region needs this share of the first one's score.
+FURTHER_REGION_SHARE = 0.1
+
+
+class Pattern(NamedTuple):
+    shape: Shape
+    # Whether the first column of each side explains most of the dependence.
+    is_pair: bool
+
+    @property
+    def direction(self) -> int:
+        return self.is_pair * {Shape.RISING: 1, Shape.FALLING: -1}.get(self.shape, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """What a test keeps of the rows. Pickles name this class, and those of its fields."""
+
+    kept: Histogram
+    # None if the test found nothing.
+    lead: Lead | None
+    # None with one column a side.
+    scores: ScoreSums | None
+    # Of the closed form, which goes on below what permutations can show.
+    log_pvalue: float
+    # Effective rows over rows.
+    row_worth: float = 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @cached_property
+    def histogram(self) -> Histogram:
+        return self.kept.without_empty_bins()
+
+    def _fit(self, histogram: Histogram) -> TableFit:
+        with single_threaded_blas():
+            return TableFit(histogram, self.row_worth, has_all_bins=self.scores is None)
+
+    @cached_property
+    def _fits(self) -> list[TableFit]:
+        """The fit of the leading pair of columns, and then that of all, if there are more."""
+        if not self.kept.n_counted:
+            return []
+        pair = self._fit(self.histogram.leading(1))
+        return [pair] if len(self.kept.columns) == 2 else [pair, self._fit(self.histogram)]
+
+    @cached_property
+    def _of_scores(self) -> list[Correlation]:
+        with single_threaded_blas():
+            n = self.kept.n_samples * self.row_worth
+            return self.scores.correlations(n) if self.scores else []
+
+    @cached_property
+    def _best(self) -> Correlation:
+        candidates = [fit.best for fit in self._fits] + self._of_scores
+        lead = Correlation(0, 1, 1, self.kept.n_samples * self.row_worth)
+        best = max(candidates, key=lambda correlation: correlation.gain, default=lead)
+        # The bases can follow whatever one column of each side shows clearly.
+        if self.lead and (best.gain < 0 or not all(self.lead.is_one_column)):
+            return max(best, lead._replace(value=self.lead.correlation), key=Correlation.bound)
+        return best
+
+    @cached_property
+    def effect_size(self) -> float:
+        return faded(self._best.bound(), self.log_pvalue) if self.lead else 0.0
+
+    def interval(self, confidence_level: float) -> tuple[float, float]:
+        zscore = float(special.ndtri((1 + confidence_level) / 2))
+        best = self._best
+        fit = next((fit for fit in self._fits if fit.best is best), None)
+        error_ratio = fit.error_ratio() if fit else 1
+        best = best._replace(error_ratio=error_ratio)
+        others = [correlation for fit in self._fits for correlation in fit.plausible()]
+        reach = zscore + UNRESOLVED_ERRORS * best.value * (best.k * best.l > 1.5)
+        high = max(
+            correlation._replace(error_ratio=error_ratio).bound(reach)
+            for correlation in (best, *others, *self._of_scores[-1:])
+        )
+        # The columns and functions were chosen by looking, so only the test can rule out 0.
+        low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
+        return min(low, self.effect_size), high
+
+    @cached_property
+    def pattern(self) -> Pattern | None:
+        if not self.lead:
+            return None
+        shape, is_pair = self.lead.shape, all(self.lead.is_one_column)
+        if not self._fits:
+            return Pattern(shape, is_pair)
+        pair, whole = self._fits[0], self._fits[-1]
+        is_shown = pair.sharpest.as_found.gain > 0
+        is_most = pair.best.bound() ** 2 >= NEARLY_STRONGEST * self._best.bound() ** 2
+        if is_pair or (is_shown and is_most):
+            shape, is_pair = pair_shape(pair) or shape, is_most or not (self.scores and is_shown)
+        elif shape in (Shape.INTERACTION, Shape.WAVE):
+            local, explained = local_shape(whole)
+            shape = local if explained > self.lead.correlation**2 else shape
+        is_trend = shape in (Shape.RISING, Shape.FALLING)
+        return Pattern(Shape.TREND if is_trend and not is_pair else shape, is_pair)
+
+    @property
+    def column_names(self) -> tuple[str, str] | None:
+        """The leading pair, each with its label if that alone explains most of the dependence."""
+        if not (self.lead and self.pattern and self.pattern.is_pair):
+            return None
+        is_most = self.lead.correlation**2 >= NEARLY_STRONGEST * self._best.bound() ** 2
+        x, y = (
+            self.kept.columns[axis].name + (f"={label}" if is_most and label is not None else "")
+            for axis, label in zip((0, self.kept.n_x), self.lead.labels, strict=True)
+        )
+        return x, y
+
+    @cached_property
+    def boxes(self) -> list[Box]:
+        if not (self.pattern and self.kept.n_counted):
+            return []
+        search, boxes = BoxSearch(self.histogram), list[Box]()
+        # The test has vouched for this pair and these rows, so its best box need not stand alone.
+        is_vouched = self.pattern.is_pair and self.kept.n_counted == self.kept.n_samples
+        while len(boxes) < MOST_REGIONS and (box := search.next_box()):
+            is_clear = box.g2 * self.row_worth > CHANCE_G2 or (is_vouched and not boxes)
+            if not is_clear or (boxes and box.score < FURTHER_REGION_SHARE * boxes[0].score):
+                break
+            boxes.append(box)
+        return sorted(boxes, key=lambda box: -box.score)
+
+    def regions(self) -> list[dict[str, Any]]:
+        return list(map(self._region, self.boxes))
+
+    def _region(self, box: Box) -> dict[str, Any]:
+        region: dict[str, Any] = {"x": {}, "y": {}}
+        for axis, (column, bins) in enumerate(zip(self.histogram.columns, box.bins, strict=True)):
+            if not bins.all():
+                region["xy"[axis >= self.kept.n_x]][column.name] = column.span(bins)
+        scale = self.kept.n_samples / self.kept.n_counted
+        region |= {"observed": round(box.observed * scale), "expected": box.expected * scale}
+        return region if scale == 1 else region | {"estimated_from": self.kept.n_counted}

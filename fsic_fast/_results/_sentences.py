@@ -1,0 +1,84 @@
+"""A test's findings as two sentences."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._findings._findings import Findings
+from fsic_fast._findings._histogram import BinnedColumn
+from fsic_fast._findings._pattern import Shape
+
+SHOWN_LABELS = 6
+_OF_A_PAIR = {
+    Shape.RISING: "{y} rises with {x}",
+    Shape.FALLING: "{y} falls as {x} rises",
+    Shape.BEND: "{y} goes one way with {x}, and then back",
+    Shape.WAVE: "the values of {y} shift back and forth as {x} rises",
+    Shape.SPREAD: "that of {y} changes with {x}",
+}
+
+
+def strength_sentence(found: Findings, effect_size: float) -> str:
+    low, high = found.interval(0.95)
+    # Enough digits to tell the two ends apart.
+    digits = min(max(2, math.ceil(-math.log10(max(high - low, 1e-9)))), 4)
+    if not found.pattern:
+        return f"The effect size is probably under {high:.{digits}f} (its 95% interval ends there)."
+    size = f"{effect_size:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
+    x, y = (found.kept.columns[axis].name for axis in (0, found.kept.n_x))
+    shape = found.pattern.shape
+    if not found.pattern.is_pair:
+        names = listed([column.name for column in found.kept.columns], "and")
+        where = f" over several columns, among them {names}"
+    elif shape in _OF_A_PAIR:
+        where = ": " + _OF_A_PAIR[shape].format(x=x, y=y)
+    else:
+        where = f", in {x} and {y}"
+    return f"The effect size is {size}, and the main pattern is {shape}{where}."
+
+
+def region_sentence(found: Findings) -> str:
+    kept = found.kept
+    sample = f"a sample of {kept.n_counted:,} rows"
+    if not found.boxes:
+        return f"No region stands out{f' in {sample}' * (kept.n_counted < kept.n_samples)}."
+    region = found.regions()[0]
+    conditions = [
+        f"{column.name} is {span_text(column, column.span(bins))}"
+        for column, bins in zip(found.histogram.columns, found.boxes[0].bins, strict=True)
+        if not bins.all()
+    ]
+    observed, expected = region["observed"], region["expected"]
+    is_estimate = "estimated_from" in region
+    return (
+        f"Where {listed(conditions, 'and')}, there {'is' if observed == 1 else 'are'} "
+        f"{'about ' * is_estimate}{observed:,} row{'s' * (observed != 1)}; independence would give "
+        f"{expected:,.{int(expected < 100)}f}{f' (both estimated from {sample})' * is_estimate}."
+    )
+
+
+def span_text(column: BinnedColumn, span: tuple[Any, ...], digits: int = 4) -> str:
+    if column.levels is None:
+        ends = (value_text(value, span[1] - span[0], digits) for value in span)
+        return " to ".join(dict.fromkeys(ends))
+    if column.is_ordered and len(span) > 2:
+        return f"{span[0]} to {span[-1]}"
+    if len(span) > SHOWN_LABELS:
+        return listed([*span[: SHOWN_LABELS - 1], f"{len(span) - SHOWN_LABELS + 1} others"], "or")
+    return listed(list(span), "or")
+
+
+def value_text(value: Any, width: Any, digits: int = 4) -> str:
+    """Spell a short number whole, and any other to some `digits` of the `width` that it bounds."""
+    if isinstance(value, np.datetime64):
+        return str(value).replace("T", " ")
+    if value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    extra = int(math.log10(abs(value) / width)) if abs(value) > width > 0 else 0
+    rounded = float(f"{value:.{digits + extra}g}")
+    return repr(value if len(repr(value)) <= 2 * digits else rounded).removesuffix(".0")
+
+
+def listed(items: list[str], word: str) -> str:
+    return f" {word} ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
