@@ -272,4 +272,8 @@ def test_places_print_as_the_data_is_written():
     flag = np.random.default_rng(0).random(1000) < 0.5
     assert {place["x"]["x"] for place in ff.nfsic(flag, flag, rng=0).where()} <= {0, 1}
     latitude = 45 + np.random.default_rng(0).random(1000) / 500
-    assert "x=45.00" in repr(ff.nfsic(latitude, latitude, rng=0))
+    result = ff.nfsic(latitude, latitude, rng=0)
+    assert " 45.00" in repr(result)
+    assert "x=45.00" in repr(
+        ff.NFSICAccumulator(result.locations).update(latitude, latitude).result()
+    )

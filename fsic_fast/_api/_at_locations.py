@@ -12,6 +12,7 @@ from fsic_fast._input._pair import as_batch
 from fsic_fast._moments._witness import WitnessPlan
 from fsic_fast._nulls._method import PValue
 from fsic_fast._nulls._row_order import follows_both_sides
+from fsic_fast._results._kept_rows import keep_rows
 from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._witness import WitnessStatistic
@@ -71,7 +72,7 @@ def located_result(
         first, following = (as_batch(*rows, "omit", run.plan.schemas) for rows in training.leading)
         if follows_both_sides(first, following, locations, statistic.moments):
             warn(SORTED_STREAM)
-    return NFSICResult._of(
+    result = NFSICResult._of(
         statistic,
         pvalue,
         run.tally.n_omitted,
@@ -84,3 +85,8 @@ def located_result(
         importance_x=importance[0],
         importance_y=importance[1],
     )
+    at_hand = training.pair if training else tested
+    if at_hand is None or result.pvalue > 0.05:
+        return result
+    n_rows, leads = result.n_samples + result.n_train, bool(training and training.leading)
+    return result._keeping(keep_rows(at_hand, n_rows, importance, leads=leads))

@@ -82,6 +82,15 @@ class Schema:
         nearest = is_set.sum(axis=-1) - 1 if index in self.ordered else indicators.argmax(axis=-1)
         return np.where(is_set.any(axis=-1), nearest, indicators.shape[-1])
 
+    def codes_of(self, points: Floats) -> Floats:
+        """Return points as `Table.take_codes` returns rows, with the nearest labels."""
+        spans = self.spans()
+        codes = points[:, [span.start for span in spans]]
+        for index, levels in self.levels.items():
+            nearest = self.level_of(index, points[:, spans[index]])
+            codes[:, index] = np.where(nearest < len(levels), nearest, -1)
+        return codes
+
     def decode(self, point: Floats, side: str) -> dict[str, Any]:
         """Return a point in the user's terms: numbers, dates, and the nearest labels."""
         values: list[Any] = []

@@ -1,16 +1,23 @@
 """The result of `nfsic` and `fsic`."""
 
-import math
+import copy
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from fsic_fast._features._locations import Locations
+from fsic_fast._results._kept_rows import KeptRows
+from fsic_fast._results._place_words import counted_line, place_line, point_words
+from fsic_fast._results._places import Place, find_places
 from fsic_fast._results._single import IndependenceResult
 from fsic_fast._typing import Floats
 
 SHOWN_LOCATIONS, SHOWN_COLUMNS = 3, 6
+# The strongest locations get places, if their z-scores reach this.
+MOST_PLACES, LEAST_Z = 10, 2
+# Two locations of one sign whose terms of the witness correlate more than this say the same.
+MOST_CORRELATION = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -51,35 +58,94 @@ class NFSICResult(IndependenceResult):
         """List the locations, strongest first, in the units and names of the data.
 
         Each is ``{"zscore": z, "x": {name: value}, "y": {name: value}}``. A positive z
-        means that rows near this x and this y are commoner than independence predicts.
+        means that rows near this x and this y are commoner than independence predicts. The
+        location itself is the centre of a kernel, and may hold no rows.
+
+        The strongest also have a ``"place"``: ranges around them that can be counted. Those
+        are chosen after looking, so they describe and do not test. A place has these keys:
+
+        - ``"x"``, ``"y"``: comparisons by column, as in ``{"hour": {">=": 17.0, "<": 22.0},
+          "origin": {"==": "EWR"}}``. Dates are in UTC, and durations in seconds.
+        - ``"observed"``, ``"expected"``: the rows that meet all of them, and the number that
+          independence predicts. They differ in the direction of z.
+        - ``"n_rows"``: the complete rows that the counts are of: all, or a stream's first.
+        - ``"n_counted"``: if this is less, the counts are estimates from a sample of this size.
+        - ``"repeats"``: whether it overlaps much with an earlier place.
+
+        Up to ten locations have one. None has if p > 0.05 or no rows were at hand, and nor
+        has one that is weak, or whose sign the rows at hand do not bear out.
         """
         (schema_x, schema_y), (v, w) = self.locations._schemas, self.locations._points
+        places = self._places()
         return [
             {
                 "zscore": float(self.zscores[index]),
                 "x": schema_x.decode(v[index], "x"),
                 "y": schema_y.decode(w[index], "y"),
             }
-            for index in np.argsort(-np.abs(self.zscores), kind="stable")
+            | ({"place": copy.deepcopy(places[index])} if index in places else {})
+            for index in self._strongest_first()
         ]
 
-    def _details(self) -> list[str]:
-        lines: list[str] = []
-        places = self.where()
-        shown = [
-            _leading_columns(importance, places[0][side])
-            for side, importance in zip("xy", (self.importance_x, self.importance_y), strict=True)
-        ]
-        for place in places[:SHOWN_LOCATIONS]:
-            x, y = (
-                _describe(place[side], names, [other[side] for other in places])
-                for side, names in zip("xy", shown, strict=True)
-            )
-            kind = "More" if place["zscore"] > 0 else "Fewer"
-            if not lines or abs(place["zscore"]) >= 2:
-                lines.append(
-                    f"  {kind} rows than expected near {x} with {y} (z = {place['zscore']:+.1f})"
+    def _strongest_first(self) -> list[int]:
+        return [int(index) for index in np.argsort(-np.abs(self.zscores), kind="stable")]
+
+    def _notable(self) -> list[int]:
+        first, *others = self._strongest_first()
+        return [first, *(index for index in others if abs(self.zscores[index]) >= LEAST_Z)]
+
+    def _keeping(self, rows: KeptRows | None) -> Self:
+        # Not a field: the constructor, `asdict` and JSON have no rows in them.
+        vars(self)["_found"] = rows or {}
+        return self
+
+    def _places(self) -> dict[int, Place]:
+        """Find the places when they are first asked for, and let go of the rows."""
+        found: KeptRows | dict[int, Place] = vars(self).get("_found", {})
+        if isinstance(found, KeptRows):
+            signs = {i: float(np.sign(self.zscores[i])) for i in self._notable()[:MOST_PLACES]}
+            found = vars(self)["_found"] = find_places(found, self.locations, signs)
+        return found
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A pickle carries the places, and none of the user's rows.
+        return vars(self) | {"_found": self._places()}
+
+    def _place_lines(self) -> list[str]:
+        places = [place for place in self._places().values() if not place["repeats"]]
+        if not places:
+            return []
+        counted = counted_line(places[0], self.n_samples + self.n_train, self.n_omitted)
+        return [*map(place_line, places[:SHOWN_LOCATIONS]), counted]
+
+    def _location_lines(self) -> list[str]:
+        """Say what the sums alone show."""
+        spread = np.sqrt(self.covariance.diagonal())
+        are_alike = self.covariance > MOST_CORRELATION * np.outer(spread, spread)
+        are_alike &= np.outer(self.zscores, self.zscores) > 0
+        distinct: list[int] = []
+        for index in self._notable():
+            if not are_alike[index, distinct].any():
+                distinct.append(index)
+        points = dict(zip(self._strongest_first(), self.where(), strict=True))
+        lines: dict[str, str] = {}
+        for point in map(points.__getitem__, distinct):
+            at = " with ".join(
+                point_words(
+                    point[side],
+                    _leading_columns(importance, point[side]),
+                    [other[side] for other in points.values()],
                 )
+                for side, importance in (("x", self.importance_x), ("y", self.importance_y))
+            )
+            kind, z = "More" if point["zscore"] > 0 else "Less", point["zscore"]
+            lines.setdefault(at, f"  {kind} weight than expected around {at} (z = {z:+.1f})")
+            if len(lines) == SHOWN_LOCATIONS:
+                break
+        return [*lines.values(), "  Not counted: a kernel's centre may itself hold no rows."]
+
+    def _details(self) -> list[str]:
+        lines = self._place_lines() or self._location_lines()
         for importance in (self.importance_x, self.importance_y):
             shares = [f"{name} {share:.0%}" for name, share in importance.items() if share >= 0.1]
             if len(importance) > 1 and shares:
@@ -90,21 +156,3 @@ class NFSICResult(IndependenceResult):
 def _leading_columns(importance: dict[str, float], point: dict[str, Any]) -> list[str]:
     mattered = [name for name, share in importance.items() if share >= 0.1]
     return (mattered or list(importance)[:1] or list(point))[:SHOWN_COLUMNS]
-
-
-def _describe(point: dict[str, Any], names: list[str], all_points: list[dict[str, Any]]) -> str:
-    values = [f"{name}={_format(point[name], [p[name] for p in all_points])}" for name in names]
-    return ", ".join(values + ["..."] * (len(point) > len(names)))
-
-
-def _format(value: object, peers: list[Any]) -> str:
-    """Show enough digits to tell a number from its peers, such as latitudes in one town."""
-    if not isinstance(value, float):
-        return str(value)
-    spread = max(peers) - min(peers)
-    extra = int(math.log10(abs(value) / spread)) if abs(value) > spread > 0 else 0
-    return (
-        np.format_float_positional(value, 3 + extra, fractional=False, trim="-")
-        if 1e-4 < abs(value) < 1e15
-        else f"{value:.{3 + extra}g}"
-    )
