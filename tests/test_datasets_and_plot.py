@@ -8,9 +8,6 @@ from scipy import stats
 
 import fsic_fast as ff
 
-from . import reference
-from .helpers import assert_close, problem
-
 pyplot.switch_backend("Agg")
 
 
@@ -38,16 +35,51 @@ def test_gsign_and_sg():
     assert np.abs(np.cov(both.T) - np.eye(4)).max() < 0.06
 
 
-def test_the_map_is_the_witness_function():
-    x, y, locations = problem(800, strength=1)
-    result = ff.nfsic(x, y, locations=locations)
-    mesh = ff.plot.witness(x, y, result, x_column=1).collections[0]
+def drawn_map(ax):
+    """The z-scores by cell across and up, and the cells' edges."""
+    mesh = ax.collections[0]
     corners = np.asarray(mesh.get_coordinates())
-    centres = (corners[1:, 1:] + corners[:-1, :-1]) / 2
-    strongest = locations.v[np.argmax(abs(result.zscores))]
-    K = reference.gaussian([[strongest[0], v] for v in centres[0, :, 0]], x, 2**0.5)
-    L = reference.gaussian(centres[:, 0, 1], y, 1)
-    assert_close(np.asarray(mesh.get_array()), 799**0.5 * np.corrcoef(L, K)[:120, 120:], 1e-8)
+    return np.asarray(mesh.get_array()).T, corners[0, :, 0], corners[:, 0, 1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_map_has_the_sign_of_the_rows_and_not_of_a_slice(seed):
+    # y rises with the first column, but falls with it while the second is held.
+    a, b, noise = np.random.default_rng(seed).standard_normal((3, 20_000))
+    x = np.column_stack([a + b / 2, a])
+    y = 2 * a - x[:, 0] + noise / 4
+    ax = ff.plot.witness(x, y, ff.nfsic(x, y, rng=0), x_column=0)
+    zscores, across, up = drawn_map(ax)
+    zscores, n_clear = zscores.reshape(12, 10, 12, 10).mean(axis=(1, 3)), 0
+    for i, j in np.argwhere(abs(zscores) > 3):
+        in_x = (across[10 * i] <= x[:, 0]) & (x[:, 0] < across[10 * i + 10])
+        in_y = (up[10 * j] <= y) & (y < up[10 * j + 10])
+        assert ((in_x & in_y).sum() > in_x.sum() * in_y.mean()) == (zscores[i, j] > 0)
+        n_clear += 1
+    assert n_clear > 20
+    mesh = ax.collections[0]
+    red, _, blue, _ = mesh.to_rgba(9.0)
+    assert red > blue
+    assert mesh.norm.vmin == -mesh.norm.vmax
+
+
+def test_the_map_of_labels_and_counts_is_their_cross_table():
+    rng = np.random.default_rng(0)
+    count = rng.integers(4, size=900)
+    label = pd.Series(np.where(rng.random(900) < count / 4, "a", rng.choice(["b", "c"], 900)))
+    label[::50] = None
+    ax = ff.plot.witness(label, count, ff.nfsic(label, count, nan_policy="omit", rng=0))
+    table = pd.crosstab(label, count).loc[[tick.get_text() for tick in ax.get_xticklabels()]]
+    excess = table.to_numpy() - stats.contingency.expected_freq(table)
+    assert np.array_equal(np.sign(drawn_map(ax)[0]), np.sign(excess))
+    assert ax.get_yticks().tolist() == [0, 1, 2, 3]
+
+
+def test_the_map_shows_a_faint_trend():
+    x, noise = np.random.default_rng(0).standard_normal((2, 100_000))
+    y = noise + 0.05 * x
+    zscores = drawn_map(ff.plot.witness(x, y, ff.nfsic(x, y, locations="random", rng=0)))[0]
+    assert min(zscores[30, 30], zscores[90, 90], -zscores[30, 90], -zscores[90, 30]) > 2
 
 
 def test_names_labels_and_dates_stay_text():
@@ -71,3 +103,24 @@ def test_matrix_shows_only_discoveries():
     ax.figure.canvas.draw()
     assert ax.images[0].get_array()[0, 1:].tolist() == [result.effect_size[0, 1], -1]
     assert ax.get_xticklabels()[0].get_text() == r"$\bad{$"
+
+
+def test_matrix_prints_legible_numbers_if_they_fit():
+    rng = np.random.default_rng(0)
+    table = rng.standard_normal((2000, 1)) + rng.standard_normal((2000, 40)) * np.arange(1, 41) / 8
+    result = ff.pairwise(table[:, ::4])
+    ax = ff.plot.matrix(result)
+    ax.figure.canvas.draw()
+    assert len(ax.texts) == (result.qvalue <= 0.05).sum()
+    assert {text.get_color() for text in ax.texts} == {"black", "white"}
+    for text in ax.texts:
+        value = result.effect_size[text.get_position()[::-1]]
+        assert text.get_text() == f"{value:.2f}"
+        assert text.get_window_extent().width < ax.bbox.width / 10
+        # The contrast ratio of WCAG, which asks for 4.5.
+        linear = ((np.array(ax.images[0].to_rgba(value)[:3]) + 0.055) / 1.055) ** 2.4
+        cell = linear @ (0.2126, 0.7152, 0.0722) + 0.05
+        assert (cell / 0.05 if text.get_color() == "black" else 1.05 / cell) > 4.3
+    result = ff.pairwise(table)
+    assert not ff.plot.matrix(result).texts
+    assert ff.plot.matrix(result, ax=pyplot.subplots(figsize=(14, 8))[1]).texts

@@ -1,19 +1,19 @@
-"""The witness function on a grid over one column of each side."""
+"""The witness function of one column of each side, on a grid."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fsic_fast._features._locations import Locations
-from fsic_fast._features._maps import FeatureRows, KernelFeatures
-from fsic_fast._features._warped import WarpedGaussian
-from fsic_fast._input._options import check_workers
+from fsic_fast._input._columns import Rows
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._schema import Schema
-from fsic_fast._input._tables import dense
-from fsic_fast._moments._cross import cross_moments
-from fsic_fast._moments._witness import CONSTANT_SPREAD, SMALLEST_VARIANCE
-from fsic_fast._typing import Floats, Sample
+from fsic_fast._input._tables import dense, rows_per_block
+from fsic_fast._typing import Floats, Indices
+
+# Up to this many different numbers each get a cell, as labels do.
+MOST_DISCRETE = 32
+# The kernels widen until a z-score is beyond what noise reaches, or they reach this many cells.
+CLEAR_Z, WIDEST_REACH = 5.5, 30
 
 
 @dataclass(frozen=True)
@@ -23,63 +23,83 @@ class Axis:
     schema: Schema
     index: int
     edges: Floats
-
-    @property
-    def span(self) -> slice:
-        return self.schema.spans()[self.index]
-
-    @property
-    def is_text(self) -> bool:
-        return self.index in self.schema.levels
+    # The value that each cell stands for; empty if the cells are slices of a continuum.
+    values: Floats
 
     @classmethod
-    def covering(cls, schema: Schema, index: int, sample: Sample, n_cells: int) -> "Axis":
-        span = schema.spans()[index]
+    def covering(
+        cls, schema: Schema, index: int, codes: Floats, point: float, n_cells: int
+    ) -> "Axis":
+        """Cover nearly all of a sample's `codes`, and `point` if it lies among them."""
         if index in schema.levels:
-            has_others = not dense(sample[:, span]).any(axis=1).all()
-            return cls(schema, index, np.arange(len(schema.levels[index]) + has_others + 1) - 0.5)
-        values = dense(sample[:, span])[:, 0]
+            count = len(schema.levels[index]) + (codes < 0).any()
+            return cls(schema, index, np.arange(count + 1) - 0.5, np.arange(float(count)))
+        values = np.unique(codes)
+        if 1 < len(values) <= min(MOST_DISCRETE, len(codes) / 5):
+            padded = np.pad(values, 1, "reflect", reflect_type="odd")
+            return cls(schema, index, (padded[1:] + padded[:-1]) / 2, values)
         # Far outliers would squeeze the picture into a corner.
-        low, high = np.quantile(values, (0.005, 0.995))
+        low, high = np.quantile(codes, (0.005, 0.995))
+        point = np.clip(point, values[0], values[-1])
+        low, high = min(low, point), max(high, point)
         if low == high:
-            low, high = values.min(), values.max()
+            low, high = values[[0, -1]]
         margin = 0.03 * (high - low) or max(0.5, 1e-3 * abs(low))
-        return cls(schema, index, np.linspace(low - margin, high + margin, n_cells + 1))
+        return cls(
+            schema, index, np.linspace(low - margin, high + margin, n_cells + 1), np.empty(0)
+        )
 
-    def position(self, rows: Sample, jitter: np.random.Generator | None = None) -> Floats:
-        values = dense(rows[:, self.span])
-        if not self.is_text:
-            return values[:, 0]
-        offsets = jitter.uniform(-0.4, 0.4, len(values)) if jitter else 0.0
-        cells: Floats = self.schema.level_of(self.index, values)
-        return cells + offsets
+    def position(self, codes: Floats, jitter: np.random.Generator | None = None) -> Floats:
+        if self.index in self.schema.levels:
+            codes = np.where(codes < 0, len(self.schema.levels[self.index]), codes)
+        if not (jitter and len(self.values)):
+            return codes
+        return codes + jitter.uniform(-0.4, 0.4, len(codes)) * float(np.diff(self.edges).min())
 
-    def through(self, point: Floats) -> Floats:
-        """Return one copy of `point` for each cell, moved to that cell."""
-        centres = (self.edges[1:] + self.edges[:-1]) / 2
-        points = np.tile(point, (len(centres), 1))
-        indicators = np.eye(len(centres), self.span.stop - self.span.start)
-        if self.index in self.schema.ordered:
-            indicators = indicators @ np.tri(indicators.shape[1])
-        points[:, self.span] = indicators if self.is_text else centres[:, None]
-        return points
+    def slots(self, codes: Floats) -> Indices:
+        """Return each row's cell, counted from 1. A slot at each end takes the rows outside."""
+        return np.searchsorted(self.edges, self.position(codes), side="right")
 
+    def kernels(self, reach: float) -> Floats:
+        """Return the weight of each slot for each cell.
 
-def witness_map(pair: Pair, locations: Locations, through: int, across: Axis, up: Axis) -> Floats:
-    """Return z-scores, of shape (cells across, cells up), on a slice through one location."""
-    left, right = _slice(locations, 0, through, across), _slice(locations, 1, through, up)
-    moments = cross_moments(FeatureRows(pair, left, right, check_workers(None)))
-    lengths = []
-    for side in (moments.x, moments.y):
-        squares = side.squares.diagonal()
-        noise = pair.n_samples * (CONSTANT_SPREAD * side.centre) ** 2 + SMALLEST_VARIANCE
-        lengths.append(np.sqrt(np.where(squares > noise, squares, np.inf)))
-    return np.asarray(np.sqrt(pair.n_samples - 1) * moments.cross / np.outer(*lengths))
+        They are triangles: a Gaussian's tails would let distant rows colour an empty cell.
+        """
+        n_cells, reach = len(self.edges) - 1, 1 if len(self.values) else reach
+        distances = np.abs(np.subtract.outer(np.arange(n_cells), np.arange(n_cells)))
+        return np.pad(np.maximum(1 - distances / reach, 0), ((0, 0), (1, 1)))
 
 
-def _slice(locations: Locations, side: int, through: int, axis: Axis) -> KernelFeatures:
-    kernel = locations._kernels[side]
-    if isinstance(kernel, WarpedGaussian):
-        widths = np.broadcast_to(kernel._parameters["widths"], len(locations))
-        kernel = kernel._replace(widths=widths[through])
-    return kernel._at(axis.through(locations._points[side][through]))
+def column_codes(pair: Pair, indices: tuple[int, int], rows: Rows) -> tuple[Floats, Floats]:
+    """Return some rows of one column of each side, with labels as their codes."""
+    x, y = (
+        dense(table.take_codes(rows)[:, [index]])[:, 0]
+        for table, index in zip((pair.x, pair.y), indices, strict=True)
+    )
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        pair.refuse_bad_value()
+    return x, y
+
+
+def witness_map(pair: Pair, across: Axis, up: Axis) -> Floats:
+    """Return z-scores of observed less expected rows, of shape (cells across, cells up)."""
+    n, counts = pair.n_samples, np.zeros((len(across.edges) + 1, len(up.edges) + 1))
+    for rows in pair.stretches(rows_per_block(pair.x.schema.width + pair.y.schema.width)):
+        x, y = column_codes(pair, (across.index, up.index), rows)
+        np.add.at(counts, (across.slots(x), up.slots(y)), 1)
+    # Narrow kernels follow the rows closely, but only wide ones show a faint trend.
+    reach = max(3, 70 * n**-0.25)
+    while True:
+        zscores = _zscores(counts, across.kernels(reach), up.kernels(reach))
+        reach *= 2
+        if np.abs(zscores).max() >= CLEAR_Z or reach > WIDEST_REACH:
+            return zscores
+
+
+def _zscores(counts: Floats, k: Floats, l: Floats) -> Floats:
+    n = counts.sum()
+    in_x, in_y = counts.sum(axis=1), counts.sum(axis=0)
+    excess = k @ counts @ l.T - np.outer(k @ in_x, l @ in_y) / n
+    squares = k**2 @ in_x - (k @ in_x) ** 2 / n, l**2 @ in_y - (l @ in_y) ** 2 / n
+    # One more row's variance keeps a lone row, where next to none is expected, from glaring.
+    return np.asarray(excess / np.sqrt(np.outer(*squares) / (n - 1) + 1))

@@ -8,7 +8,7 @@ from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import as_pair
 from fsic_fast._input._schema import OTHER, Schema
 from fsic_fast._results._nfsic import NFSICResult
-from fsic_fast._results._witness_map import Axis, witness_map
+from fsic_fast._results._witness_map import Axis, column_codes, witness_map
 from fsic_fast._typing import Data, Floats
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_DRAWN_ROWS = 3000
 GRID_POINTS = 120
+MOST_TICKS = 10
 
 
 def witness(
@@ -29,10 +30,11 @@ def witness(
 ) -> "Axes":
     """Draw where x and y are dependent, over one column of each.
 
-    The colour is the witness function as a z-score: red where rows are commoner than
-    independence predicts, blue where they are rarer. It is the slice through the
-    strongest location, with that location's kernel. Dots are rows, and numbered markers
-    are the locations in the order of ``result.where()``. The map uses all rows, training
+    The colour is the witness function of these two columns alone, as a z-score: red where
+    their rows are commoner than independence predicts, blue where they are rarer. Dependence
+    that shows only with a third column leaves it pale. Dots are rows, and numbered markers
+    are the locations in the order of ``result.where()``; their z-scores are of all columns,
+    and may have another sign than the colour beneath. The map uses all rows, training
     rows too, so it describes and does not test. Rows with missing values are left out.
 
     Parameters
@@ -54,32 +56,35 @@ def witness(
     locations, rng = result.locations, np.random.default_rng(0)
     pair = as_pair(x, y, "omit", locations._schemas)
     rows = pair.draw_rows(MAX_DRAWN_ROWS, rng)
-    samples = pair.take(pair.x, rows), pair.take(pair.y, rows)
     indices = (
         _find_column(locations._schemas[0], "x", x_column, result.importance_x),
         _find_column(locations._schemas[1], "y", y_column, result.importance_y),
     )
-    across, up = (
-        Axis.covering(schema, index, sample, GRID_POINTS)
-        for schema, index, sample in zip(locations._schemas, indices, samples, strict=True)
+    samples = column_codes(pair, indices, rows)
+    v, w = (
+        schema.codes_of(points)[result._strongest_first(), index]
+        for schema, points, index in zip(
+            locations._schemas, locations._points, indices, strict=True
+        )
     )
-    order = np.argsort(-np.abs(result.zscores), kind="stable")
-    zscores = witness_map(pair, locations, int(order[0]), across, up)
+    across = Axis.covering(locations._schemas[0], indices[0], samples[0], v[0], GRID_POINTS)
+    up = Axis.covering(locations._schemas[1], indices[1], samples[1], w[0], GRID_POINTS)
+    zscores = witness_map(pair, across, up)
 
     if ax is None:
         ax = pyplot.subplots(layout="constrained")[1]
     ax.set_title(result._verdict(), fontsize=10)
-    # Tuning finds a pattern even in noise, so the map fades unless the test rejected.
-    limit = (1 if result.pvalue <= 0.05 else 4) * max(5.0, np.abs(zscores).max())
+    # Noise has patterns too, so the map fades unless the test rejected. A few extreme cells
+    # must not wash out the others.
+    limit = (1 if result.pvalue <= 0.05 else 4) * max(5.0, np.quantile(np.abs(zscores), 0.98))
     mesh = ax.pcolormesh(
         across.edges, up.edges, zscores.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
     )
-    ax.figure.colorbar(mesh, ax=ax, label="witness, as a z-score")
+    ax.figure.colorbar(mesh, ax=ax, extend="both", label="rarer ← rows, as a z-score → commoner")
     dots = across.position(samples[0], rng), up.position(samples[1], rng)
     ax.scatter(*dots, s=3, c="0.15", alpha=0.3, linewidths=0)
-    v, w = locations._points
-    _mark_locations(ax, across.position(v)[order], up.position(w)[order])
-    _label_axes(ax, locations._schemas, indices, (across, up))
+    _mark_locations(ax, across.position(v), up.position(w))
+    _label_axes(ax, (across, up))
     return ax
 
 
@@ -106,20 +111,20 @@ def _mark_locations(ax: "Axes", across: Floats, up: Floats) -> None:
         ax.annotate(str(rank + 1), place, ha="center", va="center", fontsize=7, bbox=badge)
 
 
-def _label_axes(
-    ax: "Axes", schemas: tuple[Schema, Schema], indices: tuple[int, int], axes: tuple[Axis, Axis]
-) -> None:
+def _label_axes(ax: "Axes", axes: tuple[Axis, Axis]) -> None:
     ax.set(xlim=axes[0].edges[[0, -1]], ylim=axes[1].edges[[0, -1]])
-    drawn_axes = ax.xaxis, ax.yaxis
-    for side, drawn, schema, index in zip("xy", drawn_axes, schemas, indices, strict=True):
+    for side, drawn, axis in zip("xy", (ax.xaxis, ax.yaxis), axes, strict=True):
+        schema, index = axis.schema, axis.index
         # Names are the user's text: dollar signs must not start a formula.
         drawn.set_label_text(schema.source_labels(side)[index], parse_math=False)
         turn = 90 if side == "x" else 0
         if index in schema.levels:
-            levels = [*schema.levels[index], OTHER][: round(drawn.get_view_interval()[1] + 0.5)]
+            levels = [*schema.levels[index], OTHER][: len(axis.values)]
             size = min(10, 250 / len(levels))
             drawn.set_ticks(range(len(levels)), levels, parse_math=False, rotation=turn, size=size)
         elif index in schema.dates:
             ticks = np.linspace(*drawn.get_view_interval(), 5)
             unit = "D" if np.ptp(ticks) > 10 * 86_400 else "s"
             drawn.set_ticks(ticks, ticks.astype("M8[s]").astype(f"M8[{unit}]"), rotation=turn)
+        elif 0 < len(axis.values) <= MOST_TICKS:
+            drawn.set_ticks(axis.values)
