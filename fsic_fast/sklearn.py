@@ -1,5 +1,6 @@
 """Feature selection with scikit-learn. Nothing here imports it."""
 
+from numbers import Real
 from typing import Any, Literal
 
 import narwhals.stable.v2 as nw
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._api._pairwise import pairwise
-from fsic_fast._input._columns import is_missing
+from fsic_fast._input._columns import Categories, is_missing
 from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._each_column import as_columns
 from fsic_fast._input._frames import warn_if_indexes_disagree
@@ -29,7 +30,11 @@ def nfsic_score(
     X : array_like, frame or sparse matrix of shape (n_samples, n_features)
     y : array_like of shape (n_samples,)
     target : {"auto", "classes", "numbers"}
-        ``"auto"`` takes text, and integers with at most 32 values, as classes.
+        ``"classes"`` reads y as ``f_classif`` does, and ``"numbers"`` as ``f_regression``
+        does; set it with ``functools.partial``. ``"auto"`` takes text, categorical dtypes,
+        and whole numbers with at most 32 values as classes, and the rest as numbers. More
+        whole numbers may be class ids or amounts, so it warns, unless they are too many to be
+        classes: more than half as many as the rows.
 
     Returns
     -------
@@ -55,7 +60,8 @@ def nfsic_score(
             y = column.astype(float)
         except (TypeError, ValueError) as error:
             raise ValueError(f'target="numbers", but y holds other values: {error}') from None
-    elif target == "classes" or (target == "auto" and _has_few_integers(column)):
+    elif target == "classes" or (target == "auto" and _looks_like_classes(y, column)):
+        column = column + 0.0 if column.dtype.kind == "f" else column  # -0.0 is the class 0.0
         y = np.array([None if is_missing(c) else f"class {c}" for c in column[:, 0]], dtype=object)
     if y is not given:
         warn_if_indexes_disagree(X, given)
@@ -78,8 +84,23 @@ def _one_for_each_vector(scores: Floats, X: Data) -> Floats:
     return np.asarray(np.fmax.reduceat(scores, widths.cumsum() - widths) - np.log(widths))
 
 
-def _has_few_integers(column: NDArray[Any]) -> bool:
-    is_whole = column.dtype.kind in "iu" or (
-        column.dtype == object and all(isinstance(c, int | np.integer) for c in column.flat)
-    )
-    return is_whole and len(np.unique(column)) <= MOST_CLASSES
+def _looks_like_classes(y: Data, column: NDArray[Any]) -> bool:
+    """Tell whether numbers are a few class ids, and warn if they may be many."""
+    if column.dtype.kind == "O":
+        present = [c for c in column.flat if not is_missing(c)]
+        column = np.array(present if all(isinstance(c, Real) for c in present) else [])
+    if column.dtype.kind not in "iuf":
+        return False
+    column = column[~np.isnan(column)]
+    # As in scikit-learn's type_of_target, whole floats count as integers.
+    if not (column.size and np.isfinite(column).all() and (column % 1 == 0).all()):
+        return False
+    count = len(np.unique(column))
+    is_ambiguous = MOST_CLASSES < count <= len(column) / 2
+    if is_ambiguous and not isinstance(as_columns(y, "y").read(0), Categories):
+        warn(
+            f"y holds {count} different whole numbers, which are read as amounts, as f_regression "
+            'does. If they are class ids, use functools.partial(nfsic_score, target="classes"); '
+            'target="numbers" silences this'
+        )
+    return count <= MOST_CLASSES

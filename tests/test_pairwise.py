@@ -299,6 +299,24 @@ def test_the_kind_of_target_does_not_depend_on_its_dtype():
         nfsic_score(X, np.ones(300))
 
 
+@pytest.mark.parametrize("dtype", [int, float, object])
+def test_many_whole_numbers_are_never_silently_misread(dtype):
+    rng = np.random.default_rng(0)
+    X, ids = rng.standard_normal((2000, 3)), rng.integers(100, size=2000)
+    X[:, 1] += rng.standard_normal(100)[ids]
+    y = ids.astype(dtype)
+    with pytest.warns(RuntimeWarning, match='100 different whole numbers.*target="classes"'):
+        guessed = nfsic_score(X, y)
+    np.testing.assert_array_equal(guessed, nfsic_score(X, y, target="numbers"))
+    as_text = nfsic_score(X, np.char.add("c", ids.astype(str)))
+    np.testing.assert_allclose(nfsic_score(X, y, target="classes"), as_text)
+    np.testing.assert_allclose(nfsic_score(X, pd.Series(ids, dtype="category")), as_text)
+    # Few values are classes, and mostly different ones are amounts, with no warning.
+    for whole, target in ((ids % 20, "classes"), (np.round(X[:, 0] * 1e4), "numbers")):
+        expected = nfsic_score(X, whole, target=target)
+        np.testing.assert_allclose(nfsic_score(X, whole.astype(dtype)), expected)
+
+
 def test_a_name_on_both_sides_keeps_both_reasons():
     x, y = pd.DataFrame({"a": np.ones(9)}), pd.DataFrame({"a": np.full(9, np.nan)})
     assert list(ff.pairwise(x, y).reasons) == ["a", "a (of y)"]
