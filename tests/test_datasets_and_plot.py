@@ -124,3 +124,30 @@ def test_matrix_prints_legible_numbers_if_they_fit():
     result = ff.pairwise(table)
     assert not ff.plot.matrix(result).texts
     assert ff.plot.matrix(result, ax=pyplot.subplots(figsize=(14, 8))[1]).texts
+
+
+def test_the_dependence_plot_shows_what_its_cells_hold():
+    x, noise = np.random.default_rng(0).standard_normal((2, 20_000))
+    x, y = 1000 * np.exp(x), x**2 + noise
+    ax = ff.plot.dependence(ff.independence_test(x, y))
+    corners, ratios = ax.collections[0].get_coordinates(), ax.collections[0].get_array()
+    observed = np.histogram2d(y, x, (corners[:, 0, 1], corners[0, :, 0]))[0]
+    expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / len(x)
+    assert observed.sum() == len(x)
+    np.testing.assert_allclose(ratios, observed / expected, atol=1 / 64)
+    assert ax.get_xlim() == (x.min(), x.max())
+
+
+def test_the_dependence_plot_names_labels_dates_and_interactions():
+    rng = np.random.default_rng(0)
+    days, a, b = rng.integers(365, size=3000), *rng.standard_normal((2, 3000))
+    when = pd.Series(np.datetime64("2021-01-01") + days.astype("m8[D]"), name="$when")
+    ax = ff.plot.dependence(ff.independence_test(when, np.where(days + 99 * a > 200, "$_$", "low")))
+    ax.figure.canvas.draw()
+    assert (ax.get_xlabel(), ax.get_xticklabels()[0].get_text()) == ("$when", "2021-01-01")
+    assert {label.get_text() for label in ax.get_yticklabels()} == {"$_$", "low"}
+    ax = ff.plot.dependence(ff.independence_test(np.column_stack([a, b]), a * b))
+    assert ax.get_xlabel() == "x[0], x[1]"
+    assert np.nanmax(ax.collections[0].get_array()) > 3
+    with pytest.raises(TypeError, match="must come from independence_test"):
+        ff.plot.dependence(ff.pairwise(a, b))

@@ -160,22 +160,30 @@ def test_a_wide_sparse_accumulator_saves(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:the rows that fixed the bins")  # in its sample, day is constant
+@pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("sides", SIDES)
-def test_format_version_2_opens(sides):
+def test_every_format_version_opens(sides, version):
     x, y = SIDES[sides]
-    name = f"independence_{sides.replace(' ', '_')}_v2.npz"
+    name = f"independence_{sides.replace(' ', '_')}_v{version}.npz"
     state, table = (
         ff.IndependenceAccumulator.load(ROOT / "tests/fixtures" / name),
         make_table(999, 1),
     )
     assert (state.n_samples, state.n_omitted) == (len(table[x + y].dropna()), 999 - state.n_samples)
-    before = state.result().log_pvalue
+    opened = state.result()
+    assert opened.columns == ("a", "y")
+    assert 0.2 < opened.effect_size < opened.confidence_interval().high < 0.8
+    # Version 2 kept no sample of the rows of several columns.
+    assert bool(opened.regions()) == ((version, sides) != (2, "mixed"))
+    before = opened.log_pvalue
     assert state.update(table[x], table[y]).result().log_pvalue < before < -10
 
 
-@pytest.mark.parametrize("name", ["x.sources", "x.factors", "x.groups", "x.edges", "cross"])
+@pytest.mark.parametrize(
+    "name", ["x.sources", "x.factors", "x.groups", "x.edges", "cross", "sample"]
+)
 def test_a_damaged_file_is_refused(name, tmp_path):
-    with np.load(ROOT / "tests/fixtures/independence_mixed_v2.npz") as file:
+    with np.load(ROOT / "tests/fixtures/independence_mixed_v3.npz") as file:
         arrays = dict(file)
     arrays[name] = arrays[name][1:] if name in ("cross", "x.edges") else arrays[name] + 1e6
     np.savez(tmp_path / "damaged.npz", **arrays)
@@ -198,11 +206,14 @@ def test_the_detect_command(tmp_path, capsys):
     command = ["detect", str(path), "--x", "a", "town", "--y", "y", "--seed", "0"]
     assert main(command) == 1
     assert "--nan-policy omit" in capsys.readouterr().err
-    assert main([*command, "--nan-policy", "omit"]) == 0
-    assert "between a and y" in capsys.readouterr().out
+    assert main([*command, "--nan-policy", "omit", "--plot", str(tmp_path / "where.svg")]) == 0
+    assert "y shift back and forth as a rises" in capsys.readouterr().out
+    assert "observed / expected" in (tmp_path / "where.svg").read_text()
     assert main([*command, "--nan-policy", "omit", "--json"]) == 0
     expected = ff.io.independence_test(path, ["a", "town"], "y", nan_policy="omit", rng=0)
-    assert json.loads(capsys.readouterr().out)["log_pvalue"] == expected.log_pvalue
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["log_pvalue"] == expected.log_pvalue
+    assert printed["confidence_interval"] == list(expected.confidence_interval())
 
 
 @pytest.mark.parametrize("n", [50_000, 100_000])

@@ -199,18 +199,18 @@ def test_sparse_equals_dense(d):
 @pytest.mark.parametrize(
     ("response", "words", "columns"),
     [
-        (lambda x, e: x[3] + e, "rises or falls", ("x[3]", "y")),
-        (lambda x, e: x[3], "rises or falls", ("x[3]", "y")),
-        (lambda x, e: x[5] ** 2 + e, "U-shaped trend in y", ("x[5]", "y")),
-        (lambda x, e: e * np.exp(x[1] / 2), "spread of y", ("x[1]", "y")),
-        (lambda x, e: x.sum(axis=0) + e, "trend that is spread", None),
-        (lambda x, e: x[0] * x[1] + e, "nonlinear pattern", None),
+        (lambda x, e: x[3] + e, "a rising trend", ("x[3]", "y")),
+        (lambda x, e: x[3], "a rising trend", ("x[3]", "y")),
+        (lambda x, e: x[5] ** 2 + e, "a bend", ("x[5]", "y")),
+        (lambda x, e: e * np.exp(x[1] / 2), "a change of spread", ("x[1]", "y")),
+        (lambda x, e: x.sum(axis=0) + e, "a trend", None),
+        (lambda x, e: x[0] * x[1] + e, "an interaction", None),
     ],
 )
 def test_the_result_says_what_was_found(response, words, columns):
     x, noise, _ = problem(2000, 8, strength=0)
     result = independence_test(x, response(x.T, noise[:, 0]), rng=0)
-    assert words in result.kind
+    assert result.kind == words
     assert words in repr(result)
     assert result.columns == columns
 
@@ -301,7 +301,7 @@ def test_plain_inputs_are_described_plainly():
     x, noise, _ = problem(1000, 5, strength=0)
     assert "trend" in independence_test(x, x, rng=0).kind
     result = independence_test(np.where(x[:, 0] > 0, "a", "b"), x[:, 0] + noise[:, 0], rng=0)
-    assert result.kind == "a difference between groups"
+    assert result.kind == "a difference between labels"
     assert result.columns[1] == "y"
 
 

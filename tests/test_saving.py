@@ -134,7 +134,7 @@ def test_foreign_files_are_refused(saved, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"header": {"version": 3}}, "format version 3.*upgrade"),
+        ({"header": {"version": 99}}, "format version 99.*upgrade"),
         ({"state": np.zeros(5)}, "sums do not match"),
         ({"v": np.array([{}], dtype=object)}, "wrong type"),
     ],

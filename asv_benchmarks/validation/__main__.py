@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from . import pairs, tails
+from . import answers, pairs, tails
 from .problems import (
     HELD_OUT,
     NULLS,
@@ -22,7 +22,7 @@ from .procedures import COMPARED, PROCEDURES
 from .tables import markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "kinds", "general", "size", "tail", "pairwise")
+TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 LEVELS = (0.05, 0.01)
 POWER_PROBLEMS = (
@@ -86,6 +86,9 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     if "pairwise" in options.tables:
         yield "pairwise size", pairs.size_table(options.seed)
         yield "pairwise power", pairs.power_table(options.seed)
+    if "answers" in options.tables:
+        yield "coverage", answers.coverage_table(options.trials, options.seed)
+        yield "patterns", answers.pattern_table(options.trials, options.seed)
     if "size" in options.tables:
         for procedure in options.tests or PROCEDURES:
             yield f"size {procedure}", size_table(procedure, options)

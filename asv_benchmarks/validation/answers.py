@@ -75,7 +75,7 @@ _ONE_COLUMN: list[tuple[str, str, Problem]] = [
 # (the right words, the problem's name, its generator)
 NAMED = [
     *_ONE_COLUMN,
-    *((kind, f"{name}, among 4", _among_others(draw)) for kind, name, draw in _ONE_COLUMN[::2]),
+    *((kind, f"{name}, among 4", _among_others(draw)) for kind, name, draw in _ONE_COLUMN[1::2]),
     ("a difference between labels", "five labels", _labels),
     ("an interaction", "y = x₁x₂ + e/2", _curve(lambda x, e: x[0] * x[1] + e / 2, 2)),
     (

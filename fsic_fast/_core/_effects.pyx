@@ -32,8 +32,10 @@ cpdef double fewest_rows(double n, double n_features) noexcept nogil:
 
 cpdef double gain_beyond_chance(double correlation, double k, double l, double n) noexcept nogil:
     """Return the likelihood ratio −n·ln(1 − r²), less what chance gives: about (√k + √l)²."""
-    cdef double chance = sqrt(k) + sqrt(l) + CHANCE_MARGIN
-    return -n * log1p(-min(correlation * correlation, NEARLY_ONE)) - chance * chance
+    cdef double chance = (sqrt(k) + sqrt(l) + CHANCE_MARGIN) ** 2
+    # The second term is the logarithm's curvature, which counts where features rival the rows.
+    chance += chance * chance / (3 * n)
+    return -n * log1p(-min(correlation * correlation, NEARLY_ONE)) - chance
 
 
 cpdef double less_chance(double correlation, double k, double l, double n) noexcept nogil:

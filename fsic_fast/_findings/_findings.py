@@ -77,8 +77,9 @@ class Findings:
         candidates = [fit.best for fit in self._fits] + self._of_scores
         lead = Correlation(0, 1, 1, self.kept.n_samples * self.row_worth)
         best = max(candidates, key=lambda correlation: correlation.gain, default=lead)
-        # The bases can follow whatever one column of each side shows clearly.
-        if self.lead and (best.gain < 0 or not all(self.lead.is_one_column)):
+        # The bases can follow whatever one column of each side shows clearly in the histogram.
+        is_shown = self._fits and self._fits[0].best.gain > 0
+        if self.lead and not (is_shown and all(self.lead.is_one_column)):
             return max(best, lead._replace(value=self.lead.correlation), key=Correlation.bound)
         return best
 
@@ -94,10 +95,9 @@ class Findings:
         best = best._replace(error_ratio=error_ratio)
         others = [correlation for fit in self._fits for correlation in fit.plausible()]
         reach = zscore + UNRESOLVED_ERRORS * best.value * (best.k * best.l > 1.5)
-        high = max(
-            correlation._replace(error_ratio=error_ratio).bound(reach)
-            for correlation in (best, *others, *self._of_scores[-1:])
-        )
+        # With no finding, the best of many large bases is mere noise, and its bound is far out.
+        others += self._of_scores[-1:] + [best] * bool(self.lead or not others)
+        high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
         return min(low, self.effect_size), high

@@ -22,8 +22,8 @@ MOST, NEARLY_ALL = 0.7, 0.88
 SIMPLER_SHARE = 0.5
 # A cluster has at most this share of the rows on each side, of columns with this many bins.
 CLUSTER_SHARE, CLUSTER_BINS = 0.3, 5
-# A trend's variates have a kurtosis of up to 3; that of a cluster's indicator is larger.
-LOCAL_KURTOSIS = 3.5
+# The variates of a wave, and of a trend, have a kurtosis under these. A cluster's is larger.
+WAVE_KURTOSIS, TREND_KURTOSIS = 2.3, 3.5
 
 
 class Shape(StrEnum):
@@ -59,7 +59,8 @@ def pair_shape(fit: TableFit) -> Shape | None:
     smooth = max(level.explained, spread.explained)
     sharpest = fit.sharpest.as_found
     fine = sharpest.bound() ** 2 if sharpest.gain > 0 else 0
-    is_local = fit.sharpest.kurtosis > LOCAL_KURTOSIS
+    kurtosis = fit.sharpest.kurtosis
+    is_local = kurtosis > TREND_KURTOSIS
     shape: Shape | None = None
     if not is_local and smooth < SIMPLER_SHARE * fine:
         shape, smooth = Shape.WAVE, fine
@@ -69,10 +70,10 @@ def pair_shape(fit: TableFit) -> Shape | None:
             shape = shape if _shape_of_curve(spread, fit.x_shares) is shape else Shape.SPREAD
     elif spread.gain > 0:
         shape = Shape.SPREAD
-    if is_local or shape in (None, Shape.WAVE):
+    if is_local or shape is None or (shape is Shape.WAVE and kurtosis > WAVE_KURTOSIS):
         # A cluster is simpler than a wave, but must beat any other pattern.
         local, explained = local_shape(fit)
-        if explained > smooth * (MOST if shape in (None, Shape.WAVE) else 1):
+        if explained > smooth * (SIMPLER_SHARE if shape in (None, Shape.WAVE) else 1):
             return local
     return shape
 
