@@ -65,6 +65,29 @@ class BesideScipy:
         correlation = partial(stats.pearsonr if n >= 10**6 else stats.spearmanr, *self.sides)
         return speedup(correlation, self.test, rounds=200 if n <= 10_000 else 7)
 
+    def track_cost_over_scipy_if_dependent(self, shape: str) -> float:
+        x, y = self.sides
+        self.sides = x, x + y
+        self.test = partial(independence_test, *self.sides, workers=1)
+        return self.track_cost_over_scipy(shape)
+
+
+class Findings:
+    """What is worked out on demand."""
+
+    params = ("100x1", "1000x1", "100000x1", "4000x5")
+    param_names = ("shape",)
+
+    def setup(self, shape: str) -> None:
+        x, noise = gaussian_sides(shape)
+        self.test = partial(independence_test, x, x**2 + noise, workers=1)
+
+    def time_effect_size(self, shape: str) -> float:
+        return self.test().effect_size
+
+    def time_printing(self, shape: str) -> str:
+        return repr(self.test())
+
 
 class Large:
     params = ("100000x1", "1000000x1", "4000000x1", "100000x5", "1000000x5", "20000x50")

@@ -43,7 +43,7 @@ class AllPairs:
 class Tables:
     """600 columns of 1,000 rows, as they come."""
 
-    params = ("numbers", "2% gaps", "five categories", "five words")
+    params = ("numbers", "2% gaps", "five categories", "five words", "all correlated")
     param_names = ("columns",)
 
     def setup(self, kind: str) -> None:
@@ -51,7 +51,8 @@ class Tables:
         self.numbers = rng.standard_normal((1000, 600))
         words = pd.DataFrame(rng.choice(list("abcde"), self.numbers.shape))
         gaps = np.where(rng.random(words.shape) < 0.02, np.nan, self.numbers)
-        tables = self.numbers, gaps, words.astype("category"), words
+        correlated = self.numbers + rng.standard_normal((1000, 1))
+        tables = self.numbers, gaps, words.astype("category"), words, correlated
         self.test = partial(pairwise, tables[self.params.index(kind)], workers=1)
 
     def time_pairwise(self, kind: str) -> None:

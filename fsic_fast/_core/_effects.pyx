@@ -22,7 +22,7 @@ cdef double TOLERANCE = 1e-5
 cdef int MOST_STEPS = 50
 
 
-cpdef double fewest_rows(double n, double n_features) noexcept nogil:
+cpdef double rare_below(double n, double n_features) noexcept nogil:
     """A value on fewer rows than this counts only in proportion, so that a coincidence is small.
 
     It is 10, or less where a typical value has hardly more.
@@ -144,7 +144,7 @@ cdef double weigh_labels(
     cdef Py_ssize_t i
     for i in range(size):
         n_used += counts[i] > 0
-    fewest = fewest_rows(n, n_used - 1)
+    fewest = rare_below(n, n_used - 1)
     for i in range(size):
         weights[i] = 1 / max(counts[i], fewest)
         rank += weights[i] * counts[i] * (1 - counts[i] / n)

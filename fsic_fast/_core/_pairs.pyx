@@ -20,9 +20,9 @@ from fsic_fast._core._effects cimport (
     Cell,
     Effect,
     faded,
-    fewest_rows,
     label_effect,
     numeric_effect,
+    rare_below,
 )
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
@@ -345,7 +345,7 @@ cdef double rarity_scale(const Profile *numbers, int f, double n) noexcept nogil
     if not numbers.weights[f]:
         return 0
     cdef double n_rows = n / (numbers.traits[f][FSIC_KURTOSIS] + 3)
-    return numbers.inverse_roots[f] * sqrt(min(n_rows / fewest_rows(n, numbers.rank), 1))
+    return numbers.inverse_roots[f] * sqrt(min(n_rows / rare_below(n, numbers.rank), 1))
 
 
 cdef Effect effect_on_numbers(
@@ -354,7 +354,7 @@ cdef Effect effect_on_numbers(
 ) noexcept nogil:
     """Correlate x's features or labels with each feature of y, and measure the effect."""
     cdef Py_ssize_t n_rows = x.n_lines + x.is_label, a
-    cdef double fewest = fewest_rows(n, x.rank), rank = 0 if x.is_label else x.rank
+    cdef double fewest = rare_below(n, x.rank), rank = 0 if x.is_label else x.rank
     cdef double count, scale, centred
     cdef double rest[FSIC_DEPTH]
     cdef double y_scales[FSIC_DEPTH]

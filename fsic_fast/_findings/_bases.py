@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fsic_fast._core._effects import fewest_rows
+from fsic_fast._core._effects import rare_below
 from fsic_fast._core._shapes import shapes
 from fsic_fast._findings._histogram import Histogram
 from fsic_fast._typing import Floats
@@ -39,7 +39,7 @@ class Basis(NamedTuple):
         values = values[values**2 @ shares > 0.5]
         # For a label, n/leverage is its count.
         leverages = 1 + (values**2).sum(axis=0)
-        weights = np.minimum(n / (leverages * fewest_rows(n, len(values))), 1)
+        weights = np.minimum(n / (leverages * rare_below(n, len(values))), 1)
         rank = float((leverages - 1) * weights @ shares)
         return cls(values, values * np.sqrt(weights), rank, depth)
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from fsic_fast._core._effects import SIGNIFICANCE, fewest_rows
+from fsic_fast._core._effects import SIGNIFICANCE, rare_below
 from fsic_fast._features._bins import widest
 from fsic_fast._features._groups import Kind
 from fsic_fast._features._series import RankSeries
@@ -106,4 +106,4 @@ def _scores_of(series: RankSeries, sums: GroupScatters, n: int) -> tuple[slice, 
         squares = sums.scatters[list(groups.ranges).index(group)].squares
     # Labels are scaled already, the rare ones down.
     is_scaled = groups.kinds[group] == Kind.LABELS
-    return features, squares / n, 1 if is_scaled else RARE_SCORE_SQUARED * fewest_rows(n, 1) / n
+    return features, squares / n, 1 if is_scaled else RARE_SCORE_SQUARED * rare_below(n, 1) / n

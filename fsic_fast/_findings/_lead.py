@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._core._cells import Side
-from fsic_fast._core._effects import fewest_rows
+from fsic_fast._core._effects import rare_below
 from fsic_fast._features._bins import Bins
 from fsic_fast._features._groups import Groups, Kind
 from fsic_fast._features._series import RankSeries
@@ -52,7 +52,7 @@ def find_lead(
     strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j]) / n
     for side, index in ((x, i), (y, j)):
         # A group of this rarity rests on about n/rarity rows.
-        strength *= np.minimum(n / (side.rarities[index] * fewest_rows(n, 1)), 1)
+        strength *= np.minimum(n / (side.rarities[index] * rare_below(n, 1)), 1)
     groups = summary.x.groups, summary.y.groups
     left, right = x.groups[i], y.groups[j]
     n_vague = (groups[0].columns[left] < 0) * 1 + (groups[1].columns[right] < 0)
