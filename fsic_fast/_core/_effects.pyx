@@ -4,20 +4,20 @@ The formulas are here once, for `pairwise`'s compiled loop and for the single te
 k and l are the numbers of orthonormal features of the two sides.
 """
 
-from libc.math cimport INFINITY, acos, atanh, cos, log, log1p, sqrt, tanh
+from libc.math cimport INFINITY, cos, log, sqrt
 from libc.string cimport memset
 
 # Above this p-value the effect size is 0, and nothing is described.
 SIGNIFICANCE = 0.05
 cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
-# Keeps Fisher's z finite.
+# Keeps ln(1 − r²) finite.
 cdef double NEARLY_ONE = 1 - 1e-12
 # With this margin, a needless larger set of features is chosen in about one sample of twenty.
 cdef double CHANCE_MARGIN = 1.5
 # A pair is mainly monotone if the trend has this share of what either side explains of the
 # other's trend. A hinge has about a half, and a parabola that turns at the upper tertile less.
 cdef double TREND_SHARE = 0.4
-# The power iteration stops at this relative rise, or after this many steps.
+# Iterations stop at this relative change, or after this many steps.
 cdef double TOLERANCE = 1e-5
 cdef int MOST_STEPS = 50
 
@@ -32,10 +32,14 @@ cpdef double rare_below(double n, double n_features) noexcept nogil:
 
 cpdef double gain_beyond_chance(double correlation, double k, double l, double n) noexcept nogil:
     """Return the likelihood ratio −n·ln(1 − r²), less what chance gives: about (√k + √l)²."""
-    cdef double chance = (sqrt(k) + sqrt(l) + CHANCE_MARGIN) ** 2
-    # The second term is the logarithm's curvature, which counts where features rival the rows.
-    chance += chance * chance / (3 * n)
-    return -n * log1p(-min(correlation * correlation, NEARLY_ONE)) - chance
+    return -n * log(unexplained(correlation * correlation, sqrt(k) + sqrt(l), 1 / n))
+
+
+cdef inline double unexplained(double square, double roots, double per_row) noexcept nogil:
+    """Return exp(−gain/n), which orders sets of features as the gain does, with no logarithm."""
+    cdef double chance = (roots + CHANCE_MARGIN) ** 2 * per_row
+    # The series of 1/cos²: canonical angles add, where features rival the rows.
+    return (1 - min(square, NEARLY_ONE)) * (1 + chance * (1 + chance * (0.8 + 0.6 * chance)))
 
 
 cpdef double less_chance(double correlation, double k, double l, double n) noexcept nogil:
@@ -51,11 +55,11 @@ cpdef double less_chance(double correlation, double k, double l, double n) noexc
 
 
 cpdef double faded(double effect_size, double log_pvalue) noexcept nogil:
-    """Shrink Fisher's z towards 0 as the p-value nears 0.05, where luck has made much of it."""
+    """Shrink ρ/√(1 − ρ²) towards 0 as the p-value nears 0.05, where luck has made much of it."""
     if not log_pvalue < LOG_SIGNIFICANCE:
         return 0
-    cdef double luck = LOG_SIGNIFICANCE / log_pvalue
-    return tanh((1 - luck * luck) * atanh(min(effect_size, NEARLY_ONE)))
+    cdef double luck = LOG_SIGNIFICANCE / log_pvalue, kept = (1 - luck * luck) * effect_size
+    return kept / sqrt(kept * kept + 1 - min(effect_size * effect_size, NEARLY_ONE))
 
 
 cdef Effect numeric_effect(
@@ -68,37 +72,47 @@ cdef Effect numeric_effect(
     """
     cdef double gram[9]
     cdef double squares[4]
-    cdef double gain, best_gain = -INFINITY, size = 0, left, right
+    cdef double roots[4]
+    cdef double rest, least = INFINITY, per_row = 1 / n
+    cdef const double *row
     cdef Py_ssize_t a
-    cdef int i
+    cdef int i, j, best = 3
     memset(gram, 0, sizeof(gram))
     for a in range(n_rows):
-        for i in range(9):
-            gram[i] += correlations[3 * a + i // 3] * correlations[3 * a + i % 3]
+        row = correlations + 3 * a
+        for i in range(3):
+            for j in range(3):
+                gram[3 * i + j] += row[i] * row[j]
     squares[0] = correlations[0] ** 2
     squares[1] = squares[0] + correlations[1] ** 2 + correlations[2] ** 2
     squares[2], squares[3] = gram[0], largest_eigenvalue(gram)
+    roots[0], roots[1], roots[2] = 2, 1 + sqrt(l), sqrt(k) + 1
+    roots[3] = roots[1] + roots[2] - 2
     for i in range(2 * are_labels, 4):
-        left, right = k if i // 2 else 1, l if i % 2 else 1
-        gain = gain_beyond_chance(sqrt(squares[i]), left, right, n)
-        if gain > best_gain:
-            best_gain, size = gain, less_chance(sqrt(squares[i]), left, right, n)
+        rest = unexplained(squares[i], roots[i], per_row)
+        if rest < least:
+            least, best = rest, i
+    cdef double size = sqrt(min(squares[best], 1))
+    if best:
+        size = less_chance(size, k if best // 2 else 1, l if best % 2 else 1, n)
     if are_labels or squares[0] < TREND_SHARE * max(squares[1], squares[2], squares[3] / 2):
         return Effect(size, 0)
     return Effect(size, 1 if correlations[0] > 0 else -1)
 
 
-cdef double largest_eigenvalue(const double *matrix) noexcept nogil:
-    """Of a symmetric 3 × 3 matrix, by the trigonometric solution of its cubic."""
-    cdef double mean = (matrix[0] + matrix[4] + matrix[8]) / 3
-    cdef double a = matrix[0] - mean, b = matrix[4] - mean, c = matrix[8] - mean
-    cdef double d = matrix[1], e = matrix[2], f = matrix[5]
-    cdef double spread = sqrt((a * a + b * b + c * c + 2 * (d * d + e * e + f * f)) / 6)
-    if spread < 1e-30:
-        return mean
+cdef double largest_eigenvalue(const double *gram) noexcept nogil:
+    """Of a 3 × 3 Gram matrix: Newton's method on its cubic descends to it from the trace."""
+    cdef double a = gram[0], b = gram[4], c = gram[8], d = gram[1], e = gram[2], f = gram[5]
+    cdef double trace = a + b + c, minors = a * b + a * c + b * c - d * d - e * e - f * f
     cdef double determinant = a * (b * c - f * f) - d * (d * c - e * f) + e * (d * f - b * e)
-    cdef double cosine = determinant / (2 * spread * spread * spread)
-    return mean + 2 * spread * cos(acos(min(max(cosine, -1), 1)) / 3)
+    cdef double root = trace, value, slope
+    for _ in range(MOST_STEPS):
+        value = ((root - trace) * root + minors) * root - determinant
+        slope = (3 * root - 2 * trace) * root + minors
+        if value <= TOLERANCE * root * slope or slope <= 0:
+            break
+        root -= value / slope
+    return root
 
 
 cdef Effect label_effect(

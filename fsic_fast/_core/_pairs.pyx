@@ -340,12 +340,12 @@ cdef double labels_statistic(
     return scale * labels_and_feature(x, cross + feature * y_stride, x_stride, y.means[feature]) / n
 
 
-cdef double rarity_scale(const Profile *numbers, int f, double n) noexcept nogil:
+cdef inline double rarity_scale(
+    const Profile *numbers, int f, double n, double fewest
+) noexcept nogil:
     """Scale a feature to variance 1, or less if it rests on few rows: about n/kurtosis."""
-    if not numbers.weights[f]:
-        return 0
-    cdef double n_rows = n / (numbers.traits[f][FSIC_KURTOSIS] + 3)
-    return numbers.inverse_roots[f] * sqrt(min(n_rows / rare_below(n, numbers.rank), 1))
+    cdef double needed = (numbers.traits[f][FSIC_KURTOSIS] + 3) * fewest
+    return numbers.inverse_roots[f] * (sqrt(n / needed) if n < needed else 1)
 
 
 cdef Effect effect_on_numbers(
@@ -355,12 +355,12 @@ cdef Effect effect_on_numbers(
     """Correlate x's features or labels with each feature of y, and measure the effect."""
     cdef Py_ssize_t n_rows = x.n_lines + x.is_label, a
     cdef double fewest = rare_below(n, x.rank), rank = 0 if x.is_label else x.rank
-    cdef double count, scale, centred
+    cdef double y_fewest = rare_below(n, y.rank), per_row = 1 / n, count, scale, centred
     cdef double rest[FSIC_DEPTH]
     cdef double y_scales[FSIC_DEPTH]
     cdef int g
     for g in range(FSIC_DEPTH):
-        y_scales[g], rest[g] = rarity_scale(y, g, n) / n, 0
+        y_scales[g], rest[g] = rarity_scale(y, g, n, y_fewest) * per_row, 0
     for a in range(n_rows):
         if x.is_label:
             # The first label comes last, as its centred sums are minus those of the others.
@@ -368,7 +368,7 @@ cdef Effect effect_on_numbers(
             scale = sqrt(n / max(count, fewest))
             rank += count * (1 - count / n) / max(count, fewest)
         else:
-            count, scale = n * x.means[a], rarity_scale(x, a, n)
+            count, scale = n * x.means[a], rarity_scale(x, a, n, fewest)
         for g in range(FSIC_DEPTH):
             centred = rest[g]
             if a < x.n_lines:
