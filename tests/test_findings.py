@@ -337,3 +337,23 @@ def test_html_escapes_the_users_text():
         assert "&lt;" in html
         assert not any(tag in html for tag in ("<img", "<Rye", "<i>"))
     assert "Strong evidence" in ff.hsic(x, y, rng=0)._repr_html_()
+
+
+def test_coarse_bins_are_owned_up_to():
+    x, y = gaussian(120_000, 0.9)
+    order = np.argsort(x)
+    with pytest.warns(RuntimeWarning):
+        sorted_stream = ff.independence_stream([(x[order], y[order])])
+    with pytest.warns(RuntimeWarning, match="categories"):
+        pooled = ff.independence_test(as_labels(x, 900), y)
+    for result, reason in ((sorted_stream, "the first rows"), (pooled, "the rarer labels of x")):
+        assert f"may be far off: {reason}" in repr(result)
+        assert result.confidence_interval().high == 1
+
+
+def test_a_region_lists_every_level_of_a_long_ordered_category():
+    x, y = gaussian(9000, 0.6)
+    levels = pd.Categorical([f"{value:03.0f}" for value in 200 * stats.norm.cdf(x)], ordered=True)
+    table = pd.DataFrame({"level": levels, "y": y})
+    with pytest.warns(RuntimeWarning, match="merged"):
+        assert_counts_are_the_users(ff.independence_test(table.level, table.y), table)

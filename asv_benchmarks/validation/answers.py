@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 import fsic_fast as ff
 
@@ -40,6 +41,11 @@ def _labels(n: int, rng: Generator) -> Sample:
     return np.array(list("abcde"))[codes], np.array([0, 1, -1, 0, 0.5])[codes] + rng.normal(size=n)
 
 
+def _flipped_slope(n: int, rng: Generator) -> Sample:
+    sign, (x, e) = rng.choice([-1, 1], n), rng.standard_normal((2, n))
+    return np.column_stack([sign, x]), sign * x + e / 2
+
+
 def _among_others(problem: Problem) -> Problem:
     def draw(n: int, rng: Generator) -> Sample:
         x, y = problem(n, rng)
@@ -62,6 +68,7 @@ COVERED: dict[str, tuple[Problem, float | None]] = {
 _ONE_COLUMN: list[tuple[str, str, Problem]] = [
     ("a rising trend", "y = 0.4x + e", _curve(lambda x, e: 0.4 * x + e)),
     ("a rising trend", "y = exp(x) + e/4", _curve(lambda x, e: np.exp(x) + e / 4)),
+    ("a rising trend", "y = u(1 + e), uniform u", _curve(lambda x, e: special.ndtr(x) * (1 + e))),
     ("a falling trend", "y = −2·[x > 0.5] + e", _curve(lambda x, e: e - 2 * (x > 0.5))),
     ("a bend", "y = x²/2 + e", _curve(lambda x, e: x**2 / 2 + e)),
     ("a bend", "y = −abs(x) + e/10", _curve(lambda x, e: e / 10 - abs(x))),
@@ -70,13 +77,17 @@ _ONE_COLUMN: list[tuple[str, str, Problem]] = [
     ("a wave", "y = sin 4x + e", _curve(lambda x, e: np.sin(4 * x) + e)),
     ("a wave", "y = cos 9x + e/2", _curve(lambda x, e: np.cos(9 * x) + e / 2)),
     ("a cluster", "8% of the rows near (0.5, −1)", _cluster(0.08, (0.5, -1), 0.05)),
+    ("a cluster", "20% of the rows near (1, 1)", _cluster(0.2, (1, 1), 0.15)),
     ("a cluster", "15% of the rows near (2, 2)", _cluster(0.15, (2, 2), 0.15)),
 ]
 # (the right words, the problem's name, its generator)
 NAMED = [
     *_ONE_COLUMN,
-    *((kind, f"{name}, among 4", _among_others(draw)) for kind, name, draw in _ONE_COLUMN[1::2]),
+    *((kind, f"{name}, among 4", _among_others(draw)) for kind, name, draw in _ONE_COLUMN[::2]),
     ("a difference between labels", "five labels", _labels),
+    ("a trend", "y = x₁ − x₂ + e/10", _curve(lambda x, e: x[0] - x[1] + e / 10, 2)),
+    ("a trend", "y = u₁ + u₂, uniform u", _curve(lambda x, e: special.ndtr(x).sum(axis=0), 2)),
+    ("an interaction", "a flag flips a slope", _flipped_slope),
     ("an interaction", "y = x₁x₂ + e/2", _curve(lambda x, e: x[0] * x[1] + e / 2, 2)),
     (
         "an interaction",

@@ -34,8 +34,9 @@ COARSE_ROWS = 90
 SORTED_DRIFT = 0.4
 SORTED_STREAM = (
     "the rows that fixed the bins are not typical of the others, as in a sorted stream. The "
-    "p-value is valid if the order follows one side alone, but the test loses power. Shuffle "
-    "the rows, or use fsic_fast.io.independence_test on a file"
+    "p-value is valid if the order follows one side alone, but the test loses power, and the "
+    "effect size and the pattern may be far off. Shuffle the rows,"
+    " or use fsic_fast.io.independence_test on a file"
 )
 
 
@@ -108,15 +109,22 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
         statistic = GridStatistic(plan.summarise(sums, rows), sums.n_samples)
         null = GridNull(statistic)
         pvalue = method.pvalue(null, n_threads)
+    has_drifted = False
     if rows is None:
         # Five standard errors of a mean score, in the sample or in the tested rows.
         chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
-        if plan.drift(sums) > SORTED_DRIFT + chance:
+        if has_drifted := plan.drift(sums) > SORTED_DRIFT + chance:
             warn(SORTED_STREAM)
     found = None
     if not statistic.constant_sides:
         is_found = pvalue.value <= SIGNIFICANCE
         found = keep_findings(
-            statistic, plan, sums, rows, null.asymptotic_tail(), is_found=is_found
+            statistic,
+            plan,
+            sums,
+            rows,
+            null.asymptotic_tail(),
+            is_found=is_found,
+            has_drifted=has_drifted,
         )
     return DependenceResult._with(statistic, pvalue, run.tally.n_omitted, found)

@@ -28,6 +28,8 @@ class Basis(NamedTuple):
     # The variance of all weighted functions: their effective number.
     rank: float
     depth: int
+    # Whether it has products of different columns.
+    is_joint: bool = False
 
     @classmethod
     def of(cls, functions: Floats, shares: Floats, n: float, depth: int) -> "Basis":
@@ -73,7 +75,8 @@ def side_bases(histogram: Histogram, side: int) -> list[Basis]:
         n_products = math.prod(len(part) + 1 for part in parts) - 1
         if n_functions < n_products <= min(most, MOST_PRODUCTS):
             factors = (np.vstack([np.ones(part.shape[1]), part]) for part in parts)
-            bases.append(Basis.of(functools.reduce(np.kron, factors)[1:], shares, n, depth))
+            products = Basis.of(functools.reduce(np.kron, factors)[1:], shares, n, depth)
+            bases.append(products._replace(is_joint=True))
     return bases
 
 

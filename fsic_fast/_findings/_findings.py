@@ -12,12 +12,14 @@ from fsic_fast._core._effects import faded
 from fsic_fast._findings._boxes import CHANCE_G2, Box, BoxSearch
 from fsic_fast._findings._histogram import Histogram
 from fsic_fast._findings._lead import NEARLY_STRONGEST, Lead
-from fsic_fast._findings._pattern import Shape, local_shape, pair_shape
+from fsic_fast._findings._pattern import Shape, is_interaction, local_shape, pair_shape
 from fsic_fast._findings._strength import Correlation, ScoreSums, TableFit
 
 # More rows would resolve a curved pattern further. So the interval's upper end is higher by this
 # many standard errors, times the correlation.
 UNRESOLVED_ERRORS = 1.2
+# With more of the rows in pooled labels than this, the effect size is only a lower bound.
+MOST_POOLED_SHARE = 0.1
 MOST_REGIONS = 4
 # A further region needs this share of the first one's score.
 FURTHER_REGION_SHARE = 0.1
@@ -46,6 +48,8 @@ class Findings:
     log_pvalue: float
     # Effective rows over rows.
     row_worth: float = 1
+    # Whether the bins came from rows that were not typical of the others.
+    has_drifted: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -100,7 +104,24 @@ class Findings:
         high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
-        return min(low, self.effect_size), high
+        return min(low, self.effect_size), 1.0 if self.blind_spot else high
+
+    @cached_property
+    def blind_spot(self) -> str | None:
+        """Say why the bins may hide much of the dependence, if they may."""
+        if self.has_drifted:
+            return "the first rows fixed the bins, and were not typical of the others"
+        for axis, column in enumerate(self.histogram.columns):
+            # Unknown and pooled labels have the value −1.
+            pooled = (
+                self.histogram.margin(axis) @ (column.extremes[:, 1] < 0) if column.levels else 0
+            )
+            if pooled > MOST_POOLED_SHARE * self.kept.n_counted:
+                share = pooled / self.kept.n_counted
+                return (
+                    f"the rarer labels of {column.name}, in {share:.0%} of the rows, count as one"
+                )
+        return None
 
     @cached_property
     def pattern(self) -> Pattern | None:
@@ -109,10 +130,16 @@ class Findings:
         shape, is_pair = self.lead.shape, all(self.lead.is_one_column)
         if not self._fits:
             return Pattern(shape, is_pair)
-        pair, whole = self._fits[0], self._fits[-1]
+        pair, whole, total = self._fits[0], self._fits[-1], self._best.bound() ** 2
         is_shown = pair.sharpest.as_found.gain > 0
-        is_most = pair.best.bound() ** 2 >= NEARLY_STRONGEST * self._best.bound() ** 2
-        if is_pair or (is_shown and is_most):
+        is_most = pair.best.bound() ** 2 >= NEARLY_STRONGEST * total
+        linear = max((correlation.square for correlation in self._of_scores), default=0)
+        if is_interaction(whole, total):
+            shape, is_pair = Shape.INTERACTION, False
+        elif is_shown and not is_most and linear >= NEARLY_STRONGEST * total:
+            is_ordered = all(column.is_ordered for column in pair.histogram.columns)
+            shape, is_pair = Shape.TREND if is_ordered else Shape.LABELS, False
+        elif is_pair or (is_shown and is_most):
             shape, is_pair = pair_shape(pair) or shape, is_most or not (self.scores and is_shown)
         elif shape in (Shape.INTERACTION, Shape.WAVE):
             local, explained = local_shape(whole)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._features._bins import Bins, no_extremes
+from fsic_fast._input._tables import Table
 from fsic_fast._typing import Flags, Floats, Indices
 
 # The cells of a histogram. Two columns keep all their bins.
@@ -21,12 +22,18 @@ class BinnedColumn(NamedTuple):
     levels: tuple[str, ...] | None
     is_ordered: bool
     is_date: bool
+    # Of a long ordered category: all its labels, of which each of `levels` begins a run.
+    all_levels: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, bins: Bins, side: str, binned: int, extremes: Floats) -> "BinnedColumn":
+    def of(
+        cls, bins: Bins, side: str, binned: int, extremes: Floats, table: Table | None
+    ) -> "BinnedColumn":
         schema, column = bins.schema, binned if bins.kept is None else int(bins.kept[binned])
         name, levels = schema.source_label(side, column), schema.levels.get(column)
-        return cls(name, extremes, levels, not bins.n_labels(column), column in schema.dates)
+        all_levels = table.all_levels(column) if table and column in schema.ordered else ()
+        is_ordered, is_date = not bins.n_labels(column), column in schema.dates
+        return cls(name, extremes, levels, is_ordered, is_date, all_levels)
 
     def merged(self, merger: Indices) -> "BinnedColumn":
         """Return the column with each bin b moved to `merger[b]`."""
@@ -49,7 +56,11 @@ class BinnedColumn(NamedTuple):
         if self.levels is None:
             return (_as_date(low, -1), _as_date(high, 1)) if self.is_date else (low, high)
         if self.is_ordered:
-            return self.levels[int(low) : int(high) + 1]
+            every = self.all_levels or self.levels
+            after = self.levels[int(high) + 1 :]
+            return every[
+                every.index(self.levels[int(low)]) : every.index(after[0]) if after else None
+            ]
         return tuple(self.levels[int(code)] for code in lows)
 
 
@@ -67,7 +78,7 @@ def merger(counts: Floats, size: int, *, is_ordered: bool, fine_tails: bool = Tr
         return np.arange(len(counts))
     if not is_ordered:
         return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), size - 1)
-    ranks = (counts.cumsum() - counts / 2) / counts.sum()
+    ranks = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
     places = np.arccos(1 - 2 * ranks) / math.pi if fine_tails else ranks
     return np.unique(np.minimum(places * size, size - 1).astype(int), return_inverse=True)[1]
 
@@ -130,7 +141,13 @@ class Histogram(NamedTuple):
     def even_mergers(self, sizes: Sequence[int]) -> list[Indices]:
         """Return for each column a `merger` into bins of about equal counts."""
         return [
-            merger(self.margin(axis), size, is_ordered=column.is_ordered, fine_tails=False)
+            # Labels that are pooled already count as the rarest.
+            merger(
+                self.margin(axis) * column.is_nameable(),
+                size,
+                is_ordered=column.is_ordered,
+                fine_tails=False,
+            )
             for axis, (column, size) in enumerate(zip(self.columns, sizes, strict=True))
         ]
 

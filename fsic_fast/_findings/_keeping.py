@@ -13,6 +13,7 @@ from fsic_fast._findings._histogram import BinnedColumn, Histogram, merger, size
 from fsic_fast._findings._lead import find_lead
 from fsic_fast._findings._strength import ScoreSums
 from fsic_fast._input._pair import Pair
+from fsic_fast._input._tables import Table
 from fsic_fast._moments._binned_rows import BinnedRows
 from fsic_fast._moments._counts import PairCounts
 from fsic_fast._moments._cross import GroupScatters
@@ -35,19 +36,25 @@ def keep_findings(
     log_pvalue: float,
     *,
     is_found: bool,
-    row_worth: float = 1,
+    has_drifted: bool = False,
 ) -> Findings:
     # Permutations may find what the closed form does not quite.
     log_pvalue = min(log_pvalue, math.log(SIGNIFICANCE)) if is_found else log_pvalue
     if isinstance(sums, PairCounts):
         lead = find_lead(statistic, plan.bins, None)[0] if is_found else None
-        columns = map(BinnedColumn.of, plan.bins, "xy", (0, 0), sums.extremes)
+        columns = map(BinnedColumn.of, plan.bins, "xy", (0, 0), sums.extremes, _tables(rows))
         histogram = Histogram.of(columns, 1, sums.table, sums.n_samples)
-        return Findings(histogram, lead, None, log_pvalue, row_worth)
+        return Findings(histogram, lead, None, log_pvalue, has_drifted=has_drifted)
     assert isinstance(plan, SeriesPlan)
     lead, telling = find_lead(statistic, plan.bins, plan.series)
     histogram, scores = _count(plan, sums, rows, telling), _score_sums(plan, sums)
-    return Findings(histogram, lead if is_found else None, scores, log_pvalue, row_worth)
+    return Findings(
+        histogram, lead if is_found else None, scores, log_pvalue, has_drifted=has_drifted
+    )
+
+
+def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:
+    return (rows.x, rows.y) if rows else (None, None)
 
 
 def _count(
@@ -81,7 +88,9 @@ def _count(
         extremes = part.extremes if extremes is None else widest(extremes, part.extremes)
     assert extremes is not None
     columns = (
-        BinnedColumn.of(plan.bins[side], "xy"[side], column, own_extremes[: len(own)]).merged(own)
+        BinnedColumn.of(
+            plan.bins[side], "xy"[side], column, own_extremes[: len(own)], _tables(rows)[side]
+        ).merged(own)
         for (side, column), own, own_extremes in zip(places, mergers, extremes, strict=True)
     )
     return Histogram.of(columns, len(telling[0]), counts.reshape(shape), sums.n_samples)

@@ -4,6 +4,7 @@ Each pattern is a model of y given x, and explains a share of y that is like a s
 correlation, less what chance would explain.
 """
 
+import functools
 import math
 from enum import StrEnum
 from typing import NamedTuple
@@ -20,6 +21,8 @@ from fsic_fast._typing import Floats
 MOST, NEARLY_ALL = 0.7, 0.88
 # A simpler pattern wins if it explains this share of what the next one does.
 SIMPLER_SHARE = 0.5
+# A pattern with under this share of what another explains is left unsaid.
+MINOR_SHARE = 0.2
 # A cluster has at most this share of the rows on each side, of columns with this many bins.
 CLUSTER_SHARE, CLUSTER_BINS = 0.3, 5
 # The variates of a wave, and of a trend, have a kurtosis under these. A cluster's is larger.
@@ -57,12 +60,11 @@ def pair_shape(fit: TableFit) -> Shape | None:
         return None
     level, spread = curves[0], curves[-1]
     smooth = max(level.explained, spread.explained)
-    sharpest = fit.sharpest.as_found
-    fine = sharpest.bound() ** 2 if sharpest.gain > 0 else 0
+    fine = fit.sharpest.as_found.square
     kurtosis = fit.sharpest.kurtosis
     is_local = kurtosis > TREND_KURTOSIS
     shape: Shape | None = None
-    if not is_local and smooth < SIMPLER_SHARE * fine:
+    if not is_local and smooth < MINOR_SHARE * fine:
         shape, smooth = Shape.WAVE, fine
     elif level.gain > 0 and level.explained >= SIMPLER_SHARE * spread.explained:
         shape = _shape_of_curve(level, fit.x_shares)
@@ -70,12 +72,23 @@ def pair_shape(fit: TableFit) -> Shape | None:
             shape = shape if _shape_of_curve(spread, fit.x_shares) is shape else Shape.SPREAD
     elif spread.gain > 0:
         shape = Shape.SPREAD
-    if is_local or shape is None or (shape is Shape.WAVE and kurtosis > WAVE_KURTOSIS):
+    is_doubtful = shape is Shape.WAVE or smooth < MOST * fine
+    if is_local or shape is None or (is_doubtful and kurtosis > WAVE_KURTOSIS):
         # A cluster is simpler than a wave, but must beat any other pattern.
         local, explained = local_shape(fit)
         if explained > smooth * (SIMPLER_SHARE if shape in (None, Shape.WAVE) else 1):
             return local
     return shape
+
+
+def is_interaction(fit: TableFit, total: float) -> bool:
+    """Tell whether products of one side's columns explain most of `total`, and sums do not."""
+    return any(
+        SIMPLER_SHARE * joint > fit.explained_by(side, is_joint=False)
+        and joint > SIMPLER_SHARE * total
+        for side in range(2)
+        for joint in [fit.explained_by(side, is_joint=True)]
+    )
 
 
 def local_shape(fit: TableFit) -> tuple[Shape, float]:
@@ -86,6 +99,10 @@ def local_shape(fit: TableFit) -> tuple[Shape, float]:
     if box is None:
         return Shape.CLUSTER, 0
     explained = -math.expm1(CHANCE_G2 / fit.n - box.g2 / histogram.n_counted)
+    # The dense end of a trend is no cluster: the trend goes on outside it.
+    rest = fit.without(functools.reduce(np.multiply.outer, box.bins[: histogram.n_x]).ravel())
+    if rest and rest.best.square > MINOR_SHARE * explained:
+        explained = 0
     return Shape.CLUSTER if box.observed > box.expected else Shape.GAP, explained
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from fsic_fast._core._effects import gain_beyond_chance, less_chance
 from fsic_fast._findings._bases import Basis, side_bases
 from fsic_fast._findings._histogram import Histogram
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Flags, Floats
 
 # Where both tails are long, as in y = x² + e, ever fewer rows correlate ever better, and Rényi's
 # correlation tends to 1. So beyond the smooth functions of `pairwise`, r² is scaled down where
@@ -18,8 +18,9 @@ BROAD_KURTOSIS, SMOOTH_DEPTH = 4, 3
 # The interval leaves room for patterns up to this product of the two sides' depths, even where
 # the rows are too few to show them.
 PLAUSIBLE_DEPTHS = 24
-# The correlation of a Gaussian pair's bounded scores, or coarse bins, is at least this share of ρ.
-SCORE_FIDELITY = 0.98
+# A Gaussian pair keeps this share of ρ in its bins, and that in bounded scores or coarse bins.
+# The weights of its extreme rows cost about 1/2n more.
+BIN_FIDELITY, SCORE_FIDELITY = 0.998, 0.98
 # The numbers of a wide side's principal components to try, beside all of them.
 N_COMPONENTS = (1, 4, 16, 64, 256)
 
@@ -40,6 +41,11 @@ class Correlation(NamedTuple):
         """For each row, so that a sample's correlation compares with that of all rows."""
         return gain_beyond_chance(self.value, self.k, self.l, self.n) / self.n
 
+    @property
+    def square(self) -> float:
+        """The share of variance that it explains, or 0 if chance could."""
+        return self.bound() ** 2 if self.gain > 0 else 0
+
     def bound(self, zscore: float = 0) -> float:
         """Move Fisher's z by this many standard errors, and take out what chance explains."""
         step = zscore * self.error_ratio / math.sqrt(max(self.n - 3, 1))
@@ -54,6 +60,7 @@ class Variates(NamedTuple):
     x: Floats
     y: Floats
     depths: tuple[int, int]
+    are_joint: tuple[bool, bool]
     # The lesser of the two: a cluster is narrow on both sides.
     kurtosis: float
     as_found: Correlation
@@ -73,7 +80,10 @@ class TableFit:
 
     def __init__(self, histogram: Histogram, row_worth: float, *, has_all_bins: bool) -> None:
         self.histogram, self.n = histogram, histogram.n_counted * row_worth
-        self._fidelity = 1 if has_all_bins else SCORE_FIDELITY
+        self._has_all_bins = has_all_bins
+        self._fidelity = (
+            BIN_FIDELITY if has_all_bins else SCORE_FIDELITY
+        ) - 1 / histogram.n_counted / 2
         self.shares = histogram.table / histogram.n_counted
         self.x_shares, self.y_shares = self.shares.sum(axis=1), self.shares.sum(axis=0)
         self.x, self.y = side_bases(histogram, 0), side_bases(histogram, 1)
@@ -96,7 +106,7 @@ class TableFit:
             value, x, y = float(values[0]), left[:, 0] @ a.weighted, right[0] @ b.weighted
         kurtosis = min(_kurtosis(x, self.x_shares), _kurtosis(y, self.y_shares))
         correlation = Correlation(value, a.rank, b.rank, self.n, fidelity=self._fidelity)
-        return Variates(x, y, (a.depth, b.depth), kurtosis, correlation)
+        return Variates(x, y, (a.depth, b.depth), (a.is_joint, b.is_joint), kurtosis, correlation)
 
     def error_ratio(self) -> float:
         """Compare the variance of r's influence function, ab − r(a² + b²)/2, with (1 − r²)²."""
@@ -109,6 +119,24 @@ class TableFit:
             # The kurtosis is as uncertain as a count of n/kurtosis rows.
             variance = variance * best.discount**2 + r * r * best.kurtosis / 4
         return max(math.sqrt(max(variance, 0)) / max(1 - r * r, 1e-9), 1)
+
+    def without(self, cells: Flags) -> "TableFit | None":
+        """Fit the rows that lie outside some cells of x."""
+        counts = (self.histogram.table * ~cells[:, None]).reshape(self.histogram.counts.shape)
+        if not counts.any():
+            return None
+        rest = self.histogram._replace(counts=counts).without_empty_bins()
+        return TableFit(rest, self.n / self.histogram.n_counted, has_all_bins=self._has_all_bins)
+
+    def explained_by(self, side: int, *, is_joint: bool) -> float:
+        """Return the r² of one side's sums, or products, with the other side's scores."""
+        found = [
+            variates.as_found
+            for variates in self._all
+            if variates.are_joint[side] == is_joint
+            and (variates.depths[1 - side], variates.are_joint[1 - side]) == (1, False)
+        ]
+        return max((correlation.square for correlation in found), default=0)
 
     def plausible(self) -> list[Correlation]:
         return [

@@ -82,6 +82,10 @@ class Table(ABC):
         """Let only these rows decide which labels, or which sparse columns, are used."""
         return self
 
+    def all_levels(self, column: int) -> tuple[str, ...]:
+        """Return every label of a column, if known. Its schema may keep only some."""
+        return ()
+
     def scan(self) -> Iterator[tuple[int, NDArray[Any]]]:
         """Yield (first row, dense block), in blocks small enough for NumPy temporaries."""
         step = min(self.block_rows, 4 * rows_per_block(self.n_columns))
@@ -173,6 +177,9 @@ class ColumnTable(Table):
     def block_rows(self) -> int:
         # Each column of each block costs a Python call, so short blocks are slow.
         return max(512, super().block_rows)
+
+    def all_levels(self, column: int) -> tuple[str, ...]:
+        return tuple(getattr(self.columns[column], "levels", ()))
 
     def coded_on(self, rows: Indices) -> Table:
         levels = {

@@ -15,7 +15,7 @@ _OF_A_PAIR = {
     Shape.FALLING: "{y} falls as {x} rises",
     Shape.BEND: "{y} goes one way with {x}, and then back",
     Shape.WAVE: "the values of {y} shift back and forth as {x} rises",
-    Shape.SPREAD: "that of {y} changes with {x}",
+    Shape.SPREAD: "{y} varies more at some values of {x} than at others",
 }
 
 
@@ -23,19 +23,23 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     low, high = found.interval(0.95)
     # Enough digits to tell the two ends apart.
     digits = min(max(2, math.ceil(-math.log10(max(high - low, 1e-9)))), 4)
+    if found.blind_spot and not found.pattern:
+        return f"Dependence may have been missed: {found.blind_spot}."
     if not found.pattern:
         return f"The effect size is probably under {high:.{digits}f} (its 95% interval ends there)."
     size = f"{effect_size:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
     x, y = (found.kept.columns[axis].name for axis in (0, found.kept.n_x))
     shape = found.pattern.shape
     if not found.pattern.is_pair:
-        names = listed([column.name for column in found.kept.columns], "and")
-        where = f" over several columns, among them {names}"
+        names = [column.name for column in found.kept.columns]
+        x, y = listed(names[: found.kept.n_x], "and"), listed(names[found.kept.n_x :], "and")
+        where = f" over several columns, chiefly {x}, against {y}"
     elif shape in _OF_A_PAIR:
         where = ": " + _OF_A_PAIR[shape].format(x=x, y=y)
     else:
         where = f", in {x} and {y}"
-    return f"The effect size is {size}, and the main pattern is {shape}{where}."
+    doubt = f" Both may be far off: {found.blind_spot}." if found.blind_spot else ""
+    return f"The effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
 
 
 def region_sentence(found: Findings) -> str:
@@ -61,7 +65,8 @@ def region_sentence(found: Findings) -> str:
 def span_text(column: BinnedColumn, span: tuple[Any, ...], digits: int = 4) -> str:
     if column.levels is None:
         ends = (value_text(value, span[1] - span[0], digits) for value in span)
-        return " to ".join(dict.fromkeys(ends))
+        has_times = column.is_date and any(value != value.astype("M8[D]") for value in span)
+        return " to ".join(dict.fromkeys(ends)) + " UTC" * has_times
     if column.is_ordered and len(span) > 2:
         return f"{span[0]} to {span[-1]}"
     if len(span) > SHOWN_LABELS:
