@@ -24,7 +24,7 @@ SIMPLER_SHARE = 0.5
 # A pattern with under this share of what another explains is left unsaid.
 MINOR_SHARE = 0.2
 # A cluster has at most this share of the rows on each side, of columns with this many bins.
-CLUSTER_SHARE, CLUSTER_BINS = 0.3, 5
+CLUSTER_SHARE, CLUSTER_BINS = 0.4, 5
 # The variates of a wave, and of a trend, have a kurtosis under these. A cluster's is larger.
 WAVE_KURTOSIS, TREND_KURTOSIS = 2.3, 3.5
 
