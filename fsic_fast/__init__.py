@@ -23,6 +23,7 @@ from fsic_fast._api._rdc import rdc
 from fsic_fast._config import show_config
 from fsic_fast._features._kernels import FullGaussian, Gaussian, Laplacian, Matern52, Polynomial
 from fsic_fast._features._locations import Locations
+from fsic_fast._input._row_models import Groups, TimeSeries
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._groupwise import GroupwiseResult
 from fsic_fast._results._nfsic import NFSICResult
@@ -33,6 +34,7 @@ __all__ = [
     "DependenceResult",
     "FullGaussian",
     "Gaussian",
+    "Groups",
     "GroupwiseResult",
     "IndependenceAccumulator",
     "IndependenceResult",
@@ -43,6 +45,7 @@ __all__ = [
     "NFSICResult",
     "PairwiseResult",
     "Polynomial",
+    "TimeSeries",
     "dask",
     "datasets",
     "fsic",

@@ -8,6 +8,7 @@ from fsic_fast._archive import Record, read_record, write_record
 from fsic_fast._input._options import check_choice, check_count, check_workers
 from fsic_fast._input._pair import NAN_POLICIES, check_enough_rows
 from fsic_fast._moments._plan import Mergeable
+from fsic_fast._nulls._serial import warn_if_serial
 from fsic_fast._sources._base import AnyPlan, Run, Tally
 from fsic_fast._sources._batched import tally_batch
 from fsic_fast._typing import Data, FilePath, NanPolicy
@@ -41,7 +42,9 @@ class Accumulator(ABC, Generic[AnyPlan]):
 
         An update that fails or is interrupted changes nothing.
         """
-        part = tally_batch(self._plan, self._nan_policy, check_workers(workers), None, (x, y), 0)
+        options = self._plan, self._nan_policy, check_workers(workers), None
+        part = tally_batch(*options, (x, y), 0, checks_order=not self.n_samples)
+        warn_if_serial(part.serial)
         with self._lock:
             self._tally += part
         return self

@@ -14,6 +14,7 @@ from fsic_fast._input._pair import Pair, as_pair
 from fsic_fast._moments._cross import cross_moments
 from fsic_fast._nulls._independent_rows import HSICNull
 from fsic_fast._nulls._method import Method, PValueMethod
+from fsic_fast._nulls._serial import serial_pair, warn_if_serial
 from fsic_fast._results._single import IndependenceResult
 from fsic_fast._statistics._exact_hsic import exact_hsic
 from fsic_fast._statistics._feature_hsic import feature_hsic
@@ -90,6 +91,7 @@ def hsic(
             rows = FeatureRows(pair, *features, n_threads)
             statistic = feature_hsic(cross_moments(rows), rows, rng)
         pvalue = chosen.pvalue(HSICNull(statistic), n_threads)
+    warn_if_serial(serial_pair(pair))
     return IndependenceResult._of(statistic, pvalue, pair.n_omitted)
 
 

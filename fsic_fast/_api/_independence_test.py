@@ -1,7 +1,11 @@
 """The test with no settings."""
 
 from fsic_fast._api._on_grids import GridPlanner, grid_result
+from fsic_fast._api._with_row_model import run_with_design
 from fsic_fast._input._options import check_workers, shared_rng
+from fsic_fast._input._pair import as_pair
+from fsic_fast._input._row_models import Groups, TimeSeries
+from fsic_fast._nulls._design import Design
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Source, run_pass
@@ -13,6 +17,7 @@ def independence_test(
     x: Data,
     y: Data,
     *,
+    rows: TimeSeries | Groups | None = None,
     method: Method = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = None,
@@ -26,7 +31,10 @@ def independence_test(
     Parameters
     ----------
     x, y : array_like, frame or sparse matrix
-        Paired, independent observations, one in each row, of any width.
+        Paired observations, one in each row, of any width.
+    rows : TimeSeries or Groups, optional
+        How the rows depend on one another. By default they must not, and a warning says if they
+        seem to. With it a side has at most 256 columns, and rows cannot be permuted.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
         None uses a closed form whose size is measured down to α = 1e-5, not proved. Where that
         is conservative, it permutes: with rare values, or with several columns and under 100
@@ -48,7 +56,11 @@ def independence_test(
     >>> independence_test(x, y, rng=0).columns
     ('x[7]', 'y')
     """
-    return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
+    if rows is None:
+        return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
+    chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
+    pair = as_pair(x, y, nan_policy)
+    return run_with_design(pair, Design.of(rows, pair.x.n_rows, x, y), chosen, n_threads)
 
 
 def independence_test_on(

@@ -127,4 +127,5 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
             is_found=is_found,
             has_drifted=has_drifted,
         )
-    return DependenceResult._with(statistic, pvalue, run.tally.n_omitted, found)
+    result = DependenceResult._of(statistic, pvalue, run.tally.n_omitted, kind=None, columns=None)
+    return result._describing(found)

@@ -9,6 +9,7 @@ from fsic_fast._input._pair import as_pair
 from fsic_fast._moments._cross import cross_moments
 from fsic_fast._nulls._independent_rows import CanonicalNull
 from fsic_fast._nulls._method import Method, PValueMethod
+from fsic_fast._nulls._serial import serial_pair, warn_if_serial
 from fsic_fast._results._single import IndependenceResult
 from fsic_fast._statistics._canonical import CanonicalCorrelation
 from fsic_fast._typing import Data, NanPolicy, Seed
@@ -70,4 +71,5 @@ def rdc(
         rows = FeatureRows(ranks, *features, n_threads)
         statistic = CanonicalCorrelation(cross_moments(rows), rows)
         pvalue = chosen.pvalue(CanonicalNull(statistic), n_threads)
+    warn_if_serial(serial_pair(pair))
     return IndependenceResult._of(statistic, pvalue, pair.n_omitted)

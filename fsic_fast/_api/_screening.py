@@ -3,13 +3,13 @@
 import itertools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeAlias, TypeVar
 
 import numpy as np
 
-from fsic_fast._core._memory import memory_limit
+from fsic_fast._core._memory import check_memory
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._features._bins import sample_size
 from fsic_fast._features._census import CensusTaker, ColumnCensus, merged
@@ -20,13 +20,14 @@ from fsic_fast._input._pair import BadValueError, check_enough_rows
 from fsic_fast._input._progress import tracked
 from fsic_fast._moments._tiles import CodedPanel, TileSummer, TileSums, needs_refitting
 from fsic_fast._nulls._qvalues import qvalues
+from fsic_fast._nulls._serial import SerialPair, serial_columns, warn_if_serial
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._sources._batched import BatchedSource
-from fsic_fast._statistics._pairs import PairMatrices
-from fsic_fast._typing import NanPolicy
+from fsic_fast._statistics._pairs import Outcomes, PairMatrices
+from fsic_fast._typing import Floats, NanPolicy
 
 # The result takes this much for each pair; a table in memory this much for each value.
-BYTES_PER_PAIR, BYTES_PER_VALUE = 57, 12
+BYTES_PER_PAIR, BYTES_PER_VALUE = 61, 12
 # Over batches, each pair of lines has sums and powers, in the total and in a batch.
 BYTES_PER_PAIR_OF_LINES = 150
 
@@ -41,6 +42,8 @@ class Census:
     names: list[tuple[str, ...]]
     n_rows: int
     backend: str | None
+    # Two columns that follow the order of the first batch, if there are such.
+    serial: SerialPair
 
     @classmethod
     def of(
@@ -56,7 +59,8 @@ class Census:
             _refuse_gaps(source, side, first_row)
         names = [source.schema.source_labels(source.side) for source in sources]
         backend = sources[0].backend or sources[-1].backend
-        return cls([list(map(take, side)) for side in entries], names, n_rows, backend)
+        serial = None if first_row else serial_columns(entries, names, n_rows)
+        return cls([list(map(take, side)) for side in entries], names, n_rows, backend, serial)
 
     def __add__(self, other: "Census") -> "Census":
         if self.names != other.names:
@@ -66,7 +70,8 @@ class Census:
         columns = [
             list(map(merged, *sides)) for sides in zip(self.columns, other.columns, strict=True)
         ]
-        return Census(columns, self.names, self.n_rows + other.n_rows, self.backend)
+        n_rows, serial = self.n_rows + other.n_rows, self.serial or other.serial
+        return Census(columns, self.names, n_rows, self.backend, serial)
 
     def amended(self, faults: dict[str, str], phantoms: set[str]) -> "Census":
         """Give columns the reasons that their reader found. Phantoms come last, and are cut off."""
@@ -75,7 +80,7 @@ class Census:
             [faults.get(name, found) for name, found in zip(*side, strict=False)]
             for side in zip(names, self.columns, strict=True)
         ]
-        return Census(columns, names, self.n_rows, self.backend)
+        return replace(self, columns=columns, names=names)
 
     def plans(self) -> list[TablePlan]:
         check_enough_rows(self.n_rows, 0)
@@ -97,25 +102,32 @@ def screen_in_memory(
     sources: list[ColumnSource], nan_policy: NanPolicy, n_threads: int, progress: bool
 ) -> PairwiseResult:
     """Each tile is scored as soon as it is summed, so only the result grows with the pairs."""
-    _check_memory(
+    check_screen_memory(
         sources, BYTES_PER_VALUE * sources[0].n_rows * sum(s.schema.width for s in sources)
     )
     entries = [source.read_all() for source in sources]
     census = Census.of(sources, entries, nan_policy)
+    return _plain_result(*screen_entries(census, entries, n_threads, progress), census)
+
+
+def screen_entries(
+    census: Census, entries: Entries, n_threads: int, progress: bool
+) -> tuple[PairMatrices, list[TablePlan]]:
+    """It empties `entries` once they are coded, to free their memory."""
     plans = census.plans()
     tiles, summer = (
         _tiles(plans, entries, census.n_rows, n_threads),
         TileSummer(plans[0], plans[-1]),
     )
     matrices = PairMatrices(plans[0], plans[-1])
-    del entries
+    entries.clear()
 
     def fill(tile: tuple[CodedPanel, CodedPanel]) -> None:
         matrices.fill(tile[0].plan, tile[1].plan, summer(*tile, will_merge=False))
 
     for _ in tracked(map_in_order(fill, tiles, n_threads), progress, "tile", len(tiles)):
         pass
-    return _result(matrices, plans, census)
+    return matrices, plans
 
 
 def screen_batches(source: BatchedSource, is_symmetric: bool, n_threads: int) -> PairwiseResult:
@@ -137,7 +149,7 @@ def screen_batches(source: BatchedSource, is_symmetric: bool, n_threads: int) ->
     matrices = PairMatrices(plans[0], plans[-1])
     for (x, y), sums in zip(_pairs_of([plan.panels for plan in plans]), total.tiles, strict=True):
         matrices.fill(x, y, sums)
-    return _result(matrices, plans, census)
+    return _plain_result(matrices, plans, census)
 
 
 @dataclass(frozen=True)
@@ -155,7 +167,7 @@ class _BatchSums:
 
 def _count_batch(is_symmetric: bool, nan_policy: NanPolicy, batch: Batch, first_row: int) -> Census:
     sources = list(map(as_columns, batch, "x" if is_symmetric else "xy"))
-    _check_memory(sources, 0)
+    check_screen_memory(sources, 0)
     return Census.of(sources, [source.read_all() for source in sources], nan_policy, first_row)
 
 
@@ -185,37 +197,40 @@ def _pairs_of(sides: Sequence[list[Item]]) -> list[tuple[Item, Item]]:
     return list(itertools.product(sides[0], sides[1]))
 
 
-def _check_memory(sources: list[ColumnSource], n_bytes: float) -> None:
+def check_screen_memory(sources: list[ColumnSource], n_bytes: float) -> None:
     _check_bytes(n_bytes, sources[0].schema.width, sources[-1].schema.width)
 
 
 def _check_bytes(n_bytes: float, n_x: int, n_y: int) -> None:
-    needed = n_bytes + BYTES_PER_PAIR * n_x * n_y
-    if needed > memory_limit():
-        raise MemoryError(
-            f"{n_x:,} × {n_y:,} pairs need {needed / 1e9:,.0f} GB, and there are "
-            f"{memory_limit() / 1e9:,.0f} GB; test a part of the columns at a time, as x"
-        )
+    advice = "test a part of the columns at a time, as x"
+    check_memory(n_bytes + BYTES_PER_PAIR * n_x * n_y, f"{n_x:,} × {n_y:,} pairs", advice)
 
 
-def _result(matrices: PairMatrices, plans: list[TablePlan], census: Census) -> PairwiseResult:
-    names, (log_pvalue, effect_size, direction, n_samples) = census.names, matrices.finish()
-    reasons = {names[0][index]: reason for index, reason in plans[0].reasons.items()}
-    for index, reason in plans[1].reasons.items() if len(plans) > 1 else ():
+def _plain_result(matrices: PairMatrices, plans: list[TablePlan], census: Census) -> PairwiseResult:
+    warn_if_serial(census.serial)
+    return screen_result(
+        census, [plan.reasons for plan in plans], matrices.finish(), matrices.spare
+    )
+
+
+def screen_result(
+    census: Census, reasons: list[dict[int, str]], outcomes: Outcomes, spare: Floats
+) -> PairwiseResult:
+    """`spare` is room for three more matrices."""
+    names, is_symmetric = census.names, len(reasons) == 1
+    named = {names[0][index]: reason for index, reason in reasons[0].items()}
+    for index, reason in () if is_symmetric else reasons[1].items():
         name = names[1][index]
-        reasons[f"{name} (of y)" if name in names[0] else name] = reason
-    statistic, pvalue, qvalue = matrices.spare
+        named[f"{name} (of y)" if name in names[0] else name] = reason
+    statistic, pvalue, qvalue = spare
     return PairwiseResult(
-        statistic=np.subtract(0, log_pvalue, out=statistic),
-        pvalue=np.exp(log_pvalue, out=pvalue),
-        log_pvalue=log_pvalue,
-        qvalue=qvalues(pvalue, is_symmetric=len(plans) == 1, out=qvalue),
-        effect_size=effect_size,
-        direction=direction,
-        n_samples=n_samples,
+        statistic=np.subtract(0, outcomes.log_pvalue, out=statistic),
+        pvalue=np.exp(outcomes.log_pvalue, out=pvalue),
+        qvalue=qvalues(pvalue, is_symmetric=is_symmetric, out=qvalue),
+        **outcomes._asdict(),
         columns_x=names[0],
         columns_y=names[-1],
-        reasons=reasons,
-        _is_symmetric=len(plans) == 1,
+        reasons=named,
+        _is_symmetric=is_symmetric,
         _backend=census.backend or "pandas",
     )

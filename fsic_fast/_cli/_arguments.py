@@ -8,6 +8,7 @@ from typing import Any
 DETECT_EXAMPLES = """\
   fsic-fast detect flights.csv --x hour month --y arr_delay --nan-policy omit
   fsic-fast detect table.parquet --x price --y sales --plot where.png
+  fsic-fast detect monthly.csv --x rain --y crop --time-series --max-lag 3 --period 12
 """
 TEST_EXAMPLES = """\
   fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
@@ -23,7 +24,7 @@ STYLE: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="fsic-fast",
-        description="Test whether columns of a file are dependent. Rows must be independent.",
+        description="Test whether columns of a file are dependent.",
         epilog=f"examples:\n{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}",
         **STYLE,
     )
@@ -55,7 +56,18 @@ def build_parser() -> ArgumentParser:
     screen.add_argument("--columns", nargs="+", metavar="COLUMN", help="test only these")
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument("--output", type=Path, metavar="OUT.csv", help="write every pair")
+    for each in (detect, screen):
+        _add_row_flags(each)
     return parser
+
+
+def _add_row_flags(parser: ArgumentParser) -> None:
+    flags = parser.add_argument_group("rows that depend on one another; these read columns whole")
+    model = flags.add_mutually_exclusive_group()
+    model.add_argument("--time-series", action="store_true", help="the rows are in time order")
+    model.add_argument("--groups", metavar="COLUMN", help="labels of independent groups of rows")
+    flags.add_argument("--max-lag", type=int, metavar="N", help="also try lags of up to N rows")
+    flags.add_argument("--period", type=int, metavar="N", help="take out a season of N rows")
 
 
 def _add_text_flags(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from fsic_fast import plot
 from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._api._screening import screen_batches
-from fsic_fast._cli import _output
+from fsic_fast._cli import _output, _whole_columns
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._input._options import check_workers
@@ -51,9 +51,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _detect(reader: FileReader, options: argparse.Namespace) -> None:
     _output.check_drawable(options.plot, reader.path)
-    source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
-    with source.naming_lines():
-        result = independence_test_on(source, options.seed)
+    if _whole_columns.needs_whole_columns(options):
+        result = _whole_columns.detect(reader, options)
+    else:
+        source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
+        with source.naming_lines():
+            result = independence_test_on(source, options.seed)
     try:
         print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
     finally:  # A reader that leaves early, as `head` does, must not cost the file.
@@ -77,8 +80,11 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
         _output.check_writable(options.output, reader.path)
     progress, target = sys.stderr.isatty(), options.target
-    source = WholeFileSource(reader, options.columns, target, "omit", progress)
-    result = screen_batches(source, target is None, check_workers(None))
+    if _whole_columns.needs_whole_columns(options):
+        result = _whole_columns.screen(reader, options, progress)
+    else:
+        source = WholeFileSource(reader, options.columns, target, "omit", progress)
+        result = screen_batches(source, target is None, check_workers(None))
     for name, reason in result.reasons.items():
         if reason.startswith("it is constant where present"):
             result.reasons[name] += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'

@@ -25,6 +25,7 @@ def dependence_json(result: DependenceResult) -> str:
         "effect_size": result.effect_size,
         "confidence_interval": result.confidence_interval(),
         "direction": result.direction,
+        "effective_rows": result.effective_rows,
         "regions": result.regions(),
     }
     return json.dumps(fields, default=_plain, allow_nan=False)

@@ -217,3 +217,14 @@ def harmonic_tail(double evidence, double entropy):
     lines.part(0)[0], lines.part(1)[0] = evidence, max(entropy - 1, 0)
     kernels().harmonic_tails(lines.part(0), lines.part(1), 1)
     return lines.part(0)[0]
+
+
+def harmonic_tails(evidence, entropy):
+    """Return `harmonic_tail` for two arrays of one shape."""
+    cdef Py_ssize_t count = evidence.size
+    lines = np.zeros((2, count + FSIC_CELL_PADDING))
+    lines[0, :count], lines[1, :count] = evidence.ravel(), np.maximum(entropy.ravel() - 1, 0)
+    cdef double[:, ::1] view = lines
+    with nogil:
+        kernels().harmonic_tails(&view[0, 0], &view[1, 0], count)
+    return lines[0, :count].reshape(evidence.shape).copy()

@@ -4,8 +4,13 @@ The formulas are here once, for `pairwise`'s compiled loop and for the single te
 k and l are the numbers of orthonormal features of the two sides.
 """
 
+import numpy as np
+
 from libc.math cimport INFINITY, cos, log, sqrt
+from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memset
+
+from fsic_fast._core._runtime cimport Scratch
 
 # Above this p-value the effect size is 0, and nothing is described.
 SIGNIFICANCE = 0.05
@@ -180,3 +185,92 @@ cdef double sums_to_scores(
     for i in range(size):
         sums[i] *= weights[i] * scale
     return square
+
+
+def fade_all(double[:, ::1] effect_sizes, const double[:, ::1] log_pvalues):
+    """Apply `faded` in place. A pair with no p-value has no effect size."""
+    cdef Py_ssize_t i, j
+    for i in range(min(effect_sizes.shape[0], log_pvalues.shape[0])):
+        for j in range(min(effect_sizes.shape[1], log_pvalues.shape[1])):
+            effect_sizes[i, j] = faded(effect_sizes[i, j], log_pvalues[i, j])
+            if log_pvalues[i, j] != log_pvalues[i, j]:
+                effect_sizes[i, j] = log_pvalues[i, j]
+
+
+def tile_effects(
+    const double[:, ::1] correlations, const double[:, ::1] scales, const double[:, ::1] n_rows,
+    const uint8_t[:, ::1] is_wanted, const double[:, ::1] x, const double[:, ::1] y,
+):
+    """Return the effect size and the direction of some pairs of columns, from all lines at once.
+
+    `x` and `y` hold each column's first line, its number of lines, its rank, and whether it is
+    labels. A pair's `correlations` are multiplied by its entry of `scales`.
+    """
+    shape = x.shape[1], y.shape[1]
+    for side, (starts, counts, _, is_label) in enumerate([np.asarray(x), np.asarray(y)]):
+        are_inside = starts.min() >= 0 and (starts + counts).max() <= np.shape(correlations)[side]
+        if not are_inside or (counts[is_label == 0] != 3).any():
+            raise ValueError("the lines do not fit the columns")
+    if not np.shape(scales) == np.shape(n_rows) == np.shape(is_wanted) == shape:
+        raise ValueError("expected an entry for each pair of columns")
+    all_sizes, all_directions = np.zeros(shape), np.zeros(shape, np.int8)
+    cdef double[:, ::1] sizes = all_sizes
+    cdef int8_t[:, ::1] directions = all_directions
+    cdef Py_ssize_t most = int(max(np.max(x[1]), np.max(y[1]))), i, j, a, b, height, width
+    cdef Scratch scratch = Scratch(1, most * (most + 2))
+    cdef double *block = scratch.start
+    cdef bint is_turned
+    cdef Effect effect
+    with nogil:
+        for i in range(x.shape[1]):
+            for j in range(y.shape[1]):
+                if not is_wanted[i, j]:
+                    continue
+                # Labels go in the block's rows.
+                height, width, is_turned = <Py_ssize_t>x[1, i], <Py_ssize_t>y[1, j], y[3, j] > 0
+                for a in range(height):
+                    for b in range(width):
+                        block[b * height + a if is_turned else a * width + b] = (
+                            scales[i, j]
+                            * correlations[<Py_ssize_t>x[0, i] + a, <Py_ssize_t>y[0, j] + b]
+                        )
+                if not is_turned:
+                    effect = numeric_effect(
+                        block, height, x[3, i] > 0, x[2, i], y[2, j], n_rows[i, j]
+                    )
+                elif not x[3, i]:
+                    effect = numeric_effect(block, width, True, y[2, j], x[2, i], n_rows[i, j])
+                else:
+                    effect.size = largest_singular_value(block, width, height, block + most * most)
+                    effect = Effect(less_chance(effect.size, x[2, i], y[2, j], n_rows[i, j]), 0)
+                sizes[i, j], directions[i, j] = effect.size, effect.direction
+    return all_sizes, all_directions
+
+
+cdef double largest_singular_value(
+    const double *matrix, Py_ssize_t height, Py_ssize_t width, double *work
+) noexcept nogil:
+    """By power iteration. It needs 2·width of `work`."""
+    cdef double *vector = work
+    cdef double *image = work + width
+    cdef double length = 0, previous, product
+    cdef Py_ssize_t a, b
+    for b in range(width):
+        vector[b] = cos(b * b + 1.0) / sqrt(width)
+    for _ in range(MOST_STEPS):
+        memset(image, 0, width * sizeof(double))
+        for a in range(height):
+            product = 0
+            for b in range(width):
+                product += matrix[a * width + b] * vector[b]
+            for b in range(width):
+                image[b] += product * matrix[a * width + b]
+        previous, length = length, 0
+        for b in range(width):
+            length += image[b] * image[b]
+        length = sqrt(length)
+        if length <= previous * (1 + TOLERANCE):
+            break
+        for b in range(width):
+            vector[b] = image[b] / length
+    return sqrt(length)

@@ -144,7 +144,7 @@ class TablePlan:
         ordered: list[int] = []
         unordered: list[int] = []
         for column, found in enumerate(census):
-            if reason := _fault(found, n_rows):
+            if reason := fault_of(found, n_rows):
                 reasons[column] = reason
             elif isinstance(found, NumberCensus):
                 # A rare value that the sample missed still gets a bin, as the lowest or highest.
@@ -172,7 +172,8 @@ class TablePlan:
         return cls(panels, ordered, unordered, reasons, len(census), n_rows, gap_share)
 
 
-def _fault(found: ColumnCensus, n_rows: int) -> str:
+def fault_of(found: ColumnCensus, n_rows: int) -> str:
+    """Return why a column cannot be tested, or nothing."""
     if isinstance(found, str):
         return found
     if isinstance(found, LabelCensus):

@@ -7,7 +7,7 @@ import numpy as np
 
 from fsic_fast._core._shapes import FIRST_TAIL, shapes
 from fsic_fast._features._bins import Bins
-from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._groups import FeatureGroups, Kind
 from fsic_fast._features._interactions import Atoms
 from fsic_fast._features._one_column import FEWEST_ROWS, FIRST_KINDS, FIRST_SHARES
 from fsic_fast._features._principal import MAX_COMPONENTS
@@ -30,7 +30,7 @@ class ColumnFunctions(NamedTuple):
     values: Lines
     # The j of cos πju; 1 for an indicator or a flag, and 0 for what is no factor of interactions.
     degrees: Indices
-    groups: Groups
+    groups: FeatureGroups
     n_scores: int
     n_squares: int
 
@@ -94,7 +94,7 @@ def column_functions(bins: Bins, n: float) -> ColumnFunctions:
         return np.concatenate([np.full(len(part.sources), getattr(part, field)) for part in parts])
 
     sources, levels = joined("sources"), joined("levels")
-    groups = Groups.of(
+    groups = FeatureGroups.of(
         joined("kind"),
         np.arange(len(sources)),
         n_values=np.where(levels < 0, n_values[sources], 2),

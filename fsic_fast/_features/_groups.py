@@ -30,7 +30,7 @@ class Kind(IntEnum):
 
 
 @dataclass(frozen=True)
-class Groups:
+class FeatureGroups:
     """Ranges of a side's features. A group of one feature is a *single*.
 
     `table` has a column for each group, and the rows that the properties name.
@@ -49,7 +49,7 @@ class Groups:
         shares: ArrayLike = 1,
         columns: ArrayLike = -1,
         levels: ArrayLike = -1,
-    ) -> "Groups":
+    ) -> "FeatureGroups":
         stops = np.add(starts, sizes)
         table = np.empty((7, stops.size))
         for row, values in zip(
@@ -59,16 +59,16 @@ class Groups:
         return cls(table)
 
     @classmethod
-    def joined(cls, parts: "list[Groups]") -> "Groups":
+    def joined(cls, parts: "list[FeatureGroups]") -> "FeatureGroups":
         return cls(np.hstack([part.table for part in parts]))
 
-    def leading(self, count: int) -> "Groups":
-        return Groups(self.table[:, :count])
+    def leading(self, count: int) -> "FeatureGroups":
+        return FeatureGroups(self.table[:, :count])
 
-    def shifted(self, n_features: int) -> "Groups":
+    def shifted(self, n_features: int) -> "FeatureGroups":
         table = self.table.copy()
         table[:2] += n_features
-        return Groups(table)
+        return FeatureGroups(table)
 
     @cached_property
     def _whole(self) -> list[Indices]:

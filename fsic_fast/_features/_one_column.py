@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from fsic_fast._core._shapes import FIRST_TAIL, shapes
-from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._groups import FeatureGroups, Kind
 from fsic_fast._typing import Floats
 
 # The first lines of `shapes` are the score, its square, cos πu and cos 2πu.
@@ -20,7 +20,7 @@ FEWEST_ROWS = 12
 LAST_TAIL = 14
 
 
-def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats, Groups]:
+def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats, FeatureGroups]:
     """Return the value of each feature in each bin, and their groups, to suit `n` rows."""
     n_values = int(np.count_nonzero(counts))
     if is_label and n_values > 2:
@@ -44,8 +44,8 @@ def resolution(n: float, n_values: int) -> tuple[int, int, int]:
 
 
 @functools.lru_cache(maxsize=256)
-def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> Groups:
-    of = functools.partial(Groups.of, n_values=n_values, columns=0)
+def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> FeatureGroups:
+    of = functools.partial(FeatureGroups.of, n_values=n_values, columns=0)
     if n_values <= 2:
         return of(Kind.TREND, 0)
     # Line j + 1 is cos πju.
@@ -56,7 +56,7 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> Groups:
         j += bands[-1][1] // 2
     starts, widths = np.array(bands, np.int64).reshape(-1, 2).T
     sizes = [size for size in (8, 16, 32, 64) if size < min(n_waves, n_values)]
-    return Groups.joined(
+    return FeatureGroups.joined(
         [
             of(FIRST_KINDS, np.arange(4), shares=FIRST_SHARES),
             of(Kind.WAVE, starts, widths, shares=(widths // 2) / starts),
@@ -68,11 +68,11 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> Groups:
 
 
 @functools.cache
-def _label_groups(n_bins: int) -> Groups:
+def _label_groups(n_bins: int) -> FeatureGroups:
     bins = np.arange(n_bins)
-    return Groups.joined(
+    return FeatureGroups.joined(
         [
-            Groups.of(Kind.LABEL, bins, n_values=2, columns=0, levels=bins - 1),
-            Groups.of(Kind.LABELS, 0, n_bins, n_values=n_bins, columns=0),
+            FeatureGroups.of(Kind.LABEL, bins, n_values=2, columns=0, levels=bins - 1),
+            FeatureGroups.of(Kind.LABELS, 0, n_bins, n_values=n_bins, columns=0),
         ]
     )

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from fsic_fast._core._bins import look_up, multiply
 from fsic_fast._features._bins import Bins
 from fsic_fast._features._column_functions import column_functions
-from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._groups import FeatureGroups, Kind
 from fsic_fast._features._interactions import interactions
 from fsic_fast._features._one_column import column_features
 from fsic_fast._features._principal import principal_map
@@ -37,7 +37,7 @@ class RankSeries:
     projection: Lines
     n_squares: int
     factors: Indices
-    groups: Groups
+    groups: FeatureGroups
 
     @property
     def count(self) -> int:
@@ -100,7 +100,7 @@ def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: i
     factors, shares, n_pairs = interactions(own.atoms(first_own), first_product, n)
     clusters = first_own + own.bump_pairs()
 
-    of = functools.partial(Groups.of, n_values=own.groups.n_values.max())
+    of = functools.partial(FeatureGroups.of, n_values=own.groups.n_values.max())
     prefixes = [size for size in (1, 4, 16, 64) if size < n_components] + [n_components]
     groups = [
         of(Kind.COMPONENTS, 0, prefixes if n_components else []),
@@ -121,5 +121,5 @@ def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: i
         ]
     factors = np.vstack([factors, clusters])
     return RankSeries(
-        own.sources, own.values, projection, own.n_squares, factors, Groups.joined(groups)
+        own.sources, own.values, projection, own.n_squares, factors, FeatureGroups.joined(groups)
     )

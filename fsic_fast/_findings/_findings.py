@@ -1,7 +1,7 @@
 """The effect size, the pattern and the regions, each worked out when it is first asked for."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -35,6 +35,20 @@ class Pattern(NamedTuple):
         return self.is_pair * {Shape.RISING: 1, Shape.FALLING: -1}.get(self.shape, 0)
 
 
+class Setting(NamedTuple):
+    """What was done to the columns before they were counted."""
+
+    # What the innovations are, if those were counted, and what was taken out.
+    innovations: str = ""
+    controls: tuple[str, ...] = ()
+    lag: int = 0
+
+    @property
+    def has_residuals(self) -> bool:
+        """Then ordered columns are percentiles of residuals, which no user could filter by."""
+        return bool(self.innovations or self.controls)
+
+
 @dataclass(frozen=True, eq=False)
 class Findings:
     """What a test keeps of the rows. Pickles name this class, and those of its fields."""
@@ -50,9 +64,10 @@ class Findings:
     row_worth: float = 1
     # Whether the bins came from rows that were not typical of the others.
     has_drifted: bool = False
+    setting: Setting = field(default_factory=Setting)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {each.name: getattr(self, each.name) for each in fields(self)}
 
     @cached_property
     def histogram(self) -> Histogram:
@@ -161,7 +176,7 @@ class Findings:
 
     @cached_property
     def boxes(self) -> list[Box]:
-        if not (self.pattern and self.kept.n_counted):
+        if not (self.pattern and self.kept.n_counted) or self.setting.has_residuals:
             return []
         search, boxes = BoxSearch(self.histogram), list[Box]()
         # The test has vouched for this pair and these rows, so its best box need not stand alone.

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE, rare_below
-from fsic_fast._features._bins import widest
+from fsic_fast._features._bins import Bins, sample_size, spread_rows, widest
 from fsic_fast._features._groups import Kind
 from fsic_fast._features._series import RankSeries
 from fsic_fast._findings._findings import Findings
@@ -15,7 +15,7 @@ from fsic_fast._findings._strength import ScoreSums
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._tables import Table
 from fsic_fast._moments._binned_rows import BinnedRows
-from fsic_fast._moments._counts import PairCounts
+from fsic_fast._moments._counts import CountPlan, PairCounts
 from fsic_fast._moments._cross import GroupScatters
 from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._series import SeriesPlan, SeriesSums
@@ -42,15 +42,31 @@ def keep_findings(
     log_pvalue = min(log_pvalue, math.log(SIGNIFICANCE)) if is_found else log_pvalue
     if isinstance(sums, PairCounts):
         lead = find_lead(statistic, plan.bins, None)[0] if is_found else None
-        columns = map(BinnedColumn.of, plan.bins, "xy", (0, 0), sums.extremes, _tables(rows))
-        histogram = Histogram.of(columns, 1, sums.table, sums.n_samples)
+        histogram = _histogram_of_pair(plan.bins, sums, rows)
         return Findings(histogram, lead, None, log_pvalue, has_drifted=has_drifted)
     assert isinstance(plan, SeriesPlan)
     lead, telling = find_lead(statistic, plan.bins, plan.series)
-    histogram, scores = _count(plan, sums, rows, telling), _score_sums(plan, sums)
+    histogram, scores = (
+        _count(plan.bins, rows or sums.sample, telling, sums.n_samples),
+        _score_sums(plan, sums),
+    )
     return Findings(
         histogram, lead if is_found else None, scores, log_pvalue, has_drifted=has_drifted
     )
+
+
+def histogram_of(pair: Pair) -> Histogram:
+    """Count all of a few columns."""
+    rows = spread_rows(pair, sample_size(pair.n_columns))
+    x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
+    if len(x.edges) == len(y.edges) == 1:
+        return _histogram_of_pair((x, y), CountPlan((x, y)).sums(pair, 1, will_merge=False), pair)
+    return _count((x, y), pair, [list(range(len(side.edges))) for side in (x, y)], pair.n_samples)
+
+
+def _histogram_of_pair(sides: tuple[Bins, Bins], sums: PairCounts, rows: Pair | None) -> Histogram:
+    columns = map(BinnedColumn.of, sides, "xy", (0, 0), sums.extremes, _tables(rows))
+    return Histogram.of(columns, 1, sums.table, sums.n_samples)
 
 
 def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:
@@ -58,27 +74,28 @@ def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:
 
 
 def _count(
-    plan: SeriesPlan, sums: SeriesSums, rows: Pair | None, telling: list[list[int]]
+    sides: tuple[Bins, Bins], source: Pair | BinnedRows | None, telling: list[list[int]], n: int
 ) -> Histogram:
     """Count the telling columns in a second pass, or in the sample if the rows are gone."""
     places = [(side, column) for side, columns in enumerate(telling) for column in columns]
-    margins = [plan.bins[side].counts[column] for side, column in places]
-    sizes = sizes_that_fit([plan.bins[side].n_bins(column) for side, column in places])
+    margins = [sides[side].counts[column] for side, column in places]
+    sizes = sizes_that_fit([sides[side].n_bins(column) for side, column in places])
     mergers = [
-        merger(margin, size, is_ordered=not plan.bins[side].n_labels(column))
-        if size < plan.bins[side].n_bins(column)
+        merger(margin, size, is_ordered=not sides[side].n_labels(column))
+        if size < sides[side].n_bins(column)
         else np.minimum(np.arange(len(margin)), size - 1)
         for (side, column), margin, size in zip(places, margins, sizes, strict=True)
     ]
     shape = [int(own.max()) + 1 for own in mergers]
     counts, extremes = np.zeros(math.prod(shape), np.int64), None
 
+    rows = source if isinstance(source, Pair) else None
     if rows:
-        step = max(BLOCK_VALUES // sum(len(bins.edges) for bins in plan.bins), 1024)
-        parts = (BinnedRows.of(plan.bins, rows, part, telling) for part in rows.stretches(step))
+        step = max(BLOCK_VALUES // sum(len(bins.edges) for bins in sides), 1024)
+        parts = (BinnedRows.of(sides, rows, part, telling) for part in rows.stretches(step))
     else:
-        assert sums.sample
-        parts = (part for part in [sums.sample.select(telling, len(plan.bins[0].edges))])
+        assert isinstance(source, BinnedRows)
+        parts = (part for part in [source.select(telling, len(sides[0].edges))])
     for part in parts:
         cells = np.zeros(part.bins.shape[1], np.int64)
         for own, bins, size in zip(mergers, part.bins, shape, strict=True):
@@ -89,11 +106,11 @@ def _count(
     assert extremes is not None
     columns = (
         BinnedColumn.of(
-            plan.bins[side], "xy"[side], column, own_extremes[: len(own)], _tables(rows)[side]
+            sides[side], "xy"[side], column, own_extremes[: len(own)], _tables(rows)[side]
         ).merged(own)
         for (side, column), own, own_extremes in zip(places, mergers, extremes, strict=True)
     )
-    return Histogram.of(columns, len(telling[0]), counts.reshape(shape), sums.n_samples)
+    return Histogram.of(columns, len(telling[0]), counts.reshape(shape), n)
 
 
 def _score_sums(plan: SeriesPlan, sums: SeriesSums) -> ScoreSums:

@@ -8,7 +8,7 @@ import numpy as np
 from fsic_fast._core._cells import Side
 from fsic_fast._core._effects import rare_below
 from fsic_fast._features._bins import Bins
-from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._groups import FeatureGroups, Kind
 from fsic_fast._features._series import RankSeries
 from fsic_fast._findings._pattern import Shape
 from fsic_fast._findings._strength import BROAD_KURTOSIS
@@ -61,10 +61,10 @@ def find_lead(
     best = np.lexsort((-strength, complexity, sizes.round(), n_vague, is_weak))[0]
 
     views = [
-        _view(groups[0], x, evidence, int(left[best]), bins[0], series and series[0]),
-        _view(groups[1], y, evidence.T, int(right[best]), bins[1], series and series[1]),
+        _grid_view(groups[0], x, evidence, int(left[best]), bins[0], series and series[0]),
+        _grid_view(groups[1], y, evidence.T, int(right[best]), bins[1], series and series[1]),
     ]
-    shape = _shape(views[0], views[1])
+    shape = shape_of(views[0], views[1])
     if shape is Shape.TREND and views[0].slope * views[1].slope:
         sign = summary.covariances[groups[0].starts[left[best]], groups[1].starts[right[best]]]
         shape = Shape.RISING if sign * views[0].slope * views[1].slope > 0 else Shape.FALLING
@@ -81,7 +81,7 @@ def find_lead(
     return lead, [view.columns for view in views]
 
 
-class _View(NamedTuple):
+class View(NamedTuple):
     """One side of the lead."""
 
     kind: Kind
@@ -93,9 +93,14 @@ class _View(NamedTuple):
     slope: int
 
 
-def _view(
-    groups: Groups, side: Side, evidence: Floats, group: int, bins: Bins, series: RankSeries | None
-) -> _View:
+def _grid_view(
+    groups: FeatureGroups,
+    side: Side,
+    evidence: Floats,
+    group: int,
+    bins: Bins,
+    series: RankSeries | None,
+) -> View:
     kind, column, level = Kind(groups.kinds[group]), groups.columns[group], groups.levels[group]
     columns = [0]
     if series and len(bins.edges) > 1:
@@ -109,7 +114,7 @@ def _view(
         slope = 1 if is_own.argmax() == group else -1
     is_label = kind is not Kind.RADIUS and bins.n_labels(columns[0]) > 0
     label = bins.schema.levels[column][level] if level >= 0 else None
-    return _View(kind, columns, bool(column >= 0), is_label, label, slope)
+    return View(kind, columns, bool(column >= 0), is_label, label, slope)
 
 
 def _telling_columns(
@@ -135,7 +140,7 @@ def _telling_columns(
     return columns or [0], strongest
 
 
-def _shape(x: _View, y: _View) -> Shape:
+def shape_of(x: View, y: View) -> Shape:
     kinds = {x.kind, y.kind}
     if Kind.INTERACTION in kinds:
         return Shape.INTERACTION

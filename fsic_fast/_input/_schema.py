@@ -108,6 +108,17 @@ class Schema:
         """Tell names from pandas' default labels, 0, 1, 2, ..."""
         return self.names is not None and self.names != tuple(map(str, range(self.width)))
 
+    def part(self, side: str, columns: list[int], *, as_numbers: list[int]) -> "Schema":
+        """Return the schema of some columns. Those `as_numbers` lose their labels or dates."""
+        kept = {new: old for new, old in enumerate(columns) if old not in as_numbers}
+        return Schema(
+            len(columns),
+            tuple(self.source_label(side, column) for column in columns),
+            {new: self.levels[old] for new, old in kept.items() if old in self.levels},
+            tuple(new for new, old in kept.items() if old in self.dates),
+            tuple(new for new, old in kept.items() if old in self.ordered),
+        )
+
     def widened(self, values: Floats) -> Floats:
         """Put the last axis in the user's columns, with zeros outside the `subset`."""
         if not self.subset:

@@ -75,6 +75,10 @@ class Table(ABC):
         """
         return self.take(rows)
 
+    def leading_codes(self, rows: Rows, width: int) -> Floats:
+        """Return `take_codes` of the first few columns, dense."""
+        return np.asarray(dense(self.take_codes(rows)[:, :width]), float)
+
     def read(self, start: int, stop: int) -> Block:
         return self.take(slice(start, stop))
 
@@ -141,6 +145,9 @@ class ArrayTable(Table):
 
     def take(self, rows: Rows) -> Floats:
         return np.require(to_float64(self.values[rows]), requirements="A")
+
+    def leading_codes(self, rows: Rows, width: int) -> Floats:
+        return np.require(to_float64(self.values[rows, :width]), requirements="A")
 
     def read(self, start: int, stop: int) -> Block:
         return self.values[start:stop] if self._in_place else super().read(start, stop)

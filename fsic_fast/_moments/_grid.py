@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from fsic_fast._features._bins import Bins
-from fsic_fast._features._groups import Groups
+from fsic_fast._features._groups import FeatureGroups
 from fsic_fast._input._pair import Pair
 from fsic_fast._moments._plan import Plan
 from fsic_fast._typing import Floats, Orders
@@ -18,7 +18,7 @@ class GridSide(NamedTuple):
     ‖a‖² or more.
     """
 
-    groups: Groups
+    groups: FeatureGroups
     moments: Floats
     # For each group, the skewness of the inner product of two rows; infinite if not known.
     likeness: Floats

@@ -11,7 +11,7 @@ import numpy as np
 from fsic_fast._archive import Record
 from fsic_fast._core._bins import MAX_BINS
 from fsic_fast._features._bins import N_HASHED_SUMS, Bins
-from fsic_fast._features._groups import Groups, Kind
+from fsic_fast._features._groups import FeatureGroups, Kind
 from fsic_fast._features._series import RankSeries
 from fsic_fast._input._options import check_count
 from fsic_fast._input._schema import Schema
@@ -171,5 +171,5 @@ def _read_series(record: Record, side: str, bins: Bins) -> RankSeries:
         projection.astype(np.float32),
         int(n_squares),
         factors.astype(np.int64, order="C"),
-        Groups(table),
+        FeatureGroups(table),
     )

@@ -12,7 +12,7 @@ from fsic_fast._core._bins import centre
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._features._bins import Bins, spread_rows
-from fsic_fast._features._groups import Groups
+from fsic_fast._features._groups import FeatureGroups
 from fsic_fast._features._series import RankSeries
 from fsic_fast._input._columns import Rows
 from fsic_fast._input._pair import Pair
@@ -118,7 +118,7 @@ class SeriesPlan:
         return float(max(drifts))
 
 
-def _scatters(lines: Lines, groups: Groups) -> GroupScatters:
+def _scatters(lines: Lines, groups: FeatureGroups) -> GroupScatters:
     """Centre a block of features in place, and sum what their groups' nulls need."""
     means, *powers = centre(lines)
     ranges = tuple(groups.ranges.values())
@@ -126,7 +126,7 @@ def _scatters(lines: Lines, groups: Groups) -> GroupScatters:
     return GroupScatters(means, np.array(powers), scatters, ranges)
 
 
-def _moments(sums: GroupScatters, groups: Groups, n: int) -> Floats:
+def _moments(sums: GroupScatters, groups: FeatureGroups, n: int) -> Floats:
     squares, cubes, fourths = sums.powers[:, groups.starts] / n
     ones = np.ones(len(squares))
     moments = np.array([squares, squares**2, ones, cubes, fourths, np.inf * ones])
@@ -138,7 +138,7 @@ def _moments(sums: GroupScatters, groups: Groups, n: int) -> Floats:
     return moments
 
 
-def _likeness(sample: Lines | None, means: Floats, groups: Groups) -> Floats:
+def _likeness(sample: Lines | None, means: Floats, groups: FeatureGroups) -> Floats:
     likeness = np.full(len(groups.starts), np.inf)
     for index, part in groups.ranges.items() if sample is not None else ():
         assert sample is not None

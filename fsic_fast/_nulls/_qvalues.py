@@ -24,6 +24,8 @@ def qvalues(pvalues: Floats, is_symmetric: bool, out: Floats | None = None) -> F
         by_bin.take((np.fmin(part, 1) * N_BINS).astype(np.intp), out=own, mode="clip")
         # NaN falls in the last bin, with the step at 1, and then sorts past that step.
         unsure = np.flatnonzero(np.isnan(own))
+        # A search for sorted keys stays in the cache.
+        unsure = unsure[part[unsure].argsort()] if len(steps) > CHUNK else unsure
         own[unsure] = levels[steps.searchsorted(part[unsure])]
     return result
 

@@ -1,6 +1,7 @@
 """Closed-form tail probabilities, as logarithms that stay finite."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -10,15 +11,34 @@ from fsic_fast._typing import Floats
 
 def log_chi2_tail(df: float, value: float) -> float:
     """Return log P(χ²(df) ≥ value), also where `scipy.stats.chi2.logsf` gives −inf."""
-    shape, x = df / 2, value / 2
-    tail = float(special.gammaincc(shape, max(x, 0.0)))
-    if tail > 1e-290:
-        return math.log(tail)
-    # Legendre's continued fraction, which converges at once this far out.
+    tail = float(special.gammaincc(df / 2, max(value / 2, 0.0)))
+    return math.log(tail) if tail > 1e-290 else float(_far_gamma_tail(df / 2, value / 2))
+
+
+def log_chi2_tails(df: Floats, values: Floats) -> Floats:
+    """The same for arrays of one shape."""
+    tails = special.gammaincc(df / 2, np.maximum(values / 2, 0))
+    log_tails, is_far = np.log(np.maximum(tails, 1e-290)), tails <= 1e-290
+    if is_far.any():
+        log_tails[is_far] = _far_gamma_tail(df[is_far] / 2, values[is_far] / 2)
+    return np.asarray(log_tails)
+
+
+def log_normal_tails(squares: Floats) -> Floats:
+    """Return log P(Z² ≥ square), to 0.3% of P, several times faster than `special.log_ndtr`.
+
+    It uses Börjesson and Sundberg's (1979) form of Mills' ratio.
+    """
+    inverse_ratio = 0.661 * np.sqrt(squares) + 0.339 * np.sqrt(squares + 5.51)
+    return np.asarray(math.log(math.sqrt(2 / math.pi)) - squares / 2 - np.log(inverse_ratio))
+
+
+def _far_gamma_tail(shape: Any, x: Any) -> Any:
+    """Legendre's continued fraction, which converges at once this far out."""
     fraction = 0.0
     for k in range(20, 0, -1):
         fraction = k * (k - shape) / (x + 2 * k + 1 - shape - fraction)
-    return shape * math.log(x) - x - math.lgamma(shape) - math.log(x + 1 - shape - fraction)
+    return shape * np.log(x) - x - special.gammaln(shape) - np.log(x + 1 - shape - fraction)
 
 
 def log_weighted_chi2_tail(weights: Floats, counts: Floats, x: float) -> float:

@@ -7,10 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fsic_fast._findings._findings import Findings
-from fsic_fast._nulls._method import PValue
 from fsic_fast._results._sentences import region_sentence, strength_sentence
 from fsic_fast._results._single import IndependenceResult
-from fsic_fast._statistics._base import Statistic
 
 
 class ConfidenceInterval(NamedTuple):
@@ -36,10 +34,17 @@ class DependenceResult(IndependenceResult):
         The simplest pattern that explains most of the dependence, in words; None if p > 0.05.
     columns : tuple of two str, or None
         The column of x and the column of y, where one pair carries the dependence.
+    lag : int
+        With ``TimeSeries(max_lag)``, the rows by which x leads y; negative if y leads, and 0 if
+        p > 0.05.
+    effective_rows : float
+        The independent rows that would say as much about a trend as these do. Without ``rows=``
+        it is `n_samples`.
     """
 
     kind: str | None
     columns: tuple[str, str] | None
+    lag: int = 0
 
     if TYPE_CHECKING:
         _found: Findings | None = None
@@ -53,16 +58,15 @@ class DependenceResult(IndependenceResult):
             found = self._found
             return found.pattern.shape.value if name == "kind" else found.column_names
 
-    @classmethod
-    def _with(
-        cls, statistic: Statistic, pvalue: PValue, n_omitted: int, found: Findings | None
-    ) -> Self:
-        result = cls._of(statistic, pvalue, n_omitted, kind=None, columns=None)
-        vars(result)["_found"] = found
+    def _describing(self, found: Findings | None, effective_rows: float | None = None) -> Self:
+        """Attach what the test kept, to a result that has just been made."""
+        vars(self)["_found"] = found
+        if effective_rows is not None:
+            vars(self)["effective_rows"] = effective_rows
         if found and found.lead:
             # Fields that are absent go to `__getattr__`.
-            del vars(result)["kind"], vars(result)["columns"]
-        return result
+            del vars(self)["kind"], vars(self)["columns"]
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the answers too, so that they stay the same in later releases."""
@@ -74,6 +78,10 @@ class DependenceResult(IndependenceResult):
         if self._found:
             return self._found.effect_size
         return 0.0 if self.method == "constant" else math.nan
+
+    @cached_property
+    def effective_rows(self) -> float:
+        return float(self.n_samples)
 
     @cached_property
     def direction(self) -> int:
@@ -95,7 +103,8 @@ class DependenceResult(IndependenceResult):
         """List up to four boxes with far more rows than expected, or far fewer; none if p > 0.05.
 
         They do not overlap, and the most telling comes first. They are chosen after looking,
-        so they are descriptions and not tests.
+        so they are descriptions and not tests. With a `lag`, y is shifted by it. A dependence that
+        was found in residuals has no regions.
 
         Returns
         -------
@@ -123,7 +132,15 @@ class DependenceResult(IndependenceResult):
         lines = [self._verdict()]
         if self._found:
             lines.append(strength_sentence(self._found, self.effect_size))
-            lines += [region_sentence(self._found)] if self.kind else []
+            lines += (
+                [region_sentence(self._found)]
+                if self.kind and not self._found.setting.has_residuals
+                else []
+            )
+            if self.effective_rows < self.n_samples:
+                lines.append(
+                    f"The {self.n_samples:,} rows count as about {self.effective_rows:,.0f} independent ones."
+                )
         elif self.kind:
             between = f", between {' and '.join(self.columns)}" if self.columns else ""
             lines.append(f"Found: {self.kind}{between}.")

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._input._pair import MIN_ROWS
 from fsic_fast._results._screen import FIELDS, Discovery, Screen, not_tested
+from fsic_fast._results._sentences import lag_text
 from fsic_fast._typing import Floats, Indices
 
 
@@ -16,8 +17,8 @@ from fsic_fast._typing import Floats, Indices
 class PairwiseResult(Screen):
     """Matrices with a row for each column of x, and a column for each of y (or of x again).
 
-    A pair that was not tested is NaN in all but `n_samples` and `direction`, and does not count
-    towards the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair
+    A pair that was not tested is NaN in all but `n_samples`, `direction` and `lag`, and does not
+    count towards the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair
     with under 4 shared rows or a side that is constant on them.
 
     Attributes
@@ -31,8 +32,10 @@ class PairwiseResult(Screen):
     effect_size : ndarray
         On the scale of `DependenceResult`: |ρ| for a Gaussian pair, and 0 if p > 0.05.
     direction : ndarray
-        +1 or −1 for ordered columns that mainly rise or fall together, and else 0. None in a
-        result that was pickled before it had one.
+        +1 or −1 for ordered columns that mainly rise or fall together, and else 0.
+    lag : ndarray
+        With ``TimeSeries(max_lag)``, the rows by which x's column leads y's; else 0. It and
+        `direction` are None in a result that was pickled before they existed.
     n_samples : ndarray
         The rows where both columns are present; 0 for a column in `reasons`.
     columns_x, columns_y : tuple of str
@@ -52,6 +55,7 @@ class PairwiseResult(Screen):
     reasons: dict[str, str]
     method: str = "asymptotic"
     direction: NDArray[np.int8] | None = None
+    lag: NDArray[np.int32] | None = None
     _is_symmetric: bool = field(default=False)
     _backend: Any = field(default="pandas")
 
@@ -59,8 +63,8 @@ class PairwiseResult(Screen):
         """List each pair once, strongest evidence first and untested pairs last.
 
         The frame is of the input's library, of pandas for arrays, or of Arrow for a file. Its
-        columns are x, y, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples and
-        direction.
+        columns are x, y, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples,
+        direction and lag.
         """
         if self._is_symmetric:
             rows, columns = np.triu_indices(len(self.columns_x), 1)
@@ -71,7 +75,11 @@ class PairwiseResult(Screen):
         table = {
             "x": np.array(self.columns_x, dtype=object)[rows],
             "y": np.array(self.columns_y, dtype=object)[columns],
-            **{name: m[rows, columns] for name in FIELDS if (m := getattr(self, name)) is not None},
+            **{
+                name: m[rows, columns]
+                for name in (*FIELDS, "lag")
+                if (m := getattr(self, name)) is not None
+            },
         }
         return nw.from_dict(table, backend=self._backend).to_native()
 
@@ -110,9 +118,13 @@ class PairwiseResult(Screen):
         rows, columns = self._found()
         largest = np.argsort(-self.effect_size[rows, columns], kind="stable")[:count]
         return [
-            self._discovery(f"{self.columns_x[i]} and {self.columns_y[j]}", (i, j))
+            self._discovery(self._pair_name(i, j), (i, j))
             for i, j in zip(rows[largest], columns[largest], strict=True)
         ]
+
+    def _pair_name(self, i: int, j: int) -> str:
+        x, y, lag = self.columns_x[i], self.columns_y[j], 0 if self.lag is None else self.lag[i, j]
+        return f"{x} and {y}" + f" ({lag_text(x, y, int(lag))})" * bool(lag)
 
     def _notes(self) -> list[str]:
         return not_tested(self.reasons) + self._left_out()

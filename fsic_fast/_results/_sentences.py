@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fsic_fast._findings._findings import Findings
+from fsic_fast._findings._findings import Findings, Setting
 from fsic_fast._findings._histogram import BinnedColumn
 from fsic_fast._findings._pattern import Shape
 
@@ -26,7 +26,7 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     if found.blind_spot and not found.pattern:
         return f"Dependence may have been missed: {found.blind_spot}."
     if not found.pattern:
-        return f"The effect size is probably under {high:.{digits}f} (its 95% interval ends there)."
+        return f"{_opening(found.setting, '', '')} effect size is probably under {high:.{digits}f} (its 95% interval ends there)."
     size = f"{effect_size:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
     x, y = (found.kept.columns[axis].name for axis in (0, found.kept.n_x))
     shape = found.pattern.shape
@@ -39,7 +39,20 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     else:
         where = f", in {x} and {y}"
     doubt = f" Both may be far off: {found.blind_spot}." if found.blind_spot else ""
-    return f"The effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
+    return f"{_opening(found.setting, x, y)} effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
+
+
+def _opening(setting: Setting, x: str, y: str) -> str:
+    clauses = [f"given {listed(list(setting.controls), 'and')}"] if setting.controls else []
+    clauses += [f"in the {setting.innovations}"] if setting.innovations else []
+    clauses += [f"where {lag_text(x, y, setting.lag)}"] if setting.lag else []
+    text = ", ".join([*clauses, "the"])
+    return text[0].upper() + text[1:]
+
+
+def lag_text(x: str, y: str, lag: int) -> str:
+    first, second = (x, y) if lag > 0 else (y, x)
+    return f"{first} leads {second} by {abs(lag)} row{'s' * (abs(lag) > 1)}"
 
 
 def region_sentence(found: Findings) -> str:

@@ -10,6 +10,7 @@ from fsic_fast._input._batches import Batch
 from fsic_fast._input._options import check_rng
 from fsic_fast._input._pair import Pair, check_enough_rows, coded_apart
 from fsic_fast._moments._plan import Plan, Sums
+from fsic_fast._nulls._serial import SerialPair, warn_if_serial
 from fsic_fast._typing import Indices, Seed
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan[Any])
@@ -23,9 +24,12 @@ class Tally(Generic[Sums]):
     n_omitted: int
     # The rows themselves, if all are in memory, so that they can be permuted.
     rows: Pair | None = None
+    # Two columns that follow the order of the first batch, if there are such.
+    serial: SerialPair = None
 
     def __add__(self, other: "Tally[Sums]") -> "Tally[Sums]":
-        return Tally(self.sums + other.sums, self.n_omitted + other.n_omitted)
+        n_omitted, serial = self.n_omitted + other.n_omitted, self.serial or other.serial
+        return Tally(self.sums + other.sums, n_omitted, serial=serial)
 
 
 @dataclass(slots=True)
@@ -90,4 +94,5 @@ def run_pass(
         plan, held_out, tested = planner, None, source
     tally = tested.fold(plan, n_threads)
     check_enough_rows(tally.sums.n_samples, tally.n_omitted)
+    warn_if_serial(tally.serial)
     return Run(plan, tally, held_out)

@@ -13,6 +13,7 @@ from fsic_fast._input._batches import Batch, counted_from
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._pair import NAN_POLICIES, as_batch, check_enough_rows
 from fsic_fast._moments._plan import Plan, Sums
+from fsic_fast._nulls._serial import serial_pair
 from fsic_fast._sources._base import Draw, Source, Tally
 from fsic_fast._sources._memory import PairSource
 from fsic_fast._sources._reservoir import Keys, Reservoir
@@ -34,6 +35,10 @@ class BatchedSource(Source):
         self.phantoms: set[str] = set()
         # Rows with a key up to this threshold are left out.
         self._left_out: tuple[Keys, float] | None = None
+
+    @property
+    def _first_row(self) -> int:
+        return 0
 
     @abstractmethod
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
@@ -58,7 +63,14 @@ class BatchedSource(Source):
         return Draw(pair, rows, pair.n_samples, found.n_complete - pair.n_samples, self, others)
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
-        return self.add_up(partial(tally_batch, plan, self.nan_policy, n_threads, self._left_out))
+        options = plan, self.nan_policy, n_threads, self._left_out
+        return self.add_up(partial(_tally_step, options, self._first_row))
+
+
+def _tally_step(
+    options: tuple[Any, Any, int, Any], start: int, batch: Batch, first_row: int
+) -> Tally[Any]:
+    return tally_batch(*options, batch, first_row, checks_order=first_row == start)
 
 
 def tally_batch(
@@ -68,13 +80,16 @@ def tally_batch(
     left_out: tuple[Keys, float] | None,
     batch: Batch,
     first_row: int,
+    *,
+    checks_order: bool,
 ) -> Tally[Sums]:
     with counted_from(first_row):
         pair = as_batch(*batch, nan_policy, plan.schemas)
         if left_out:
             keys, threshold = left_out
             pair = pair.without(np.flatnonzero(keys(first_row).random(pair.x.n_rows) <= threshold))
-        return Tally(plan.sums(pair, n_threads, will_merge=True), pair.n_omitted)
+        sums = plan.sums(pair, n_threads, will_merge=True)
+        return Tally(sums, pair.n_omitted, serial=serial_pair(pair) if checks_order else None)
 
 
 def add_in_turn(

@@ -43,6 +43,10 @@ class IterableSource(BatchedSource):
         self._n_passed = self._n_omitted = 0
         self._is_dropping = False
 
+    @property
+    def _first_row(self) -> int:
+        return self._n_passed
+
     def _without_gaps(self, batch: Batch) -> Batch:
         """While the sample is drawn, drop incomplete rows: a stream may begin with many."""
         missing = np.union1d(*map(missing_rows, batch)) if self._is_dropping else np.empty(0, int)
@@ -61,7 +65,7 @@ class IterableSource(BatchedSource):
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
         tally = super().fold(plan, n_threads)
-        return Tally(tally.sums, tally.n_omitted + self._n_omitted)
+        return replace(tally, n_omitted=tally.n_omitted + self._n_omitted)
 
     def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
         self._is_dropping = self.nan_policy == "omit" and not for_training

@@ -6,6 +6,7 @@ import numpy as np
 
 from fsic_fast._input._pair import MIN_ROWS, Pair, as_pair
 from fsic_fast._moments._plan import Plan, Sums
+from fsic_fast._nulls._serial import serial_pair
 from fsic_fast._sources._base import Draw, Source, Tally
 from fsic_fast._tuning._search import most_training_rows
 from fsic_fast._typing import Data, NanPolicy
@@ -52,4 +53,4 @@ class PairSource(Source):
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
         sums = plan.sums(self.pair, n_threads, will_merge=False)
-        return Tally(sums, self.pair.n_omitted, self.pair)
+        return Tally(sums, self.pair.n_omitted, self.pair, serial_pair(self.pair))

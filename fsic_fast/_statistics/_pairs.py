@@ -1,6 +1,6 @@
 """Tiles of sums become the matrices of `pairwise`."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,16 @@ from fsic_fast._typing import Floats, Indices
 LABELS_WEIGHT = 0.2
 # It has a direction if, as numbers, it has this share of its effect size.
 ORDER_SHARE = 0.7
+
+
+class Outcomes(NamedTuple):
+    """Matrices with an entry for each pair of the user's columns."""
+
+    log_pvalue: Floats
+    effect_size: Floats
+    direction: NDArray[np.int8]
+    n_samples: Indices
+    lag: NDArray[np.int32]
 
 
 class PairMatrices:
@@ -43,16 +53,18 @@ class PairMatrices:
             tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
         matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
         for matrix, values in zip(matrices, (*tests, direction, n_rows), strict=True):
-            matrix[_block(x.places, y.places)] = values
+            matrix[block_at(x.places, y.places)] = values
             if self._x is self._y:
-                matrix[_block(y.places, x.places)] = values.T
+                matrix[block_at(y.places, x.places)] = values.T
 
-    def finish(self) -> tuple[Floats, Floats, NDArray[np.int8], Indices]:
-        """Return the log p-values, effect sizes, directions and rows, for the user's columns."""
+    def finish(self) -> Outcomes:
         x, y = self._x, self._y
+        lag = np.zeros((x.width, y.width), np.int32)
         self._direction[x.unordered], self._direction[:, y.unordered] = 0, 0
         if not (x.ordered or y.ordered):
-            return self._log_pvalue, self._effect_size, self._direction, self._n_samples
+            return Outcomes(
+                self._log_pvalue, self._effect_size, self._direction, self._n_samples, lag
+            )
         own = slice(x.width), slice(y.width)
         as_numbers = self._effect_size[own].copy()
         evidence = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
@@ -63,10 +75,10 @@ class PairMatrices:
             np.fill_diagonal(effect_size, np.nan)
         is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
         direction = self._direction[own] * is_monotone
-        return np.minimum(-evidence, 0), effect_size, direction, self._n_samples[own]
+        return Outcomes(np.minimum(-evidence, 0), effect_size, direction, self._n_samples[own], lag)
 
 
-def _block(rows: Indices, columns: Indices) -> Any:
+def block_at(rows: Indices, columns: Indices) -> Any:
     if all(places[-1] - places[0] < len(places) for places in (rows, columns)):
         return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     return np.ix_(rows, columns)

@@ -61,7 +61,10 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
         raise TypeError(f"result must come from independence_test, got {result!r:.60}")
     found = result._require_findings()
     if not found.kept.n_counted:
-        raise ValueError("this result holds no rows to draw; its accumulator was saved without any")
+        raise ValueError(
+            "this result holds no counts to draw: both sides are discrete and were adjusted, or "
+            "its accumulator was saved in an old format"
+        )
     pyplot = import_extra("matplotlib.pyplot", "plot")
     histogram = _cells_to_draw(found)
     sides = histogram.columns[: histogram.n_x], histogram.columns[histogram.n_x :]
@@ -92,7 +95,7 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
     bar.set_ticks(ticks.tolist(), labels=[f"{tick:.{digits}f}" for tick in ticks])
     bar.minorticks_off()
     for axis, columns in zip((ax.xaxis, ax.yaxis), sides, strict=True):
-        _dress(axis, columns)
+        _dress(axis, columns, found.setting.has_residuals)
     title = f"Effect size {result.effect_size:.2f}: {result.kind}"
     ax.set_title(title if result.kind else result._verdict(), fontsize=10)
     return ax
@@ -137,7 +140,7 @@ def _edges(columns: tuple[BinnedColumn, ...]) -> Floats:
     return _coordinates(columns[0], np.concatenate([first, inner, last]))
 
 
-def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...]) -> None:
+def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...], has_residuals: bool) -> None:
     edges, name = _edges(columns), "x" if axis is axis.axes.xaxis else "y"
     if _is_measured(columns):
         steps = np.arange(len(edges), dtype=float)
@@ -154,7 +157,9 @@ def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...]) -> None:
     if name == "x" and sum(len(text) + 2 for text in texts) > 60:
         style["rotation"] = 90
     axis.set_ticks(places, texts, **style)
-    axis.set_label_text(", ".join(column.name for column in columns), parse_math=False)
+    notes = [" (percentile of residual)" * (has_residuals and c.is_ordered) for c in columns]
+    title = ", ".join(column.name + note for column, note in zip(columns, notes, strict=True))
+    axis.set_label_text(title, parse_math=False)
     getattr(axis.axes, f"set_{name}lim")(edges[0], edges[-1])
 
 

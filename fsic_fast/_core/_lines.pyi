@@ -1,0 +1,3 @@
+from fsic_fast._typing import Flags, Lines
+
+def orthonormalise(lines: Lines) -> Flags: ...

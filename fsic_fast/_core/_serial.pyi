@@ -1,0 +1,3 @@
+from fsic_fast._typing import Floats
+
+def haar_spectra(block: Floats) -> tuple[Floats, Floats]: ...

@@ -1,0 +1,41 @@
+"""Sets of rows, such as groups, seasons or the strata of a label, and means within them."""
+
+from functools import cached_property
+
+import numpy as np
+
+from fsic_fast._typing import Floats, Indices
+
+
+class Strata:
+    """Each row's stratum, from any whole numbers."""
+
+    def __init__(self, codes: Indices) -> None:
+        sizes = np.bincount(codes)
+        self.codes, self.sizes = (np.cumsum(sizes > 0) - 1)[codes], sizes[sizes > 0]
+
+    @cached_property
+    def order(self) -> Indices | slice:
+        """The rows, stratum by stratum."""
+        is_sorted = (self.codes[1:] >= self.codes[:-1]).all()
+        return slice(None) if is_sorted else np.argsort(self.codes, kind="stable")
+
+    @cached_property
+    def starts(self) -> Indices:
+        return np.asarray(self.sizes.cumsum() - self.sizes)
+
+    def sums(self, values: Floats) -> Floats:
+        """Sum along the last axis within each stratum."""
+        return np.add.reduceat(values[..., self.order], self.starts, axis=-1)
+
+    def means(self, values: Floats) -> tuple[Floats, Floats]:
+        """Return the means of the values that are present, and how many those are."""
+        sums, counts = self.sums(values), self.sizes.astype(values.dtype)
+        if np.isnan(sums).any():
+            is_present = values == values
+            sums = self.sums(np.where(is_present, values, 0))
+            counts = self.sums(is_present.astype(values.dtype))
+        return sums / np.maximum(counts, 1), counts
+
+    def less_means(self, values: Floats) -> Floats:
+        return values - self.means(values)[0].take(self.codes, axis=-1)

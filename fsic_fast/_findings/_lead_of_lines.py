@@ -1,0 +1,88 @@
+"""The lead of a test that models the rows, and the covariances of its scores."""
+
+import math
+
+import numpy as np
+
+from fsic_fast._core._effects import less_chance, rare_below
+from fsic_fast._features._groups import Kind
+from fsic_fast._features._lines import LineGroups
+from fsic_fast._findings._keeping import RARE_SCORE_SQUARED
+from fsic_fast._findings._lead import MOST_COLUMNS, SIGNIFICANT_EVIDENCE, Lead, View, shape_of
+from fsic_fast._findings._pattern import Shape
+from fsic_fast._findings._strength import ScoreSums
+from fsic_fast._input._schema import Schema
+from fsic_fast._nulls._row_model import Cells, Profile
+from fsic_fast._typing import Floats
+
+
+def lead_of_lines(
+    cells: Cells, schemas: tuple[Schema, Schema]
+) -> tuple[Lead, list[list[int]], float]:
+    """Return the lead, each side's telling columns, and the lead's rows over its effective rows."""
+    x, y = cells.x, cells.y
+    evidence = np.log(np.outer(x.groups.weights, y.groups.weights) + 1e-300) - cells.log_pvalues
+    i, j = divmod(int(evidence.argmax()), evidence.shape[1])
+    views = _view(x.groups, evidence, i, schemas[0]), _view(y.groups, evidence.T, j, schemas[1])
+    inflation, block = float(cells.inflation[i, j]), cells.cross[_lines(x, i), _lines(y, j)]
+    n = float(cells.n_shared[0, 0])
+    lengths = _largest_variance(x, i) * _largest_variance(y, j)
+    largest = abs(block[0, 0]) if block.size == 1 else np.linalg.norm(block, 2)
+    value = min(largest / max(n * math.sqrt(lengths), 1e-30), 1)
+    shape = shape_of(*views)
+    if shape is Shape.TREND and views[0].slope and views[1].slope:
+        shape = Shape.RISING if block[0, 0] > 0 else Shape.FALLING
+    correlation = less_chance(value, x.ranks[i], y.ranks[j], max(n / inflation, 2))
+    lead = Lead(shape, correlation, (views[0].is_one_column, views[1].is_one_column), (None, None))
+    return lead, [view.columns for view in views], inflation
+
+
+def score_sums(cells: Cells) -> ScoreSums | None:
+    """Return None with one column a side."""
+    x, y = cells.x, cells.y
+    if not any(Kind.SCORES in side.groups.kinds for side in (x, y)):
+        return None
+    i, j = (int((side.groups.kinds == Kind.SCORES).argmax()) for side in (x, y))
+    n = max(float(cells.n_shared[0, 0]), 1)
+    least = RARE_SCORE_SQUARED * rare_below(n, 1) / n
+    return ScoreSums(
+        _covariance(x, i),
+        _covariance(y, j),
+        cells.cross[_lines(x, i), _lines(y, j)] / n,
+        (least, least),
+    )
+
+
+def _lines(side: Profile, group: int) -> slice:
+    start = side.groups.starts[group]
+    return slice(start, start + side.groups.sizes[group])
+
+
+def _covariance(side: Profile, group: int) -> Floats:
+    lines = side.lines[_lines(side, group)]
+    n = side.n_rows if side.present is None else max(side.present.sum(), 1)
+    return np.asarray(lines @ lines.T / n, float)
+
+
+def _largest_variance(side: Profile, group: int) -> float:
+    """Or more for one line that rests on few rows, so that a coincidence is small."""
+    covariance = _covariance(side, group)
+    if len(covariance) > 1:
+        return float(np.linalg.eigvalsh(covariance)[-1])
+    return float(
+        covariance[0, 0] * max(rare_below(side.n_rows, 1) * side.kurtosis[group] / side.n_rows, 1)
+    )
+
+
+def _view(groups: LineGroups, evidence: Floats, group: int, schema: Schema) -> View:
+    columns = [column for column in groups.columns[group].tolist() if column >= 0]
+    is_one_column = len(columns) == 1
+    strengths = evidence.max(axis=1)
+    for other in np.argsort(-strengths, kind="stable").tolist() if schema.width > 1 else ():
+        if columns and strengths[other] < SIGNIFICANT_EVIDENCE:
+            break
+        joined = [c for c in dict.fromkeys(columns + groups.columns[other].tolist()) if c >= 0]
+        columns = joined if len(joined) <= MOST_COLUMNS else columns
+    kind = Kind(groups.kinds[group])
+    is_label = columns[0] in schema.levels and columns[0] not in schema.ordered
+    return View(kind, columns, is_one_column, is_label, None, int(kind is Kind.TREND))
