@@ -168,7 +168,7 @@ def test_rows_are_paired_by_position_whatever_the_index():
         result = ff.hsic(x, x.sort_values(), rng=0)
     assert result.statistic == ff.hsic(Y, np.sort(Y), rng=0).statistic
     with warnings.catch_warnings(action="error"):
-        ff.hsic(x.sort_values(), x.sort_values() ** 2)
+        ff.hsic(x[::-1], x[::-1] ** 2)
         ff.hsic(x[:150], x[150:])
 
 

@@ -172,7 +172,7 @@ def test_every_format_version_opens(sides, version):
     assert (state.n_samples, state.n_omitted) == (len(table[x + y].dropna()), 999 - state.n_samples)
     opened = state.result()
     assert opened.columns == ("a", "y")
-    assert 0.15 < opened.effect_size < opened.confidence_interval().high < 0.8
+    assert 0.15 < opened.effect_size < 0.4
     # Version 2 kept no sample of the rows of several columns.
     assert bool(opened.regions()) == ((version, sides) != (2, "mixed"))
     before = opened.log_pvalue

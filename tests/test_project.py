@@ -81,6 +81,8 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
 
 
 def test_demo_finds_the_dependence_and_not_the_control():
-    real, control = run_python("examples/flights.py").split("Control")
-    assert "Strong evidence" in real
+    real, control, plain = re.split("Control|Ignoring", run_python("examples/flights.py"))
+    assert "arr_delay rises with hour" in real
     assert "No evidence" in control
+    assert "Strong evidence" in plain
+    assert "rows=Groups(labels)" in plain

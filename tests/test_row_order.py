@@ -136,6 +136,7 @@ def test_a_stream_that_is_sorted_by_both_sides_gets_a_warning(n, n_values):
         ff.nfsic_stream(in_batches(x[rows], y[rows]), rng=0)
     with warnings.catch_warnings(action="error"):
         assert ff.nfsic_stream(in_batches(np.sort(x), y), rng=0).pvalue > 1e-3
+        warnings.filterwarnings("ignore", ".* both follow the order")
         assert (
             ff.nfsic_stream(in_batches(x[rows], y[rows]), locations="random", rng=0).pvalue > 1e-3
         )

@@ -1,14 +1,13 @@
 """Measure sizes and powers. A size over its limit is bold, and fails the command."""
 
 import argparse
-import math
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from . import answers, pairs, tails
+from . import answers, designs, pairs, tails
 from .problems import (
     HELD_OUT,
     NULLS,
@@ -19,12 +18,11 @@ from .problems import (
     available_real,
 )
 from .procedures import COMPARED, PROCEDURES
-from .tables import markdown, write_table
+from .tables import LEVELS, format_size, markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers")
+TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers", "rows")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
-LEVELS = (0.05, 0.01)
 POWER_PROBLEMS = (
     *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
     *[("GSign 4", 1000), ("GSign 5", 4000), ("GSign 6", 4000)],
@@ -32,12 +30,6 @@ POWER_PROBLEMS = (
     *[("linear", 1000), ("spread", 1000), ("one in 20", 1000), ("dense", 1000)],
     *[("interaction", 2000), ("blob", 4000), ("circle", 200)],
 )
-
-
-def format_size(pvalues: np.ndarray, alpha: float) -> str:
-    size = np.mean(pvalues <= alpha)
-    limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
-    return f"{size:.3f}" if size <= limit else f"**{size:.3f}**"
 
 
 def size_table(procedure: str, options: argparse.Namespace) -> str:
@@ -89,6 +81,8 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
     if "answers" in options.tables:
         yield "coverage", answers.coverage_table(options.trials, options.seed)
         yield "patterns", answers.pattern_table(options.trials, options.seed)
+    if "rows" in options.tables:
+        yield from designs.row_tables(options.trials, options.seed)
     if "size" in options.tables:
         for procedure in options.tests or PROCEDURES:
             yield f"size {procedure}", size_table(procedure, options)

@@ -1,14 +1,24 @@
 """Markdown tables, and their places in the docs."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 PAGE = Path(__file__).parents[2] / "docs" / "validation.md"
+LEVELS = (0.05, 0.01)
 
 
 def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def format_size(pvalues: np.ndarray, alpha: float) -> str:
+    size = np.mean(pvalues <= alpha)
+    limit = 1.2 * alpha + 2 * math.sqrt(alpha * (1 - alpha) / len(pvalues))
+    return f"{size:.3f}" if size <= limit else f"**{size:.3f}**"
 
 
 def format_ratio(count: float, expected: float) -> str:

@@ -55,7 +55,7 @@ def rdc(
     --------
     >>> import numpy as np
     >>> from fsic_fast import rdc
-    >>> x = np.linspace(-1, 1, 500)
+    >>> x = np.random.default_rng(0).uniform(-1, 1, 500)
     >>> round(rdc(x, x**2, rng=0).statistic, 2)
     1.0
     """

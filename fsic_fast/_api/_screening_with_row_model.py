@@ -221,7 +221,7 @@ def _effects(cells: Cells, is_wanted: Flags) -> tuple[Floats, NDArray[np.int8]]:
 
 
 def _layout(side: Profile) -> tuple[Floats, Floats]:
-    """Return each line's scale, and each column's first line, last, rank and whether it is labels."""
+    """Return each line's scale, and the columns' layout for `tile_effects`."""
     groups = side.groups
     is_label = groups.kinds == Kind.LABELS
     n = side.n_rows if side.present is None else side.present.sum(axis=1)[groups.owners]

@@ -68,7 +68,7 @@ def run_with_design(
                 total = np.logaddexp(
                     total, look.evidence + math.log(share / len(design.model.lags))
                 )
-                best[version:] = [max(best[version:] + [look], key=lambda look: look.evidence)]
+                best[version:] = [max([*best[version:], look], key=lambda look: look.evidence)]
         entropy = design.entropy + float(x.entropies[0] + y.entropies[0])
         log_pvalue = harmonic_tail(max(total, 0), entropy)
         is_found = log_pvalue <= math.log(SIGNIFICANCE)

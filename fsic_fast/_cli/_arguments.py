@@ -6,16 +6,16 @@ from pathlib import Path
 from typing import Any
 
 DETECT_EXAMPLES = """\
-  fsic-fast detect flights.csv --x hour month --y arr_delay --nan-policy omit
+  fsic-fast detect visits.csv --x dose age --y response --groups patient --nan-policy omit
   fsic-fast detect table.parquet --x price --y sales --plot where.png
   fsic-fast detect monthly.csv --x rain --y crop --time-series --max-lag 3 --period 12
 """
 TEST_EXAMPLES = """\
-  fsic-fast test flights.csv --x hour month --y arr_delay --nan-policy omit
+  fsic-fast test survey.csv --x age income --y score --nan-policy omit
   fsic-fast test parquet_folder --x price --y sales --seed 1 --json --plot where.png
 """
 SCREEN_EXAMPLES = """\
-  fsic-fast screen flights.csv --target arr_delay
+  fsic-fast screen survey.csv --target score
   fsic-fast screen table.parquet --output pairs.csv
 """
 STYLE: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_abbrev": False}

@@ -4,13 +4,16 @@ import numpy as np
 
 from libc.math cimport isnan, log, sqrt
 
-from fsic_fast._core._runtime cimport Scratch
-
 cdef enum:
     # A column's quartiles come from this many of its rows.
-    N_SAMPLED = 15
+    N_SAMPLED = 23
     # Blocks double while there are this many. The last band is the variance between them.
     FEWEST_BLOCKS = 16
+    # Up to here the sums of squares fit 32 bits.
+    MOST_ROWS = 8192
+
+cdef struct Spread:
+    double variance, kurtosis
 
 # Keeps the logarithm finite where neighbours are always equal.
 cdef double LEAST_VARIANCE = 1e-3
@@ -29,38 +32,45 @@ def haar_spectra(const double[:, :] block):
     all_evidence, all_spectra = np.zeros(width), np.zeros((width, n_bands))
     cdef double[::1] evidence = all_evidence
     cdef double[:, ::1] spectra = all_spectra
-    cdef Scratch scratch = Scratch(1, n)
-    cdef double *sums = scratch.start
-    cdef double kurtosis, energy, mean, variance, count
+    # Whole numbers, whose sums the compiler may reorder into vectors.
+    cdef int[:, ::1] buffers = np.empty((2, n + 1), np.intc)
+    cdef int *sums
+    cdef int *halved
+    cdef int step, squares
+    cdef double energy, total, variance, count
+    cdef Spread spread
+    if n > MOST_ROWS:
+        raise ValueError(f"expected at most {MOST_ROWS} rows")
     with nogil:
         for column in range(width if n >= 2 * FEWEST_BLOCKS else 0):
-            kurtosis, size = standard_scores(block, column, sums), n
-            for band in range(n_bands if kurtosis else 0):
-                energy = mean = 0
+            sums, halved, size = &buffers[0, 0], &buffers[1, 0], n
+            spread = quartile_scores(block, column, sums)
+            for band in range(n_bands if spread.variance > 0 else 0):
                 if band < n_bands - 1:
-                    size //= 2
+                    size, squares = size // 2, 0
                     for i in range(size):
-                        energy += (sums[2 * i] - sums[2 * i + 1]) ** 2 / 2
-                        sums[i] = sums[2 * i] + sums[2 * i + 1]
-                    count = size
+                        step = sums[2 * i] - sums[2 * i + 1]
+                        halved[i], squares = sums[2 * i] + sums[2 * i + 1], squares + step * step
+                    energy, count, sums, halved = squares / 2.0, size, halved, sums
                 else:
+                    energy = total = 0
                     for i in range(size):
-                        energy, mean = energy + sums[i] * sums[i], mean + sums[i] / size
-                    energy, count = energy - size * mean * mean, size - 1
-                variance = max(energy / (count * (1 << band)), LEAST_VARIANCE)
+                        energy, total = energy + sums[i] * sums[i], total + sums[i]
+                    energy, count = energy - total * total / size, size - 1
+                variance = max(energy / (count * (1 << band) * spread.variance), LEAST_VARIANCE)
                 evidence[column] += count * (variance - 1 - log(variance))
                 spectra[column, band] = variance * sqrt(count / n)
-            evidence[column] /= 1 + kurtosis * kurtosis / n
+            evidence[column] /= 1 + spread.kurtosis * spread.kurtosis / n
     return all_evidence, all_spectra
 
 
-cdef double standard_scores(
-    const double[:, :] block, Py_ssize_t column, double *scores
+cdef Spread quartile_scores(
+    const double[:, :] block, Py_ssize_t column, int *scores
 ) noexcept nogil:
-    """Score each value by its quartile, and a missing one 0. Return the kurtosis; 0 if constant."""
-    cdef Py_ssize_t n = block.shape[0], n_sampled = 0, n_present = 0, i, place
+    """Score each value from −3 to 3 by its quartile. A missing one gets the median's 0."""
+    cdef Py_ssize_t n = block.shape[0], n_sampled = 0, i, place
     cdef double ordered[N_SAMPLED]
-    cdef double value, total = 0, squares = 0, fourths = 0
+    cdef double value
     for i in range(N_SAMPLED):
         # Offsets that follow no period.
         value, place = block[(i * n + (i * i * 7919) % n) // N_SAMPLED, column], n_sampled
@@ -69,22 +79,21 @@ cdef double standard_scores(
                 ordered[place], place = ordered[place - 1], place - 1
             ordered[place], n_sampled = value, n_sampled + 1
     if not n_sampled:
-        return 0
+        return Spread(0, 0)
     cdef double low = ordered[n_sampled // 4], middle = ordered[n_sampled // 2]
     cdef double high = ordered[3 * n_sampled // 4]
-    cdef long count, whole = 0
+    cdef int first = 0, second = 0, third = 0, fourth = 0, score
     for i in range(n):
         value = block[i, column]
-        count = (value > low) + (value > middle) + (value > high)
-        count -= (value < low) + (value < middle) + (value < high)
-        scores[i], whole, n_present = count, whole + count, n_present + (value == value)
-    total = whole / <double>n_present
+        score = (value > low) + (value > middle) + (value > high)
+        scores[i] = score - (value < low) - (value < middle) - (value < high)
     for i in range(n):
-        scores[i] -= total * (block[i, column] == block[i, column])
-        squares, fourths = squares + scores[i] ** 2, fourths + (scores[i] ** 2) ** 2
-    if squares < 1e-6:
-        return 0
-    value = sqrt(n / squares)
-    for i in range(n):
-        scores[i] *= value
-    return n * fourths / (squares * squares)
+        score = scores[i] * scores[i]
+        first, second = first + scores[i], second + score
+        third, fourth = third + score * scores[i], fourth + score * score
+    cdef double mean = first / <double>n, square = second / <double>n
+    cdef double variance = square - mean * mean
+    if variance < 1e-9:
+        return Spread(0, 0)
+    value = (fourth - 4 * mean * third) / n + mean * mean * (6 * square - 3 * mean * mean)
+    return Spread(variance, value / (variance * variance))

@@ -25,8 +25,8 @@ SIMPLER_SHARE = 0.5
 MINOR_SHARE = 0.2
 # A cluster has at most this share of the rows on each side, of columns with this many bins.
 CLUSTER_SHARE, CLUSTER_BINS = 0.4, 5
-# The variates of a wave, and of a trend, have a kurtosis under these. A cluster's is larger.
-WAVE_KURTOSIS, TREND_KURTOSIS = 2.3, 3.5
+# The variates of a trend or a wave have a kurtosis under this. A small cluster's is larger.
+TREND_KURTOSIS = 3.5
 
 
 class Shape(StrEnum):
@@ -61,8 +61,7 @@ def pair_shape(fit: TableFit) -> Shape | None:
     level, spread = curves[0], curves[-1]
     smooth = max(level.explained, spread.explained)
     fine = fit.sharpest.as_found.square
-    kurtosis = fit.sharpest.kurtosis
-    is_local = kurtosis > TREND_KURTOSIS
+    is_local = fit.sharpest.kurtosis > TREND_KURTOSIS
     shape: Shape | None = None
     if not is_local and smooth < MINOR_SHARE * fine:
         shape, smooth = Shape.WAVE, fine
@@ -72,8 +71,7 @@ def pair_shape(fit: TableFit) -> Shape | None:
             shape = shape if _shape_of_curve(spread, fit.x_shares) is shape else Shape.SPREAD
     elif spread.gain > 0:
         shape = Shape.SPREAD
-    is_doubtful = shape is Shape.WAVE or smooth < MOST * fine
-    if is_local or shape is None or (is_doubtful and kurtosis > WAVE_KURTOSIS):
+    if is_local or shape is None or smooth < MOST * fine or shape is Shape.WAVE:
         # A cluster is simpler than a wave, but must beat any other pattern.
         local, explained = local_shape(fit)
         if explained > smooth * (SIMPLER_SHARE if shape in (None, Shape.WAVE) else 1):

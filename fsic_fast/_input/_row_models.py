@@ -91,11 +91,13 @@ def warn_if_out_of_time(series: TimeSeries, *sides: Data) -> None:
         ),
         None,
     )
-    if index is None or len(index) < 3:
+    if not pandas or index is None or len(index) < 3:
         return
     if not index.is_monotonic_increasing:
         warn("the index is not in time order, but rows are taken as they come; use sort_index()")
-    elif (series.max_lag or series.period) and not getattr(index, "inferred_freq", None):
+    elif (series.max_lag or series.period) and not (
+        isinstance(index, pandas.DatetimeIndex) and index.freq
+    ):
         steps = np.diff(index.asi8)
         if steps.max() > SKIPPING_STEP * np.median(steps) or not steps.min():
             warn(

@@ -27,7 +27,8 @@ class GroupsModel(RowModel):
         codes = as_groups(groups.labels, n_rows, "Groups").codes
         if codes.min(initial=0) < 0:
             raise ValueError(
-                f"Groups has no label for row {codes.argmin()}; drop such rows, or give each its own"
+                f"Groups has no label for row {codes.argmin()}; drop such rows, or give each "
+                "its own"
             )
         self._groups = Strata(codes)
         sizes = self._groups.sizes
@@ -85,10 +86,16 @@ class GroupsModel(RowModel):
 
     def null_means(self, cells: Cells) -> Floats:
         squares = np.zeros(cells.cross.shape, np.float32)
-        step = max(TERM_VALUES // squares.size, 1)
+        step = int(np.clip(TERM_VALUES // squares.size, 1, MOST_TERMS))
+        # Fresh pages for each product would cost more than it does.
+        space = np.empty((step, *squares.shape), np.float32)
         for left, right in zip(cells.x.summary, cells.y.summary, strict=True):
             for start in range(0, len(left), step):
-                terms = left[start : start + step].swapaxes(1, 2) @ right[start : start + step]
+                a, b = left[start : start + step], right[start : start + step]
+                # NumPy's shortcut for an array times itself is slower on so few rows.
+                terms = np.matmul(
+                    a.swapaxes(1, 2), b.copy() if left is right else b, out=space[: len(a)]
+                )
                 np.square(terms, out=terms)
                 squares += terms.sum(axis=0) if len(terms) > 1 else terms[0]
         means, count = cells.by_cell(squares) + 1e-30, self._n_terms

@@ -20,7 +20,7 @@ MOST_COLUMNS = 16
 # The chance that a side of independent rows looks serial.
 FALSE_ALARMS = 1e-5
 # Two serial columns do harm if their covariance's variance is this many times the usual.
-HARMFUL_INFLATION = 1.2
+HARMFUL_INFLATION = 1.15
 
 # The names of two such columns.
 SerialPair = tuple[str, str] | None

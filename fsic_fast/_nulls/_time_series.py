@@ -14,7 +14,7 @@ import numpy as np
 from fsic_fast._features._lines import centred
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._row_models import TimeSeries
-from fsic_fast._nulls._row_model import Bands, Cells, Profile, RowModel
+from fsic_fast._nulls._row_model import SECOND_ESTIMATE_SHARE, Bands, Cells, Profile, RowModel
 from fsic_fast._typing import Floats, Indices, Lines
 
 FEWEST_ROWS = 16
@@ -42,7 +42,8 @@ class TimeSeriesModel(RowModel):
         ):
             if value * share > n_rows:
                 raise ValueError(
-                    f"{name}={value} is too long for {n_rows} rows; it can be at most {n_rows // share}"
+                    f"{name}={value} is too long for {n_rows} rows; it can be "
+                    f"at most {n_rows // share}"
                 )
         self.lags = range(-series.max_lag, series.max_lag + 1)
         self.season = Strata(np.arange(n_rows) % series.period) if series.period else None
@@ -89,6 +90,8 @@ class TimeSeriesModel(RowModel):
         x, y, plain = cells.x, cells.y, cells.if_independent
         padding = x.coefficient_squares.shape[1] / x.n_rows
         means = x.coefficient_squares @ y.coefficient_squares.T * np.float64(padding)
+        # Smooth series have few terms, whose peaks may miss one another by chance.
+        np.maximum(means, SECOND_ESTIMATE_SHARE * cells.by_bands, out=means)
         if x.present is not None or y.present is not None:
             # Scattered gaps hide autocorrelation on each side, but if shared cost the pair less.
             persistence = np.maximum.outer(x.summary.persistence, y.summary.persistence)

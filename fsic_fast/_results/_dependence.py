@@ -139,7 +139,8 @@ class DependenceResult(IndependenceResult):
             )
             if self.effective_rows < self.n_samples:
                 lines.append(
-                    f"The {self.n_samples:,} rows count as about {self.effective_rows:,.0f} independent ones."
+                    f"The {self.n_samples:,} rows count as about {self.effective_rows:,.0f} "
+                    "independent ones."
                 )
         elif self.kind:
             between = f", between {' and '.join(self.columns)}" if self.columns else ""

@@ -18,8 +18,8 @@ class PairwiseResult(Screen):
     """Matrices with a row for each column of x, and a column for each of y (or of x again).
 
     A pair that was not tested is NaN in all but `n_samples`, `direction` and `lag`, and does not
-    count towards the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a pair
-    with under 4 shared rows or a side that is constant on them.
+    count towards the q-values. Such are the diagonal, the pairs of a column in `reasons`, and a
+    pair with under 4 shared rows or a side that is constant on them.
 
     Attributes
     ----------

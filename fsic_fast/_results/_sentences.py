@@ -26,20 +26,22 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     if found.blind_spot and not found.pattern:
         return f"Dependence may have been missed: {found.blind_spot}."
     if not found.pattern:
-        return f"{_opening(found.setting, '', '')} effect size is probably under {high:.{digits}f} (its 95% interval ends there)."
+        bound = f"{high:.{digits}f} (its 95% interval ends there)"
+        return f"{_opening(found.setting, '', '')} effect size is probably under {bound}."
     size = f"{effect_size:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
     x, y = (found.kept.columns[axis].name for axis in (0, found.kept.n_x))
     shape = found.pattern.shape
     if not found.pattern.is_pair:
         names = [column.name for column in found.kept.columns]
-        x, y = listed(names[: found.kept.n_x], "and"), listed(names[found.kept.n_x :], "and")
-        where = f" over several columns, chiefly {x}, against {y}"
+        left, right = listed(names[: found.kept.n_x], "and"), listed(names[found.kept.n_x :], "and")
+        where = f" over several columns, chiefly {left}, against {right}"
     elif shape in _OF_A_PAIR:
         where = ": " + _OF_A_PAIR[shape].format(x=x, y=y)
     else:
         where = f", in {x} and {y}"
     doubt = f" Both may be far off: {found.blind_spot}." if found.blind_spot else ""
-    return f"{_opening(found.setting, x, y)} effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
+    opening = _opening(found.setting, x, y)
+    return f"{opening} effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
 
 
 def _opening(setting: Setting, x: str, y: str) -> str:
