@@ -32,7 +32,7 @@ def two(slope, n=1000, seed=0):
 
 
 def level_cells(x, y, rows):
-    design = Design.of(rows, len(x), x, y)
+    design = Design.of(None, rows, len(x), "raise", x, y)
     sides = (Versions(Columns.of(v[None], np.zeros(1, bool)), design, 3).lines(0) for v in (x, y))
     return Cells(*(design.profile(lines, side, 0) for side, lines in enumerate(sides)))
 

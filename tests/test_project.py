@@ -21,7 +21,7 @@ LAYERS = [
     {"_sources"},
     {"_api"},
     {"_pickles"},
-    {"dask", "datasets", "io", "plot", "sklearn"},
+    {"causal", "dask", "datasets", "io", "plot", "sklearn"},
     {"_cli", "__main__"},
     {"__init__"},
 ]

@@ -52,9 +52,9 @@ def _shared_gaps(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
     return x, y, {"rows": ff.TimeSeries(), "nan_policy": "omit"}
 
 
-def _shared_volatility(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
-    x, y = ar(0.5, width=2)(n, rng).T * (1.5 + np.sin(np.arange(n) * 20 / n))
-    return x, y, {"rows": ff.TimeSeries()}
+def _walks_with_gaps(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+    x, y = (1 + rng.normal(size=(2, n))).cumsum(axis=1) + np.where(rng.random(n) < 0.2, np.nan, 0)
+    return x, y, {"rows": ff.TimeSeries(), "nan_policy": "omit"}
 
 
 SERIES_NULLS: dict[str, Case] = {
@@ -74,6 +74,9 @@ SERIES_NULLS: dict[str, Case] = {
     "AR(0.8), Cauchy shocks": _series(lambda n, rng: filtered(rng.standard_cauchy(n), 0.8)),
     "bursts, 3% of the rows": _series(lambda n, rng: ar(0.95)(n, rng) > 6),
     "AR(0.9), 30% shared gaps": _shared_gaps,
+    "drifting walks, 20% shared gaps": _walks_with_gaps,
+    "values held for 5 rows": _series(lambda n, rng: rng.normal(size=n // 5).repeat(5)),
+    "a walk held for 5 rows": _series(lambda n, rng: ar(1)(n // 5, rng).repeat(5)),
     "AR(0.9), max_lag=5": _series(ar(0.9), max_lag=5),
     "AR(0.9), 3+3 columns": _series(ar(0.9, width=3)),
     "random walks, 5+2 columns": _series(ar(1, width=5), ar(1, width=2)),
@@ -129,6 +132,11 @@ def _slopes(labels: np.ndarray, rng: Generator) -> np.ndarray:
     )
 
 
+def _cycles(labels: np.ndarray, rng: Generator) -> np.ndarray:
+    angles = np.arange(len(labels)) * 2 * np.pi * (labels.max() + 1) / len(labels)
+    return np.sin(angles + 9 * intercepts(labels, rng)) + 0.7 * rng.normal(size=len(labels))
+
+
 def _less_means(labels: np.ndarray, rng: Generator) -> np.ndarray:
     values = pd.Series(ar(0.7)(len(labels), rng))
     return (values - values.groupby(labels).transform("mean")).to_numpy()
@@ -160,6 +168,7 @@ GROUP_NULLS: dict[str, Case] = {
     ),
     "a slope for each group": _grouped(FIFTY, _slopes),
     "AR(0.7) less the groups' means": _grouped(TEN, _less_means),
+    "a cycle with a phase for each group": _grouped(equal_groups(20), _cycles),
     "a rare flag for each group": _grouped(
         equal_groups(size=5), lambda g, rng: intercepts(g, rng) > 1.3
     ),

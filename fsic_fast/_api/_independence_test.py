@@ -1,7 +1,7 @@
 """The test with no settings."""
 
 from fsic_fast._api._on_grids import GridPlanner, grid_result
-from fsic_fast._api._with_row_model import run_with_design
+from fsic_fast._api._with_design import run_with_design
 from fsic_fast._input._options import check_workers, shared_rng
 from fsic_fast._input._pair import as_pair
 from fsic_fast._input._row_models import Groups, TimeSeries
@@ -9,7 +9,7 @@ from fsic_fast._nulls._design import Design
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Source, run_pass
-from fsic_fast._sources._memory import MemorySource
+from fsic_fast._sources._memory import MemorySource, PairSource
 from fsic_fast._typing import Data, NanPolicy, Seed
 
 
@@ -17,6 +17,7 @@ def independence_test(
     x: Data,
     y: Data,
     *,
+    given: Data = None,
     rows: TimeSeries | Groups | None = None,
     method: Method = None,
     nan_policy: NanPolicy = "raise",
@@ -32,9 +33,14 @@ def independence_test(
     ----------
     x, y : array_like, frame or sparse matrix
         Paired observations, one in each row, of any width.
+    given : array_like or frame, optional
+        Up to 20 columns to control for: the test is then of dependence among rows that agree in
+        these. Labels are exact strata, and numbers are fitted. No such test is valid for every
+        confounder, so a warning says where the fit looks too poor.
     rows : TimeSeries or Groups, optional
         How the rows depend on one another. By default they must not, and a warning says if they
-        seem to. With it a side has at most 256 columns, and rows cannot be permuted.
+        seem to. With it or `given`, a side has at most 256 columns (32 if numbers are given), and
+        rows cannot be permuted.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
         None uses a closed form whose size is measured down to α = 1e-5, not proved. Where that
         is conservative, it permutes: with rare values, or with several columns and under 100
@@ -56,11 +62,14 @@ def independence_test(
     >>> independence_test(x, y, rng=0).columns
     ('x[7]', 'y')
     """
-    if rows is None:
+    if given is None and rows is None:
         return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
     chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
     pair = as_pair(x, y, nan_policy)
-    return run_with_design(pair, Design.of(rows, pair.x.n_rows, x, y), chosen, n_threads)
+    design = Design.of(given, rows, pair.x.n_rows, nan_policy, x, y)
+    if design is None:
+        return independence_test_on(PairSource(pair), rng, workers, method)
+    return run_with_design(pair, design, chosen, n_threads)
 
 
 def independence_test_on(

@@ -1,7 +1,7 @@
 """Every column against every column."""
 
 from fsic_fast._api._screening import screen_in_memory
-from fsic_fast._api._screening_with_row_model import screen_with_design
+from fsic_fast._api._screening_with_design import screen_with_design
 from fsic_fast._input._each_column import as_columns
 from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice, check_rng, check_workers
@@ -16,6 +16,7 @@ def pairwise(
     x: Data,
     y: Data = None,
     *,
+    given: Data = None,
     rows: TimeSeries | Groups | None = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
@@ -25,13 +26,15 @@ def pairwise(
     """Test each column of x against each column of y, or against each other column of x.
 
     It finds trends, bends, changes of spread and slow waves, and any difference between
-    categories. Each test is unconditional.
+    categories.
 
     Parameters
     ----------
     x, y : array_like, frame or sparse matrix
         Tables with the same rows. Columns may be numbers, booleans, dates, categories
         or text. One that cannot be tested gets an entry in the result's `reasons`.
+    given : array_like or frame, optional
+        Columns to control for, as for `independence_test`. Each column is fitted once.
     rows : TimeSeries or Groups, optional
         How the rows depend on one another, as for `independence_test`. By default they must not.
     nan_policy : {"omit", "raise"}
@@ -61,7 +64,6 @@ def pairwise(
     sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
     check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
     warn_if_indexes_disagree(x, y)
-    if rows is not None:
-        design = Design.of(rows, sources[0].n_rows, x, y)
+    if design := Design.of(given, rows, sources[0].n_rows, nan_policy, x, y):
         return screen_with_design(sources, design, nan_policy, n_threads, progress)
     return screen_in_memory(sources, nan_policy, n_threads, progress)

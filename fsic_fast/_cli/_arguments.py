@@ -62,7 +62,8 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_row_flags(parser: ArgumentParser) -> None:
-    flags = parser.add_argument_group("rows that depend on one another; these read columns whole")
+    flags = parser.add_argument_group("confounders and dependent rows; these read columns whole")
+    flags.add_argument("--given", nargs="+", metavar="COLUMN", help="control for these columns")
     model = flags.add_mutually_exclusive_group()
     model.add_argument("--time-series", action="store_true", help="the rows are in time order")
     model.add_argument("--groups", metavar="COLUMN", help="labels of independent groups of rows")

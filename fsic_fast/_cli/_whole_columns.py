@@ -1,4 +1,4 @@
-"""The commands' tests on whole columns, as a model of the rows needs them."""
+"""The commands' tests on whole columns, as --given and a model of the rows need them."""
 
 from argparse import Namespace
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ from fsic_fast._sources._files._reader import FileReader
 def needs_whole_columns(options: Namespace) -> bool:
     if not options.time_series and (options.max_lag, options.period) != (None, None):
         raise ValueError("--max-lag and --period need --time-series")
-    return bool(options.time_series or options.groups)
+    return bool(options.time_series or options.groups is not None or options.given)
 
 
 def detect(reader: FileReader, options: Namespace) -> DependenceResult:
@@ -60,10 +60,20 @@ def _joined(reader: FileReader, tables: Iterable[Any]) -> Any:
 
 
 def _design_columns(reader: FileReader, options: Namespace) -> list[str]:
-    return reader.named(options.groups) if options.groups else []
+    """Name the columns of --given and --groups, and set the reader up for --time-series."""
+    if options.time_series:
+        reader.keep_empty_rows()
+    names = [*(options.given or ()), *([] if options.groups is None else [options.groups])]
+    return reader.named(names) if names else []
 
 
 def _design(reader: FileReader, table: Any, options: Namespace) -> dict[str, Any]:
-    if options.groups:
-        return {"rows": Groups(table[reader.named(options.groups)[0]])}
-    return {"rows": TimeSeries(options.max_lag or 0, options.period)}
+    rows = TimeSeries(options.max_lag or 0, options.period) if options.time_series else None
+    given = table.select(reader.named(options.given)) if options.given else None
+    if options.groups is None:
+        return {"given": given, "rows": rows}
+    labels = table[reader.named(options.groups)[0]]
+    if labels.null_count:
+        place = reader.file.place(labels.is_null().index(True).as_py())
+        raise ValueError(f"{reader.path}: {place}, column {options.groups!r}: the group is missing")
+    return {"given": given, "rows": Groups(labels)}

@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -61,6 +61,11 @@ class LineGroups:
     weights: Floats
     # Each owner's rows; None if none has a gap.
     present: Flags | None
+    # For each group, if something was taken out of it; see `Adjusted`.
+    leverage_factors: Floats | None = None
+    misfits: Floats | None = None
+    # Each owner's rows that only repeat the last one, if it is filled forward.
+    held: Flags | None = None
 
     @cached_property
     def starts(self) -> Indices:
@@ -79,9 +84,14 @@ class LineGroups:
         return -self.by_owner(self.weights * np.log(self.weights + 1e-300))
 
 
-def is_continuous(values: Floats) -> bool:
+def tie_chance(values: Floats) -> float:
+    """Return the chance that two rows have the same value."""
     counts = np.unique(values[values == values], return_counts=True)[1].astype(float)
-    return bool(counts @ (counts - 1) <= MOST_TIES * counts.sum() ** 2)
+    return float(counts @ (counts - 1) / max(counts.sum() ** 2, 1))
+
+
+def is_continuous(values: Floats) -> bool:
+    return tie_chance(values) <= MOST_TIES
 
 
 def rank_lines(values: Floats, depth: int) -> Lines:
@@ -112,17 +122,25 @@ def label_lines(codes: Floats) -> Lines:
 def centred(values: Floats) -> Floats:
     """Centre along the last axis, in place. A missing value stays NaN."""
     sums = values.sum(axis=-1, keepdims=True)
-    has_gaps = math.isnan(sums.sum())
-    values -= np.nanmean(values, axis=-1, keepdims=True) if has_gaps else sums / values.shape[-1]
+    if not math.isnan(sums.sum()):
+        values -= sums / values.shape[-1]
+    else:
+        counts = np.count_nonzero(values == values, axis=-1, keepdims=True)
+        values -= np.nansum(values, axis=-1, keepdims=True) / np.maximum(counts, 1)
     return values
 
 
 def each_column(
-    numbers: Lines, labels: Sequence[Lines], columns: Columns, weights: Sequence[float]
+    numbers: Lines,
+    labels: Sequence[Lines],
+    columns: Columns,
+    weights: Sequence[float],
+    *of_groups: Floats | None,
 ) -> LineGroups:
     """Let each column own its groups: a single for each of its `numbers`, or all its `labels`.
 
-    The lines must be centred, and `numbers` are overwritten.
+    The lines must be centred, and `numbers` are overwritten. The arrays `of_groups` have the
+    groups of `numbers` first.
     """
     layout = _layout(columns.is_label.tobytes(), numbers.shape[1], tuple(map(len, labels)))
     live = orthonormalise(numbers) * np.array(weights[: numbers.shape[1]])
@@ -138,7 +156,13 @@ def each_column(
             np.empty(len(layout.kinds)),
         )
         shares[is_label], shares[~is_label] = [own.max() > 1e-4 for own in labels], of_numbers
-    return LineGroups(lines, *layout, shares, columns.present)
+    places = (
+        np.argsort(np.argsort(layout.kinds == Kind.LABELS, kind="stable"))
+        if labels
+        else slice(None)
+    )
+    in_order = (None if own is None else own[places] for own in of_groups)
+    return LineGroups(lines, *layout, shares, columns.present, *in_order)
 
 
 class _Layout(NamedTuple):
@@ -164,7 +188,7 @@ def _layout(are_labels: bytes, depth: int, n_labels: tuple[int, ...]) -> _Layout
     return _Layout(sizes, kinds, sources, owners, counts.cumsum() - counts)
 
 
-def as_one_side(own: LineGroups) -> LineGroups:
+def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
     """Give all columns one owner, with the features that several columns have together."""
     n_columns, n = len(own.owner_starts), own.lines.shape[1]
     if n_columns == 1:
@@ -173,12 +197,12 @@ def as_one_side(own: LineGroups) -> LineGroups:
     scores = own.lines[np.repeat(is_first, own.sizes)]
     if len(scores) > MOST_COMPONENTS:
         scores = np.linalg.eigh(scores @ scores.T)[1][:, -MOST_COMPONENTS:].T @ scores
-    trends = np.flatnonzero(own.kinds == Kind.TREND)[:MOST_FACTORS]
+    trends = np.flatnonzero(own.kinds == Kind.TREND)[: MOST_FACTORS * with_products]
     factors = np.array(list(itertools.combinations(trends, 2)), np.int64).reshape(-1, 2)
     products = own.lines[own.starts[factors]].prod(axis=1)
-    present = None if own.present is None else own.present[:1]
+    present = None if own.present is None else own.present.any(axis=0, keepdims=True)
     mask = np.ones((1, n), bool) if present is None else present
-    products -= mask * (products.sum(axis=1, keepdims=True) / np.count_nonzero(mask))
+    products -= mask * (products.sum(axis=1, keepdims=True) / max(np.count_nonzero(mask), 1))
 
     count = len(products)
     has_spread = np.abs(products).max(axis=1) > 1e-4
@@ -189,13 +213,53 @@ def as_one_side(own: LineGroups) -> LineGroups:
             has_spread * PRODUCTS_WEIGHT / max(count, 1),
         ]
     )
-    return LineGroups(
-        np.vstack([own.lines, scores, products]),
-        np.concatenate([own.sizes, [len(scores)], np.ones(count, np.int64)]),
-        np.concatenate([own.kinds, [Kind.SCORES], np.full(count, Kind.INTERACTION.value)]),
-        np.vstack([own.columns, [[-1, -1]], own.owners[factors]]),
-        np.zeros(len(weights), np.int64),
-        np.zeros(1, np.int64),
-        weights / (weights.sum() + 1e-300),
-        present,
+    factors_of_groups, misfits = (
+        None if each is None else np.append(each, [pooled(each[is_first])] * (1 + count))
+        for each, pooled in ((own.leverage_factors, np.mean), (own.misfits, np.max))
     )
+    return LineGroups(
+        lines=np.vstack([own.lines, scores, products]),
+        sizes=np.concatenate([own.sizes, [len(scores)], np.ones(count, np.int64)]),
+        kinds=np.concatenate([own.kinds, [Kind.SCORES], np.full(count, Kind.INTERACTION.value)]),
+        columns=np.vstack([own.columns, [[-1, -1]], own.owners[factors]]),
+        owners=np.zeros(len(weights), np.int64),
+        owner_starts=np.zeros(1, np.int64),
+        weights=weights / (weights.sum() + 1e-300),
+        present=present,
+        leverage_factors=factors_of_groups,
+        misfits=misfits,
+        held=None if own.held is None else own.held.any(axis=0, keepdims=True),
+    )
+
+
+def scores_alone(side: LineGroups) -> LineGroups:
+    """Return one group: a side's scores, or its labels."""
+    group = int((side.kinds == Kind.SCORES).argmax())
+    lines, own, zero = (
+        side.lines[side.starts[group] :][: side.sizes[group]],
+        [group],
+        np.zeros(1, np.int64),
+    )
+    of_groups = (
+        None if each is None else each[own] for each in (side.leverage_factors, side.misfits)
+    )
+    return LineGroups(
+        lines,
+        side.sizes[own],
+        side.kinds[own],
+        side.columns[own],
+        zero,
+        zero,
+        np.ones(1),
+        side.present,
+        *of_groups,
+    )
+
+
+def modified_scores(side: LineGroups, modifiers: Lines) -> LineGroups:
+    """Return the products of `scores_alone` with some functions, as one group."""
+    alone = scores_alone(side)
+    products = (
+        alone.lines[: max(2 * MOST_COMPONENTS // len(modifiers), 1), None] * modifiers
+    ).reshape(-1, modifiers.shape[1])
+    return replace(alone, lines=products, sizes=np.array([len(products)]))

@@ -39,3 +39,13 @@ class Strata:
 
     def less_means(self, values: Floats) -> Floats:
         return values - self.means(values)[0].take(self.codes, axis=-1)
+
+    def stacks(self) -> list[Indices]:
+        """Stack the rows of strata of about one size. The number of rows pads the shorter ones."""
+        n, octaves, stacks = len(self.codes), np.log2(self.sizes).astype(np.int64), []
+        rows = np.append(np.arange(n)[self.order], n)
+        for octave in np.flatnonzero(np.bincount(octaves)):
+            starts, sizes = (own[octaves == octave, None] for own in (self.starts, self.sizes))
+            steps = np.arange(sizes.max())
+            stacks.append(rows[np.where(steps < sizes, starts + steps, n)])
+        return stacks

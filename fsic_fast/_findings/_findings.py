@@ -119,7 +119,7 @@ class Findings:
         high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
-        return min(low, self.effect_size), 1.0 if self.blind_spot else high
+        return faded(low, self.log_pvalue) if self.lead else 0.0, 1.0 if self.blind_spot else high
 
     @cached_property
     def blind_spot(self) -> str | None:

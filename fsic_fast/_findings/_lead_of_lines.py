@@ -83,6 +83,7 @@ def _view(groups: LineGroups, evidence: Floats, group: int, schema: Schema) -> V
             break
         joined = [c for c in dict.fromkeys(columns + groups.columns[other].tolist()) if c >= 0]
         columns = joined if len(joined) <= MOST_COLUMNS else columns
+    columns = columns or [0]
     kind = Kind(groups.kinds[group])
     is_label = columns[0] in schema.levels and columns[0] not in schema.ordered
     return View(kind, columns, is_one_column, is_label, None, int(kind is Kind.TREND))

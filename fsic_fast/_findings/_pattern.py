@@ -40,6 +40,7 @@ class Shape(StrEnum):
     GAP = "a gap"
     LABELS = "a difference between labels"
     INTERACTION = "an interaction"
+    MODIFIED = "a correlation that varies with what is given"
 
 
 class Curve(NamedTuple):

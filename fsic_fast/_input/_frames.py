@@ -58,7 +58,7 @@ def library_of(*inputs: Data) -> str:
     return next((str(w.implementation) for w in wrapped if hasattr(w, "implementation")), "pandas")
 
 
-def warn_if_indexes_disagree(x: Data, y: Data) -> None:
+def warn_if_indexes_disagree(x: Data, y: Data, names: str = "x and y") -> None:
     """Warn where pandas would pair the rows in another way than by position."""
     pandas = sys.modules.get("pandas")
     if not (pandas and all(isinstance(side, pandas.Series | pandas.DataFrame) for side in (x, y))):
@@ -66,7 +66,7 @@ def warn_if_indexes_disagree(x: Data, y: Data) -> None:
     left, right = x.index.to_flat_index(), y.index.to_flat_index()
     if not left.equals(right) and left.isin(right).any():
         warn(
-            "x and y have different pandas indexes, and rows are paired by position. To pair "
+            f"{names} have different pandas indexes, and rows are paired by position. To pair "
             "them by index, use x.align(y, join='inner', axis=0); to confirm the positions, "
             "use reset_index(drop=True)"
         )

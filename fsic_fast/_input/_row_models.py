@@ -78,8 +78,8 @@ class Groups:
         return f"Groups(<{type(self.labels).__name__}>)"
 
 
-def warn_if_out_of_time(series: TimeSeries, *sides: Data) -> None:
-    """Hold a pandas index of times against what `series` says of the rows."""
+def warn_if_out_of_time(*sides: Data) -> None:
+    """Hold a pandas index of times against what `TimeSeries` says of the rows."""
     pandas = sys.modules.get("pandas")
     index: Any = next(
         (
@@ -95,12 +95,10 @@ def warn_if_out_of_time(series: TimeSeries, *sides: Data) -> None:
         return
     if not index.is_monotonic_increasing:
         warn("the index is not in time order, but rows are taken as they come; use sort_index()")
-    elif (series.max_lag or series.period) and not (
-        isinstance(index, pandas.DatetimeIndex) and index.freq
-    ):
+    elif not (isinstance(index, pandas.DatetimeIndex) and index.freq):
         steps = np.diff(index.asi8)
         if steps.max() > SKIPPING_STEP * np.median(steps) or not steps.min():
             warn(
-                "the index is not evenly spaced, but lags and periods count rows. To keep its "
+                "the index is not evenly spaced, but rows are taken as if they were. To keep its "
                 'gaps as rows, use asfreq() and nan_policy="omit"'
             )

@@ -1,52 +1,75 @@
 """A model of the rows and what is controlled for: from columns to lines, and to their profiles."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
+from fsic_fast._features._controls import Control, plain_features
 from fsic_fast._features._lines import (
     WEIGHTS,
     Columns,
     LineGroups,
     centred,
     each_column,
-    label_lines,
     rank_lines,
 )
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._frames import warn_if_indexes_disagree
+from fsic_fast._input._given import as_given
 from fsic_fast._input._row_models import Groups, TimeSeries, warn_if_out_of_time
+from fsic_fast._nulls._adjusted_rows import AdjustedRowsModel
 from fsic_fast._nulls._repeated_measures import GroupsModel
 from fsic_fast._nulls._row_model import Profile, RowModel
 from fsic_fast._nulls._time_series import TimeSeriesModel
-from fsic_fast._typing import Data, Floats, Lines
+from fsic_fast._typing import Data, Flags, Floats, Lines, NanPolicy
+
+# With less of its variance left than the first share, a column is a function of what is given.
+# With less than the second, it nearly is if the rest clearly follows that too.
+DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-9, 0.003, 4
+# Each line is held in both versions, with its squares and its coefficients.
+BYTES_PER_LINE = 40
 
 
 @dataclass(frozen=True)
 class Design:
     model: RowModel
+    control: Control | None
 
     @classmethod
-    def of(cls, rows: object, n_rows: int, x: Data, y: Data) -> "Design":
+    def of(
+        cls, given: Data, rows: object, n_rows: int, nan_policy: NanPolicy, *sides: Data
+    ) -> "Design | None":
+        """Return None for independent rows and nothing given."""
+        model: RowModel
         if isinstance(rows, TimeSeries):
-            warn_if_out_of_time(rows, x, y)
-            return cls(TimeSeriesModel(rows, n_rows))
-        if isinstance(rows, Groups):
+            model = TimeSeriesModel(rows, n_rows)
+            warn_if_out_of_time(*sides)
+        elif isinstance(rows, Groups):
             model = GroupsModel(rows, n_rows)
-            warn_if_indexes_disagree(x, rows.labels)
-            return cls(model)
-        raise TypeError(f"rows must be None, TimeSeries() or Groups(labels); got {rows!r:.60}")
+            warn_if_indexes_disagree(sides[0], rows.labels, "x and the groups")
+        elif rows is None:
+            model = AdjustedRowsModel()
+        else:
+            raise TypeError(f"rows must be None, TimeSeries() or Groups(labels); got {rows!r:.60}")
+        columns = as_given(given, n_rows, nan_policy)
+        if columns or model.season is not None:
+            warn_if_indexes_disagree(sides[0] if sides else None, given, "x and given")
+            return cls(model, Control(columns, model.season))
+        return None if rows is None else cls(model, None)
 
     @property
     def may_be_plain(self) -> bool:
         """Whether the plain test asks the same question, and will do if rows are independent."""
-        return len(self.model.lags) == 1 and not self.model.season
+        return len(self.model.lags) == 1 and not self.control
+
+    @property
+    def takes_rows_as_independent(self) -> bool:
+        return isinstance(self.model, AdjustedRowsModel)
 
     @property
     def controls(self) -> tuple[str, ...]:
-        """Name what is taken out of both sides."""
-        return ("the season",) if self.model.season else ()
+        return self.control.names if self.control else ()
 
     @property
     def shares(self) -> tuple[float, ...]:
@@ -59,13 +82,11 @@ class Design:
         """That of the weights of the lags, and of the levels and the innovations."""
         return float(np.log(len(self.model.lags)) - np.log(self.shares) @ self.shares)
 
-    def adjusted(self, values: Floats) -> Floats:
-        season = self.model.season
-        return season.less_means(values) if season else values
-
     def profile(self, groups: LineGroups, side: int, lag: int) -> Profile:
-        n, season = groups.lines.shape[1], self.model.season
-        strata = Strata(season.codes[: n - abs(lag)]) if season and lag else season
+        n, control = groups.lines.shape[1], self.control
+        strata = control.strata if control and not control.width else None
+        if strata and lag:
+            strata = Strata(strata.codes[paired_rows(n, 0, lag)])
         return Profile(groups, paired_rows(n, side, lag), self.model, strata)
 
 
@@ -78,31 +99,96 @@ class Versions:
     """The lines of some columns' levels, and of their innovations."""
 
     def __init__(self, columns: Columns, design: Design, depth: int) -> None:
+        control = design.control
+        if control and not control.present.all():
+            columns = Columns.of(
+                np.where(control.present, columns.values, np.nan), columns.is_label
+            )
         self.columns, self._design = columns, design
-        self._levels = design.adjusted(columns.values[~columns.is_label])
-        self._numbers = self._centred(rank_lines(self._levels, depth))
-        self._labels = [self._centred(label_lines(c)) for c in columns.values[columns.is_label]]
+        self._features = found = (
+            control.features(columns, depth) if control else plain_features(columns, depth)
+        )
+        # Features come with the ordered columns first.
+        self._places = np.argsort(np.argsort(columns.is_label, kind="stable"))
+        self.is_determined: Flags = np.zeros(len(columns.values), bool)
+        self.is_nearly_determined = self.is_determined
+        if found.left is not None:
+            is_gone = found.left < DETERMINED_SHARE
+            for lines, gone in zip([*found.numbers, *found.labels], is_gone, strict=True):
+                lines *= not gone
+            self.is_determined = is_gone[self._places]
+        if found.left is not None and found.misfits is not None:
+            firsts = np.append(
+                depth * np.arange(len(found.numbers)),
+                depth * len(found.numbers) + np.arange(len(found.labels)),
+            )
+            is_near = (found.left < NEARLY_DETERMINED_SHARE) & (
+                found.misfits[firsts] > CLEAR_MISFIT
+            )
+            self.is_nearly_determined = is_near[self._places] & ~self.is_determined
 
-    def _centred(self, lines: Lines) -> Lines:
-        return np.ascontiguousarray(centred(self._design.adjusted(lines)), np.float32)
+    @cached_property
+    def _held(self) -> Flags | None:
+        return self._design.model.held_rows(self.columns.values)
+
+    def _without_held(self, lines: Floats, columns: Flags | int) -> Floats:
+        """A row that repeats the last one has nothing new."""
+        if self._held is None:
+            return lines
+        held = self._held[columns]
+        return np.where(held[:, None] if lines.ndim == 3 else held, np.nan, lines)
 
     @cached_property
     def _innovations(self) -> Floats:
-        return self._design.model.innovations_of_values(self._levels)
+        found = self._features
+        values = self._design.model.innovations_of_values(found.levels, found.numbers[:, 0])
+        return self._without_held(values, ~self.columns.is_label)
 
     def values(self, version: int) -> Floats:
         """Return the columns as this version sees them. Labels stay as they are."""
         values = self.columns.values.copy()
-        values[~self.columns.is_label] = self._innovations if version else self._levels
+        values[~self.columns.is_label] = self._innovations if version else self._features.levels
         return values
 
+    def first_lines(self) -> Floats:
+        """Return each column's score, or its first label's line, with 0 in missing rows."""
+        found = self._features
+        return np.nan_to_num(
+            np.array([lines[0] for lines in (*found.numbers, *found.labels)])[self._places]
+        )
+
     def lines(self, version: int) -> LineGroups:
-        if not version:
-            return each_column(self._numbers.copy(), self._labels, self.columns, WEIGHTS)
-        innovations = self._design.model.innovations
-        # Their own score and its square, and then the innovations of the levels' other lines.
-        older = self._numbers[:, [1, *range(3, self._numbers.shape[1])]]
-        numbers = np.concatenate([rank_lines(self._innovations, 2), innovations(older)], axis=1)
-        labels = [self._centred(innovations(lines)) for lines in self._labels]
-        weights = (*self._design.model.innovation_weights, *WEIGHTS[3:])
-        return each_column(self._centred(numbers), labels, self.columns, weights)
+        found = self._features
+        of_groups = found.leverage_factors, found.misfits
+        if version:
+            return each_column(*self._innovation_lines(), *of_groups)
+        groups = each_column(found.numbers.copy(), found.labels, self.columns, WEIGHTS, *of_groups)
+        return groups if self._held is None else replace(groups, held=self._held)
+
+    def _innovation_lines(self) -> tuple[Lines, list[Lines], Columns, tuple[float, ...]]:
+        """Their own score and its square, and then the innovations of the levels' other lines."""
+        found, model, control = self._features, self._design.model, self._design.control
+        is_label, numbers = self.columns.is_label, found.numbers
+        if control and control.width:
+            # New ranks would follow z again, where the spread does.
+            newest = model.innovations(numbers[:, :2]) * np.array([[1], [0]], np.float32)
+        else:
+            newest = rank_lines(self._innovations, 2) * ~self.is_determined[~is_label, None, None]
+        older = model.innovations(numbers[:, [1, *range(3, numbers.shape[1])]])
+        numbers = self._centred(
+            self._without_held(np.concatenate([newest, older], axis=1), ~is_label)
+        )
+        labels = [
+            self._centred(self._without_held(model.innovations(lines), column))
+            for lines, column in zip(found.labels, np.flatnonzero(is_label).tolist(), strict=True)
+        ]
+        columns = self.columns
+        if columns.present is not None or self._held is not None:
+            firsts = np.array([lines[0] for lines in (*numbers, *labels)])[self._places]
+            columns = columns._replace(present=firsts == firsts)
+        return numbers, labels, columns, (*model.innovation_weights, *WEIGHTS[3:])
+
+    def _centred(self, lines: Floats) -> Lines:
+        control = self._design.control
+        within = control.strata.less_means(lines) if control else centred(lines)
+        return np.ascontiguousarray(within, np.float32)

@@ -4,12 +4,14 @@ import numpy as np
 from scipy import special
 
 from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._features._lines import centred
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._groups import as_groups
 from fsic_fast._input._options import warn
 from fsic_fast._input._row_models import Groups
 from fsic_fast._nulls._row_model import SECOND_ESTIMATE_SHARE, Bands, Cells, Profile, RowModel
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._nulls._serial import autocorrelations
+from fsic_fast._typing import Flags, Floats, Lines
 
 # With G groups, z² is at most G. Under the first count no p-value can reach 0.05.
 FEWEST_GROUPS, ENOUGH_GROUPS = 5, 10
@@ -43,30 +45,47 @@ class GroupsModel(RowModel):
         self._by_size = Strata(np.log2(sizes).astype(np.int64))
         self._n_terms = min(len(sizes), MOST_TERMS)
         places = np.argsort(np.argsort(sizes, kind="stable"))
-        self._terms = _padded_rows(Strata((places % MOST_TERMS)[self._groups.codes]))
+        self._terms = Strata((places % MOST_TERMS)[self._groups.codes]).stacks()
 
-    def innovations(self, values: Floats) -> Floats:
+    def innovations(self, lines: Floats) -> Floats:
         """Whiten a random intercept: take 1 − √(σ²/(σ² + mτ²)) of the mean from a group of m rows.
 
         σ² and τ² are the variances within and between groups, from a one-way analysis of variance.
         """
-        means, counts = self._groups.means(values)
+        means, counts = self._groups.means(lines)
         counts = np.broadcast_to(counts, means.shape)
-        n, n_groups = counts.sum(axis=-1), (counts > 0).sum(axis=-1, dtype=values.dtype)
+        n, n_groups = counts.sum(axis=-1), (counts > 0).sum(axis=-1, dtype=lines.dtype)
         between = (counts * means * means).sum(axis=-1)
-        within = np.maximum(np.nansum(values * values, axis=-1) - between, 0)
+        within = np.maximum(np.nansum(lines * lines, axis=-1) - between, 0)
         sigma = within / np.maximum(n - n_groups, 1) + 1e-12
         usual = np.maximum(n - (counts * counts).sum(axis=-1) / np.maximum(n, 1), 1)
         tau = np.maximum(between - (n_groups - 1) * sigma, 0) / usual
         shares = 1 - 1 / np.sqrt(1 + counts * (tau / sigma)[..., None])
         # Where a column is constant within groups, their levels are all that it has.
         shares *= (within > 1e-4 * between)[..., None]
-        return np.asarray(values - (shares * means).take(self._groups.codes, axis=-1))
+        return np.asarray(lines - (shares * means).take(self._groups.codes, axis=-1))
 
-    def innovations_of_values(self, values: Floats) -> Floats:
+    def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
         """Use normal scores, so that no outlier moves its whole group."""
-        scores = special.ndtri(uniform_ranks(values))
-        return self.innovations(scores - np.nanmean(scores, axis=-1, keepdims=True))
+        return self.innovations(centred(special.ndtri(uniform_ranks(values))))
+
+    def confirms_independence(self, cells: Cells, level: float) -> Flags:
+        """Rows may depend on one another within groups whose means are ordinary, as in a cycle."""
+        x, y = cells.x, cells.y
+        firsts = np.ix_(x.groups.owner_starts, y.groups.owner_starts)
+        # A true dependence adds T/G to the sum of the terms' squares.
+        means = (cells.null_means - cells.values / self._n_terms)[firsts]
+        limit = special.chdtri(self._n_terms, 4 * level) / self._n_terms
+        is_usual = means <= limit * (cells.if_independent * cells.overlap)[firsts]
+        return np.asarray(
+            is_usual & ~np.logical_or.outer(*(self._is_serial(s, level) for s in (x, y)))
+        )
+
+    def _is_serial(self, side: Profile, level: float) -> Flags:
+        scores = side.lines[side.groups.starts[side.groups.owner_starts]]
+        return np.abs(autocorrelations(scores[:, self._groups.order])[1]) > -special.ndtri(
+            level / 2
+        )
 
     def bands(self, lines: Lines) -> Bands:
         groups, by_size = self._groups, self._by_size
@@ -105,16 +124,5 @@ class GroupsModel(RowModel):
         is_single = np.outer(cells.x.groups.sizes == 1, cells.y.groups.sizes == 1)
         means = np.where(is_single, means * u / np.log1p(-u) * (count / (1.5 - count)), means)
         # Rare values that happen never to meet leave only small terms, all of one sign.
-        return np.maximum(means, SECOND_ESTIMATE_SHARE * cells.by_bands * cells.overlap)
-
-
-def _padded_rows(terms: Strata) -> list[Indices]:
-    """Stack the rows of terms of about one size. The number of rows pads the shorter ones."""
-    n = len(terms.codes)
-    rows, octaves = np.append(np.arange(n)[terms.order], n), np.log2(terms.sizes).astype(np.int64)
-    stacks = []
-    for octave in np.flatnonzero(np.bincount(octaves)):
-        starts, sizes = (own[octaves == octave, None] for own in (terms.starts, terms.sizes))
-        steps = np.arange(sizes.max())
-        stacks.append(rows[np.where(steps < sizes, starts + steps, n)])
-    return stacks
+        means = np.maximum(means, SECOND_ESTIMATE_SHARE * cells.by_bands * cells.overlap)
+        return np.asarray(means * cells.leverage_factor)

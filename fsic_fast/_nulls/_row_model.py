@@ -23,6 +23,8 @@ from fsic_fast._typing import Flags, Floats, Indices, Lines
 SECOND_ESTIMATE_SHARE = 0.75
 # That of a flag in a tenth of the rows, and more than any feature of a continuous column has.
 RARE_KURTOSIS = 8
+# A good fit passes this z-score on both sides in one test of forty.
+MISFIT_ZSCORE = 1
 # Independent rows fail the check of their bands' variances this often.
 BAND_CHECK_LEVEL = 0.02
 # Two sides that pass it count as independent rows if T's mean is within these many of its
@@ -48,16 +50,24 @@ class RowModel(ABC):
     innovations_are = ""
     # Of their score, its square, and the innovations of the levels' square.
     innovation_weights = (0.8, 0.1, 0.1)
-    # Rows that share a mean which is no evidence of dependence, such as those of one season.
-    season: Strata | None = None
+    # Each row's phase, whose mean is no evidence of dependence.
+    season: Indices | None = None
 
-    def innovations(self, values: Floats) -> Floats:
+    def held_rows(self, values: Floats) -> Flags | None:
+        """Return the rows of each column that only repeat the last one; None if there are none."""
+        return None
+
+    def innovations(self, lines: Floats) -> Floats:
         """Return what is new in each row of some centred features, which gives more power."""
+        return lines
+
+    def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
+        """The same for columns as they come, with their scores."""
         return values
 
-    def innovations_of_values(self, values: Floats) -> Floats:
-        """The same for columns as they come."""
-        return self.innovations(values)
+    def confirms_independence(self, cells: "Cells", level: float) -> Flags | bool:
+        """Check, for each pair of owners, what the bands cannot see."""
+        return True
 
     @abstractmethod
     def bands(self, lines: Lines) -> Bands: ...
@@ -75,7 +85,7 @@ class Profile:
     """One side's lines on the rows that are paired at some lag, and their second moments."""
 
     def __init__(self, groups: LineGroups, rows: slice, model: RowModel, strata: Strata | None):
-        self.groups, self.model, self.strata = groups, model, strata
+        self.groups, self.rows, self.model, self.strata = groups, rows, model, strata
         self.lines = groups.lines[:, rows]
         self.n_rows = self.lines.shape[1]
         self.present = (
@@ -99,9 +109,12 @@ class Profile:
     def stratum_traces(self) -> Floats:
         """Centring in a stratum of m rows leaves m − 1 degrees of freedom."""
         assert self.strata
-        return np.asarray(
-            self.strata.sums(self.squares) / np.sqrt(np.maximum(self.strata.sizes - 1, 1))
+        sizes = (
+            self.strata.sizes
+            if self.present is None
+            else self.strata.sums(self.present)[self.groups.owners]
         )
+        return np.asarray(self.strata.sums(self.squares) / np.sqrt(np.maximum(sizes - 1, 1)))
 
     @cached_property
     def products(self) -> tuple[Floats, Floats]:
@@ -221,10 +234,18 @@ class Cells:
         return means
 
     @cached_property
-    def strata_factor(self) -> Floats | float:
-        """How much T's mean grows from centring within strata, and from their unequal spreads."""
-        if self.x.strata is None:
+    def leverage_factor(self) -> Floats | float:
+        """How far the squares of residuals understate T's mean, at most, by Cauchy and Schwarz."""
+        x, y = self.x.groups.leverage_factors, self.y.groups.leverage_factors
+        if x is None or y is None:
             return 1.0
+        return np.asarray(1 + np.sqrt(np.outer(np.maximum(x - 1, 0), np.maximum(y - 1, 0))))
+
+    @cached_property
+    def control_factor(self) -> Floats | float:
+        """The same, but for exact strata the exact factor, which allows for their spreads too."""
+        if self.x.strata is None:
+            return self.leverage_factor
         return np.asarray(self.x.stratum_traces @ self.y.stratum_traces.T / self.if_independent)
 
     @cached_property
@@ -240,34 +261,53 @@ class Cells:
             x.groups.weights, y.groups.weights
         )
         is_small = y.groups.by_owner(x.groups.by_owner(excess), axis=1) < USUAL_EXCESS
-        if not is_small.any():
-            return is_small
-        return np.asarray(
-            is_small & np.outer(*(side.looks_independent(n_owners) for side in (x, y)))
-        )
+        if is_small.any():
+            is_small &= np.outer(x.looks_independent(n_owners), y.looks_independent(n_owners))
+        if is_small.any():
+            is_small &= x.model.confirms_independence(self, BAND_CHECK_LEVEL / (n_owners / 2) ** 2)
+        return is_small
+
+    @cached_property
+    def null_means(self) -> Floats:
+        return self.x.model.null_means(self) + 1e-30
 
     @cached_property
     def log_pvalues(self) -> Floats:
         x, y = self.x, self.y
-        values, means = self.values, x.model.null_means(self) + 1e-30
+        values, means = self.values, self.null_means
         # One line a side gives χ² with one degree of freedom.
         log_pvalues = log_normal_tails(values / means)
         is_group = x.groups.sizes > 1, y.groups.sizes > 1
         for rows, columns in ((is_group[0], y.groups.sizes > 0), (~is_group[0], is_group[1])):
             if rows.any() and columns.any():
                 cells = np.ix_(rows, columns)
+                # Leverage and shared gaps scale all directions alike.
+                scales = np.broadcast_to(
+                    self.leverage_factor * np.maximum(self.overlap, 1), means.shape
+                )[cells]
                 cumulants = (
                     a[rows] @ b[columns].T for a, b in zip(x.products, y.products, strict=True)
                 )
                 log_pvalues[cells] = _group_tails(
-                    values[cells], means[cells], self.by_bands[cells], *cumulants
+                    values[cells] / scales, means[cells] / scales, self.by_bands[cells], *cumulants
                 )
-        return np.asarray(log_pvalues)
+        return log_pvalues
 
+    @cached_property
     def evidence(self) -> Floats:
-        """Return ln Σ weight/p for each pair of owners."""
+        """ln Σ weight/p for each pair of owners."""
+        return self._evidence_of(self.log_pvalues)
+
+    def trusted_evidence(self) -> Floats:
+        """The same without the cells in which both groups still follow what is given."""
+        x, y = self.x.groups.misfits, self.y.groups.misfits
+        if x is None or y is None or min(x.max(), y.max()) <= MISFIT_ZSCORE:
+            return self.evidence
+        return self._evidence_of(self.log_pvalues * ~np.outer(x > MISFIT_ZSCORE, y > MISFIT_ZSCORE))
+
+    def _evidence_of(self, log_pvalues: Floats) -> Floats:
         x, y = self.x.groups, self.y.groups
-        terms, largest = -self.log_pvalues, np.zeros(1)
+        terms, largest = -log_pvalues, np.zeros(1)
         if terms.max() > 600:  # would overflow
             largest = np.maximum.reduceat(terms, x.owner_starts, axis=0)
             largest = np.maximum.reduceat(largest, y.owner_starts, axis=1)

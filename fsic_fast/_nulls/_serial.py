@@ -61,6 +61,29 @@ def serial_columns(
     return found and (names[0][found[0]], names[-1][found[1]])
 
 
+def serial_residuals(sides: list[Floats], names: list[tuple[str, ...]]) -> SerialPair:
+    """The same for centred residuals. Centring in strata distorts their spectra, but can only
+    lower their autocorrelations, so it looks at those."""
+    serial = []
+    for lines in sides:
+        correlations, zscores = autocorrelations(lines)
+        serial.append(correlations * (zscores > -special.ndtri(FALSE_ALARMS / len(lines))))
+    inflation = 1 + 2 * np.outer(serial[0], serial[-1])
+    inflation = np.triu(inflation, 1) if len(sides) == 1 else inflation
+    i, j = divmod(int(inflation.argmax()), inflation.shape[1])
+    return (names[0][i], names[-1][j]) if inflation[i, j] > HARMFUL_INFLATION else None
+
+
+def autocorrelations(lines: Floats) -> tuple[Floats, Floats]:
+    """Return each centred line's at lag one, and its z-score, which allows for rare values."""
+    products, squares = lines[:, 1:] * lines[:, :-1], np.einsum("ij,ij->i", lines, lines) + 1e-30
+    variances = np.maximum(
+        np.einsum("ij,ij->i", products, products), squares * (squares / lines.shape[1])
+    )
+    sums = products.sum(axis=1)
+    return sums / squares, sums / np.sqrt(variances + 1e-30)
+
+
 def warn_if_serial(names: SerialPair) -> None:
     if names:
         warn(

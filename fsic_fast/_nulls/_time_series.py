@@ -11,22 +11,27 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsic_fast._features._lines import centred
-from fsic_fast._features._strata import Strata
+from fsic_fast._features._lines import centred, tie_chance
 from fsic_fast._input._row_models import TimeSeries
 from fsic_fast._nulls._row_model import SECOND_ESTIMATE_SHARE, Bands, Cells, Profile, RowModel
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Indices, Lines
 
 FEWEST_ROWS = 16
 # The rows are at least this many lags, and that many periods.
 ROWS_PER_LAG, ROWS_PER_PERIOD = 4, 3
+# A column is filled forward if this share of its rows repeats the last, twice what ties would.
+LEAST_HELD_SHARE = 0.1
+# Of two such series on one clock, with independent values, T's mean is 3/2 of the formula's.
+HELD_EXCESS = 0.5
 
 
 class Summary(NamedTuple):
     # Each group's squared norm in √n blocks of time, over the root of their rows.
     block_traces: Floats
     # For each group, the chance that a row which is present is followed by another.
-    persistence: Floats | float
+    persistence: Floats
+    # Each owner's held rows, centred and of length 1.
+    clock: Floats | None
 
 
 class TimeSeriesModel(RowModel):
@@ -46,27 +51,26 @@ class TimeSeriesModel(RowModel):
                     f"at most {n_rows // share}"
                 )
         self.lags = range(-series.max_lag, series.max_lag + 1)
-        self.season = Strata(np.arange(n_rows) % series.period) if series.period else None
+        self.season = np.arange(n_rows) % series.period if series.period else None
 
-    def innovations(self, values: Floats) -> Floats:
-        """Return the residuals of an AR(1) fit. After a gap, the last value before it predicts."""
-        previous, present = np.empty_like(values), values
-        previous[..., 0], previous[..., 1:] = 0, values[..., :-1]
-        if np.isnan(values.sum()):
-            places = np.where(previous == previous, np.arange(values.shape[-1]), 0)
-            previous = np.take_along_axis(previous, np.maximum.accumulate(places, axis=-1), -1)
-            present, previous = np.nan_to_num(values), previous * (values == values)
-        products, squares = (np.einsum("...i,...i->...", a, previous) for a in (present, previous))
-        slopes = np.clip(products / (squares + 1e-30), -1, 1)[..., None]
-        residuals = values - slopes * previous
-        # A first value has no predictor, and in a random walk would be an outlier.
-        residuals *= (previous != 0) | (np.abs(slopes) < 0.5)
-        return np.asarray(residuals)
+    def held_rows(self, values: Floats) -> Flags | None:
+        repeats = np.zeros(values.shape, bool)
+        np.equal(values[:, 1:], values[:, :-1], out=repeats[:, 1:])
+        if not repeats.any():
+            return None
+        for own, column in zip(repeats, values, strict=True):
+            own &= own.mean() > LEAST_HELD_SHARE and own.mean() > 2 * tie_chance(column)
+        return repeats if repeats.any() else None
 
-    def innovations_of_values(self, values: Floats) -> Floats:
+    def innovations(self, lines: Floats) -> Floats:
+        """Return the residuals of an AR(1) fit. A row after a gap has none."""
+        return _less_previous(lines, _slopes(lines))
+
+    def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
+        """The slope is that of the scores, which no outlier moves."""
         scales = np.fmax.reduce(np.abs(values), axis=-1, keepdims=True, initial=1e-300)
         # Rounded, so that the constant steps of a line tie, and do not rank by their last bits.
-        return np.round(self.innovations(centred(values / scales)), 13)
+        return np.round(_less_previous(centred(values / scales), _slopes(scores)), 13)
 
     def bands(self, lines: Lines) -> Bands:
         from scipy import fft  # slow to import
@@ -80,11 +84,14 @@ class TimeSeriesModel(RowModel):
     def summary(self, side: Profile) -> Summary:
         starts, roots = _blocks(side.n_rows)
         traces = np.add.reduceat(side.squares, starts, axis=1) / roots
-        if side.present is None:
-            return Summary(traces, 1.0)
-        followed = (side.present[:, 1:] * side.present[:, :-1]).sum(axis=1)
-        persistence = (followed + 1) / (side.present.sum(axis=1) + 1)
-        return Summary(traces, persistence[side.groups.owners])
+        persistence, clock, owners = np.ones(len(traces)), None, side.groups.owners
+        if side.present is not None:
+            followed = (side.present[:, 1:] * side.present[:, :-1]).sum(axis=1)
+            persistence = ((followed + 1) / (side.present.sum(axis=1) + 1))[owners]
+        if side.groups.held is not None:
+            clock = centred(side.groups.held[:, side.rows].astype(np.float32))
+            clock /= np.linalg.norm(clock, axis=1, keepdims=True) + 1e-9
+        return Summary(traces, persistence, clock)
 
     def null_means(self, cells: Cells) -> Floats:
         x, y, plain = cells.x, cells.y, cells.if_independent
@@ -95,15 +102,36 @@ class TimeSeriesModel(RowModel):
         if x.present is not None or y.present is not None:
             # Scattered gaps hide autocorrelation on each side, but if shared cost the pair less.
             persistence = np.maximum.outer(x.summary.persistence, y.summary.persistence)
-            means += np.maximum(means - plain, 0) * (
-                1 / persistence.reshape(np.size(x.summary.persistence), -1) - 1
-            )
+            means += np.maximum(means - plain, 0) * (1 / persistence - 1)
+        if x.summary.clock is not None and y.summary.clock is not None:
+            # Values that are held on one clock repeat their spectrum, and its copies add up.
+            shared = np.maximum(x.summary.clock @ y.summary.clock.T, 0)
+            means *= 1 + HELD_EXCESS * cells.of_owners(shared)
         # The frequencies are uncorrelated only if the sides are not volatile at the same times.
         volatility = np.maximum(
             x.summary.block_traces @ y.summary.block_traces.T / plain, cells.overlap
         )
-        means *= volatility * np.maximum(cells.strata_factor, 1)
+        means *= volatility * np.maximum(cells.control_factor, 1)
         return cells.allowing_for_coincidences(means)
+
+
+def _slopes(lines: Floats) -> Floats:
+    now, before = lines[..., 1:], lines[..., :-1]
+    if np.isnan(lines.sum()):
+        is_pair = ~np.isnan(now + before)
+        now, before = np.where(is_pair, now, 0), np.where(is_pair, before, 0)
+    product, *squares = (
+        np.einsum("...i,...i->...", a, b) for a, b in ((now, before), (now, now), (before, before))
+    )
+    return np.asarray(2 * product / (sum(squares) + 1e-30))[..., None]
+
+
+def _less_previous(values: Floats, slopes: Floats) -> Floats:
+    residuals = np.empty_like(values)
+    residuals[..., 1:] = values[..., 1:] - slopes * values[..., :-1]
+    # The first row has no predictor. This keeps the variance of a stationary series.
+    residuals[..., :1] = values[..., :1] * np.sqrt(np.maximum(1 - slopes * slopes, 0))
+    return residuals
 
 
 @functools.lru_cache(maxsize=256)

@@ -137,10 +137,11 @@ class DependenceResult(IndependenceResult):
                 if self.kind and not self._found.setting.has_residuals
                 else []
             )
-            if self.effective_rows < self.n_samples:
+            if (count := round(self.effective_rows)) < self.n_samples:
+                whose = "In their levels, the" if self._found.setting.innovations else "The"
                 lines.append(
-                    f"The {self.n_samples:,} rows count as about {self.effective_rows:,.0f} "
-                    "independent ones."
+                    f"{whose} {self.n_samples:,} rows count as about {count:,} independent "
+                    f"row{'s' * (count != 1)}."
                 )
         elif self.kind:
             between = f", between {' and '.join(self.columns)}" if self.columns else ""

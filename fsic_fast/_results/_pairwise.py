@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from fsic_fast._input._pair import MIN_ROWS
 from fsic_fast._results._screen import FIELDS, Discovery, Screen, not_tested
-from fsic_fast._results._sentences import lag_text
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._results._sentences import lag_text, listed
+from fsic_fast._typing import Flags, Floats, Indices
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -58,6 +58,9 @@ class PairwiseResult(Screen):
     lag: NDArray[np.int32] | None = None
     _is_symmetric: bool = field(default=False)
     _backend: Any = field(default="pandas")
+    _controls: tuple[str, ...] = field(default=())
+    # What the innovations are, and the pairs whose effect is theirs.
+    _innovations: tuple[str, Flags] | None = field(default=None)
 
     def to_frame(self) -> Any:
         """List each pair once, strongest evidence first and untested pairs last.
@@ -89,7 +92,8 @@ class PairwiseResult(Screen):
 
     def _summary(self) -> str:
         n_tested = np.count_nonzero(self.pvalue >= 0) // (1 + self._is_symmetric)
-        return f"{n_tested:,} pairs tested, {len(self._found()[0]):,} dependent at q <= 0.05"
+        given = f" given {listed(list(self._controls), 'and')}" if self._controls else ""
+        return f"{n_tested:,} pairs tested{given}, {len(self._found()[0]):,} dependent at q <= 0.05"
 
     def _left_out(self) -> list[str]:
         """Count the untested pairs that `reasons` does not explain, by their cause."""
@@ -124,7 +128,10 @@ class PairwiseResult(Screen):
 
     def _pair_name(self, i: int, j: int) -> str:
         x, y, lag = self.columns_x[i], self.columns_y[j], 0 if self.lag is None else self.lag[i, j]
-        return f"{x} and {y}" + f" ({lag_text(x, y, int(lag))})" * bool(lag)
+        notes = [lag_text(x, y, int(lag))] if lag else []
+        if self._innovations and self._innovations[1][i, j]:
+            notes.append(f"in their {self._innovations[0]}")
+        return f"{x} and {y}" + f" ({'; '.join(notes)})" * bool(notes)
 
     def _notes(self) -> list[str]:
         return not_tested(self.reasons) + self._left_out()

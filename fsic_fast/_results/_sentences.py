@@ -25,6 +25,8 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     digits = min(max(2, math.ceil(-math.log10(max(high - low, 1e-9)))), 4)
     if found.blind_spot and not found.pattern:
         return f"Dependence may have been missed: {found.blind_spot}."
+    if not found.pattern and high > 0.95:
+        return "The rows are too few to rule out even a strong dependence."
     if not found.pattern:
         bound = f"{high:.{digits}f} (its 95% interval ends there)"
         return f"{_opening(found.setting, '', '')} effect size is probably under {bound}."

@@ -40,6 +40,10 @@ class FileReader:
                 self.file = TextFile(self.path, options)
         self._labels = {self.file.names[i] for i in self.find(options.text)} if options.text else ()
 
+    def keep_empty_rows(self) -> None:
+        if isinstance(self.file, TextFile):
+            self.file.keeps_empty_rows = True
+
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
         try:

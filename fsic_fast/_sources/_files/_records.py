@@ -93,7 +93,9 @@ class Dialect:
                 "if quotes are plain text here, pass quoting=False (--no-quoting)"
             ) from None
 
-    def rows(self, lines: Iterable[str], skip_lines: int) -> Iterator[Record]:
-        """Yield the records that are not empty."""
+    def rows(
+        self, lines: Iterable[str], skip_lines: int, gap_width: int | None = None
+    ) -> Iterator[Record]:
+        """Yield the records that are not empty, and those of `gap_width` empty cells."""
         records = self.split(itertools.islice(lines, skip_lines, None), skip_lines)
-        return (record for record in records if any(record[1]))
+        return (record for record in records if any(record[1]) or len(record[1]) == gap_width)

@@ -46,6 +46,8 @@ class TextFile:
     def __init__(self, path: Path, options: _layout.TextOptions) -> None:
         self.options, self.layout = options, _layout.detect_layout(path, options)
         self.names, self._n_empty_rows = self.layout.names, 0
+        # In a time series, a row of empty cells is a gap that keeps the later rows in place.
+        self.keeps_empty_rows = False
         self._missing = [*MISSING, *options.missing]
         self._warn = functools.cache(warn)  # A second pass does not say it again.
 
@@ -57,7 +59,8 @@ class TextFile:
     def _rows(self) -> Iterator[Record]:
         with open_text(self.layout.path, self.layout.encoding) as file:
             lines = iter(lambda: read_lines(file), "")
-            yield from self.layout.dialect.rows(lines, self.layout.lines_before_data)
+            width = self.layout.width if self.keeps_empty_rows else None
+            yield from self.layout.dialect.rows(lines, self.layout.lines_before_data, width)
 
     def batches(self, columns: list[int]) -> Iterator[Rows]:
         options, samples, file_name = self.options, self._samples(columns), self.layout.path.name
@@ -152,6 +155,7 @@ class TextFile:
         layout, dialect = self.layout, self.layout.dialect
         with open_text(layout.path, layout.encoding) as file:
             lines = iter(lambda: read_lines(file), "")
+            width = self.layout.width if self.keeps_empty_rows else None
             line = sum(1 for _ in itertools.islice(lines, layout.lines_before_data))
             while block := read_lines(file, BLOCK):
                 codes = np.frombuffer(block.encode(errors="surrogateescape"), np.uint8)
@@ -208,7 +212,7 @@ class TextFile:
         """Return the columns as text, and the line on which their last row ends."""
         layout, rows = self.layout, []
         for line, cells in records:
-            if not any(cells):
+            if not (any(cells) or (self.keeps_empty_rows and len(cells) == layout.width)):
                 self._n_empty_rows += len(cells) == layout.width
             elif len(cells) != layout.width:
                 raise _layout.ragged(line, cells, layout.width)

@@ -1,8 +1,9 @@
-"""`pairwise` on rows that depend on one another. All rows are in memory."""
+"""`pairwise` with `given` or `rows`. All rows are in memory."""
 
 import itertools
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, cast
 
 import numpy as np
@@ -22,16 +23,17 @@ from fsic_fast._input._levels import MAX_LEVELS, commonest_first, level_counts
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import MIN_ROWS, check_enough_rows
 from fsic_fast._input._progress import tracked
-from fsic_fast._nulls._design import Design, Versions
+from fsic_fast._nulls._design import BYTES_PER_LINE, Design, Versions
+from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt
 from fsic_fast._nulls._row_model import Cells, Profile
+from fsic_fast._nulls._serial import serial_residuals, warn_if_serial
 from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._results._screen import SHOWN
 from fsic_fast._statistics._pairs import Outcomes, block_at
 from fsic_fast._typing import Flags, Floats, NanPolicy
 
 # The lines of a numeric column, and of a panel of columns.
 DEPTH, PANEL_LINES = 3, 384
-# Each line is held in both versions, with its squares and its coefficients.
-BYTES_PER_LINE = 40
 
 
 class Panel:
@@ -52,11 +54,14 @@ class Screening:
 
     def __init__(self, shape: tuple[int, int], design: Design) -> None:
         self.design = design
-        self.evidence, self.strongest = np.full((2, *shape), -np.inf)
+        # The second leaves out the cells in which both columns still follow what is given.
+        self.evidence, self.trusted, self.strongest = np.full((3, *shape), -np.inf)
         self.entropy, self.effect_size = np.zeros((2, *shape))
         self.n_samples, self.lag = np.zeros(shape, np.int64), np.zeros(shape, np.int32)
         self.direction = np.zeros(shape, np.int8)
-        self.is_tested, self.is_plain, self.are_levels_clear = np.zeros((3, *shape), bool)
+        self.is_tested, self.is_plain, self.are_levels_clear, self.is_of_innovations = np.zeros(
+            (4, *shape), bool
+        )
 
     def add(self, x: Panel, y: Panel, cells: Cells, version: int, lag: int) -> None:
         design, tile = self.design, block_at(x.places, y.places)
@@ -72,9 +77,12 @@ class Screening:
             self.is_plain[x.places, x.places] = design.may_be_plain  # a column is like itself
         if self.is_plain[tile].all():
             return
-        evidence = cells.evidence() - math.log(len(design.model.lags))
+        evidence = cells.evidence - math.log(len(design.model.lags))
         share = design.shares[version]
         self.evidence[tile] = np.logaddexp(self.evidence[tile], evidence + math.log(share))
+        if design.control and design.control.width:
+            trusted = cells.trusted_evidence() + math.log(share / len(design.model.lags))
+            self.trusted[tile] = np.logaddexp(self.trusted[tile], trusted)
 
         # As in `independence_test`, clear levels are described, unless they point to another lag.
         leads = (evidence > self.strongest[tile]) & (evidence > -math.log(SIGNIFICANCE))
@@ -92,6 +100,7 @@ class Screening:
                 (self.effect_size, size),
                 (self.direction, direction),
                 (self.lag, lag),
+                (self.is_of_innovations, bool(version)),
             ):
                 matrix[tile] = np.where(leads, new, matrix[tile])
 
@@ -124,6 +133,8 @@ def screen_with_design(
         sources, BYTES_PER_LINE * DEPTH * n_rows * sum(s.schema.width for s in sources)
     )
     entries = [source.read_all() for source in sources]
+    if design.control and not design.control.present.all():
+        entries = [[_without(entry, ~design.control.present) for entry in side] for side in entries]
     census = Census.of(sources, entries, nan_policy)
     reasons = [
         {index: reason for index, found in enumerate(side) if (reason := fault_of(found, n_rows))}
@@ -142,7 +153,52 @@ def screen_with_design(
         plain = screen_entries(census, entries, n_threads, progress=False)[0].finish()
         for matrix, theirs in cast(Any, zip(outcomes, plain, strict=True)):
             np.copyto(matrix, theirs, where=is_plain)
-    return screen_result(census, reasons, outcomes, np.empty((3, *is_plain.shape)))
+    for side, own in zip(panels, reasons, strict=True):
+        for panel in side:
+            own |= dict.fromkeys(
+                panel.places[panel.versions.is_determined].tolist(), "what is given determines it"
+            )
+    result = screen_result(census, reasons, outcomes, np.empty((3, *is_plain.shape)))
+    _warn_of_doubts(result, screening, panels)
+    innovations = design.model.innovations_are, screening.is_of_innovations & ~is_plain
+    return replace(result, _controls=design.controls, _innovations=innovations)
+
+
+def _warn_of_doubts(
+    result: PairwiseResult, screening: Screening, panels: list[list[Panel]]
+) -> None:
+    design, names = screening.design, [result.columns_x, result.columns_y][: len(panels)]
+    near = [
+        own[place]
+        for side, own in zip(panels, names, strict=True)
+        for panel in side
+        for place in panel.places[panel.versions.is_nearly_determined]
+    ]
+    if near:
+        warn(
+            determined_text(", ".join(near[:SHOWN]) + ", ..." * (len(near) > SHOWN), is_exact=False)
+        )
+    if design.control and design.control.width:
+        # Of a symmetric screen, only the upper triangle was filled.
+        is_doubtful, reason = (
+            (result.qvalue <= SIGNIFICANCE) & screening.is_tested,
+            too_few_rows(design.control),
+        )
+        if not reason:
+            trusted = harmonic_tails(np.maximum(screening.trusted, 0), screening.entropy)
+            is_doubtful &= trusted > math.log(SIGNIFICANCE)
+        pairs = np.argwhere(np.triu(is_doubtful) if len(panels) == 1 else is_doubtful)
+        shown = [f"{result.columns_x[i]} and {result.columns_y[j]}" for i, j in pairs[:SHOWN]]
+        if shown:
+            more = f"; and {len(pairs) - SHOWN:,} more pairs" * (len(pairs) > SHOWN)
+            warn_of_doubt("; ".join(shown) + more, reason or MISFIT)
+    if design.takes_rows_as_independent and all(panels):
+        lines = [np.vstack([panel.versions.first_lines() for panel in side]) for side in panels]
+        usable = [
+            tuple(own[place] for panel in side for place in panel.places)
+            for side, own in zip(panels, names, strict=True)
+        ]
+        warn_if_serial(serial_residuals(lines, usable))
 
 
 def _screen(
@@ -176,6 +232,12 @@ def _screen(
         pass
 
 
+def _without(entry: Entry, rows: Flags) -> Entry:
+    if isinstance(entry, Categories):
+        return replace(entry, codes=np.where(rows, np.int32(-1), entry.codes))
+    return entry if isinstance(entry, str) else np.where(rows, np.nan, entry)
+
+
 def _panels(
     entries: list[Entry], names: tuple[str, ...], reasons: dict[int, str], design: Design
 ) -> Iterator[Panel]:
@@ -198,7 +260,7 @@ def _coded(column: Categories, name: str) -> Coded:
     if is_label and len(used) > MAX_LEVELS:
         used = commonest_first(column.levels, counts, salt=name)
         warn(
-            f"{name} has {len(used):,} labels; with rows=, all but the {MAX_LEVELS} commonest are "
+            f"{name} has {len(used):,} labels; with rows= or given=, all but the {MAX_LEVELS} commonest are "
             "treated as one"
         )
     # The last entry serves the code of a missing value.

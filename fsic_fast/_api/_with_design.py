@@ -1,0 +1,182 @@
+"""`independence_test` with `given` or `rows`. All rows are in memory."""
+
+import math
+
+import numpy as np
+
+from fsic_fast._api._on_grids import grid_result, plan_grid
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._memory import check_memory
+from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._features._lines import Columns, is_continuous
+from fsic_fast._findings._findings import Findings, Setting
+from fsic_fast._findings._keeping import histogram_of
+from fsic_fast._findings._lead_of_lines import lead_of_lines, score_sums
+from fsic_fast._findings._pattern import Shape
+from fsic_fast._input._options import warn
+from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, check_enough_rows
+from fsic_fast._input._tables import CodeTable, Table, dense
+from fsic_fast._nulls._comparison import DEPTH_ALONE, Comparison, Look, Side
+from fsic_fast._nulls._design import BYTES_PER_LINE, Design, Versions, paired_rows
+from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt
+from fsic_fast._nulls._method import PValueMethod
+from fsic_fast._nulls._permutation import Permutations
+from fsic_fast._nulls._row_model import Cells
+from fsic_fast._nulls._serial import serial_residuals, warn_if_serial
+from fsic_fast._results._dependence import DependenceResult
+from fsic_fast._sources._base import Run, Tally
+
+MOST_COLUMNS = 256
+# Each column, and each label, is fitted on its own.
+MOST_FITTED_COLUMNS = 32
+
+
+def run_with_design(
+    pair: Pair, design: Design, method: PValueMethod, n_threads: int
+) -> DependenceResult:
+    if isinstance(method.method, Permutations):
+        raise ValueError(
+            "a PermutationMethod would shuffle single rows, which is no valid null with rows= or "
+            "given=; use method=None"
+        )
+    columns = [whole_columns(pair, table, design) for table in (pair.x, pair.y)]
+    with single_threaded_blas():
+        sides = Side(columns[0], design), Side(columns[1], design)
+        cells = Cells(sides[0].profile(0, 0, 0), sides[1].profile(0, 1, 0))
+        is_constant = not (design.control or all(side.varies for side in sides))
+        if is_constant or (design.may_be_plain and cells.look_independent()[0, 0]):
+            return _plain(pair, method, n_threads)
+        names = pair.x.schema.source_labels("x"), pair.y.schema.source_labels("y")
+        comparison = compare_sides(sides, design, names, cells)
+        return describe_comparison(comparison, sides, (pair.x, pair.y), design)
+
+
+def compare_sides(
+    sides: tuple[Side, Side],
+    design: Design,
+    names: tuple[tuple[str, ...], tuple[str, ...]],
+    unlagged: Cells | None = None,
+) -> Comparison:
+    """Test, and warn of what makes the answer doubtful."""
+    comparison = Comparison(*sides, design, unlagged)
+    check_enough_rows(comparison.n_samples, comparison.n_omitted)
+    for side, own in zip(sides, names, strict=True):
+        for column in np.flatnonzero(side.versions.is_determined)[:1]:
+            warn(determined_text(own[column], is_exact=True))
+        for column in np.flatnonzero(side.versions.is_nearly_determined)[:1]:
+            warn(determined_text(own[column], is_exact=False))
+    reason = too_few_rows(design.control) or (MISFIT if comparison.rests_on_misfit else None)
+    if comparison.is_found and reason:
+        x, y = (own[0] if len(own) == 1 else side for own, side in zip(names, "xy", strict=True))
+        warn_of_doubt(f"{x} and {y}", reason)
+    if design.takes_rows_as_independent:
+        warn_if_serial(
+            serial_residuals([side.versions.first_lines() for side in sides], list(names))
+        )
+    return comparison
+
+
+def describe_comparison(
+    comparison: Comparison,
+    sides: tuple[Side, Side],
+    tables: tuple[Table, Table],
+    design: Design,
+    *,
+    describes: bool = True,
+) -> DependenceResult:
+    look, varies = comparison.look_to_describe(), all(side.varies for side in sides)
+    result = DependenceResult(
+        statistic=comparison.statistic,
+        pvalue=math.exp(comparison.log_pvalue),
+        log_pvalue=comparison.log_pvalue,
+        n_samples=comparison.n_samples,
+        n_omitted=comparison.n_omitted,
+        method="asymptotic" if varies else "constant",
+        kind=None,
+        columns=None,
+        lag=look.lag,
+    )
+    if not (varies and describes):
+        return result
+    found = _describe(tables, [side.versions for side in sides], design, look, comparison)
+    return result._describing(found, comparison.n_samples / _inflation(comparison.unlagged))
+
+
+def _plain(pair: Pair, method: PValueMethod, n_threads: int) -> DependenceResult:
+    plan = plan_grid(pair, pair, pair.n_samples, n_threads)
+    tally = Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair)
+    return grid_result(Run(plan, tally), method, n_threads)
+
+
+def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:
+    """Read a side. A row that misses one of its values misses them all."""
+    schema = table.schema
+    most, why = MOST_COLUMNS, "rows= or given="
+    if design.control and design.control.width:
+        most, why = MOST_FITTED_COLUMNS, "numbers in given="
+    if schema.width > most:
+        raise ValueError(
+            f"{table.side} has {schema.width:,} columns; with {why} a side can have {most}"
+        )
+    n_lines = schema.n_columns + DEPTH_ALONE * schema.width
+    check_memory(BYTES_PER_LINE * n_lines * table.n_rows, f"the features of {table.side}")
+    values = np.array(dense(table.take_codes(slice(None))).T, order="C")
+    if not np.isfinite(values.sum()):
+        is_bad = np.isinf(values) if len(pair.skipped) else ~np.isfinite(values)
+        for row, column in np.argwhere(is_bad.T)[:1].tolist():
+            is_missing = bool(np.isnan(values[column, row]))
+            raise BadValueError(table.side, row, schema.describe(column), is_missing)
+        values[:, np.isnan(values).any(axis=0)] = np.nan
+    is_label = np.zeros(schema.width, bool)
+    for column, levels in schema.levels.items():
+        is_label[column] = column not in schema.ordered and len(levels) > 2
+        values[column] += is_label[column]  # pooled labels have the code −1
+    return Columns.of(values, is_label)
+
+
+def _inflation(cells: Cells) -> float:
+    """Return rows over effective rows, for the weightiest cell."""
+    return float(cells.inflation[cells.x.groups.weights.argmax(), cells.y.groups.weights.argmax()])
+
+
+def _describe(
+    tables: tuple[Table, Table],
+    sides: list[Versions],
+    design: Design,
+    look: Look,
+    comparison: Comparison,
+) -> Findings | None:
+    """Count the columns that the test points to, as it saw them."""
+    n, log_pvalue, is_found = tables[0].n_rows, comparison.log_pvalue, comparison.is_found
+    lead, chosen, inflation = lead_of_lines(look.cells, (tables[0].schema, tables[1].schema))
+    setting = Setting(
+        design.model.innovations_are if look.version else "", design.controls, look.lag
+    )
+    values, schemas, are_continuous = [], [], []
+    for index, (side, table, columns) in enumerate(zip(sides, tables, chosen, strict=True)):
+        schema, own = table.schema, side.columns.values[columns]
+        own -= side.columns.is_label[columns, None]
+        ordered = [c for c in columns if c in schema.ordered or c not in schema.levels]
+        residuals = ordered if setting.has_residuals else []
+        are_continuous.append(bool(design.controls) and is_continuous(own[0]))
+        if residuals:
+            own[np.isin(columns, residuals)] = 100 * uniform_ranks(
+                side.values(look.version)[residuals]
+            )
+        values.append(own[:, paired_rows(n, index, look.lag)].T)
+        schemas.append(schema.part(table.side, columns, as_numbers=residuals))
+    incomplete = np.flatnonzero(np.isnan(values[0].sum(axis=1) + values[1].sum(axis=1)))
+    if len(values[0]) - len(incomplete) < MIN_ROWS:
+        return None
+    x, y = map(CodeTable, "xy", values, schemas)
+    histogram = histogram_of(Pair(x, y, incomplete, 0))
+    if look.is_modified:
+        lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
+    if look.is_modified or (design.controls and not any(are_continuous)):
+        # The residuals of two discrete columns still show what was taken out of them.
+        histogram = histogram._replace(counts=np.zeros_like(histogram.counts))
+    row_worth = 1 / max(inflation, _inflation(look.cells)) / np.ravel(look.cells.leverage_factor)[0]
+    scores = None if look.is_modified else score_sums(look.cells)
+    return Findings(
+        histogram, lead if is_found else None, scores, log_pvalue, row_worth, setting=setting
+    )
