@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
 
-.PHONY: build demo test lint sanitize bench peers validate compare clean
+.PHONY: build demo test lint causal sanitize bench peers validate compare clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -31,6 +31,16 @@ lint: build
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
+
+# These libraries are heavy, and hold SciPy back. The compiled modules do not depend on its version.
+.venv/causal/installed: Makefile | .venv/installed
+	$(PYTHON) -m venv .venv/causal
+	.venv/causal/bin/python -m pip install --quiet causal-learn==0.1.4.8 dowhy==0.14 pgmpy==1.1.2 \
+		hypothesis narwhals pytest threadpoolctl
+	touch $@
+
+causal: build .venv/causal/installed
+	.venv/causal/bin/python -m pytest -q tests/causal_libraries.py
 
 # Builds a copy with GCC's ASan and UBSan. Tests of size, power and memory, and those that start
 # other processes for long, are skipped. Python itself leaks, so leaks are not reported.

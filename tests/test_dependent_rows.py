@@ -14,7 +14,7 @@ from scipy import fft, stats
 import fsic_fast as ff
 from asv_benchmarks.validation import dependent_rows as problems
 from asv_benchmarks.validation.dependent_rows import ar
-from asv_benchmarks.validation.designs import pvalues
+from asv_benchmarks.validation.designs import outcomes
 from fsic_fast._cli._main import main
 from fsic_fast._features._lines import Columns
 from fsic_fast._nulls._design import Design, Versions
@@ -63,14 +63,14 @@ def test_a_cell_of_groups_is_the_cluster_robust_t_test():
 
 @pytest.mark.parametrize("name", NULLS)
 def test_size(name):
-    found = [pvalues(name, NULLS[name], n, 60, 0) for n in (100, 1000)]
+    found = [outcomes(name, NULLS[name], n, 60, 0)[0] for n in (100, 1000)]
     assert_size(np.concatenate(found), 0.05)
 
 
 @pytest.mark.parametrize("name", [*problems.SERIES_ALTERNATIVES, *problems.GROUP_ALTERNATIVES])
 def test_power(name):
     case = (problems.SERIES_ALTERNATIVES | problems.GROUP_ALTERNATIVES)[name]
-    assert np.mean(pvalues(name, case, 1000, 100, 0) <= 0.05) > 0.7
+    assert np.mean(outcomes(name, case, 1000, 100, 0)[0] <= 0.05) > 0.7
 
 
 @pytest.mark.parametrize("rows", [SERIES, ff.Groups(PATIENT)])
@@ -313,3 +313,26 @@ def test_the_commands(tmp_path, capsys):
     errors = capsys.readouterr().err
     assert "need --time-series" in errors
     assert "--nan-policy omit" in errors
+
+
+def test_a_row_of_empty_cells_in_a_file_keeps_its_place(tmp_path, capsys):
+    table = pd.DataFrame(
+        two(0.3, 700).T + 5.0 * (np.arange(700) % 7 == 0)[:, None], columns=["x", "y"]
+    )
+    table.iloc[[100, 250, 400, 401]] = np.nan
+    table.to_csv(path := tmp_path / "gaps.csv", index=False)
+    flags = ["--x", "x", "--y", "y", "--time-series", "--period", "7", "--json"]
+    assert main(["detect", str(path), *flags]) == 1
+    assert "line 102" in capsys.readouterr().err
+    assert main(["detect", str(path), *flags, "--nan-policy", "omit"]) == 0
+    expected = ff.independence_test(
+        table.x, table.y, rows=ff.TimeSeries(period=7), nan_policy="omit"
+    )
+    assert json.loads(capsys.readouterr().out)["pvalue"] == pytest.approx(expected.pvalue, rel=1e-4)
+
+
+def test_one_outlier_does_not_hide_related_walks():
+    x, other = two(1, 500)
+    y = x + 2 * other
+    y[100] = -9999
+    assert ff.independence_test(x, y, rows=SERIES).pvalue < 1e-8

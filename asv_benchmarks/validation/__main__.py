@@ -21,7 +21,7 @@ from .procedures import COMPARED, PROCEDURES
 from .tables import LEVELS, format_size, markdown, write_table
 from .trials import measure
 
-TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers", "rows")
+TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers", "rows", "given")
 SAMPLE_SIZES = (50, 200, 1000, 10_000)
 POWER_PROBLEMS = (
     *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
@@ -83,6 +83,8 @@ def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
         yield "patterns", answers.pattern_table(options.trials, options.seed)
     if "rows" in options.tables:
         yield from designs.row_tables(options.trials, options.seed)
+    if "given" in options.tables:
+        yield from designs.given_tables(options.trials, options.seed)
     if "size" in options.tables:
         for procedure in options.tests or PROCEDURES:
             yield f"size {procedure}", size_table(procedure, options)

@@ -203,8 +203,8 @@ def _collinear(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[An
     return common + e / 2, common + f / 2, np.column_stack([level, level + step / 20])
 
 
-# These were written after the method was fixed.
-HELD_OUT: dict[str, Case] = {
+# These shaped the warning. Many are beyond any fit.
+HARD_NULLS: dict[str, Case] = {
     "shared length of z, d = 4": _case(_shared(4, lambda z, rng: np.linalg.norm(z, axis=0))),
     "shared largest of z, d = 5": _case(_shared(5, lambda z, rng: z.max(axis=0))),
     "shared z₁z₂z₃": _case(_shared(3, lambda z, rng: z.prod(axis=0))),
@@ -225,4 +225,33 @@ HELD_OUT: dict[str, Case] = {
     "lognormal z": _case(_skewed),
     "nearly collinear z": _case(_collinear),
     "Σz, d = 20": _case(_shared(20, lambda z, rng: z.sum(axis=0))),
+}
+
+
+def _uniform(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+    z = rng.random((5, n))
+    common = 2 * np.sin(np.pi * z[0] * z[1]) + 4 * (z[2] - 0.5) ** 2 + 2 * z[3] + z[4]
+    return common + e / 2, common + f / 2, z.T
+
+
+# These were written after the method was fixed, and shaped nothing.
+HELD_OUT: dict[str, Case] = {
+    "Friedman's first function, d = 5": _case(_uniform),
+    "shared ring, d = 2": _case(_shared(2, lambda z, rng: np.exp(-4 * (np.hypot(*z) - 1) ** 2))),
+    "shared z₁/(1 + z₂²)": _case(_shared(2, lambda z, rng: z[0] / (1 + z[1] ** 2))),
+    "shared [Σz > 0], d = 3": _case(_shared(3, lambda z, rng: z.sum(axis=0) > 0)),
+    "shared abs(z₁ − z₂) + sin 5z₃": _case(
+        _shared(3, lambda z, rng: abs(z[0] - z[1]) + np.sin(5 * z[2]))
+    ),
+    "shared angle of z, d = 2": _case(_shared(2, lambda z, rng: np.arctan2(*z))),
+    "z·noise": _case(_of_z(1, lambda z, e, f, rng: z[0] * [e, f])),
+    "tanh(Σz + noise), d = 4": _case(
+        _of_z(4, lambda z, e, f, rng: np.tanh(z.sum(0) + np.array([e, f])))
+    ),
+    "zero where z₁ + noise < 0": _case(
+        _of_z(2, lambda z, e, f, rng: np.maximum(z[0] + [e, f], 0) * np.exp(z[1] / 2))
+    ),
+    "skewed noise, whose sign follows z": _case(
+        _of_z(1, lambda z, e, f, rng: np.tanh(2 * z[0]) * (np.exp([e, f]) - 1.65))
+    ),
 }

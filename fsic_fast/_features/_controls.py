@@ -16,6 +16,8 @@ from fsic_fast._typing import Flags, Floats, Indices, Lines
 ROWS_PER_STRATUM = 3
 # Beside continuous columns, only those with this few values are, while strata stay that large.
 FEW_VALUES, ROWS_PER_FITTED_STRATUM = 4, 50
+# Among standardised columns: two that correlate at 0.96 differ by this variance.
+MINOR_VARIANCE = 0.04
 # A correlation may vary with up to this many columns of z, or strata.
 MOST_MODIFIERS = 16
 
@@ -62,13 +64,11 @@ class Control:
                 codes[self.present] = finer
         self.strata = Strata(np.where(self.present, codes, codes[self.present][0]))
         varying = [column for column, own in zip(numbers, ranks, strict=False) if own.any()]
-        self._z = warped(np.where(self.present, varying, np.nan)) if varying else None
+        self.width = len(varying)  # of the columns that are fitted; with none, strata are exact
+        self._z = (
+            _with_minor_axes(warped(np.where(self.present, varying, np.nan))) if varying else None
+        )
         self._regressions: dict[bytes, Regression] = {}
-
-    @property
-    def width(self) -> int:
-        """The number of columns that are fitted. With none, the strata are exact."""
-        return 0 if self._z is None else len(self._z)
 
     @functools.cached_property
     def modifiers(self) -> Lines:
@@ -93,8 +93,8 @@ class Control:
         levels = np.reshape([own.residuals for own in numbers], values.shape)
         factors = [f for own in numbers for f in own.leverage_factors]
         factors += [np.mean([each.leverage_factors for each in own]) for own in labels]
-        # Where the level is badly fitted, so is every feature.
-        misfits = [m for own in numbers for m in np.maximum(own.misfits, own.misfits[0])]
+        # Where the level is clearly misfitted, so is every feature.
+        misfits = [m for own in numbers for m in np.maximum(own.misfits, own.misfits[0] - 1)]
         misfits += [sum(each.misfits[0] for each in own) / len(own) ** 0.5 for own in labels]
         stacked = np.reshape([own.lines for own in numbers], (len(values), depth, values.shape[1]))
         left = _shares_left(
@@ -149,6 +149,14 @@ class Control:
         )
         residuals[is_present], lines[:, is_present] = found.residuals, found.lines
         return found._replace(residuals=residuals, lines=lines)
+
+
+def _with_minor_axes(z: Floats) -> Floats:
+    """Add the small differences of nearly collinear columns as columns, for the fit to see."""
+    present = z[:, z[0] == z[0]]
+    variances, axes = np.linalg.eigh(present @ present.T / present.shape[1])
+    is_minor = (variances < MINOR_VARIANCE) & (variances > 1e-12)
+    return np.vstack([z, warped(axes[:, is_minor].T @ z)]) if is_minor.any() else z
 
 
 def _crossed(codes: Indices, others: Indices) -> Indices:

@@ -6,10 +6,10 @@ from scipy import sparse
 from fsic_fast._features._strata import Strata
 from fsic_fast._typing import Floats, Lines
 
-# Each of the leading rows gets this many neighbours, among all rows.
+# Each of the leading rows gets one more neighbour than z has columns, up to this, among all rows.
 N_NEIGHBOURS, MOST_ROWS = 4, 3000
 # A neighbour may be this much farther than the true one, which makes the search several times faster.
-SLACK = 2
+SLACK = 1
 
 
 class Neighbours:
@@ -19,7 +19,7 @@ class Neighbours:
         from scipy.spatial import KDTree  # slow to import
 
         points = z.T if strata is None else np.column_stack([z.T, 10.0 * strata.codes])
-        n, size = len(points), min(N_NEIGHBOURS + 1, len(points))
+        n, size = len(points), min(len(z) + 2, N_NEIGHBOURS + 1, len(points))
         tree = KDTree(points, balanced_tree=False, compact_nodes=False)
         found = np.asarray(tree.query(points[:MOST_ROWS], size, eps=SLACK)[1])
         own = np.arange(len(found))[:, None]

@@ -15,16 +15,19 @@ from fsic_fast._typing import Floats, Lines
 
 # New units are the best of this many random ones, and of that many products of two.
 N_CANDIDATES, N_CANDIDATE_PRODUCTS = 144, 144
-# The best of them has about z² = 10 by chance. Without one above this, the mean is linear.
-LEAST_CANDIDATE_Z2 = 15
+# The best of them has about z² = 10 by chance. With none above this, there is nothing to fit.
+LEAST_CANDIDATE_Z2 = 12
 # The number of products in each stage. There are twice as many single units.
 STAGES = (2, 4, 8, 16)
+# In more inputs than this, no number of rows is likely to show all of a curved function.
+MANY_INPUTS = 7
 ROWS_PER_PARAMETER, MOST_PARAMETERS = 4, 520
 # Levenberg-Marquardt stops after this many steps in a stage, or at one that gains less than
 # that many times the residual variance for each parameter.
-MOST_STEPS, LEAST_STEP_GAIN = 7, 0.08
+MOST_STEPS, LEAST_STEP_GAIN = 6, 0.1
 # Noise alone lets each new parameter gain about 1.5. A stage that gains more is not the last.
 LEAST_STAGE_GAIN = 2.0
+# A unit with a weight this large may be on its way to a jump.
 STEEP_WEIGHT = 6
 FIRST_DAMPING, OUTPUT_RIDGE = 0.03, 1e-5
 
@@ -94,27 +97,46 @@ class Trainer:
         directions /= np.linalg.norm(directions, axis=1, keepdims=True)
         directions *= np.where(n_used == 1, rng.choice([1, 4], (N_CANDIDATES, 1)), 1.3)
         # Each crosses zero within the bulk of the rows.
-        projections = directions.astype(np.float32) @ inputs[1:]
-        offsets = rng.uniform(-1.3, 1.3, N_CANDIDATES) * np.sqrt((projections**2).sum(axis=1) / n)
+        offsets = rng.uniform(-1.3, 1.3, N_CANDIDATES) * np.linalg.norm(directions, axis=1)
         self._weights = np.column_stack([offsets, directions]).astype(np.float32)
         self._factors = rng.integers(N_CANDIDATES // 3, size=(2, N_CANDIDATE_PRODUCTS))
         self._factors[:, ::4] = rng.integers(N_CANDIDATES, size=self._factors[:, ::4].shape)
-        units = np.tanh(projections + self._weights[:, :1])
-        lines = self._within(np.vstack([units, units[self._factors].prod(axis=0)]))
-        linear = self._within(inputs)
-        lines -= _solve(linear @ linear.T, linear @ lines.T, OUTPUT_RIDGE * n).T @ linear
-        lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines) + 1e-3 * n)
-        self._candidates = lines / lengths[:, None]
+        lines = np.empty((N_CANDIDATES + N_CANDIDATE_PRODUCTS, n), np.float32)
+        units = np.matmul(self._weights, inputs, out=lines[:N_CANDIDATES])
+        np.tanh(units, out=units)
+        for line, left, right in zip(lines[N_CANDIDATES:], *self._factors.tolist(), strict=True):
+            np.multiply(units[left], units[right], out=line)
+        # The residuals have no linear part, so a candidate counts by what it has beyond one.
+        self._candidates, self._linear = self._within(lines), self._within(inputs)
+        products = self._linear @ self._candidates.T
+        self._linear_parts = _solve(self._linear @ self._linear.T, products, OUTPUT_RIDGE * n)
+        squares = np.einsum("ij,ij->i", self._candidates, self._candidates)
+        self._lengths = np.sqrt(
+            np.abs(squares - (self._linear_parts * products).sum(axis=0)) + 1e-3 * n
+        )
 
     def _within(self, lines: Lines) -> Lines:
         return np.asarray(self._strata.less_means(lines), np.float32) if self._strata else lines
 
-    def fit(self, target: Floats, n_stages: int = len(STAGES)) -> Network:
+    def finds_something(self, residuals: Floats) -> bool:
+        """Tell whether some candidate follows residuals that have no linear part."""
+        own = self._within(np.asarray(residuals, np.float32))
+        own = (
+            own
+            - _solve(self._linear @ self._linear.T, self._linear @ own, OUTPUT_RIDGE * len(own))
+            @ self._linear
+        )
+        best = np.square(self._candidates @ own / self._lengths).max()
+        return bool(best * self._n_free > LEAST_CANDIDATE_Z2 * (own @ own))
+
+    def fit(self, target: Floats, n_stages: int) -> tuple[Network, bool]:
+        """Return the network, and whether it may well have missed something.
+
+        It may if it still gained when it could grow no more, or found curves in many columns.
+        """
         width, response = len(self._inputs), self._within(np.asarray(target, np.float32))
-        state = self._state(np.empty((0, width), np.float32), 0, response)
-        best = np.square(self._candidates @ state.residuals).max()
-        if best * self._n_free <= LEAST_CANDIDATE_Z2 * state.error:
-            return state.network
+        state, is_gaining = self._state(np.empty((0, width), np.float32), 0, response), n_stages > 0
+        has_gained = False
         room = min(self._n_free / ROWS_PER_PARAMETER, MOST_PARAMETERS)
         for wanted in STAGES[:n_stages]:
             # A product and two single units have this many parameters.
@@ -122,14 +144,14 @@ class Trainer:
             n_new = n_products - state.network.n_products
             if n_new < 1:
                 break
-            before, state = (
-                state.error,
-                self._descend(self._grown(state, n_new, response), response),
-            )
+            before = state.error
+            state = self._descend(self._grown(state, n_new, response), response)
             gain = (before - state.error) / self._variance(state)
-            if gain < LEAST_STAGE_GAIN * n_new * (4 * width + 3):
+            is_gaining = gain > LEAST_STAGE_GAIN * n_new * (4 * width + 3)
+            has_gained |= is_gaining
+            if not is_gaining:
                 break
-        return state.network
+        return state.network, is_gaining or (has_gained and width > MANY_INPUTS)
 
     def _variance(self, state: _State) -> float:
         n_parameters = state.network.weights.size + len(state.terms)
@@ -149,11 +171,13 @@ class Trainer:
         residuals, singles, products = state.residuals.copy(), list[int](), list[int]()
         for turn in range(3 * n_new):
             first, chosen = (0, singles) if turn % 3 else (N_CANDIDATES, products)
-            pool = self._candidates[first : N_CANDIDATES if turn % 3 else None]
-            scores = pool @ residuals
+            pool = slice(first, N_CANDIDATES if turn % 3 else None)
+            scores = self._candidates[pool] @ residuals / self._lengths[pool]
             scores[chosen] = 0
             chosen.append(int(np.abs(scores).argmax()))
-            residuals -= scores[chosen[-1]] * pool[chosen[-1]]
+            best = first + chosen[-1]
+            line = self._candidates[best] - self._linear_parts[:, best] @ self._linear
+            residuals -= scores[chosen[-1]] / self._lengths[best] * line
         old, new = (
             state.network._split(state.network.weights),
             (singles, *self._factors[:, products]),

@@ -17,7 +17,7 @@ import numpy as np
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._features._lines import centred
 from fsic_fast._features._neighbours import Neighbours
-from fsic_fast._features._network import Network, Trainer
+from fsic_fast._features._network import STAGES, Network, Trainer
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._pair import golden_keys
 from fsic_fast._typing import Floats, Indices, Lines
@@ -25,12 +25,18 @@ from fsic_fast._typing import Floats, Indices, Lines
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
-# The columns share 3∛n cosines, and the fit has a few of its own. A stratum, and the whole,
+# The columns get 6∛n cosines, or fewer each if they are many, and the fit has a few of its own. A stratum, and the whole,
 # get at most one function of the shared basis for this many rows.
-COSINES_PER_CUBE_ROOT, COSINES_OF_FIT, ROWS_PER_FUNCTION = 3, 5, 6
-ROWS_PER_SLOPE = 3
+COSINES_PER_CUBE_ROOT, COSINES_OF_FIT, ROWS_PER_FUNCTION = 6, 5, 5
 # Up to this many strata are inputs of the network. More are told apart by their means.
 MOST_INPUT_STRATA = 5
+# Small strata stay whole in runs of this many rows.
+RUN_ROWS = 256
+# The network is fitted if the shared basis leaves this misfit. One that may well have missed
+# something adds that to the misfits, as neighbours show little in many columns.
+ROUGH_MISFIT, UNSURE_MISFIT = 1.5, 1.8
+# Of 1 − leverage.
+LEAST_FREEDOM = 0.02
 # Relative to lines of length 1, in single precision.
 RIDGE = 2e-5
 
@@ -70,16 +76,21 @@ class Regression:
         self._z, self._codes, n = z.astype(np.float32), codes, z.shape[1]
         self._strata = None if codes is None else Strata(codes)
         # Strata stay together. Within them, rows are dealt out in no relation to their order.
-        keys = golden_keys(0, n)
-        order = np.arange(n) if n <= FITTED_ROWS else np.argsort(keys)
-        if codes is not None and n > FITTED_ROWS:
-            order = order[np.argsort(codes[order], kind="stable")]
-        self._chunks = [
-            _Chunk(self._z, codes, rows) for rows in np.array_split(order, -(-n // CHUNK_ROWS))
-        ]
-        self._fitted = (
-            np.arange(n) if n <= FITTED_ROWS else np.sort(_spread(order, codes, FITTED_ROWS))
+        order = np.arange(n)
+        if n > FITTED_ROWS:
+            order = np.argsort(golden_keys(0, n))
+        if n > FITTED_ROWS and self._strata:
+            # A large stratum is cut into runs, and the runs of all are shuffled.
+            order = order[np.argsort(self._strata.codes[order], kind="stable")]
+            places = np.arange(n) - self._strata.starts.repeat(self._strata.sizes)
+            runs = np.cumsum(places % RUN_ROWS == 0)
+            order = order[np.argsort(golden_keys(0, runs[-1] + 1)[runs], kind="stable")]
+        n_first = n if n < 1.5 * FITTED_ROWS else FITTED_ROWS
+        rest = (
+            np.array_split(order[n_first:], -((n_first - n) // CHUNK_ROWS)) if n > n_first else []
         )
+        self._chunks = [_Chunk(self._z, codes, rows) for rows in (order[:n_first], *rest)]
+        self._fitted = self._chunks[0].rows
 
     def _inputs(self, values: Floats) -> Lines:
         strata, lines = self._strata, [np.ones((1, len(values)), np.float32), self._z]
@@ -115,45 +126,38 @@ class Regression:
             trainer = self._trainer(inputs)
         else:
             inputs, trainer = self._shared
-        level = trainer.fit(values[self._fitted])
-        errors = values[self._fitted] - level.outputs @ level.terms(inputs[:, self._fitted])[1]
-        if self._codes is not None:
-            errors = Strata(self._codes[self._fitted]).less_means(errors)
-        spread = trainer.fit(np.abs(2 * uniform_ranks(errors[None])[0] - 1), n_stages=1)
-
-        residuals, lines, leverages, scores = (
-            np.empty(len(values)),
-            None,
-            np.empty(len(values), np.float32),
-            np.empty(0),
+        first, fitted = self._chunks[0], self._fitted
+        # The shared basis alone follows what is smooth and additive, at no cost in fitting.
+        rough = first.projection(None, None)
+        errors = rough.less_fit(values[None, first.rows].astype(np.float32))
+        is_rough = first.misfits(errors, rough)[0] > ROUGH_MISFIT or trainer.finds_something(
+            errors[0]
         )
+        level, is_unsure = trainer.fit(values[fitted], len(STAGES) * is_rough)
+        if is_rough:
+            fit = level.outputs @ level.terms(inputs[:, fitted])[1]
+            errors = rough.less_fit((values[fitted] - fit).astype(np.float32)[None])
+        sizes = np.abs(2 * uniform_ranks(errors) - 1).astype(np.float32)
+        has_spread = trainer.finds_something(rough.less_fit(sizes)[0])
+        spread = trainer.fit(sizes[0], int(has_spread))[0]
+
+        parts = []
         for chunk in self._chunks:
-            rows = chunk.rows
-            own = inputs[:, rows]
+            rows, own = chunk.rows, inputs[:, chunk.rows]
             # An intercept is a weight too, and its error is removed in the same way.
-            slopes = (
-                level.slopes_by_last_input(own) if has_intercepts and len(level.weights) else None
-            )
+            slopes = level.slopes_by_last_input(own) if has_intercepts and is_rough else None
             projection = chunk.projection(_own_basis(level, spread, own), slopes)
-            residuals[rows] = projection.less_fit(values[None, rows].astype(np.float32))[0]
-            own = projection.less_fit(features(values[rows], residuals[rows]))
-            lines = np.empty((len(own), len(values)), np.float32) if lines is None else lines
-            lines[:, rows], leverages[rows] = own, projection.leverages
-            if chunk is self._chunks[0]:
-                scores = chunk.misfits(own, projection)
-        assert lines is not None
+            residuals = projection.less_fit(values[None, rows].astype(np.float32))
+            lines = projection.less_fit(features(values[rows], residuals[0]))
+            parts.append(np.vstack([residuals, projection.leverages, lines]))
+            if chunk is first:
+                misfits = chunk.misfits(lines, projection) + UNSURE_MISFIT * is_unsure
+        whole = np.empty((len(parts[0]), len(values)), np.float32)
+        whole[:, np.concatenate([chunk.rows for chunk in self._chunks])] = np.hstack(parts)
+        residuals, leverages, lines = whole[0], whole[1], whole[2:]
         fourths = np.square(np.square(lines)) + 1e-20
-        factors = fourths @ (1 / np.maximum(1 - leverages, 0.02)) / fourths.sum(axis=1)
-        return Adjusted(residuals, lines, factors, np.asarray(scores))
-
-
-def _spread(order: Indices, codes: Indices | None, count: int) -> Indices:
-    """Choose rows from all over, in runs, so that small strata stay whole."""
-    if codes is None:
-        return order[:count]
-    run = count // 100
-    starts = np.linspace(0, len(order) - run, 100).astype(np.int64)
-    return np.unique(order[np.add.outer(starts, np.arange(run))])
+        factors = fourths @ (1 / np.maximum(1 - leverages, LEAST_FREEDOM)) / fourths.sum(axis=1)
+        return Adjusted(residuals, lines, factors, misfits)
 
 
 def _own_basis(level: Network, spread: Network, inputs: Lines) -> Lines:
@@ -196,7 +200,7 @@ class _Chunk:
         """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
         z, n = self._z, len(self.rows)
         products = [z[i] * z[j] for i, j in itertools.combinations(range(len(z)), 2)]
-        count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / len(z)), 3)
+        count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / len(z) ** 1.4), 3)
         cosines = _cosines(uniform_ranks(z), count).reshape(-1, n)
         lines = np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])
         return lines[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
@@ -210,9 +214,9 @@ class _Chunk:
         functions = np.vstack([self._functions.T, np.zeros(len(self._functions), np.float32)])
         for rows in self._strata.stacks():
             sizes = (rows < n).sum(axis=1)
-            # Slopes come first, and may have fewer rows each.
+            # Slopes come first, and may take half of the rows.
             counts = np.maximum(
-                sizes // ROWS_PER_FUNCTION, np.clip(sizes // ROWS_PER_SLOPE, 1, len(self._z) + 1)
+                sizes // ROWS_PER_FUNCTION, np.clip((sizes + 1) // 2, 1, len(self._z) + 1)
             )
             own = functions[:, : counts.max()][rows].astype(float)
             own *= np.arange(own.shape[2]) < counts[:, None, None]
@@ -244,15 +248,17 @@ class _Chunk:
         basis = _orthonormal(self.within_strata(_unit(self._functions)))
         return basis, self._block_leverages + np.einsum("ij,ij->j", basis, basis)
 
-    def projection(self, own: Lines, local: Lines | None) -> _Projection:
+    def projection(self, own: Lines | None, local: Lines | None) -> _Projection:
         """Add a column's `own` lines to the shared ones, and a `local` line in each stratum."""
+        if own is None:
+            return _Projection(self, *self._shared, None)
         if local is None or self._strata is None:
             shared, leverages = self._shared
             own = self.within_strata(_unit(own))
             own -= (own @ shared.T) @ shared
         else:
             strata, local = self._strata, self.within_strata(local[None])[0]
-            local *= ((strata.sizes >= 2 * ROWS_PER_SLOPE) / np.sqrt(strata.sums(local**2) + 1e-6))[
+            local *= ((strata.sizes > ROWS_PER_FUNCTION) / np.sqrt(strata.sums(local**2) + 1e-6))[
                 strata.codes
             ]
             shared, leverages = own[:0], self._block_leverages + local**2
@@ -271,7 +277,7 @@ class _Chunk:
         if projection.local is not None:
             pulls += neighbours.pulls(projection.local[:, None], is_by_stratum=True)
         return neighbours.zscores(
-            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], 0.02)
+            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], LEAST_FREEDOM)
         )
 
     @cached_property

@@ -23,8 +23,8 @@ from fsic_fast._typing import Flags, Floats, Indices, Lines
 SECOND_ESTIMATE_SHARE = 0.75
 # That of a flag in a tenth of the rows, and more than any feature of a continuous column has.
 RARE_KURTOSIS = 8
-# A good fit passes this z-score on both sides in one test of forty.
-MISFIT_ZSCORE = 1
+# Two good fits pass these z-scores, each and in their sum, in one test of thirty.
+EACH_MISFIT, BOTH_MISFITS = 0.3, 2.5
 # Independent rows fail the check of their bands' variances this often.
 BAND_CHECK_LEVEL = 0.02
 # Two sides that pass it count as independent rows if T's mean is within these many of its
@@ -301,9 +301,10 @@ class Cells:
     def trusted_evidence(self) -> Floats:
         """The same without the cells in which both groups still follow what is given."""
         x, y = self.x.groups.misfits, self.y.groups.misfits
-        if x is None or y is None or min(x.max(), y.max()) <= MISFIT_ZSCORE:
+        if x is None or y is None or min(x.max(), y.max()) <= EACH_MISFIT:
             return self.evidence
-        return self._evidence_of(self.log_pvalues * ~np.outer(x > MISFIT_ZSCORE, y > MISFIT_ZSCORE))
+        is_doubtful = (np.minimum.outer(x, y) > EACH_MISFIT) & (np.add.outer(x, y) > BOTH_MISFITS)
+        return self._evidence_of(self.log_pvalues * ~is_doubtful)
 
     def _evidence_of(self, log_pvalues: Floats) -> Floats:
         x, y = self.x.groups, self.y.groups
