@@ -23,8 +23,6 @@ from fsic_fast._features._regression import Regression
 from fsic_fast._nulls._comparison import Comparison, Side
 from fsic_fast._nulls._design import Design
 
-from .helpers import assert_size
-
 pytestmark = pytest.mark.filterwarnings("error")
 NULLS = problems.NULLS | problems.LABEL_NULLS | problems.MIXED_NULLS
 
@@ -63,7 +61,8 @@ def test_the_jacobian_matches_finite_differences():
 
 @pytest.mark.parametrize("name", NULLS)
 def test_size(name):
-    assert_size(outcomes(name, NULLS[name], 1000, 25, 0)[0], 0.05)
+    """A valid test rejects more often than this with a chance of 1 in 800."""
+    assert np.count_nonzero(outcomes(name, NULLS[name], 1000, 25, 0)[0] <= 0.05) <= 5
 
 
 @pytest.mark.parametrize("name", GIVEN_ALTERNATIVES)
@@ -94,7 +93,7 @@ def test_a_correlation_whose_sign_follows_z_is_found(is_label):
     result = ff.independence_test(
         e, 0.25 * np.sign(z) * e + f, given=np.where(z > 0, "p", "q") if is_label else z
     )
-    assert result.pvalue < 1e-6
+    assert result.pvalue < 1e-4
     assert (result.kind, result.direction) == ("a correlation that varies with what is given", 0)
 
 

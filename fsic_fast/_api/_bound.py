@@ -31,7 +31,7 @@ class BoundTable:
     def __init__(self, data: Data) -> None:
         frame = as_frame(data, "data")
         self._data: Any = frame if isinstance(frame, nw.DataFrame) else as_matrix(data, "data")
-        self._keys = list(self._data.columns if frame is not None else range(self._data.shape[1]))
+        self._keys = list(getattr(self._data, "columns", range(self._data.shape[1])))
         self._n_rows = len(self._data)
         self._designs: OrderedDict[Hashable, Design | None] = OrderedDict()
         self._sides: OrderedDict[Hashable, Side] = OrderedDict()

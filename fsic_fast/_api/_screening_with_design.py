@@ -260,8 +260,8 @@ def _coded(column: Categories, name: str) -> Coded:
     if is_label and len(used) > MAX_LEVELS:
         used = commonest_first(column.levels, counts, salt=name)
         warn(
-            f"{name} has {len(used):,} labels; with rows= or given=, all but the {MAX_LEVELS} commonest are "
-            "treated as one"
+            f"{name} has {len(used):,} labels; with rows= or given=, all but the {MAX_LEVELS} "
+            "commonest are treated as one"
         )
     # The last entry serves the code of a missing value.
     numbers = np.full(len(counts) + 1, np.nan)

@@ -13,11 +13,16 @@ from fsic_fast._input._given import Given
 from fsic_fast._typing import Flags, Floats, Indices, Lines
 
 # Numbers with few values are exact strata too, if a stratum then has this many rows on average.
-ROWS_PER_STRATUM = 3
+ROWS_PER_STRATUM = 2
 # Beside continuous columns, only those with this few values are, while strata stay that large.
 FEW_VALUES, ROWS_PER_FITTED_STRATUM = 4, 50
 # Among standardised columns: two that correlate at 0.96 differ by this variance.
 MINOR_VARIANCE = 0.04
+# Strata determine a column if they leave less than this share of its variance.
+ROUNDING_SHARE = 1e-9
+# Numbers do, or nearly do, if their fit leaves less than these, and the rest still follows them.
+# A fit in single precision leaves about 1e-6.
+DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-5, 0.003, 3
 # A correlation may vary with up to this many columns of z, or strata.
 MOST_MODIFIERS = 16
 
@@ -32,8 +37,9 @@ class Features(NamedTuple):
     # An entry for each group of lines, the ordered columns' first; see `Adjusted`.
     leverage_factors: Floats | None = None
     misfits: Floats | None = None
-    # For each column, the ordered ones first: the share of its variance that is left.
-    left: Floats | None = None
+    # For each column, the ordered ones first.
+    is_determined: Flags | None = None
+    is_nearly_determined: Flags | None = None
 
 
 def plain_features(columns: Columns, depth: int) -> Features:
@@ -100,8 +106,20 @@ class Control:
         left = _shares_left(
             [*zip(values, levels, strict=True), *zip(indicators, lines, strict=True)]
         )
+        is_misfitted = (
+            np.array([*misfits[: len(values) * depth : depth], *misfits[len(values) * depth :]])
+            > CLEAR_MISFIT
+        )
+        is_determined = (left < ROUNDING_SHARE) | (is_misfitted & (left < DETERMINED_SHARE))
+        is_near = is_misfitted & (left < NEARLY_DETERMINED_SHARE) & ~is_determined
         return Features(
-            levels, stacked.astype(np.float32), lines, np.array(factors), np.array(misfits), left
+            levels,
+            stacked.astype(np.float32),
+            lines,
+            np.array(factors),
+            np.array(misfits),
+            is_determined,
+            is_near,
         )
 
     def _within_strata(self, values: Floats, indicators: list[Lines], depth: int) -> Features:
@@ -118,7 +136,13 @@ class Control:
         # Each row of a stratum of m has the leverage 1/m.
         factor = max((sizes - 1).sum(), 1) / max(((sizes - 1) ** 2 / sizes).sum(), 0.5)
         return Features(
-            levels, numbers, labels, np.full(len(values) * depth + len(labels), factor), None, left
+            levels,
+            numbers,
+            labels,
+            np.full(len(values) * depth + len(labels), factor),
+            None,
+            left < ROUNDING_SHARE,
+            np.zeros(len(left), bool),
         )
 
     def _adjust(self, values: Floats, depth: int) -> Adjusted:

@@ -161,8 +161,8 @@ def each_column(
         if labels
         else slice(None)
     )
-    in_order = (None if own is None else own[places] for own in of_groups)
-    return LineGroups(lines, *layout, shares, columns.present, *in_order)
+    factors, misfits = (None if own is None else own[places] for own in of_groups)
+    return LineGroups(lines, *layout, shares, columns.present, factors, misfits)
 
 
 class _Layout(NamedTuple):
@@ -200,7 +200,7 @@ def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
     trends = np.flatnonzero(own.kinds == Kind.TREND)[: MOST_FACTORS * with_products]
     factors = np.array(list(itertools.combinations(trends, 2)), np.int64).reshape(-1, 2)
     products = own.lines[own.starts[factors]].prod(axis=1)
-    present = None if own.present is None else own.present.any(axis=0, keepdims=True)
+    present = None if own.present is None else np.atleast_2d(own.present.any(axis=0))
     mask = np.ones((1, n), bool) if present is None else present
     products -= mask * (products.sum(axis=1, keepdims=True) / max(np.count_nonzero(mask), 1))
 
@@ -228,7 +228,7 @@ def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
         present=present,
         leverage_factors=factors_of_groups,
         misfits=misfits,
-        held=None if own.held is None else own.held.any(axis=0, keepdims=True),
+        held=None if own.held is None else np.atleast_2d(own.held.any(axis=0)),
     )
 
 
@@ -240,7 +240,7 @@ def scores_alone(side: LineGroups) -> LineGroups:
         [group],
         np.zeros(1, np.int64),
     )
-    of_groups = (
+    factors, misfits = (
         None if each is None else each[own] for each in (side.leverage_factors, side.misfits)
     )
     return LineGroups(
@@ -252,7 +252,8 @@ def scores_alone(side: LineGroups) -> LineGroups:
         zero,
         np.ones(1),
         side.present,
-        *of_groups,
+        factors,
+        misfits,
     )
 
 

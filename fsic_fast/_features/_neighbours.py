@@ -6,7 +6,7 @@ from scipy import sparse
 from fsic_fast._features._strata import Strata
 from fsic_fast._typing import Floats, Lines
 
-# Each of the leading rows gets one more neighbour than z has columns, up to this, among all rows.
+# Each leading row gets one more neighbour than z has columns, up to this, among all rows.
 N_NEIGHBOURS, MOST_ROWS = 4, 3000
 # A neighbour may be this much farther than the true one, which makes the search several times faster.
 SLACK = 1

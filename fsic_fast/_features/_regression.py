@@ -25,8 +25,8 @@ from fsic_fast._typing import Floats, Indices, Lines
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
-# The columns get 6∛n cosines, or fewer each if they are many, and the fit has a few of its own. A stratum, and the whole,
-# get at most one function of the shared basis for this many rows.
+# A column gets 6∛n cosines, or fewer among others, and the fit has a few of its own. A stratum,
+# and the whole, get at most one function of the shared basis for this many rows.
 COSINES_PER_CUBE_ROOT, COSINES_OF_FIT, ROWS_PER_FUNCTION = 6, 5, 5
 # Up to this many strata are inputs of the network. More are told apart by their means.
 MOST_INPUT_STRATA = 5
@@ -161,7 +161,7 @@ class Regression:
 
 
 def _own_basis(level: Network, spread: Network, inputs: Lines) -> Lines:
-    """The Jacobian, the terms that fit the spread, and cosines of the fit, which its shape may follow."""
+    """The Jacobian, the spread's terms, and cosines of the fit, which the shape may follow."""
     units, terms = level.terms(inputs)
     jacobian = level.jacobian(inputs, units, terms)[len(inputs) :]
     cosines = _cosines(uniform_ranks((level.outputs @ terms)[None]), COSINES_OF_FIT)[:, 0]

@@ -24,9 +24,6 @@ from fsic_fast._nulls._row_model import Profile, RowModel
 from fsic_fast._nulls._time_series import TimeSeriesModel
 from fsic_fast._typing import Data, Flags, Floats, Lines, NanPolicy
 
-# With less of its variance left than the first share, a column is a function of what is given.
-# With less than the second, it nearly is if the rest clearly follows that too.
-DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-9, 0.003, 4
 # Each line is held in both versions, with its squares and its coefficients.
 BYTES_PER_LINE = 40
 
@@ -110,22 +107,14 @@ class Versions:
         )
         # Features come with the ordered columns first.
         self._places = np.argsort(np.argsort(columns.is_label, kind="stable"))
-        self.is_determined: Flags = np.zeros(len(columns.values), bool)
-        self.is_nearly_determined = self.is_determined
-        if found.left is not None:
-            is_gone = found.left < DETERMINED_SHARE
-            for lines, gone in zip([*found.numbers, *found.labels], is_gone, strict=True):
-                lines *= not gone
-            self.is_determined = is_gone[self._places]
-        if found.left is not None and found.misfits is not None:
-            firsts = np.append(
-                depth * np.arange(len(found.numbers)),
-                depth * len(found.numbers) + np.arange(len(found.labels)),
-            )
-            is_near = (found.left < NEARLY_DETERMINED_SHARE) & (
-                found.misfits[firsts] > CLEAR_MISFIT
-            )
-            self.is_nearly_determined = is_near[self._places] & ~self.is_determined
+        self.is_determined = self.is_nearly_determined = np.zeros(len(columns.values), bool)
+        if found.is_determined is not None and found.is_nearly_determined is not None:
+            for lines, is_gone in zip(
+                [*found.numbers, *found.labels], found.is_determined, strict=True
+            ):
+                lines *= not is_gone
+            self.is_determined = found.is_determined[self._places]
+            self.is_nearly_determined = found.is_nearly_determined[self._places]
 
     @cached_property
     def _held(self) -> Flags | None:
@@ -153,9 +142,8 @@ class Versions:
     def first_lines(self) -> Floats:
         """Return each column's score, or its first label's line, with 0 in missing rows."""
         found = self._features
-        return np.nan_to_num(
-            np.array([lines[0] for lines in (*found.numbers, *found.labels)])[self._places]
-        )
+        firsts: Floats = np.array([lines[0] for lines in (*found.numbers, *found.labels)])
+        return np.nan_to_num(firsts[self._places])
 
     def lines(self, version: int) -> LineGroups:
         found = self._features

@@ -155,7 +155,6 @@ class TextFile:
         layout, dialect = self.layout, self.layout.dialect
         with open_text(layout.path, layout.encoding) as file:
             lines = iter(lambda: read_lines(file), "")
-            width = self.layout.width if self.keeps_empty_rows else None
             line = sum(1 for _ in itertools.islice(lines, layout.lines_before_data))
             while block := read_lines(file, BLOCK):
                 codes = np.frombuffer(block.encode(errors="surrogateescape"), np.uint8)
