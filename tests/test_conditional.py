@@ -117,17 +117,19 @@ def test_a_column_that_is_determined():
     month = np.arange(1000) % 12
     for x, options in (
         (2 * z + 1, {"given": z}),
+        (np.exp(z), {"given": np.column_stack([w, z])}),
+        (z - w, {"given": np.column_stack([w, z])}),
         (np.sin(month), {"given": month}),
         (np.array(list("abc"))[month % 3], {"given": month}),
         (np.sin(np.arange(1000) * np.pi / 6), {"rows": ff.TimeSeries(period=12)}),
     ):
         y = z + month + e
-        with pytest.warns(RuntimeWarning, match="determines x, so nothing"):
+        with pytest.warns(RuntimeWarning, match="x is constant, or what is given determines it"):
             result = ff.independence_test(x, y, **options)
         assert (result.pvalue, result.method, result.effect_size) == (1, "constant", 0)
         assert ff.pairwise(x, y, **options).reasons == {"x": "what is given determines it"}
     with pytest.warns(RuntimeWarning, match="determines x almost exactly"):
-        ff.independence_test(np.tanh(z * w), e, given=np.column_stack([z, w]))
+        ff.independence_test(np.sin(z) * np.tanh(w), e, given=np.column_stack([z, w]))
 
 
 def mixed_table(n=900):
@@ -153,6 +155,32 @@ def test_missing_values_drop_their_rows():
     pairs = ff.pairwise(gappy[["x", "y", "grade"]], given=pl.from_pandas(gappy[names]))
     assert pairs.n_samples[0, 2] == len(complete)
     assert np.argwhere(np.triu(pairs.qvalue < 0.01)).tolist() == [[0, 2]]
+
+
+def test_gaps_that_follow_the_other_side_make_no_finding():
+    z, e, f = draws(3, 3000)
+    x, y = np.where(z + f > 0.5, np.nan, z + e), np.where(z + e > 0.5, np.nan, z + f)
+    assert ff.independence_test(x, y, given=z, nan_policy="omit").pvalue > 0.01
+
+
+@pytest.mark.parametrize("size", [3, 4, 5, 8])
+def test_small_strata_beside_numbers_make_no_finding(size):
+    e, f, *z = draws(4, 9600)
+    confounders = pd.DataFrame(np.transpose(z)).assign(unit=pd.Categorical(np.arange(9600) // size))
+    assert ff.independence_test(np.exp(e), np.exp(f), given=confounders).pvalue > 0.01
+    with warnings.catch_warnings(action="ignore"):
+        result = ff.independence_test(e, f + 0.3 * e, given=confounders)
+    assert result.effect_size == pytest.approx(0.29, abs=0.05)
+
+
+def test_lone_rows_and_shared_spreads_do_not_count_as_effect():
+    e, f, z = draws(3, 4000)
+    lone = pd.Categorical(np.minimum(np.arange(4000), 2000))
+    for scale, confounder in ((1, lone), (np.exp(z), z)):
+        with warnings.catch_warnings(action="ignore"):
+            result = ff.independence_test(scale * e, scale * (0.3 * e + 0.95 * f), given=confounder)
+        assert result.effect_size == pytest.approx(0.3, abs=0.06)
+        assert result.kind == "a rising trend"
 
 
 def test_each_column_is_fitted_once(monkeypatch):

@@ -222,6 +222,7 @@ HARD_NULLS: dict[str, Case] = {
         _of_z(3, lambda z, e, f, rng: rng.poisson(np.exp(z.sum(0) / 2), (2, len(e))))
     ),
     "rare flags, d = 2": _case(_of_z(2, lambda z, e, f, rng: z.sum(0) + np.array([e, f]) > 3)),
+    "300 labels, a slope for each": _beside_a_label(300, lambda z, a, b: a + b * z[0]),
     "lognormal z": _case(_skewed),
     "nearly collinear z": _case(_collinear),
     "Σz, d = 20": _case(_shared(20, lambda z, rng: z.sum(axis=0))),

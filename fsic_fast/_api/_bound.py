@@ -52,8 +52,11 @@ class BoundTable:
     ) -> DependenceResult:
         x, y = sorted((x, y), key=self._place)
         keys = tuple(sorted(set(given), key=self._place))
-        if not keys:
-            return independence_test(self._select([x]), self._select([y]), nan_policy="omit", rng=0)
+        # A fit cannot be shared between tests whose gaps leave them different rows.
+        if not keys or self._column(x).n_omitted or self._column(y).n_omitted:
+            z = self._select(keys) if keys else None
+            sides_alone = self._select([x]), self._select([y])
+            return independence_test(*sides_alone, given=z, nan_policy="omit", rng=0)
         design = self._kept(
             self._designs,
             keys,

@@ -182,7 +182,10 @@ def _warn_of_doubts(
         # Of a symmetric screen, only the upper triangle was filled.
         is_doubtful, reason = (
             (result.qvalue <= SIGNIFICANCE) & screening.is_tested,
-            too_few_rows(design.control),
+            too_few_rows(
+                design.control,
+                int(result.n_samples[result.qvalue <= SIGNIFICANCE].min(initial=2**62)),
+            ),
         )
         if not reason:
             trusted = harmonic_tails(np.maximum(screening.trusted, 0), screening.entropy)

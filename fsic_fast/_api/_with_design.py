@@ -1,6 +1,7 @@
 """`independence_test` with `given` or `rows`. All rows are in memory."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._features._lines import Columns, is_continuous
 from fsic_fast._findings._findings import Findings, Setting
 from fsic_fast._findings._keeping import histogram_of
-from fsic_fast._findings._lead_of_lines import lead_of_lines, score_sums
+from fsic_fast._findings._lead_of_lines import lead_of_lines, line_correlations, score_sums
 from fsic_fast._findings._pattern import Shape
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, check_enough_rows
@@ -40,6 +41,11 @@ def run_with_design(
             "given=; use method=None"
         )
     columns = [whole_columns(pair, table, design) for table in (pair.x, pair.y)]
+    if design.control and len(pair.skipped) and len(design.model.lags) == 1:
+        # Both sides must be adjusted on the very rows that are tested.
+        for own in columns:
+            own.values[:, pair.skipped] = np.nan
+        columns = [Columns.of(own.values, own.is_label) for own in columns]
     with single_threaded_blas():
         sides = Side(columns[0], design), Side(columns[1], design)
         cells = Cells(sides[0].profile(0, 0, 0), sides[1].profile(0, 1, 0))
@@ -65,7 +71,9 @@ def compare_sides(
             warn(determined_text(own[column], is_exact=True))
         for column in np.flatnonzero(side.versions.is_nearly_determined)[:1]:
             warn(determined_text(own[column], is_exact=False))
-    reason = too_few_rows(design.control) or (MISFIT if comparison.rests_on_misfit else None)
+    reason = too_few_rows(design.control, comparison.n_samples) or (
+        MISFIT if comparison.rests_on_misfit else None
+    )
     if comparison.is_found and reason:
         x, y = (own[0] if len(own) == 1 else side for own, side in zip(names, "xy", strict=True))
         warn_of_doubt(f"{x} and {y}", reason)
@@ -165,18 +173,33 @@ def _describe(
             )
         values.append(own[:, paired_rows(n, index, look.lag)].T)
         schemas.append(schema.part(table.side, columns, as_numbers=residuals))
-    incomplete = np.flatnonzero(np.isnan(values[0].sum(axis=1) + values[1].sum(axis=1)))
-    if len(values[0]) - len(incomplete) < MIN_ROWS:
+    is_complete = ~np.isnan(values[0].sum(axis=1) + values[1].sum(axis=1))
+    if np.count_nonzero(is_complete) < MIN_ROWS:
         return None
+    if strata := look.cells.x.strata:
+        # A row that is alone in its stratum has no residual.
+        is_paired = is_complete & (strata.sums(is_complete.astype(float)) > 1)[strata.codes]
+        is_complete = is_paired if np.count_nonzero(is_paired) >= MIN_ROWS else is_complete
     x, y = map(CodeTable, "xy", values, schemas)
-    histogram = histogram_of(Pair(x, y, incomplete, 0))
-    if look.is_modified:
-        lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
-    if look.is_modified or (design.controls and not any(are_continuous)):
+    histogram = histogram_of(Pair(x, y, np.flatnonzero(~is_complete), 0))
+    if design.controls and not any(are_continuous):
         # The residuals of two discrete columns still show what was taken out of them.
         histogram = histogram._replace(counts=np.zeros_like(histogram.counts))
     row_worth = 1 / max(inflation, _inflation(look.cells)) / np.ravel(look.cells.leverage_factor)[0]
-    scores = None if look.is_modified else score_sums(look.cells)
-    return Findings(
-        histogram, lead if is_found else None, scores, log_pvalue, row_worth, setting=setting
+    found = Findings(
+        histogram,
+        lead if is_found else None,
+        score_sums(look.cells),
+        log_pvalue,
+        row_worth,
+        setting=setting,
     )
+    if look.is_modified:
+        lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
+        return replace(found, lead=lead, scores=None, of_lines=())
+    if design.controls:
+        n_effective = histogram.n_samples * row_worth
+        return replace(
+            found, of_lines=line_correlations(look.cells, chosen[0][0], chosen[1][0], n_effective)
+        )
+    return found

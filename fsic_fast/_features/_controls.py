@@ -23,6 +23,8 @@ ROUNDING_SHARE = 1e-9
 # Numbers do, or nearly do, if their fit leaves less than these, and the rest still follows them.
 # A fit in single precision leaves about 1e-6.
 DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-5, 0.003, 3
+# A column with less left than this may be an exact function that the fit only nears.
+CHECKED_SHARE = 0.1
 # A correlation may vary with up to this many columns of z, or strata.
 MOST_MODIFIERS = 16
 
@@ -69,11 +71,17 @@ class Control:
             if own.max() < FEW_VALUES and (finer.max() + 1) * ROWS_PER_FITTED_STRATUM <= n:
                 codes[self.present] = finer
         self.strata = Strata(np.where(self.present, codes, codes[self.present][0]))
+        if len(self.strata.sizes) == n:
+            raise ValueError(
+                "no two rows agree in all the given labels, so none can be compared. Labels are "
+                "crossed, and not additive effects: give fewer, or pass a unit's label as Groups"
+            )
         varying = [column for column, own in zip(numbers, ranks, strict=False) if own.any()]
         self.width = len(varying)  # of the columns that are fitted; with none, strata are exact
         self._z = (
             _with_minor_axes(warped(np.where(self.present, varying, np.nan))) if varying else None
         )
+        self._numbers = np.array(varying)
         self._regressions: dict[bytes, Regression] = {}
 
     @functools.cached_property
@@ -111,6 +119,10 @@ class Control:
             > CLEAR_MISFIT
         )
         is_determined = (left < ROUNDING_SHARE) | (is_misfitted & (left < DETERMINED_SHARE))
+        for index in np.flatnonzero(left[: len(values)] < CHECKED_SHARE):
+            is_determined[index] |= self._is_plain_function(
+                columns.values[~columns.is_label][index]
+            )
         is_near = is_misfitted & (left < NEARLY_DETERMINED_SHARE) & ~is_determined
         return Features(
             levels,
@@ -121,6 +133,21 @@ class Control:
             is_determined,
             is_near,
         )
+
+    def _is_plain_function(self, values: Floats) -> bool:
+        """Tell whether a column is monotone in one given column, or linear in all."""
+        is_present = values == values
+        values, z = values[is_present], self._numbers[:, is_present]
+        for own in z:
+            order = np.argsort(own)
+            steps, is_tie = np.diff(values[order]), np.diff(own[order]) == 0
+            if (steps.min() >= 0 or steps.max() <= 0) and not steps[is_tie].any():
+                return True
+        z, values = (
+            centred(v / (np.abs(v).max(axis=-1, keepdims=True) + 1e-300)) for v in (z, values)
+        )
+        rest = values - np.linalg.lstsq(z.T, values, rcond=None)[0] @ z
+        return bool(rest @ rest < 1e-20 * (values @ values))
 
     def _within_strata(self, values: Floats, indicators: list[Lines], depth: int) -> Features:
         less_means = self.strata.less_means

@@ -8,7 +8,7 @@ from fsic_fast._typing import Floats, Lines
 
 # Each leading row gets one more neighbour than z has columns, up to this, among all rows.
 N_NEIGHBOURS, MOST_ROWS = 4, 3000
-# A neighbour may be this much farther than the true one, which makes the search several times faster.
+# A neighbour may be farther than the true one by this factor plus 1, which speeds the search.
 SLACK = 1
 
 

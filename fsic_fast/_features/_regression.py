@@ -20,21 +20,27 @@ from fsic_fast._features._neighbours import Neighbours
 from fsic_fast._features._network import STAGES, Network, Trainer
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._pair import golden_keys
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Indices, Lines
 
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
-# A column gets 6∛n cosines, or fewer among others, and the fit has a few of its own. A stratum,
-# and the whole, get at most one function of the shared basis for this many rows.
-COSINES_PER_CUBE_ROOT, COSINES_OF_FIT, ROWS_PER_FUNCTION = 6, 5, 5
+# A single column of z gets this times ∛n cosines. Among others it gets fewer.
+COSINES_PER_CUBE_ROOT = 6
+COSINES_OF_FIT = 5
+# The whole, and each stratum, gets a function of the shared basis for every this many rows.
+ROWS_PER_FUNCTION = 5
+# A stratum is cramped if its functions are over this share of its rows.
+CRAMPED_SHARE = 0.3
 # Up to this many strata are inputs of the network. More are told apart by their means.
 MOST_INPUT_STRATA = 5
 # Small strata stay whole in runs of this many rows.
 RUN_ROWS = 256
-# The network is fitted if the shared basis leaves this misfit. One that may well have missed
-# something adds that to the misfits, as neighbours show little in many columns.
-ROUGH_MISFIT, UNSURE_MISFIT = 1.5, 1.8
+# If the shared basis leaves a misfit with this z-score, the network is fitted.
+ROUGH_MISFIT = 1.5
+# Added to the z-scores of a network that may have missed something, as neighbours show little in
+# many columns.
+UNSURE_MISFIT = 1.8
 # Of 1 − leverage.
 LEAST_FREEDOM = 0.02
 # Relative to lines of length 1, in single precision.
@@ -148,7 +154,15 @@ class Regression:
             slopes = level.slopes_by_last_input(own) if has_intercepts and is_rough else None
             projection = chunk.projection(_own_basis(level, spread, own), slopes)
             residuals = projection.less_fit(values[None, rows].astype(np.float32))
-            lines = projection.less_fit(features(values[rows], residuals[0]))
+            # At one variance, so that the leverage, which both sides share, leaves no mark.
+            residuals /= np.sqrt(np.maximum(1 - projection.leverages, LEAST_FREEDOM))
+            lines = features(values[rows], residuals[0])
+            if chunk.is_cramped.any():
+                # There only the residual itself surely has the mean 0, and no function of it.
+                lines[:, chunk.is_cramped] = 0
+                plain = projection.less_fit(values[None, rows].astype(np.float32))[0]
+                lines[0] += chunk.is_cramped * plain / (plain.std() + 1e-20)
+            lines = projection.less_fit(lines)
             parts.append(np.vstack([residuals, projection.leverages, lines]))
             if chunk is first:
                 misfits = chunk.misfits(lines, projection) + UNSURE_MISFIT * is_unsure
@@ -242,6 +256,16 @@ class _Chunk:
         for rows, basis in self._blocks:
             leverages[rows] = np.square(basis).sum(axis=2)
         return leverages[:-1]
+
+    @cached_property
+    def is_cramped(self) -> Flags:
+        """The rows of strata whose own slopes take much of their freedom."""
+        if self._strata is None:
+            return np.zeros(len(self.rows), bool)
+        counts = self._strata.sums(self._block_leverages)
+        return np.asarray(
+            ((counts > 1.5) & (counts > CRAMPED_SHARE * self._strata.sizes))[self._strata.codes]
+        )
 
     @cached_property
     def _shared(self) -> tuple[Lines, Lines]:

@@ -65,6 +65,9 @@ class Findings:
     # Whether the bins came from rows that were not typical of the others.
     has_drifted: bool = False
     setting: Setting = field(default_factory=Setting)
+    # Where something was taken out, the correlations of the adjusted features. The histogram is
+    # then only for the picture: its residuals' spreads may still follow what was taken out.
+    of_lines: tuple[Correlation, ...] | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -80,7 +83,7 @@ class Findings:
     @cached_property
     def _fits(self) -> list[TableFit]:
         """The fit of the leading pair of columns, and then that of all, if there are more."""
-        if not self.kept.n_counted:
+        if self.of_lines is not None or not self.kept.n_counted:
             return []
         pair = self._fit(self.histogram.leading(1))
         return [pair] if len(self.kept.columns) == 2 else [pair, self._fit(self.histogram)]
@@ -93,11 +96,13 @@ class Findings:
 
     @cached_property
     def _best(self) -> Correlation:
-        candidates = [fit.best for fit in self._fits] + self._of_scores
+        candidates = [*(fit.best for fit in self._fits), *self._of_scores, *(self.of_lines or ())]
         lead = Correlation(0, 1, 1, self.kept.n_samples * self.row_worth)
         best = max(candidates, key=lambda correlation: correlation.gain, default=lead)
         # The bases can follow whatever one column of each side shows clearly in the histogram.
-        is_shown = self._fits and self._fits[0].best.gain > 0
+        is_shown = any(
+            own.gain > 0 for own in self.of_lines or [fit.best for fit in self._fits[:1]]
+        )
         if self.lead and not (is_shown and all(self.lead.is_one_column)):
             return max(best, lead._replace(value=self.lead.correlation), key=Correlation.bound)
         return best
@@ -115,7 +120,8 @@ class Findings:
         others = [correlation for fit in self._fits for correlation in fit.plausible()]
         reach = zscore + UNRESOLVED_ERRORS * best.value * (best.k * best.l > 1.5)
         # With no finding, the best of many large bases is mere noise, and its bound is far out.
-        others += self._of_scores[-1:] + [best] * bool(self.lead or not others)
+        others += [*(self.of_lines or ()), *self._of_scores[-1:]]
+        others += [best] * bool(self.lead or not others)
         high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0

@@ -10,10 +10,13 @@ from fsic_fast._features._lines import LineGroups
 from fsic_fast._findings._keeping import RARE_SCORE_SQUARED
 from fsic_fast._findings._lead import MOST_COLUMNS, SIGNIFICANT_EVIDENCE, Lead, View, shape_of
 from fsic_fast._findings._pattern import Shape
-from fsic_fast._findings._strength import ScoreSums
+from fsic_fast._findings._strength import Correlation, ScoreSums, largest_singular_value
 from fsic_fast._input._schema import Schema
 from fsic_fast._nulls._row_model import Cells, Profile
 from fsic_fast._typing import Floats
+
+# Bounded scores, and two fits that take out different noise, keep about this share of ρ.
+ADJUSTED_FIDELITY = 0.96
 
 
 def lead_of_lines(
@@ -35,6 +38,44 @@ def lead_of_lines(
     correlation = less_chance(value, x.ranks[i], y.ranks[j], max(n / inflation, 2))
     lead = Lead(shape, correlation, (views[0].is_one_column, views[1].is_one_column), (None, None))
     return lead, [view.columns for view in views], inflation
+
+
+def line_correlations(
+    cells: Cells, x_column: int, y_column: int, n: float
+) -> tuple[Correlation, ...]:
+    """Correlate two columns' leading lines, as `pairwise` does. They have n effective rows."""
+    (left, x_scales, x_sets), (right, y_scales, y_sets) = (
+        _sets(cells.x, x_column),
+        _sets(cells.y, y_column),
+    )
+    block = cells.cross[left, right] * np.outer(x_scales, y_scales) / max(cells.n_shared[0, 0], 1)
+    return tuple(
+        Correlation(
+            min(largest_singular_value(block[:rows, :columns]), 1),
+            k,
+            l,
+            n,
+            fidelity=ADJUSTED_FIDELITY,
+        )
+        for rows, k in x_sets
+        for columns, l in y_sets
+    )
+
+
+def _sets(side: Profile, column: int) -> tuple[slice, Floats, list[tuple[int, float]]]:
+    """Return a column's lines, their scales, and the sizes and ranks of its sets of lines."""
+    groups = side.groups
+    own = np.flatnonzero((groups.columns == (column, -1)).all(axis=1))
+    n = side.n_rows if side.present is None else max(float(side.present.sum()), 1)
+    if groups.kinds[own[0]] == Kind.LABELS:
+        lines, size = _lines(side, own[0]), int(groups.sizes[own[0]])
+        scales = np.full(size, max(_largest_variance(side, own[0]), 1e-9) ** -0.5)
+        return lines, scales, [(size, float(side.ranks[own[0]]))]
+    n_rows = side.n_rows / (side.kurtosis[own] + 1e-30)
+    is_live = groups.weights[own] > 0
+    scales = np.sqrt(np.minimum(n_rows / rare_below(n, 3), 1) * n / side.energy[own]) * is_live
+    sets = [(depth, max(float(is_live[:depth].sum()), 1)) for depth in sorted({1, 3, len(own)})]
+    return slice(groups.starts[own[0]], groups.starts[own[0]] + len(own)), scales, sets
 
 
 def score_sums(cells: Cells) -> ScoreSums | None:

@@ -166,7 +166,7 @@ class ScoreSums(NamedTuple):
         matrix = left.T @ self.cross @ right
         sizes = ([*(k for k in N_COMPONENTS if k < size), size] for size in matrix.shape)
         return [
-            Correlation(_largest_singular_value(matrix[:k, :l]), k, l, n, fidelity=SCORE_FIDELITY)
+            Correlation(largest_singular_value(matrix[:k, :l]), k, l, n, fidelity=SCORE_FIDELITY)
             for k, l in itertools.product(*sizes)
             if k + l <= n / 2
         ]
@@ -178,7 +178,7 @@ def _whitening(covariance: Floats, least_variance: float) -> Floats:
     return np.asarray(directions[:, kept] / np.sqrt(np.maximum(variances[kept], least_variance)))
 
 
-def _largest_singular_value(matrix: Floats) -> float:
+def largest_singular_value(matrix: Floats) -> float:
     if min(matrix.shape) <= 1:
         return math.sqrt(np.vdot(matrix, matrix))
     return float(np.linalg.svd(matrix, compute_uv=False)[0])

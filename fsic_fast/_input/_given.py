@@ -40,7 +40,7 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
             f"given has {source.schema.width:,} columns, and the limit is {MOST_COLUMNS}: no fit "
             "of so many can be trusted. Keep the likeliest confounders, or principal components"
         )
-    found = Given(source.schema.source_labels("given"), [], [], np.ones(n_rows, bool))
+    found = Given(source.schema.source_labels("z"), [], [], np.ones(n_rows, bool))
     for index, entry in enumerate(source.read_all()):
         column = source.schema.describe(index)
         if isinstance(entry, str):

@@ -114,4 +114,5 @@ class Comparison:
             return Look(0, 0, 0, self.unlagged)
         levels, strongest = self._levels, self._strongest
         is_clear = self._is_clear(levels.evidence - math.log(len(self._design.model.lags)))
-        return levels if is_clear and levels.lag == strongest.lag else strongest
+        is_enough = is_clear and levels.lag == strongest.lag and not strongest.is_modified
+        return levels if is_enough else strongest

@@ -1,18 +1,16 @@
 """Warnings that a conditional finding may be false. No such test is valid for every z."""
 
-import numpy as np
-
 from fsic_fast._features._controls import Control
 from fsic_fast._input._options import warn
 
 MISFIT = "both still vary with what is given, in a way that its fit could not follow"
 
 
-def too_few_rows(control: Control | None) -> str | None:
+def too_few_rows(control: Control | None, n_rows: int) -> str | None:
     """A fit of d columns needs rows for all their products, and for what no product catches."""
     if not (control and control.width):
         return None
-    n_free = int(np.count_nonzero(control.present)) - len(control.strata.sizes)
+    n_free = n_rows - len(control.strata.sizes)
     needed = 30 + 4 * control.width**2
     if n_free >= needed:
         return None
@@ -28,7 +26,9 @@ def warn_of_doubt(what: str, reason: str) -> None:
 
 def determined_text(name: str, *, is_exact: bool) -> str:
     if is_exact:
-        return f"what is given determines {name}, so nothing is left of it to test"
+        return (
+            f"{name} is constant, or what is given determines it, so nothing is left of it to test"
+        )
     return (
         f"what is given determines {name} almost exactly. What is left is mostly the fit's own "
         "error, so a small p-value says nothing"
