@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
 
-.PHONY: build demo test lint causal sanitize bench peers validate compare clean
+.PHONY: build demo test lint docs causal sanitize bench peers validate compare clean
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -16,6 +16,10 @@ NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 
 .venv/peers: .venv/installed
 	$(BIN)/python -m pip install --quiet --editable ".[bench]"
+	touch $@
+
+.venv/docs: .venv/installed
+	$(BIN)/python -m pip install --quiet --editable ".[docs]"
 	touch $@
 
 build: .venv/installed .venv/built
@@ -31,6 +35,9 @@ lint: build
 	$(BIN)/ruff format --check .
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
+
+docs: build .venv/docs
+	$(BIN)/sphinx-build -q --fail-on-warning --keep-going docs build/docs
 
 # These libraries are heavy, and hold SciPy back. The compiled modules do not depend on its version.
 .venv/causal/installed: Makefile | .venv/installed

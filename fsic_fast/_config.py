@@ -11,6 +11,12 @@ def show_config() -> None:
 
     Set ``FSIC_FAST_SIMD`` to ``baseline`` or ``avx2`` before the import to use a
     lower instruction set than the CPU's best.
+
+    Examples
+    --------
+    >>> import fsic_fast
+    >>> fsic_fast.show_config()  # doctest: +ELLIPSIS
+    fsic_fast ...
     """
     print(f"fsic_fast {version('fsic_fast')}")
     supported = ", ".join(_runtime.supported_targets())

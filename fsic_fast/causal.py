@@ -21,9 +21,14 @@ def register() -> None:
 
     Examples
     --------
-    >>> from causallearn.search.ConstraintBased.PC import pc  # doctest: +SKIP
-    >>> register()  # doctest: +SKIP
-    >>> graph = pc(data, indep_test="fsic")  # doctest: +SKIP
+    >>> import numpy as np
+    >>> from causallearn.search.ConstraintBased.PC import pc
+    >>> from fsic_fast.causal import register
+    >>> z, e, f = np.random.default_rng(0).standard_normal((3, 1000))
+    >>> register()
+    >>> found = pc(np.column_stack([z**2 + e, z, z**2 + f]), indep_test="fsic", show_progress=False)
+    >>> np.argwhere(np.triu(found.G.graph)).tolist()
+    [[0, 1], [1, 2]]
     """
     import_extra("causallearn.utils.cit", "causal")
     from fsic_fast._api._causal_learn import register_test

@@ -35,6 +35,14 @@ def independence_test(
     Returns
     -------
     DependenceResult
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fsic_fast
+    >>> x, y = (da.from_array(v, 1000) for v in fsic_fast.datasets.make_sin(4000, rng=0))
+    >>> fsic_fast.dask.independence_test(x, y, rng=0).pvalue < 0.001
+    True
     """
     return independence_test_on(DaskSource(x, y, nan_policy), rng)
 
@@ -68,6 +76,14 @@ def nfsic(
     Returns
     -------
     NFSICResult
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fsic_fast
+    >>> x, y = (da.from_array(v, 1000) for v in fsic_fast.datasets.make_sin(4000, rng=0))
+    >>> fsic_fast.dask.nfsic(x, y, rng=0).pvalue < 0.001
+    True
     """
     return nfsic_on(DaskSource(x, y, nan_policy), locations, n_locations, whiten, reg, rng, None)
 
@@ -90,6 +106,14 @@ def pairwise(
     Returns
     -------
     PairwiseResult
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fsic_fast
+    >>> x, y = (da.from_array(v, 1000) for v in fsic_fast.datasets.make_sin(4000, rng=0))
+    >>> fsic_fast.dask.pairwise(x, y).n_samples.tolist()
+    [[4000]]
     """
     check_rng(rng)
     # Dask's own workers already use every core.

@@ -57,6 +57,15 @@ def read_batches(
 
     They suit the streaming tests and the accumulators. Missing values are null.
     The module's docstring lists the `text_options`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fsic_fast
+    >>> rows = np.hstack(fsic_fast.datasets.make_sin(2000, rng=0))
+    >>> np.savetxt("table.csv", rows, delimiter=",", header="a,b", comments="")
+    >>> [len(x) for x, y in fsic_fast.io.read_batches("table.csv", "a", "b")]
+    [2000]
     """
     return FileReader(path, TextOptions(**text_options)).batches(x, y)
 
@@ -92,6 +101,15 @@ def independence_test(
     Returns
     -------
     DependenceResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fsic_fast
+    >>> rows = np.hstack(fsic_fast.datasets.make_sin(2000, rng=0))
+    >>> np.savetxt("table.csv", rows, delimiter=",", header="a,b", comments="")
+    >>> fsic_fast.io.independence_test("table.csv", "a", "b").pvalue < 0.001
+    True
     """
     source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
@@ -134,6 +152,15 @@ def nfsic(
     Returns
     -------
     NFSICResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fsic_fast
+    >>> rows = np.hstack(fsic_fast.datasets.make_sin(2000, rng=0))
+    >>> np.savetxt("table.csv", rows, delimiter=",", header="a,b", comments="")
+    >>> fsic_fast.io.nfsic("table.csv", "a", "b", rng=0).pvalue < 0.001
+    True
     """
     source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
@@ -171,6 +198,15 @@ def pairwise(
     Returns
     -------
     PairwiseResult
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fsic_fast
+    >>> rows = np.hstack(fsic_fast.datasets.make_sin(2000, rng=0))
+    >>> np.savetxt("table.csv", rows, delimiter=",", header="a,b", comments="")
+    >>> fsic_fast.io.pairwise("table.csv").columns_x
+    ('a', 'b')
     """
     n_threads, _ = check_workers(workers), check_rng(rng)
     reader = FileReader(path, TextOptions(**text_options))

@@ -45,6 +45,7 @@ def nfsic_score(
 
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.feature_selection import SelectKBest
     >>> from fsic_fast.sklearn import nfsic_score
     >>> X = np.random.default_rng(0).standard_normal((300, 5))

@@ -173,6 +173,18 @@ def test_small_strata_beside_numbers_make_no_finding(size):
     assert result.effect_size == pytest.approx(0.29, abs=0.05)
 
 
+def test_slopes_that_differ_between_small_strata_make_no_silent_finding():
+    name = "300 labels, a slope for each"
+    assert np.count_nonzero(outcomes(name, problems.HARD_NULLS[name], 1000, 10, 0)[0] <= 0.05) <= 2
+    # Pairs have no room for slopes of their own, so there the test can only warn.
+    z, e, f, slopes = draws(4)
+    pair = np.arange(1000) // 2
+    confounders = pd.DataFrame({"z": z, "pair": pd.Categorical(pair)})
+    with pytest.warns(RuntimeWarning, match="may be false"):
+        ff.independence_test(slopes[pair] * z + e / 2, slopes[pair] * z + f / 2, given=confounders)
+    assert ff.independence_test(z + e, z + e + f, given=confounders).pvalue < 1e-6
+
+
 def test_lone_rows_and_shared_spreads_do_not_count_as_effect():
     e, f, z = draws(3, 4000)
     lone = pd.Categorical(np.minimum(np.arange(4000), 2000))

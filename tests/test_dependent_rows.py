@@ -18,7 +18,7 @@ from asv_benchmarks.validation.designs import outcomes
 from fsic_fast._cli._main import main
 from fsic_fast._features._lines import Columns
 from fsic_fast._nulls._design import Design, Versions
-from fsic_fast._nulls._row_model import Cells
+from fsic_fast._nulls._line_cells import Cells
 
 from .helpers import assert_size
 

@@ -1,9 +1,12 @@
 """The layers, the imports, and the examples in the docs."""
 
 import ast
+import inspect
 import re
 
 import pytest
+
+import fsic_fast as ff
 
 from .helpers import ROOT, run_python
 
@@ -86,3 +89,15 @@ def test_demo_finds_the_dependence_and_not_the_control():
     assert "No evidence" in control
     assert "Strong evidence" in plain
     assert "rows=Groups(labels)" in plain
+
+
+def test_every_public_name_has_a_reference_entry_with_an_example():
+    listed = set((ROOT / "docs" / "api.rst").read_text().split())
+    for name in ff.__all__:
+        value = getattr(ff, name)
+        members = {name: value}
+        if inspect.ismodule(value):
+            members = {f"{name}.{each}": getattr(value, each) for each in value.__all__}
+        for path, member in members.items():
+            assert path in listed
+            assert ">>>" in member.__doc__, path

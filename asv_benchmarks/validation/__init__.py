@@ -1,1 +1,1 @@
-"""Measures rejection rates, and writes the tables of docs/validation.md."""
+"""Measures rejection rates, and writes docs/validation.csv and its summary."""

@@ -1,114 +1,72 @@
-"""Measure sizes and powers. A size over its limit is bold, and fails the command."""
+"""Measure sizes, powers and coverages. A cell that fails is measured again on new samples."""
 
 import argparse
+import math
+import re
 import sys
-from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
-import numpy as np
+import pandas as pd
 
-from . import answers, designs, pairs, tails
-from .problems import (
-    HELD_OUT,
-    NULLS,
-    OTHER_KINDS,
-    REAL_DATA,
-    SMALL_AND_LARGE,
-    Source,
-    available_real,
-)
-from .procedures import COMPARED, PROCEDURES
-from .tables import LEVELS, format_size, markdown, write_table
-from .trials import measure
+from . import answers, designs, pairs, single, summary, tails
+from .figures import DATA_FILE, KEY, Cell, merged
+from .trials import in_parallel
 
-TABLES = ("power", "kinds", "general", "size", "tail", "pairwise", "answers", "rows", "given")
-SAMPLE_SIZES = (50, 200, 1000, 10_000)
-POWER_PROBLEMS = (
-    *[("Sin 4", 4000), ("Sin 6", 4000), ("Sin 10", 4000)],
-    *[("GSign 4", 1000), ("GSign 5", 4000), ("GSign 6", 4000)],
-    *[("songs", 500), ("songs", 250), ("images", 100), ("images", 2000)],
-    *[("linear", 1000), ("spread", 1000), ("one in 20", 1000), ("dense", 1000)],
-    *[("interaction", 2000), ("blob", 4000), ("circle", 200)],
-)
+# Of thousands of figures, some fail by chance. A retrial has this many times the trials.
+RETRIAL_FACTOR = 5
 
 
-def size_table(procedure: str, options: argparse.Namespace) -> str:
-    names = [*NULLS, *available_real(options.data)]
-    grid = [[(procedure, Source(name, n, True, options.data)) for n in options.n] for name in names]
-    pvalues = measure([cell for row in grid for cell in row], options.trials, options.seed)
-    rows = [
-        [name, *(" / ".join(format_size(pvalues[cell], a) for a in LEVELS) for cell in row)]
-        for name, row in zip(names, grid, strict=True)
-    ]
-    return markdown([f"{options.trials:,} trials", *(f"n = {n:,}" for n in options.n)], rows)
-
-
-def power_table(
-    problems: Sequence[tuple[str, int]], procedures: list[str], options: argparse.Namespace
-) -> str:
-    real = available_real(options.data) if any(name in REAL_DATA for name, _ in problems) else []
-    sources = [
-        Source(name, n, False, options.data)
-        for name, n in problems
-        if name in real or name not in REAL_DATA
-    ]
-    pvalues = measure(
-        [(test, source) for source in sources for test in procedures], options.trials, options.seed
-    )
-    rows = []
-    for source in sources:
-        alpha = 0.01 if source.name in REAL_DATA else 0.05
-        powers = [f"{np.mean(pvalues[test, source] <= alpha):.2f}" for test in procedures]
-        rows.append([source.name, f"{source.n:,}", *powers])
-    return markdown([f"{options.trials:,} trials", "n", *procedures], rows)
-
-
-def tables(options: argparse.Namespace) -> Iterator[tuple[str, str]]:
-    if "power" in options.tables:
-        yield "power", power_table(POWER_PROBLEMS, options.tests or COMPARED[:3], options)
-    if "kinds" in options.tables:
-        problems = [(name, n) for name, (n, _) in OTHER_KINDS.items()]
-        yield "kinds", power_table(problems, options.tests or COMPARED, options)
-    if "general" in options.tables:
-        for name, group in (("small and large", SMALL_AND_LARGE), ("held out", HELD_OUT)):
-            problems = [(problem, n) for problem, (n, _) in group.items()]
-            yield name, power_table(problems, options.tests or COMPARED[:1], options)
-    if "tail" in options.tables:
-        yield "far tail", tails.table(options.tail_trials, options.seed)
-    if "pairwise" in options.tables:
-        yield "pairwise size", pairs.size_table(options.seed)
-        yield "pairwise power", pairs.power_table(options.seed)
-    if "answers" in options.tables:
-        yield "coverage", answers.coverage_table(options.trials, options.seed)
-        yield "patterns", answers.pattern_table(options.trials, options.seed)
-    if "rows" in options.tables:
-        yield from designs.row_tables(options.trials, options.seed)
-    if "given" in options.tables:
-        yield from designs.given_tables(options.trials, options.seed)
-    if "size" in options.tables:
-        for procedure in options.tests or PROCEDURES:
-            yield f"size {procedure}", size_table(procedure, options)
+def run(cell: Cell, seed: int) -> list[dict[str, object]]:
+    figures, rows = cell.measure(cell.trials, seed), []
+    retrials = figures
+    if any(figure.fails for figure in figures):
+        retrials = cell.measure(RETRIAL_FACTOR * cell.trials, seed + 1)
+    for figure, again in zip(figures, retrials, strict=True):
+        retrial = again.value if figure.fails else math.nan
+        rows.append(
+            {name: getattr(cell, name) for name in (*KEY, "trials")}
+            | figure._asdict()
+            | {"retrial": retrial, "fails_twice": figure.fails and again.fails}
+        )
+    return rows
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make validate ARGS=...", description=__doc__)
-    parser.add_argument("--tables", nargs="+", choices=TABLES, default=TABLES)
-    parser.add_argument("--tests", nargs="+", choices=PROCEDURES)
-    parser.add_argument("--trials", type=int, default=300)
-    parser.add_argument("--tail-trials", type=int, default=10**6)
-    parser.add_argument("--n", nargs="+", type=int, default=SAMPLE_SIZES, help="of the size tables")
+    parser.add_argument(
+        "--only",
+        default="",
+        help="a regular expression, sought in each cell's table/test/problem/n",
+    )
+    parser.add_argument("--trials", type=int, help="in place of each cell's own number")
     parser.add_argument("--seed", type=int, default=2017, help="use another one while tuning")
     parser.add_argument("--data", type=Path, help="the folder of the songs and the images")
-    parser.add_argument("--write", action="store_true", help="update docs/validation.md")
+    parser.add_argument("--write", action="store_true", help="update docs/validation.csv and .md")
     options = parser.parse_args()
 
-    failed = False
-    for name, table in tables(options):
-        print(f"{name}\n{table}\n", flush=True)
-        failed |= "**" in table
-        if options.write:
-            write_table(name, table)
-    return int(failed)
+    groups = single.cells(options.data), *(m.cells() for m in (tails, pairs, answers, designs))
+    cells = [
+        cell._replace(trials=options.trials or cell.trials)
+        for group in groups
+        for cell in group
+        if re.search(options.only, "/".join(map(str, cell[: len(KEY)])))
+    ]
+    if not cells:
+        parser.error(f"no cell matches {options.only!r}; {DATA_FILE.name} lists them")
+    rows = []
+    for cell, found in zip(cells, in_parallel(partial(run, seed=options.seed), cells), strict=True):
+        rows += found
+        print(
+            *cell[: len(KEY)], " ".join(f"{row['value']:.3g}" for row in found), sep="/", flush=True
+        )
+    figures = pd.DataFrame(rows)
+    print(f"\n{summary.failures(figures)}")
+    if options.write:
+        whole = merged(figures).sort_values(KEY, kind="stable")
+        whole.to_csv(DATA_FILE, index=False, float_format="%.4g")
+        summary.write_page(pd.read_csv(DATA_FILE))
+    return int(figures.fails_twice.any())
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Whether a result's interval covers the true effect size, and its words name the pattern."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -8,8 +10,8 @@ from scipy import special
 
 import fsic_fast as ff
 
+from .figures import Cell, Figure
 from .problems import Problem, Sample
-from .tables import markdown
 
 # The effect size at this many rows stands for a problem's true one, where no formula gives it.
 MANY_ROWS = 2_000_000
@@ -99,35 +101,30 @@ NAMED = [
 
 def _results(draw: Problem, n: int, trials: int, seed: int) -> list[ff.DependenceResult]:
     samples = (draw(n, rng) for rng in np.random.default_rng([seed, n]).spawn(trials))
-    return [ff.independence_test(x, y, rng=0) for x, y in samples]
+    return [ff.independence_test(x, y, rng=0, workers=1) for x, y in samples]
 
 
-def coverage_table(trials: int, seed: int, sizes: tuple[int, ...] = (200, 1000, 20_000)) -> str:
-    """Give the coverage at 95%, and after it the widest interval."""
-    rows = []
-    for name, (draw, truth) in COVERED.items():
-        truth = _results(draw, MANY_ROWS, 1, seed)[0].effect_size if truth is None else truth
-        rows.append([name, f"{truth:.2f}"])
-        for n in sizes:
-            low, high = np.transpose(
-                [r.confidence_interval() for r in _results(draw, n, trials, seed)]
-            )
-            share = np.mean((low <= truth) & (truth <= high))
-            shown = f"{share:.2f}" if share >= 0.9 else f"**{share:.2f}**"
-            rows[-1].append(f"{shown} ({(high - low).max():.2f})")
-    return markdown([f"{trials:,} trials", "effect size", *(f"n = {n:,}" for n in sizes)], rows)
+def _coverage(name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    draw, truth = COVERED[name]
+    truth = _results(draw, MANY_ROWS, 1, seed)[0].effect_size if truth is None else truth
+    low, high = np.transpose([r.confidence_interval() for r in _results(draw, n, trials, seed)])
+    return [
+        Figure("coverage", 0.05, np.mean((low <= truth) & (truth <= high)), lowest=0.9),
+        Figure("widest interval", 0.05, (high - low).max()),
+    ]
 
 
-def pattern_table(trials: int, seed: int) -> str:
-    """Give the share of the samples whose `kind` is right."""
-    counts = {500: trials, 500_000: max(trials // 30, 1)}
-    rows = []
-    for kind, name, draw in NAMED:
-        shares = (
-            np.mean([result.kind == kind for result in _results(draw, n, count, seed)])
-            for n, count in counts.items()
-        )
-        rows.append([kind, name, *(f"{s:.2f}" if s >= 0.9 else f"**{s:.2f}**" for s in shares)])
-    return markdown(
-        ["kind", "problem", *(f"n = {n:,}, {c} trials" for n, c in counts.items())], rows
-    )
+def _right_kinds(index: int, n: int, trials: int, seed: int) -> list[Figure]:
+    kind, _, draw = NAMED[index]
+    share = np.mean([result.kind == kind for result in _results(draw, n, trials, seed)])
+    return [Figure("right kind", math.nan, share, lowest=0.9)]
+
+
+def cells() -> Iterator[Cell]:
+    cell = partial(Cell, "answers", "independence_test")
+    for name in COVERED:
+        for n in (200, 1000, 20_000):
+            yield cell(name, n, 300, partial(_coverage, name, n))
+    for index, (kind, name, _) in enumerate(NAMED):
+        for n, trials in ((500, 300), (500_000, 10)):
+            yield cell(f"{kind}: {name}", n, trials, partial(_right_kinds, index, n))

@@ -147,6 +147,13 @@ def _beside_a_label(count: int, function: Callable[..., np.ndarray], d: int = 1)
     return _case(model)
 
 
+def _sloped_pairs(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+    labels, z = np.arange(n) // 2, rng.standard_normal((3, n))
+    intercepts, slopes = rng.standard_normal((2, n))[:, labels]
+    common = intercepts + (1 + 0.4 * slopes) * z[0]
+    return common + e / 2, common + f / 2, pd.DataFrame(z.T).assign(label=_as_text(labels))
+
+
 def _chosen(z: np.ndarray, e: np.ndarray, f: np.ndarray, rng: Generator) -> tuple[Any, Any]:
     utilities = np.array([z[0], z[1], z[0] * z[1], 0 * e]) + rng.gumbel(size=(2, 4, len(e)))
     return tuple(map(_as_text, utilities.argmax(axis=1)))
@@ -223,6 +230,9 @@ HARD_NULLS: dict[str, Case] = {
     ),
     "rare flags, d = 2": _case(_of_z(2, lambda z, e, f, rng: z.sum(0) + np.array([e, f]) > 3)),
     "300 labels, a slope for each": _beside_a_label(300, lambda z, a, b: a + b * z[0]),
+    "700 labels, a slope for each": _beside_a_label(700, lambda z, a, b: a + b * z[0]),
+    "300 labels, a slope for each, d = 3": _beside_a_label(300, lambda z, a, b: a + b * z[0], 3),
+    "pairs, with slopes that differ a little, d = 3": _case(_sloped_pairs),
     "lognormal z": _case(_skewed),
     "nearly collinear z": _case(_collinear),
     "Σz, d = 20": _case(_shared(20, lambda z, rng: z.sum(axis=0))),

@@ -1,10 +1,9 @@
-"""The tables of the tests that take ``rows=`` or ``given=``."""
+"""The size and the power of the tests that take ``rows=`` or ``given=``."""
 
-import multiprocessing
+import math
 import warnings
 import zlib
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -13,27 +12,25 @@ import fsic_fast as ff
 
 from . import conditional, dependent_rows
 from .dependent_rows import Case
-from .tables import LEVELS, format_size, markdown
+from .figures import Cell, Figure, power, sizes
 
-ROW_NULLS = dependent_rows.SERIES_NULLS | dependent_rows.GROUP_NULLS
-ROW_ALTERNATIVES = dependent_rows.SERIES_ALTERNATIVES | dependent_rows.GROUP_ALTERNATIVES
 GIVEN_ALTERNATIVES = conditional.ALTERNATIVES | conditional.LABEL_ALTERNATIVES
-# The tables of conditional nulls, and their numbers of rows.
-GIVEN_NULLS = {
-    "given numbers": (conditional.NULLS, (200, 1000, 10_000)),
-    "given labels": (conditional.LABEL_NULLS, (200, 1000, 10_000)),
-    "given mixed": (conditional.MIXED_NULLS, (200, 1000)),
-    "given hard": (conditional.HARD_NULLS, (200, 1000)),
-    "given held out": (conditional.HELD_OUT, (200, 1000)),
+# For each table and test: the problems, and their numbers of rows.
+PROBLEMS: dict[tuple[str, str], tuple[dict[str, Case], tuple[int, ...]]] = {
+    ("rows", "rows=TimeSeries"): (dependent_rows.SERIES_NULLS, (100, 1000)),
+    ("rows", "rows=Groups"): (dependent_rows.GROUP_NULLS, (100, 1000)),
+    ("rows, power", "rows=TimeSeries"): (dependent_rows.SERIES_ALTERNATIVES, (1000,)),
+    ("rows, power", "rows=Groups"): (dependent_rows.GROUP_ALTERNATIVES, (1000,)),
+    ("given", "given labels"): (conditional.LABEL_NULLS, (200, 1000, 10_000)),
+    ("given", "given numbers"): (conditional.NULLS, (200, 1000, 10_000)),
+    ("given", "given both"): (conditional.MIXED_NULLS, (200, 1000)),
+    ("given", "given, held out"): (conditional.HELD_OUT, (200, 1000)),
+    ("given", "given, hard"): (conditional.HARD_NULLS, (200, 1000)),
+    ("given, power", "given"): (GIVEN_ALTERNATIVES, (1000,)),
 }
-TABLES: dict[str, dict[str, Case]] = {
-    "rows size": ROW_NULLS,
-    "rows power": ROW_ALTERNATIVES,
-    "given power": GIVEN_ALTERNATIVES,
-    **{table: cases for table, (cases, _) in GIVEN_NULLS.items()},
-}
-# A conditional test may reject this often with no warning.
-MOST_SILENT = 0.12
+# With fitted numbers no test holds its level. These are the limits at α = 0.05: on the size for the
+# plainer confounders from 1,000 rows, and on the rejections that come with no warning.
+MOST_SIZE, MOST_SILENT = 0.10, 0.12
 
 
 def outcomes(
@@ -49,54 +46,27 @@ def outcomes(
     return np.array(found).T
 
 
-def _run(table: str, n: int, trials: int, seed: int, changes: dict, name: str) -> np.ndarray:
-    return outcomes(name, TABLES[table][name], n, trials, seed, **changes)
-
-
-def _measure(table: str, n: int, trials: int, seed: int, **changes: object) -> list[np.ndarray]:
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(partial(_run, table, n, trials, seed, changes), TABLES[table]))
-
-
-def _sizes(pvalues: np.ndarray) -> str:
-    return " / ".join(format_size(pvalues, alpha) for alpha in LEVELS)
-
-
-def _table(table: str, trials: int, columns: dict[str, list[str]]) -> tuple[str, str]:
-    rows = list(zip(TABLES[table], *columns.values(), strict=True))
-    return table, markdown([f"{trials:,} trials", *columns], rows)
-
-
-def _powers(table: str, trials: int, seed: int, **changes: object) -> list[str]:
-    return [f"{np.mean(p <= 0.05):.2f}" for p, _ in _measure(table, 1000, trials, seed, **changes)]
-
-
-def row_tables(trials: int, seed: int) -> Iterator[tuple[str, str]]:
-    columns = {
-        f"n = {n:,}": [_sizes(p) for p, _ in _measure("rows size", n, trials, seed)]
-        for n in (100, 1000)
-    }
-    columns[f"plain, {trials // 10} trials"] = _powers("rows size", trials // 10, seed, rows=None)
-    yield _table("rows size", trials, columns)
-    yield _table("rows power", trials, {"power": _powers("rows power", trials, seed)})
-
-
-def _conditional_cell(pvalues: np.ndarray, is_warned: np.ndarray) -> str:
+def _measure(table: str, test: str, name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    run = partial(outcomes, name, PROBLEMS[table, test][0][name], n, seed=seed)
+    pvalues, is_warned = run(trials)
+    warned = Figure("warned", math.nan, is_warned.mean())
+    if table.endswith("power"):
+        return [*power(pvalues), warned]
+    if table == "rows":
+        plain = run(math.ceil(trials / 10), rows=None)[0]
+        return [*sizes(pvalues), Figure("size without rows=", 0.05, np.mean(plain <= 0.05))]
+    found = sizes(pvalues)
+    if test != "given labels":
+        found = [size._replace(highest=math.nan) for size in found]
+    if test == "given numbers" and n >= 1000:
+        found[0] = found[0]._replace(highest=MOST_SIZE)
     silent = np.mean((pvalues <= 0.05) & (is_warned == 0))
-    sizes = " / ".join(f"{np.mean(pvalues <= alpha):.3f}" for alpha in LEVELS)
-    return f"{sizes} ({silent:.2f})" if silent <= MOST_SILENT else f"{sizes} (**{silent:.2f}**)"
+    return [*found, Figure("size with no warning", 0.05, silent, highest=MOST_SILENT), warned]
 
 
-def given_tables(trials: int, seed: int) -> Iterator[tuple[str, str]]:
-    for table, (_, sizes) in GIVEN_NULLS.items():
-        columns = {
-            f"n = {n:,}": [_conditional_cell(*found) for found in _measure(table, n, trials, seed)]
-            for n in sizes
-        }
-        yield _table(table, trials, columns)
-    found = _measure("given power", 1000, trials, seed)
-    power, warned = (
-        [f"{np.mean(f(each)):.2f}" for each in found]
-        for f in (lambda o: o[0] <= 0.05, lambda o: o[1])
-    )
-    yield _table("given power", trials, {"power": power, "warned": warned})
+def cells() -> Iterator[Cell]:
+    for (table, test), (cases, row_counts) in PROBLEMS.items():
+        trials = 1000 if table.startswith("rows") or test == "given labels" else 300
+        for name in cases:
+            for n in row_counts:
+                yield Cell(table, test, name, n, trials, partial(_measure, table, test, name, n))

@@ -1,17 +1,19 @@
-"""The size and the power of pairwise."""
+"""The size and the power of `pairwise`, and the size of `groupwise`."""
 
-from collections.abc import Callable
+import math
+import zlib
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from fsic_fast import pairwise
+from fsic_fast import groupwise, pairwise
 
-from .tables import format_ratio, markdown
+from .figures import TAIL_LEVELS, Cell, Figure, power, sizes, tail_sizes
 
-LEVELS = (0.05, 1e-2, 1e-3, 1e-4, 1e-5)
 Shape = tuple[int, int]
 
 
@@ -56,21 +58,38 @@ RESPONSES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
 }
 
 
-def _format_ratio(pvalues: np.ndarray, alpha: float) -> str:
-    return format_ratio((pvalues <= alpha).sum(), alpha * np.isfinite(pvalues).sum())
+def _generator(seed: int, n: int, *names: str) -> Generator:
+    return np.random.default_rng([seed, n, zlib.crc32(" ".join(names).encode())])
 
 
-def size_table(seed: int) -> str:
-    rng, rows = np.random.default_rng(seed), []
+def _pair_sizes(names: tuple[str, str], n: int, trials: int, seed: int) -> list[Figure]:
+    """Each of √trials columns meets each of as many others."""
+    rng, shape = _generator(seed, n, *names), (n, math.isqrt(trials))
+    pvalues = pairwise(*(COLUMNS[name](shape, rng) for name in names), workers=1).pvalue
+    rejections = [(pvalues <= alpha).sum() for alpha in TAIL_LEVELS]
+    return tail_sizes(np.array(rejections), np.isfinite(pvalues).sum())
+
+
+def _pair_power(name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    x, e = _generator(seed, n, name).standard_normal((2, n, trials))
+    return power(pairwise(x, RESPONSES[name](x, e), workers=1).pvalue.diagonal())
+
+
+def _group_sizes(name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    """Each trial is a group of n rows."""
+    rng = _generator(seed, n, name)
+    x, y = (COLUMNS[name]((n * trials, 1), rng) for _ in "xy")
+    pvalues = groupwise(x, y, np.arange(n * trials) // n, rng=rng, workers=1).pvalue
+    return sizes(pvalues[np.isfinite(pvalues)])
+
+
+def cells() -> Iterator[Cell]:
     for names in NULL_PAIRS:
+        problem = " against ".join(dict.fromkeys(names))
         for n in (100, 1000):
-            pvalues = pairwise(*(COLUMNS[name]((n, 1000), rng) for name in names)).pvalue
-            label = " against ".join(dict.fromkeys(names))
-            rows.append([label, f"{n:,}", *(_format_ratio(pvalues, alpha) for alpha in LEVELS)])
-    return markdown(["Columns", "n", *(f"α = {alpha:g}" for alpha in LEVELS)], rows)
-
-
-def power_table(seed: int) -> str:
-    x, e = np.random.default_rng(seed).standard_normal((2, 1000, 1000))
-    powers = [np.mean(pairwise(x, y(x, e)).pvalue.diagonal() <= 0.05) for y in RESPONSES.values()]
-    return markdown(["y", *RESPONSES], [["1,000 trials", *(f"{power:.2f}" for power in powers)]])
+            yield Cell("far tail", "pairwise", problem, n, 10**6, partial(_pair_sizes, names, n))
+    for name in RESPONSES:
+        yield Cell("pairs, power", "pairwise", name, 1000, 1000, partial(_pair_power, name, 1000))
+    for name in ("Gaussian", "five tied values", "90% zeros", "30 even labels", "own gaps"):
+        for n in (20, 200):
+            yield Cell("size", "groupwise", name, n, 2000, partial(_group_sizes, name, n))

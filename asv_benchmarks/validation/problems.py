@@ -319,6 +319,11 @@ class Source:
     is_null: bool
     folder: Path | None = None
 
+    @property
+    def alpha(self) -> float:
+        """The paper's level for this kind of problem."""
+        return 0.01 if self.name in REAL_DATA else 0.05
+
     def draw(self, rng: Generator) -> Sample:
         if self.name not in REAL_DATA:
             return PROBLEMS[self.name](self.n, rng)

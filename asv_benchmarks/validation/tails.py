@@ -4,9 +4,8 @@ Each sample is permuted many times. Under independence that gives p-values with 
 fresh samples have, at a tenth of the cost.
 """
 
-import multiprocessing
 import zlib
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
@@ -20,10 +19,9 @@ from fsic_fast._sources._base import run_pass
 from fsic_fast._sources._memory import MemorySource
 from fsic_fast._statistics._grid import GridStatistic
 
+from .figures import TAIL_LEVELS, Cell, Figure, tail_sizes
 from .problems import MORE_NULLS, NULLS
-from .tables import format_ratio, markdown
 
-LEVELS = (0.05, 0.01, 1e-3, 1e-4, 1e-5)
 ORDERS_PER_SAMPLE = 2000
 CELLS = (
     *[("Gaussian, 1+1", n) for n in (20, 100, 1000)],
@@ -36,8 +34,11 @@ def _critical_value(alpha: float, entropy: float) -> float:
 
 
 def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:
-    """Count the rejections at each of `LEVELS`."""
-    rng, counts = np.random.default_rng([seed, n, zlib.crc32(name.encode())]), np.zeros(len(LEVELS))
+    """Count the rejections at each of `TAIL_LEVELS`."""
+    rng, counts = (
+        np.random.default_rng([seed, n, zlib.crc32(name.encode())]),
+        np.zeros(len(TAIL_LEVELS)),
+    )
     with threadpool_limits(1):
         for _ in range(trials // ORDERS_PER_SAMPLE):
             source = MemorySource(*(NULLS | MORE_NULLS)[name](n, rng), "raise")
@@ -49,21 +50,17 @@ def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:
                 )
                 values = statistic.permuter().prepare(1)(orders)
                 counts += [
-                    (values >= _critical_value(a, statistic.grid.entropy)).sum() for a in LEVELS
+                    (values >= _critical_value(a, statistic.grid.entropy)).sum()
+                    for a in TAIL_LEVELS
                 ]
     return counts
 
 
-def table(trials: int, seed: int) -> str:
-    count = partial(rejections, trials=trials, seed=seed)
-    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        counts = list(pool.map(count, *zip(*CELLS, strict=True)))
-    rows = [
-        [
-            name,
-            f"{n:,}",
-            *(format_ratio(k, alpha * trials) for k, alpha in zip(own, LEVELS, strict=True)),
-        ]
-        for (name, n), own in zip(CELLS, counts, strict=True)
-    ]
-    return markdown([f"{trials:,} trials", "n", *(f"α = {alpha:g}" for alpha in LEVELS)], rows)
+def _measure(name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    trials = max(trials // ORDERS_PER_SAMPLE, 1) * ORDERS_PER_SAMPLE
+    return tail_sizes(rejections(name, n, trials, seed), trials)
+
+
+def cells() -> Iterator[Cell]:
+    for name, n in CELLS:
+        yield Cell("far tail", "independence_test", name, n, 10**6, partial(_measure, name, n))

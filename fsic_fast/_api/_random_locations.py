@@ -40,6 +40,13 @@ def random_locations(
     Returns
     -------
     Locations
+
+    Examples
+    --------
+    >>> from fsic_fast import datasets, nfsic, random_locations
+    >>> x, y = datasets.make_sin(1000, rng=0)
+    >>> nfsic(x, y, locations=random_locations(x, y, rng=0), rng=0).pvalue < 0.001
+    True
     """
     n_locations = check_count("n_locations", n_locations, 1, MAX_LOCATIONS)
     pair = as_pair(x, y, nan_policy)

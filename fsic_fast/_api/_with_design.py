@@ -1,28 +1,23 @@
 """`independence_test` with `given` or `rows`. All rows are in memory."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
 from fsic_fast._api._on_grids import grid_result, plan_grid
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._memory import check_memory
-from fsic_fast._core._ranks import uniform_ranks
-from fsic_fast._features._lines import Columns, is_continuous
-from fsic_fast._findings._findings import Findings, Setting
-from fsic_fast._findings._keeping import histogram_of
-from fsic_fast._findings._lead_of_lines import lead_of_lines, line_correlations, score_sums
-from fsic_fast._findings._pattern import Shape
+from fsic_fast._features._lines import Columns
+from fsic_fast._findings._of_comparison import findings_of, usual_inflation
 from fsic_fast._input._options import warn
-from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, check_enough_rows
-from fsic_fast._input._tables import CodeTable, Table, dense
-from fsic_fast._nulls._comparison import DEPTH_ALONE, Comparison, Look, Side
-from fsic_fast._nulls._design import BYTES_PER_LINE, Design, Versions, paired_rows
+from fsic_fast._input._pair import BadValueError, Pair, check_enough_rows
+from fsic_fast._input._tables import Table, dense
+from fsic_fast._nulls._comparison import DEPTH_ALONE, Comparison, Side
+from fsic_fast._nulls._design import BYTES_PER_LINE, Design
 from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt
+from fsic_fast._nulls._line_cells import Cells
 from fsic_fast._nulls._method import PValueMethod
 from fsic_fast._nulls._permutation import Permutations
-from fsic_fast._nulls._row_model import Cells
 from fsic_fast._nulls._serial import serial_residuals, warn_if_serial
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Run, Tally
@@ -106,8 +101,8 @@ def describe_comparison(
     )
     if not (varies and describes):
         return result
-    found = _describe(tables, [side.versions for side in sides], design, look, comparison)
-    return result._describing(found, comparison.n_samples / _inflation(comparison.unlagged))
+    found = findings_of(tables, [side.versions for side in sides], design, look, comparison)
+    return result._describing(found, comparison.n_samples / usual_inflation(comparison.unlagged))
 
 
 def _plain(pair: Pair, method: PValueMethod, n_threads: int) -> DependenceResult:
@@ -140,66 +135,3 @@ def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:
         is_label[column] = column not in schema.ordered and len(levels) > 2
         values[column] += is_label[column]  # pooled labels have the code −1
     return Columns.of(values, is_label)
-
-
-def _inflation(cells: Cells) -> float:
-    """Return rows over effective rows, for the weightiest cell."""
-    return float(cells.inflation[cells.x.groups.weights.argmax(), cells.y.groups.weights.argmax()])
-
-
-def _describe(
-    tables: tuple[Table, Table],
-    sides: list[Versions],
-    design: Design,
-    look: Look,
-    comparison: Comparison,
-) -> Findings | None:
-    """Count the columns that the test points to, as it saw them."""
-    n, log_pvalue, is_found = tables[0].n_rows, comparison.log_pvalue, comparison.is_found
-    lead, chosen, inflation = lead_of_lines(look.cells, (tables[0].schema, tables[1].schema))
-    setting = Setting(
-        design.model.innovations_are if look.version else "", design.controls, look.lag
-    )
-    values, schemas, are_continuous = [], [], []
-    for index, (side, table, columns) in enumerate(zip(sides, tables, chosen, strict=True)):
-        schema, own = table.schema, side.columns.values[columns]
-        own -= side.columns.is_label[columns, None]
-        ordered = [c for c in columns if c in schema.ordered or c not in schema.levels]
-        residuals = ordered if setting.has_residuals else []
-        are_continuous.append(bool(design.controls) and is_continuous(own[0]))
-        if residuals:
-            own[np.isin(columns, residuals)] = 100 * uniform_ranks(
-                side.values(look.version)[residuals]
-            )
-        values.append(own[:, paired_rows(n, index, look.lag)].T)
-        schemas.append(schema.part(table.side, columns, as_numbers=residuals))
-    is_complete = ~np.isnan(values[0].sum(axis=1) + values[1].sum(axis=1))
-    if np.count_nonzero(is_complete) < MIN_ROWS:
-        return None
-    if strata := look.cells.x.strata:
-        # A row that is alone in its stratum has no residual.
-        is_paired = is_complete & (strata.sums(is_complete.astype(float)) > 1)[strata.codes]
-        is_complete = is_paired if np.count_nonzero(is_paired) >= MIN_ROWS else is_complete
-    x, y = map(CodeTable, "xy", values, schemas)
-    histogram = histogram_of(Pair(x, y, np.flatnonzero(~is_complete), 0))
-    if design.controls and not any(are_continuous):
-        # The residuals of two discrete columns still show what was taken out of them.
-        histogram = histogram._replace(counts=np.zeros_like(histogram.counts))
-    row_worth = 1 / max(inflation, _inflation(look.cells)) / np.ravel(look.cells.leverage_factor)[0]
-    found = Findings(
-        histogram,
-        lead if is_found else None,
-        score_sums(look.cells),
-        log_pvalue,
-        row_worth,
-        setting=setting,
-    )
-    if look.is_modified:
-        lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
-        return replace(found, lead=lead, scores=None, of_lines=())
-    if design.controls:
-        n_effective = histogram.n_samples * row_worth
-        return replace(
-            found, of_lines=line_correlations(look.cells, chosen[0][0], chosen[1][0], n_effective)
-        )
-    return found

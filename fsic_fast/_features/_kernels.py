@@ -64,6 +64,13 @@ class Gaussian(_BandwidthKernel):
     ----------
     bandwidth : float or array_like of shape (d,)
         σ in the units of the data: one number, or one for each column.
+
+    Examples
+    --------
+    >>> from fsic_fast import Gaussian, datasets, hsic
+    >>> x, y = datasets.make_sin(500, rng=0)
+    >>> hsic(x, y, kernel_x=Gaussian(1.0), rng=0).pvalue < 0.001
+    True
     """
 
     __slots__ = ()
@@ -74,7 +81,15 @@ class Gaussian(_BandwidthKernel):
 
 
 class Laplacian(_BandwidthKernel):
-    """The kernel exp(−‖a − b‖₁ / σ), with `bandwidth` σ as for `Gaussian`."""
+    """The kernel exp(−‖a − b‖₁ / σ), with `bandwidth` σ as for `Gaussian`.
+
+    Examples
+    --------
+    >>> from fsic_fast import Laplacian, datasets, hsic
+    >>> x, y = datasets.make_sin(500, rng=0)
+    >>> hsic(x, y, kernel_x=Laplacian(2.0), rng=0).pvalue < 0.001
+    True
+    """
 
     __slots__ = ()
     _kind, _rate = "laplacian", 1.0
@@ -84,7 +99,15 @@ class Laplacian(_BandwidthKernel):
 
 
 class Matern52(_BandwidthKernel):
-    """The kernel (1 + s + s²/3)·exp(−s) for s = √5·‖a − b‖/σ; σ is as for `Gaussian`."""
+    """The kernel (1 + s + s²/3)·exp(−s) for s = √5·‖a − b‖/σ; σ is as for `Gaussian`.
+
+    Examples
+    --------
+    >>> from fsic_fast import Matern52, datasets, hsic
+    >>> x, y = datasets.make_sin(500, rng=0)
+    >>> hsic(x, y, kernel_x=Matern52(1.0), rng=0).pvalue < 0.001
+    True
+    """
 
     __slots__ = ()
     _kind, _rate = "matern52", 5.0
@@ -102,6 +125,13 @@ class FullGaussian(Kernel):
     ----------
     matrix : array_like of shape (d, d)
         A, symmetric and positive definite. ``Gaussian(σ)`` is A = I / 2σ².
+
+    Examples
+    --------
+    >>> from fsic_fast import FullGaussian, datasets, hsic
+    >>> x, y = datasets.make_sin(500, rng=0)
+    >>> hsic(x, y, kernel_x=FullGaussian([[0.5]]), rng=0).pvalue < 0.001
+    True
     """
 
     __slots__ = ("_factor",)
@@ -149,6 +179,13 @@ class Polynomial(Kernel):
         From 1 to 32.
     offset : float
         Not negative.
+
+    Examples
+    --------
+    >>> from fsic_fast import Polynomial, datasets, hsic
+    >>> x, y = datasets.make_sin(500, rng=0)
+    >>> hsic(x, y, kernel_x=Polynomial(3, 1.0), rng=0).pvalue < 0.001
+    True
     """
 
     __slots__ = ()

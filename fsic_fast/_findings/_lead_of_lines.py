@@ -12,7 +12,7 @@ from fsic_fast._findings._lead import MOST_COLUMNS, SIGNIFICANT_EVIDENCE, Lead, 
 from fsic_fast._findings._pattern import Shape
 from fsic_fast._findings._strength import Correlation, ScoreSums, largest_singular_value
 from fsic_fast._input._schema import Schema
-from fsic_fast._nulls._row_model import Cells, Profile
+from fsic_fast._nulls._line_cells import Cells, Profile
 from fsic_fast._typing import Floats
 
 # Bounded scores, and two fits that take out different noise, keep about this share of ρ.

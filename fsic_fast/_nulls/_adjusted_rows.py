@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from fsic_fast._nulls._row_model import SECOND_ESTIMATE_SHARE, Bands, Cells, Profile, RowModel
+from fsic_fast._nulls._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
+from fsic_fast._nulls._row_model import Bands, RowModel
 from fsic_fast._typing import Floats, Lines
 
 

@@ -16,7 +16,7 @@ from fsic_fast._features._lines import (
     scores_alone,
 )
 from fsic_fast._nulls._design import Design, Versions
-from fsic_fast._nulls._row_model import Cells, Profile
+from fsic_fast._nulls._line_cells import Cells, Profile
 
 # The lines of a side's only column, and of each among several.
 DEPTH_ALONE, DEPTH_AMONG_OTHERS = 8, 3

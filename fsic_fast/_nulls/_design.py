@@ -19,8 +19,9 @@ from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._given import as_given
 from fsic_fast._input._row_models import Groups, TimeSeries, warn_if_out_of_time
 from fsic_fast._nulls._adjusted_rows import AdjustedRowsModel
+from fsic_fast._nulls._line_cells import Profile
 from fsic_fast._nulls._repeated_measures import GroupsModel
-from fsic_fast._nulls._row_model import Profile, RowModel
+from fsic_fast._nulls._row_model import RowModel
 from fsic_fast._nulls._time_series import TimeSeriesModel
 from fsic_fast._typing import Data, Flags, Floats, Lines, NanPolicy
 

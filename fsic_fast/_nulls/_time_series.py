@@ -13,7 +13,8 @@ import numpy as np
 
 from fsic_fast._features._lines import centred, tie_chance
 from fsic_fast._input._row_models import TimeSeries
-from fsic_fast._nulls._row_model import SECOND_ESTIMATE_SHARE, Bands, Cells, Profile, RowModel
+from fsic_fast._nulls._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
+from fsic_fast._nulls._row_model import Bands, RowModel
 from fsic_fast._typing import Flags, Floats, Indices, Lines
 
 FEWEST_ROWS = 16

@@ -40,6 +40,15 @@ class DependenceResult(IndependenceResult):
     effective_rows : float
         The independent rows that would say as much about a trend as these do. Without ``rows=``
         it is `n_samples`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import independence_test
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 2000))
+    >>> result = independence_test(x, noise - x)
+    >>> round(result.effect_size, 1), result.direction, result.kind
+    (0.7, -1, 'a falling trend')
     """
 
     kind: str | None

@@ -36,6 +36,16 @@ class GroupwiseResult(Screen):
         The rows that had a missing value, or no group.
     reasons : dict
         Why a group could not be tested, by its label.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import groupwise
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 2000))
+    >>> sign = np.resize([-1, 1], 2000)
+    >>> result = groupwise(x, sign * x + noise, sign)
+    >>> result.groups.tolist(), result.direction.tolist()
+    ([-1, 1], [-1, 1])
     """
 
     groups: np.ndarray[Any, Any]

@@ -43,6 +43,13 @@ class NFSICResult(IndependenceResult):
         held-out rows, for the 20 columns that the kernel is most sensitive to. Columns that
         stand in for one another each get little, and without a small p-value the shares
         are noise. Otherwise empty.
+
+    Examples
+    --------
+    >>> from fsic_fast import datasets, nfsic
+    >>> result = nfsic(*datasets.make_sin(2000, rng=0), n_locations=3, rng=0)
+    >>> result.n_train, result.zscores.shape
+    (1000, (3,))
     """
 
     df: int

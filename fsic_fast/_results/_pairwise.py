@@ -42,6 +42,14 @@ class PairwiseResult(Screen):
     reasons : dict
         Why a column could not be tested, by its name; "name (of y)" if x has that name too.
     method : str
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import pairwise
+    >>> x, noise = np.random.default_rng(0).standard_normal((2, 2000))
+    >>> pairwise(np.column_stack([x, noise - x])).direction.tolist()
+    [[0, -1], [-1, 0]]
     """
 
     statistic: Floats

@@ -26,6 +26,13 @@ class IndependenceResult:
     method : str
         The source of the p-value: ``"asymptotic"``, ``"permutation"``,
         ``"conservative"``, or ``"constant"`` where there was nothing to test.
+
+    Examples
+    --------
+    >>> from fsic_fast import datasets, hsic
+    >>> result = hsic(*datasets.make_sin(500, rng=0), rng=0)
+    >>> result.n_samples, result.pvalue < 0.001
+    (500, True)
     """
 
     statistic: float

@@ -33,6 +33,13 @@ def matrix(result: PairwiseResult, *, alpha: float = 0.05, ax: "Axes | None" = N
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import pairwise, plot
+    >>> table = np.random.default_rng(0).standard_normal((500, 3)).cumsum(axis=1)
+    >>> plot.matrix(pairwise(table)).figure.savefig("pairs.png")
     """
     if not isinstance(result, PairwiseResult):
         raise TypeError(f"result must come from pairwise, got {result!r:.60}")

@@ -49,6 +49,12 @@ def witness(
     Returns
     -------
     matplotlib.axes.Axes
+
+    Examples
+    --------
+    >>> from fsic_fast import datasets, nfsic, plot
+    >>> x, y = datasets.make_sin(2000, rng=0)
+    >>> plot.witness(x, y, nfsic(x, y, rng=0)).figure.savefig("witness.png")
     """
     if not isinstance(result, NFSICResult):
         raise TypeError(f"result must come from nfsic, got {result!r:.60}")
