@@ -1,7 +1,6 @@
 """Measure sizes, powers and coverages. A cell that fails is measured again on new samples."""
 
 import argparse
-import math
 import re
 import sys
 from functools import partial
@@ -10,26 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from . import answers, designs, pairs, single, summary, tails
-from .figures import DATA_FILE, KEY, Cell, merged
+from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
-
-# Of thousands of figures, some fail by chance. A retrial has this many times the trials.
-RETRIAL_FACTOR = 5
-
-
-def run(cell: Cell, seed: int) -> list[dict[str, object]]:
-    figures, rows = cell.measure(cell.trials, seed), []
-    retrials = figures
-    if any(figure.fails for figure in figures):
-        retrials = cell.measure(RETRIAL_FACTOR * cell.trials, seed + 1)
-    for figure, again in zip(figures, retrials, strict=True):
-        retrial = again.value if figure.fails else math.nan
-        rows.append(
-            {name: getattr(cell, name) for name in (*KEY, "trials")}
-            | figure._asdict()
-            | {"retrial": retrial, "fails_twice": figure.fails and again.fails}
-        )
-    return rows
 
 
 def main() -> int:

@@ -12,6 +12,8 @@ DATA_FILE = Path(__file__).parents[2] / "docs" / "validation.csv"
 LEVELS = (0.05, 0.01)
 TAIL_LEVELS = (*LEVELS, 1e-3, 1e-4, 1e-5)
 KEY = ["table", "test", "problem", "n"]
+# Of thousands of figures, some fail by chance. A retrial has this many times the trials.
+RETRIAL_FACTOR = 5
 
 
 class Figure(NamedTuple):
@@ -58,6 +60,22 @@ def tail_sizes(rejections: np.ndarray, trials: int) -> list[Figure]:
 
 def power(pvalues: np.ndarray, alpha: float = 0.05) -> list[Figure]:
     return [Figure("power", alpha, np.mean(pvalues <= alpha))]
+
+
+def run(cell: Cell, seed: int) -> list[dict[str, object]]:
+    """Return the cell's rows of the data file."""
+    figures, rows = cell.measure(cell.trials, seed), []
+    retrials = figures
+    if any(figure.fails for figure in figures):
+        retrials = cell.measure(RETRIAL_FACTOR * cell.trials, seed + 1)
+    for figure, again in zip(figures, retrials, strict=True):
+        retrial = again.value if figure.fails else math.nan
+        rows.append(
+            {name: getattr(cell, name) for name in (*KEY, "trials")}
+            | figure._asdict()
+            | {"retrial": retrial, "fails_twice": figure.fails and again.fails}
+        )
+    return rows
 
 
 def merged(new: pd.DataFrame, path: Path = DATA_FILE) -> pd.DataFrame:

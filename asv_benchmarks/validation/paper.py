@@ -2,6 +2,7 @@
 
 import argparse
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from .problems import REAL_DATA, Source, available_real
 from .procedures import AS_PUBLISHED
-from .trials import measure
+from .trials import in_parallel, pvalues
 
 SYNTHETIC_ROWS = 4000
 NOTABLE_GAP = 0.15
@@ -56,10 +57,13 @@ def run(panels: list[Panel], options: argparse.Namespace) -> pd.DataFrame:
         )
     ]
     cells = [(method, panel.source(value, options.data)) for panel, method, value in points]
-    pvalues = measure(cells, options.trials or (10 if options.quick else 300), options.seed)
+    trials = options.trials or (10 if options.quick else 300)
+    found = in_parallel(
+        partial(pvalues, trials=trials, seed=options.seed), *zip(*cells, strict=True)
+    )
     rates = [
-        (panel.published_as, method, value, np.mean(pvalues[cell] <= panel.alpha))
-        for (panel, method, value), cell in zip(points, cells, strict=True)
+        (panel.published_as, method, value, np.mean(cell <= panel.alpha))
+        for (panel, method, value), cell in zip(points, found, strict=True)
     ]
     return pd.DataFrame(rates, columns=["problem", "method", "x", "value"])
 

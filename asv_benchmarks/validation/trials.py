@@ -21,10 +21,11 @@ def _prepare_worker() -> None:
     warnings.filterwarnings("ignore", "there is nothing to test")
 
 
-def in_parallel(function: Callable[[Any], Any], tasks: Sequence[Any]) -> Iterator[Any]:
+def in_parallel(function: Callable[..., Any], *arguments: Sequence[Any]) -> Iterator[Any]:
+    """`map`, in one process for each core."""
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(mp_context=context, initializer=_prepare_worker) as pool:
-        yield from tqdm(pool.map(function, tasks), total=len(tasks), disable=None)
+        yield from tqdm(pool.map(function, *arguments), total=len(arguments[0]), disable=None)
 
 
 def pvalues(procedure: str, source: Source, trials: int, seed: int) -> np.ndarray:

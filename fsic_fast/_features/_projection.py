@@ -66,7 +66,7 @@ class Chunk:
         """For stacks of strata: their padded rows, and an orthonormal basis on each."""
         if self._strata is None:
             return []
-        blocks, n = [], len(self.rows)
+        blocks = []
         functions = np.vstack([self._functions.T, np.zeros(len(self._functions), np.float32)])
         function_counts = _function_counts(self._strata.sizes, len(self._z))
         for rows in self._strata.stacks():
