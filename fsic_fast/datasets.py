@@ -48,7 +48,7 @@ def make_sin(n_samples: int, *, frequency: float = 1, rng: Seed = None) -> tuple
 
 
 def make_gsign(n_samples: int, *, n_features: int = 1, rng: Seed = None) -> tuple[Floats, Floats]:
-    """Gaussian sign: y = |e|·∏ sign(xᵢ), for standard normal e and `n_features` columns of x.
+    """Gaussian sign: ``y = |e|·∏ sign(xᵢ)``, for standard normal e and `n_features` columns of x.
 
     y depends on all columns together, and on no smaller set of them.
 

@@ -7,9 +7,11 @@ from its first lines; where that is wrong or ambiguous, these keyword options se
 delimiter : str
     One character.
 decimal : {".", ","}
+    The decimal mark.
 encoding : str
     By default UTF-8, UTF-16, or with a warning Windows-1252.
 header : bool
+    Whether the first row names the columns.
 row_names : bool
     For a header that is one name short: whether the cell without a name is the first of
     each row, as R writes it, or the last.

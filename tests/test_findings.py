@@ -357,3 +357,9 @@ def test_a_region_lists_every_level_of_a_long_ordered_category():
     table = pd.DataFrame({"level": levels, "y": y})
     with pytest.warns(RuntimeWarning, match="merged"):
         assert_counts_are_the_users(ff.independence_test(table.level, table.y), table)
+
+
+def test_the_region_of_a_weak_trend_is_seldom_a_coincidence_of_a_few_rows():
+    x, e = np.random.default_rng(11).standard_normal((2, 60, 400))
+    regions = (ff.independence_test(a, b).regions() for a, b in zip(x, 0.17 * x + e, strict=True))
+    assert np.mean([found[0]["expected"] < 3 for found in regions if found]) < 0.12

@@ -53,9 +53,15 @@ class BoxSearch:
         return best
 
     def _score(self, observed: Floats, in_x: Floats | float, in_y: Floats | float) -> Floats:
-        n = self._n
-        g2 = _g2(observed, in_x, in_y, n) * (np.maximum(in_x, in_y) <= self._most_rows)
-        return np.asarray(g2 * np.where(observed * n > in_x * in_y, 1, DEFICIT_WEIGHT))
+        """Return ln(1 + area·likelihood ratio), or 0 for a box that is not allowed.
+
+        There are about 1/area boxes of one size, so the best small one owes more to chance.
+        """
+        n, g2 = self._n, _g2(observed, in_x, in_y, self._n)
+        area = np.maximum(in_x * in_y, 1) / self._most_rows**2
+        is_allowed = (g2 > 0) & (np.maximum(in_x, in_y) <= self._most_rows)
+        weight = np.where(observed * n > in_x * in_y, 1, DEFICIT_WEIGHT)
+        return np.asarray(is_allowed * weight * np.logaddexp(0, g2 / 2 + np.log(area)))
 
     def _starts(self, steps: int) -> list[list[Flags]]:
         histogram, columns = self._histogram, self._histogram.columns

@@ -27,7 +27,7 @@ class DependenceResult(IndependenceResult):
     ----------
     effect_size : float
         From 0 to 1: the largest correlation between a function of x and a function of y, less
-        what chance explains. It is |ρ| for a Gaussian pair, and 0 if p > 0.05.
+        what chance explains. It is ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05.
     direction : int
         +1 or −1 if one pair of ordered columns mainly rises or falls together, and else 0.
     kind : str or None

@@ -30,7 +30,7 @@ class PairwiseResult(Screen):
     qvalue : ndarray
         Benjamini and Hochberg's adjusted p-value, over all tested pairs.
     effect_size : ndarray
-        On the scale of `DependenceResult`: |ρ| for a Gaussian pair, and 0 if p > 0.05.
+        On the scale of `DependenceResult`: ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05.
     direction : ndarray
         +1 or −1 for ordered columns that mainly rise or fall together, and else 0.
     lag : ndarray
