@@ -2,29 +2,25 @@
 PYTHON ?= python3
 BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
+# Either variable can keep OpenBLAS from the kernel that suits the machine, and flatter us.
+BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
-.PHONY: build demo test lint docs causal sanitize bench peers validate compare clean
+.PHONY: build demo test lint docs causal sanitize bench regressions peers validate compare clean
 
-.venv/installed: pyproject.toml
+# `.venv/with-NAME` marks that the package is installed with the extra NAME.
+.venv/with-%: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
 	touch $@ .venv/built
 
-.venv/built: $(NATIVE) | .venv/installed
+.venv/built: $(NATIVE) | .venv/with-dev
 	$(BIN)/python setup.py --quiet build_ext --inplace
 	touch $@
 
-.venv/peers: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[bench]"
-	touch $@
+build: .venv/with-dev .venv/built
 
-.venv/docs: .venv/installed
-	$(BIN)/python -m pip install --quiet --editable ".[docs]"
-	touch $@
-
-build: .venv/installed .venv/built
-
-demo: build
+.venv/with-demo: $(NATIVE)
+demo: .venv/with-demo
 	$(BIN)/python examples/flights.py
 
 test: build
@@ -36,11 +32,11 @@ lint: build
 	PATH="$(BIN):$$PATH" cython-lint fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 	$(BIN)/mypy
 
-docs: build .venv/docs
+docs: build .venv/with-docs
 	$(BIN)/sphinx-build -q --fail-on-warning --keep-going docs build/docs
 
 # These libraries are heavy, and hold SciPy back. The compiled modules do not depend on its version.
-.venv/causal/installed: Makefile | .venv/installed
+.venv/causal/installed: Makefile | .venv/with-dev
 	$(PYTHON) -m venv .venv/causal
 	.venv/causal/bin/python -m pip install --quiet causal-learn==0.1.4.8 dowhy==0.14 pgmpy==1.1.2 \
 		hypothesis narwhals pytest threadpoolctl
@@ -52,7 +48,7 @@ causal: build .venv/causal/installed
 # Builds a copy with GCC's ASan and UBSan. Tests of size, power and memory, and those that start
 # other processes for long, are skipped. Python itself leaks, so leaks are not reported.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-sanitize: .venv/installed
+sanitize: .venv/with-dev
 	rm -rf build/sanitize && mkdir -p build/sanitize
 	git ls-files | tar -cf - -T - | tar -xf - -C build/sanitize
 	cd build/sanitize && CC=gcc CFLAGS="$(SANITIZERS)" LDFLAGS="$(SANITIZERS)" \
@@ -62,13 +58,18 @@ sanitize: .venv/installed
 		-k "not (test_size or power or lower_instruction or portability or killed)" $(ARGS)
 
 # BENCH narrows the run to the benchmarks that match a regular expression.
-bench: build .venv/peers
-	cd asv_benchmarks && ../$(BIN)/asv machine --yes >/dev/null
-	cd asv_benchmarks && ../$(BIN)/asv run --python=same --show-stderr --bench "$(BENCH)" \
-		--set-commit-hash $$(git rev-parse HEAD)
+ASV := cd asv_benchmarks && ../$(BIN)/asv machine --yes >/dev/null && $(BEST_BLAS) ../$(BIN)/asv
+bench: build .venv/with-bench
+	$(ASV) run --python=same --show-stderr --bench "$(BENCH)" --set-commit-hash $$(git rev-parse HEAD)
 
-peers: build .venv/peers
-	$(BIN)/python -m asv_benchmarks.peers $(ARGS)
+# Builds two commits, and fails if NEW is slower than OLD or has less power.
+OLD ?= main
+NEW ?= HEAD
+regressions: build
+	$(ASV) continuous --factor 1.3 --show-stderr --bench "$(or $(BENCH),calls|guards)" $(OLD) $(NEW)
+
+peers: build .venv/with-bench
+	$(BEST_BLAS) $(BIN)/python -m asv_benchmarks.peers $(ARGS)
 
 validate: build
 	$(BIN)/python -m asv_benchmarks.validation $(ARGS)

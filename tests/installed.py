@@ -1,7 +1,8 @@
-"""Runs the README's example on an installed copy. It needs no test tools."""
+"""Runs both tests on an installed copy. It needs no test tools, and no extra."""
 
-import re
 from pathlib import Path
+
+import numpy as np
 
 import fsic_fast
 
@@ -10,7 +11,10 @@ if __name__ == "__main__":
     assert package.parent != root, "this is the checkout, and not an installed copy"
     assert (package / "py.typed").exists()
 
-    readme, names = (root / "README.md").read_text(encoding="utf-8"), {}
-    exec(re.search(r"```python\n(.*?)```", readme, re.S)[1], names)
-    assert fsic_fast.independence_test(names["x"], names["y"]).columns == ("x[1]", "y")
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((5000, 3))
+    y = x[:, 1] * rng.standard_normal(5000)
+    result = fsic_fast.independence_test(x, y, rng=0)
+    assert (result.columns, result.kind) == (("x[1]", "y"), "a change of spread")
+    assert fsic_fast.nfsic(x, y, rng=0).pvalue < 1e-6
     fsic_fast.show_config()

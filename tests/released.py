@@ -42,6 +42,13 @@ def objects():
         "NFSICResult": ff.nfsic(X, Y, n_locations=3, rng=0),
         "DependenceResult": ff.independence_test(X, Y, rng=0),
         "PairwiseResult": ff.pairwise(X.assign(y=Y, same=1)),
+        "GroupwiseResult": ff.groupwise(X, Y, STEP % 2, rng=0),
+        "IndependenceAccumulator": ff.IndependenceAccumulator(X, Y).update(X, Y),
+        "TimeSeries": ff.TimeSeries(max_lag=2, period=4),
+        "Groups": ff.Groups(STEP // 4),
+        "result with rows": ff.independence_test(X, Y, rows=ff.TimeSeries(max_lag=2)),
+        "result with given": ff.independence_test(X["größe"], Y, given=X.kind),
+        "screen with rows": ff.pairwise(X.assign(y=Y), rows=ff.Groups(STEP // 4)),
     }
 
 
@@ -110,7 +117,8 @@ def json_keys():
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "table.csv"))
         X.assign(y=Y).to_csv(path, index=False)
-        for command in (["test", "--x", "kind", "--y", "y", "--seed", "0"], ["screen"]):
+        sides = "--y", "y", "--seed", "0", "--x"
+        for command in (["test", *sides, "kind"], ["detect", *sides, "größe"], ["screen"]):
             with contextlib.redirect_stdout(io.StringIO()) as printed:
                 assert main([command[0], path, "--json", *command[1:]]) == 0
             found[command[0]] = keys(json.loads(printed.getvalue()))

@@ -7,6 +7,7 @@ import re
 import pytest
 
 import fsic_fast as ff
+from asv_benchmarks.benchmarks import calls
 
 from .helpers import ROOT, run_python
 
@@ -75,10 +76,13 @@ def test_import_is_light():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_in_the_docs_run(page, tmp_path, monkeypatch):
+def test_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text = page.read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, flags=re.S)), {})
+    printed = " ".join(capsys.readouterr().out.split())
+    for shown in re.findall(r"```text\n(.*?)```", text, flags=re.S):
+        assert " ".join(shown.split()) in printed
     for target in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
@@ -91,13 +95,25 @@ def test_demo_finds_the_dependence_and_not_the_control():
     assert "rows=Groups(labels)" in plain
 
 
-def test_every_public_name_has_a_reference_entry_with_an_example():
-    listed = set((ROOT / "docs" / "api.rst").read_text().split())
+def public_names():
     for name in ff.__all__:
         value = getattr(ff, name)
-        members = {name: value}
         if inspect.ismodule(value):
-            members = {f"{name}.{each}": getattr(value, each) for each in value.__all__}
-        for path, member in members.items():
-            assert path in listed
-            assert ">>>" in member.__doc__, path
+            yield from ((f"{name}.{each}", getattr(value, each)) for each in value.__all__)
+        else:
+            yield name, value
+
+
+def test_every_public_name_has_a_reference_entry_with_an_example():
+    listed = set((ROOT / "docs" / "api.rst").read_text().split())
+    for name, value in public_names():
+        assert name in listed
+        assert ">>>" in value.__doc__, name
+
+
+def test_every_public_call_has_a_benchmark_that_runs(tmp_path):
+    untimed = {name for name, _ in public_names()} - {*calls.CALLS, *calls.Kernels.params}
+    assert {name for name in untimed if "Result" not in name} == {"Locations", "show_config"}
+    data = calls.make_data(tmp_path)
+    for call in calls.CALLS.values():
+        call(data)

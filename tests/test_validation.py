@@ -3,8 +3,11 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from asv_benchmarks.validation import summary
+from asv_benchmarks.validation.figures import DATA_FILE, Cell, Figure, run
 from asv_benchmarks.validation.problems import load_real, read_year_prediction
 
 from .helpers import run_python
@@ -38,6 +41,22 @@ def test_the_comparison_runs(tmp_path):
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_size_table_is_printed():
-    options = "--tables", "size", "--tests", "fsic", "--trials", "100", "--n", "1000"
-    assert "| binary y | 0.0" in run_python("-m", "asv_benchmarks.validation", *options)
+def test_the_command_measures_the_cells_that_are_asked_for():
+    options = "--only", "^size/fsic/binary y/1000$", "--trials", "100"
+    printed = run_python("-m", "asv_benchmarks.validation", *options)
+    assert printed.startswith("size/fsic/binary y/1000/0.0")
+    assert "of 2 figures" in printed
+
+
+def test_a_figure_that_fails_is_measured_again_with_more_trials_and_another_seed():
+    def measure(trials, seed):
+        return [Figure("size", 0.05, trials / 1000, highest=0.06), Figure("power", 0.05, seed)]
+
+    size, power = run(Cell("table", "test", "problem", 50, 70, measure), seed=1)
+    assert (size["value"], size["retrial"], size["fails_twice"]) == (0.07, 0.35, True)
+    assert (power["value"], np.isnan(power["retrial"]), power["fails_twice"]) == (1, True, False)
+
+
+def test_the_page_agrees_with_the_data_file():
+    page = summary.PAGE.read_text(encoding="utf-8")
+    assert summary.filled(page, pd.read_csv(DATA_FILE)) == page

@@ -42,11 +42,13 @@ def main() -> int:
             *cell[: len(KEY)], " ".join(f"{row['value']:.3g}" for row in found), sep="/", flush=True
         )
     figures = pd.DataFrame(rows)
-    print(f"\n{summary.failures(figures)}")
+    print(f"\n{figures.retrial.count()} of {len(figures)} figures were measured again")
+    print(summary.markdown(summary.failures(figures)))
     if options.write:
         whole = merged(figures).sort_values(KEY, kind="stable")
         whole.to_csv(DATA_FILE, index=False, float_format="%.4g")
-        summary.write_page(pd.read_csv(DATA_FILE))
+        page = summary.PAGE.read_text(encoding="utf-8")
+        summary.PAGE.write_text(summary.filled(page, pd.read_csv(DATA_FILE)), encoding="utf-8")
     return int(figures.fails_twice.any())
 
 

@@ -1,6 +1,111 @@
-def failures(f):
-    return f[f.retrial.notna()].to_string()
+"""Condenses the data file into the tables of docs/validation.md."""
+
+import re
+
+import pandas as pd
+
+from .figures import DATA_FILE, LEVELS
+from .procedures import COMPARED
+
+PAGE = DATA_FILE.with_suffix(".md")
 
 
-def write_page(f):
-    pass
+def markdown(table: pd.DataFrame) -> str:
+    return table.fillna("").to_markdown(index=False, disable_numparse=True, tablefmt="github")
+
+
+def _printed(table: pd.DataFrame, digits: int) -> pd.DataFrame:
+    return table.map(f"{{:.{digits}f}}".format, na_action="ignore").reset_index()
+
+
+def _place(figure: pd.Series) -> str:
+    return f"{figure.problem}; n = {figure.n:,}"
+
+
+def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for test, own in figures.query("quantity == 'size'").groupby("test", sort=False):
+        row = {"Test": f"`{test}`", "Cells": (own.alpha == LEVELS[0]).sum()}
+        for alpha in LEVELS:
+            worst = own[own.alpha == alpha].nlargest(1, "value").iloc[0]
+            retrial = "" if pd.isna(worst.retrial) else f", then {worst.retrial:.3f}"
+            row[f"Worst size at α = {alpha}"] = f"{worst.value:.3f}{retrial} ({_place(worst)})"
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def failures(figures: pd.DataFrame) -> pd.DataFrame:
+    rows = [
+        [
+            f"`{figure.test}`",
+            _place(figure),
+            figure.quantity + ("" if pd.isna(figure.alpha) else f" at {figure.alpha:g}"),
+            f"{figure[['lowest', 'highest']].dropna().item():.2g}",
+            f"{figure.value:.2g}",
+            f"**{figure.retrial:.2g}**" if figure.fails_twice else f"{figure.retrial:.2g}",
+        ]
+        for _, figure in figures.dropna(subset="retrial").iterrows()
+    ]
+    return pd.DataFrame(rows, columns=["Test", "Cell", "Figure", "Limit", "Value", "Retrial"])
+
+
+def far_tail(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'far tail'").eval("ratio = value / alpha")
+    worst = own.pivot_table("ratio", "test", "alpha", "max").iloc[:, ::-1]
+    return _printed(worst.rename(columns="α = {:g}".format), 2)
+
+
+def powers(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'power'")
+    return _printed(own.pivot_table("value", ["problem", "n"], "test", sort=False), 2)
+
+
+def mean_powers(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures[figures.table.str.startswith("power, ")]
+    means = own.pivot_table("value", "test", "table").reindex(COMPARED).dropna(how="all")
+    return _printed(means.rename(columns=lambda table: table.removeprefix("power, ")), 2)
+
+
+def other_powers(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures[figures.table.str.endswith(", power") & (figures.quantity == "power")]
+    spread = own.groupby("test", sort=False).value.agg(least="min", mean="mean", most="max")
+    return _printed(spread, 2)
+
+
+def conditional_sizes(figures: pd.DataFrame) -> pd.DataFrame:
+    def of(quantity: str, alpha: float | None = None) -> pd.api.typing.SeriesGroupBy:
+        own = figures[(figures.table == "given") & (figures.quantity == quantity)]
+        return own[own.alpha.isna() | (own.alpha == alpha)].groupby(["test", "n"], sort=False).value
+
+    columns = {f"mean size at {alpha}": of("size", alpha).mean() for alpha in LEVELS}
+    columns["worst with no warning"] = of("size with no warning", LEVELS[0]).max()
+    columns["mean share warned"] = of("warned").mean()
+    return _printed(pd.DataFrame(columns), 3)
+
+
+def answers(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'answers'").groupby(["quantity", "n"]).value
+    return _printed(own.agg(least="min", most="max"), 2)
+
+
+TABLES = (
+    worst_sizes,
+    failures,
+    far_tail,
+    powers,
+    mean_powers,
+    other_powers,
+    conditional_sizes,
+    answers,
+)
+
+
+def filled(text: str, figures: pd.DataFrame) -> str:
+    """Fill in each table, between the comments that bear its function's name."""
+    for make in TABLES:
+        start, end = f"<!-- {make.__name__} -->\n", f"<!-- /{make.__name__} -->"
+        before, rest = text.split(start)
+        # Padding would make every line change with its column's widest cell.
+        table = re.sub(r"(?<=  ) +|(?<=---)-+", "", markdown(make(figures))).replace("  ", " ")
+        text = f"{before}{start}{table}\n{end}{rest.split(end)[1]}"
+    return text

@@ -32,6 +32,7 @@ class DependenceResult(IndependenceResult):
         +1 or −1 if one pair of ordered columns mainly rises or falls together, and else 0.
     kind : str or None
         The simplest pattern that explains most of the dependence, in words; None if p > 0.05.
+        The words may change between releases.
     columns : tuple of two str, or None
         The column of x and the column of y, where one pair carries the dependence.
     lag : int

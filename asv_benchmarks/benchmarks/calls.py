@@ -1,0 +1,125 @@
+"""One time for each public call, on a mixed table. A test checks that none is left out."""
+
+import tempfile
+from collections.abc import Callable
+from io import BytesIO
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+
+import fsic_fast as ff
+
+N_ROWS, N_FEW_ROWS, N_BATCHES = 100_000, 2000, 10
+ONE_THREAD = {"rng": 0, "workers": 1}
+
+
+def make_data(folder: str) -> SimpleNamespace:
+    import dask.dataframe as dd
+
+    rng = np.random.default_rng(0)
+    a, b, e = rng.standard_normal((3, N_ROWS))
+    labels = pd.Categorical(rng.choice(list("abcde"), N_ROWS))
+    table = pd.DataFrame({"a": a, "b": b, "label": labels, "y": a**2 + e})
+    table.to_parquet(path := Path(folder, "table.parquet"))
+    x, y, few = table.drop(columns="y"), table.y, table[:N_FEW_ROWS]
+    lazy = dd.from_pandas(table, N_BATCHES)
+    return SimpleNamespace(
+        table=table,
+        sides=(x, y),
+        few=few,
+        few_sides=(x[:N_FEW_ROWS], few.y),
+        batches=[(x[i::N_BATCHES], y[i::N_BATCHES]) for i in range(N_BATCHES)],
+        file=(path, list(x), "y"),
+        lazy=lazy,
+        lazy_sides=(lazy[list(x)], lazy.y),
+        locations=ff.random_locations(x, y, rng=0),
+    )
+
+
+def _accumulate(accumulator: object, data: SimpleNamespace) -> None:
+    for x, y in data.batches:
+        accumulator.update(x, y, workers=1)
+    accumulator.result()
+
+
+def _render(axes: object) -> None:
+    import matplotlib.pyplot as plt
+
+    axes.figure.savefig(BytesIO())
+    plt.close(axes.figure)
+
+
+def _discover(data: SimpleNamespace) -> None:
+    from causallearn.search.ConstraintBased.PC import pc
+
+    ff.causal.register()
+    pc(data.few[["a", "b", "y"]].to_numpy(), indep_test="fsic", show_progress=False)
+
+
+CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
+    "independence_test": lambda d: repr(ff.independence_test(*d.sides, **ONE_THREAD)),
+    "TimeSeries": lambda d: ff.independence_test(*d.few_sides, rows=ff.TimeSeries(3), workers=1),
+    "Groups": lambda d: ff.independence_test(
+        *d.few_sides, rows=ff.Groups(d.few.index // 20), workers=1
+    ),
+    "pairwise": lambda d: ff.pairwise(d.table, workers=1),
+    "groupwise": lambda d: ff.groupwise(d.table.a, d.table.y, d.table.index % 100, **ONE_THREAD),
+    "nfsic": lambda d: ff.nfsic(*d.few_sides, **ONE_THREAD),
+    "fsic": lambda d: ff.fsic(*d.sides, **ONE_THREAD),
+    "hsic": lambda d: ff.hsic(*d.few_sides, **ONE_THREAD),
+    "rdc": lambda d: ff.rdc(*d.sides, **ONE_THREAD),
+    "random_locations": lambda d: ff.random_locations(*d.sides, rng=0),
+    "optimize_locations": lambda d: ff.optimize_locations(*d.few_sides, **ONE_THREAD),
+    "independence_stream": lambda d: ff.independence_stream(d.batches, workers=1),
+    "nfsic_stream": lambda d: ff.nfsic_stream(d.batches, **ONE_THREAD),
+    "IndependenceAccumulator": lambda d: _accumulate(ff.IndependenceAccumulator(*d.batches[0]), d),
+    "NFSICAccumulator": lambda d: _accumulate(ff.NFSICAccumulator(d.locations), d),
+    "io.independence_test": lambda d: ff.io.independence_test(*d.file, **ONE_THREAD),
+    "io.nfsic": lambda d: ff.io.nfsic(*d.file, **ONE_THREAD),
+    "io.pairwise": lambda d: ff.io.pairwise(d.file[0], workers=1),
+    "io.read_batches": lambda d: list(ff.io.read_batches(*d.file)),
+    "dask.independence_test": lambda d: ff.dask.independence_test(*d.lazy_sides, rng=0),
+    "dask.nfsic": lambda d: ff.dask.nfsic(*d.lazy_sides, rng=0),
+    "dask.pairwise": lambda d: ff.dask.pairwise(d.lazy),
+    "causal.register": _discover,
+    "causal.dowhy_test": lambda d: ff.causal.dowhy_test(d.few.a, d.few.y, d.few.b),
+    "causal.pgmpy_test": lambda d: ff.causal.pgmpy_test(d.few)("a", "y", ["b"]),
+    "sklearn.nfsic_score": lambda d: ff.sklearn.nfsic_score(*d.sides),
+    "plot.dependence": lambda d: _render(ff.plot.dependence(ff.independence_test(*d.few_sides))),
+    "plot.matrix": lambda d: _render(ff.plot.matrix(ff.pairwise(d.few))),
+    "plot.witness": lambda d: _render(ff.plot.witness(*d.few_sides, ff.nfsic(*d.few_sides, rng=0))),
+    "datasets.make_sg": lambda d: ff.datasets.make_sg(N_ROWS, rng=0),
+    "datasets.make_sin": lambda d: ff.datasets.make_sin(N_ROWS, rng=0),
+    "datasets.make_gsign": lambda d: ff.datasets.make_gsign(N_ROWS, rng=0),
+}
+
+
+class PublicCalls:
+    params = tuple(CALLS)
+    param_names = ("call",)
+
+    def setup(self, name: str) -> None:
+        self.folder = tempfile.TemporaryDirectory()
+        self.data = make_data(self.folder.name)
+        CALLS[name](self.data)
+
+    def teardown(self, name: str) -> None:
+        self.folder.cleanup()
+
+    def time_call(self, name: str) -> None:
+        CALLS[name](self.data)
+
+
+class Kernels:
+    params = ("Gaussian", "FullGaussian", "Laplacian", "Matern52", "Polynomial")
+    param_names = ("kernel",)
+
+    def setup(self, name: str) -> None:
+        self.x, self.y = ff.datasets.make_sg(N_ROWS, n_features=3, rng=0)
+        kernel = getattr(ff, name)(np.eye(3) if name == "FullGaussian" else 2)
+        self.locations = ff.Locations(self.x[:10], self.y[10:20], kernel, kernel)
+
+    def time_nfsic(self, name: str) -> None:
+        ff.nfsic(self.x, self.y, locations=self.locations, method="asymptotic", workers=1)
