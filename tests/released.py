@@ -43,7 +43,7 @@ def objects():
         "DependenceResult": ff.independence_test(X, Y, rng=0),
         "PairwiseResult": ff.pairwise(X.assign(y=Y, same=1)),
         "GroupwiseResult": ff.groupwise(X, Y, STEP % 2, rng=0),
-        "IndependenceAccumulator": ff.IndependenceAccumulator(X, Y).update(X, Y),
+        "IndependenceAccumulator": ff.IndependenceAccumulator(X.kind, Y).update(X.kind, Y),
         "TimeSeries": ff.TimeSeries(max_lag=2, period=4),
         "Groups": ff.Groups(STEP // 4),
         "result with rows": ff.independence_test(X, Y, rows=ff.TimeSeries(max_lag=2)),

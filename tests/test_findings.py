@@ -363,3 +363,8 @@ def test_the_region_of_a_weak_trend_is_seldom_a_coincidence_of_a_few_rows():
     x, e = np.random.default_rng(11).standard_normal((2, 60, 400))
     regions = (ff.independence_test(a, b).regions() for a, b in zip(x, 0.17 * x + e, strict=True))
     assert np.mean([found[0]["expected"] < 3 for found in regions if found]) < 0.12
+
+
+def test_completion_offers_the_answers_that_are_not_yet_worked_out():
+    x, e = np.random.default_rng(0).standard_normal((2, 200))
+    assert {"kind", "columns", "effect_size"} <= set(dir(ff.independence_test(x, x + e)))

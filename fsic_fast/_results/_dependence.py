@@ -68,6 +68,9 @@ class DependenceResult(IndependenceResult):
             found = self._found
             return found.pattern.shape.value if name == "kind" else found.column_names
 
+        def __dir__(self) -> set[str]:
+            return {*super().__dir__(), "kind", "columns"}
+
     def _describing(self, found: Findings | None, effective_rows: float | None = None) -> Self:
         """Attach what the test kept, to a result that has just been made."""
         vars(self)["_found"] = found
