@@ -28,7 +28,7 @@ def independence_test(
     Parameters
     ----------
     x, y : Dask array, frame or series
-        Paired as for `nfsic`.
+        Paired as for `fsic_fast.dask.nfsic`.
     nan_policy, rng
         As for `fsic_fast.independence_test`. `rng` draws the sample.
 
@@ -99,7 +99,7 @@ def pairwise(
     Parameters
     ----------
     x, y : Dask array, frame or series
-        Paired as for `nfsic`. With no y, the columns of x are tested against one another.
+        Paired as for `fsic_fast.dask.nfsic`. With no y, x's columns are tested in pairs.
     nan_policy, rng
         As for `fsic_fast.pairwise`.
 

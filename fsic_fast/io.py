@@ -58,7 +58,7 @@ def read_batches(
     """Yield the named columns as pairs of Arrow tables, about a million values at a time.
 
     They suit the streaming tests and the accumulators. Missing values are null.
-    The module's docstring lists the `text_options`.
+    `fsic_fast.io` lists the `text_options`.
 
     Examples
     --------
@@ -69,7 +69,7 @@ def read_batches(
     >>> [len(x) for x, y in fsic_fast.io.read_batches("table.csv", "a", "b")]
     [2000]
     """
-    return FileReader(path, TextOptions(**text_options)).batches(x, y)
+    return FileReader(path, TextOptions.of(text_options)).batches(x, y)
 
 
 def independence_test(
@@ -98,7 +98,7 @@ def independence_test(
     nan_policy, rng, workers
         As for `fsic_fast.independence_test`. `rng` draws the sample.
     **text_options
-        See the module's docstring.
+        See `fsic_fast.io`.
 
     Returns
     -------
@@ -113,7 +113,7 @@ def independence_test(
     >>> fsic_fast.io.independence_test("table.csv", "a", "b").pvalue < 0.001
     True
     """
-    source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
+    source = FileSource(FileReader(path, TextOptions.of(text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
         return independence_test_on(source, rng, workers)
 
@@ -149,7 +149,7 @@ def nfsic(
     locations, n_locations, whiten, reg, nan_policy, rng, workers
         As for `fsic_fast.nfsic`.
     **text_options
-        See the module's docstring.
+        See `fsic_fast.io`.
 
     Returns
     -------
@@ -164,7 +164,7 @@ def nfsic(
     >>> fsic_fast.io.nfsic("table.csv", "a", "b", rng=0).pvalue < 0.001
     True
     """
-    source = FileSource(FileReader(path, TextOptions(**text_options)), x, y, nan_policy, progress)
+    source = FileSource(FileReader(path, TextOptions.of(text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
         return nfsic_on(source, locations, n_locations, whiten, reg, rng, workers)
 
@@ -195,7 +195,7 @@ def pairwise(
     nan_policy, progress, rng, workers
         As for `fsic_fast.pairwise`.
     **text_options
-        See the module's docstring.
+        See `fsic_fast.io`.
 
     Returns
     -------
@@ -211,7 +211,7 @@ def pairwise(
     ('a', 'b')
     """
     n_threads, _ = check_workers(workers), check_rng(rng)
-    reader = FileReader(path, TextOptions(**text_options))
+    reader = FileReader(path, TextOptions.of(text_options))
     source = WholeFileSource(reader, x, y, nan_policy, progress)
     with source.naming_lines():
         return screen_batches(source, y is None, n_threads)

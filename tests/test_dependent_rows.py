@@ -77,7 +77,9 @@ def test_power(name):
 def test_independent_rows_get_the_plain_test(rows):
     x, noise = two(0)
     y = 0.5 * np.sin(8 * x) + noise
-    assert repr(ff.independence_test(x, y, rows=rows)) == repr(ff.independence_test(x, y))
+    result, plain = ff.independence_test(x, y, rows=rows), ff.independence_test(x, y)
+    for name in ("pvalue", "effect_size", "kind", "effective_rows"):
+        assert getattr(result, name) == getattr(plain, name)
     table = np.column_stack([x, y, x + noise])
     np.testing.assert_array_equal(ff.pairwise(table, rows=rows).pvalue, ff.pairwise(table).pvalue)
 
@@ -128,6 +130,18 @@ def test_effective_rows_follow_bartlett_and_moulton_and_widen_the_interval():
     x, y = two(0, 1000, 1)[:, labels] + two(0, 20_000)
     result = ff.independence_test(x, y, rows=ff.Groups(labels))
     assert result.effective_rows == pytest.approx(20_000 / (1 + 19 / 4), rel=0.15)
+
+
+@pytest.mark.parametrize("n_blocks", [12, 40])
+def test_a_strength_that_varies_counts_as_in_the_cluster_robust_variance(n_blocks):
+    rng = np.random.default_rng(0)
+    block = np.arange(24_000) * n_blocks // 24_000
+    rho, (x, e) = rng.uniform(0, 0.6, n_blocks), two(0, 24_000)
+    y = rho[block] * x + np.sqrt(1 - rho[block] ** 2) * e
+    result = ff.independence_test(x, y, rows=SERIES if n_blocks == 12 else ff.Groups(block))
+    error = stats.sem([stats.pearsonr(x[block == i], y[block == i])[0] for i in range(n_blocks)])
+    assert np.ptp(result.confidence_interval()) == pytest.approx(4 * error, rel=0.25)
+    assert result.effective_rows == pytest.approx(((1 - rho.mean() ** 2) / error) ** 2, rel=0.25)
 
 
 def test_walks_are_described_by_their_steps_where_their_levels_mislead():

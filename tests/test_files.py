@@ -97,6 +97,11 @@ def test_a_title_is_skipped_with_a_note(tmp_path, title):
     assert_is_the_table(read(path, skip_lines=title.count("\n")))
 
 
+def test_an_option_for_rows_in_memory_is_refused_by_name(tmp_path):
+    with pytest.raises(TypeError, match=r"given= is no option for a file.*in memory"):
+        ff.io.independence_test(tmp_path / "a.csv", "a", "b", given="c")
+
+
 def test_no_header(tmp_path):
     path, names = save(tmp_path, BODY), (["column1", "column2", "column3"], "column4")
     with pytest.warns(RuntimeWarning, match="no header"):

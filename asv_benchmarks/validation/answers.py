@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
@@ -10,6 +11,7 @@ from scipy import special
 
 import fsic_fast as ff
 
+from .dependent_rows import Case, ar, filtered
 from .figures import Cell, Figure
 from .problems import Problem, Sample
 
@@ -67,6 +69,59 @@ COVERED: dict[str, tuple[Problem, float | None]] = {
     "y = x₁x₂ + e": (_curve(lambda x, e: x[0] * x[1] + e, 2), None),
     "five labels": (_labels, None),
 }
+
+
+def _with_correlations(rho: np.ndarray | float, x: np.ndarray, e: np.ndarray) -> Sample:
+    return x, rho * x + np.sqrt(1 - rho**2) * e
+
+
+def _in_groups(n_groups: int, *, spread: float, level_share: float) -> Case:
+    """Each group's ρ is uniform on 0.3 ± `spread`, and its level has a share of the variance."""
+
+    def draw(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+        labels = np.arange(n) % n_groups
+        levels, rest = rng.standard_normal((2, n_groups))[:, labels], rng.standard_normal((2, n))
+        rho = 0.3 + spread * rng.uniform(-1, 1, n_groups)[labels]
+        x, y = _with_correlations(
+            rho, *(level_share**0.5 * levels + (1 - level_share) ** 0.5 * rest)
+        )
+        return x, y, {"rows": ff.Groups(labels)}
+
+    return draw
+
+
+def _in_time(slope: float, *, spread: float) -> Case:
+    """Two AR(`slope`) series, whose ρ drifts over 0.3 ± `spread` with a memory of n/50 rows."""
+
+    def draw(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+        memory = 1 - 50 / n
+        drift = filtered(rng.standard_normal(2 * n), memory)[n:] * (1 - memory**2) ** 0.5
+        rho = 0.3 + spread * (2 * special.ndtr(drift) - 1)
+        return *_with_correlations(rho, *ar(slope, width=2)(n, rng).T), {"rows": ff.TimeSeries()}
+
+    return draw
+
+
+def _given(curve: Callable[[np.ndarray], np.ndarray]) -> Case:
+    def draw(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+        z, *noises = rng.standard_normal((3, n))
+        x, y = _with_correlations(0.3, *noises)
+        return x + curve(z), y + curve(z), {"given": z}
+
+    return draw
+
+
+# Over all rows, the correlation of each is 0.3.
+COVERED_WITH_DESIGN: dict[str, Case] = {
+    "50 groups with levels": _in_groups(50, spread=0, level_share=0.5),
+    "50 groups, each with its own ρ": _in_groups(50, spread=0.3, level_share=0),
+    "12 groups with levels and their own ρ": _in_groups(12, spread=0.3, level_share=0.2),
+    "AR(0.8)": _in_time(0.8, spread=0),
+    "white noise, ρ drifts": _in_time(0, spread=0.3),
+    "AR(0.5), ρ drifts": _in_time(0.5, spread=0.3),
+    "given z": _given(lambda z: z),
+    "given sin 2z": _given(lambda z: np.sin(2 * z)),
+}
 _ONE_COLUMN: list[tuple[str, str, Problem]] = [
     ("a rising trend", "y = 0.4x + e", _curve(lambda x, e: 0.4 * x + e)),
     ("a rising trend", "y = exp(x) + e/4", _curve(lambda x, e: np.exp(x) + e / 4)),
@@ -107,11 +162,23 @@ def _results(draw: Problem, n: int, trials: int, seed: int) -> list[ff.Dependenc
 def _coverage(name: str, n: int, trials: int, seed: int) -> list[Figure]:
     draw, truth = COVERED[name]
     truth = _results(draw, MANY_ROWS, 1, seed)[0].effect_size if truth is None else truth
-    low, high = np.transpose([r.confidence_interval() for r in _results(draw, n, trials, seed)])
+    return _interval_figures(_results(draw, n, trials, seed), truth)
+
+
+def _interval_figures(results: list[ff.DependenceResult], truth: float) -> list[Figure]:
+    low, high = np.transpose([result.confidence_interval() for result in results])
     return [
         Figure("coverage", 0.05, np.mean((low <= truth) & (truth <= high)), lowest=0.9),
         Figure("widest interval", 0.05, (high - low).max()),
     ]
+
+
+def _coverage_with_design(name: str, n: int, trials: int, seed: int) -> list[Figure]:
+    cases = (
+        COVERED_WITH_DESIGN[name](n, r) for r in np.random.default_rng([seed, n]).spawn(trials)
+    )
+    results = [ff.independence_test(x, y, **options, rng=0, workers=1) for x, y, options in cases]
+    return _interval_figures(results, 0.3)[:1]
 
 
 def _right_kinds(index: int, n: int, trials: int, seed: int) -> list[Figure]:
@@ -125,6 +192,10 @@ def cells() -> Iterator[Cell]:
     for name in COVERED:
         for n in (200, 1000, 20_000):
             yield cell(name, n, 300, partial(_coverage, name, n))
+    for name in COVERED_WITH_DESIGN:
+        for n in (1000, 20_000):
+            measure = partial(_coverage_with_design, name, n)
+            yield Cell("answers", "rows= or given=", name, n, 300, measure)
     for index, (kind, name, _) in enumerate(NAMED):
         for n, trials in ((500, 300), (500_000, 10)):
             yield cell(f"{kind}: {name}", n, trials, partial(_right_kinds, index, n))

@@ -27,12 +27,14 @@ def independence_test(
     """Test whether x and y are dependent in any way, with nothing to choose.
 
     It runs NFSIC on grids of features at many scales, on the ranks of all rows, and
-    combines the evidence. No increasing map of a column changes the result.
+    combines the evidence. Without `given` or `rows`, no increasing map of a column changes the
+    result.
 
     Parameters
     ----------
     x, y : array_like, frame or sparse matrix
-        Paired observations, one in each row, of any width.
+        Paired observations, one in each row, of any width. Text and categories are labels, and
+        integers are amounts.
     given : array_like or frame, optional
         Up to 20 columns to control for: the test is then of dependence among rows that agree in
         these. Labels are exact strata, and numbers are fitted. No such test is valid for every
@@ -42,16 +44,21 @@ def independence_test(
         seem to. With it or `given`, a side has at most 256 columns (32 if numbers are given), and
         rows cannot be permuted.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
-        None uses a closed form whose size is measured down to α = 1e-5, not proved. Where that
-        is conservative, it permutes: with rare values, or with several columns and under 100
-        rows. A ``PermutationMethod`` gives an exact p-value for the same statistic.
-    nan_policy, rng, workers
-        As for `nfsic`.
+        None uses a closed form whose size is measured, not proved: down to α = 1e-5, or to 0.01
+        with `given` or `rows`. Where that is conservative, it permutes: with rare values, or with
+        several columns and under 100 rows.
+        A ``PermutationMethod`` gives an exact p-value for the same statistic.
+    nan_policy : {"raise", "omit"}
+        What to do with rows that have a missing value.
+    rng : int or numpy.random.Generator, optional
+        Draws the permutations.
+    workers : int, optional
+        The number of threads; by default all that are available. It never changes the result.
 
     Returns
     -------
     DependenceResult
-        Its statistic is minus the logarithm of the harmonic mean of the cells' p-values.
+        Its statistic is minus the logarithm of the harmonic mean of the features' p-values.
 
     Examples
     --------

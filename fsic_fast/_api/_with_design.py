@@ -1,6 +1,7 @@
 """`independence_test` with `given` or `rows`. All rows are in memory."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,8 @@ from fsic_fast._api._on_grids import grid_result, plan_grid
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._memory import check_memory
 from fsic_fast._features._lines import Columns
-from fsic_fast._findings._of_comparison import findings_of, usual_inflation
+from fsic_fast._findings._lead_of_lines import leading_cell
+from fsic_fast._findings._of_comparison import block_inflation, findings_of, trend_inflation
 from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError, Pair, check_enough_rows
 from fsic_fast._input._tables import Table, dense
@@ -46,7 +48,7 @@ def run_with_design(
         cells = Cells(sides[0].profile(0, 0, 0), sides[1].profile(0, 1, 0))
         is_constant = not (design.control or all(side.varies for side in sides))
         if is_constant or (design.may_be_plain and cells.look_independent()[0, 0]):
-            return _plain(pair, method, n_threads)
+            return _plain(pair, cells, method, n_threads)
         names = pair.x.schema.source_labels("x"), pair.y.schema.source_labels("y")
         comparison = compare_sides(sides, design, names, cells)
         return describe_comparison(comparison, sides, (pair.x, pair.y), design)
@@ -102,13 +104,18 @@ def describe_comparison(
     if not (varies and describes):
         return result
     found = findings_of(tables, [side.versions for side in sides], design, look, comparison)
-    return result._describing(found, comparison.n_samples / usual_inflation(comparison.unlagged))
+    return result._describing(found, comparison.n_samples / trend_inflation(comparison.unlagged))
 
 
-def _plain(pair: Pair, method: PValueMethod, n_threads: int) -> DependenceResult:
+def _plain(pair: Pair, cells: Cells, method: PValueMethod, n_threads: int) -> DependenceResult:
     plan = plan_grid(pair, pair, pair.n_samples, n_threads)
     tally = Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair)
-    return grid_result(Run(plan, tally), method, n_threads)
+    result = grid_result(Run(plan, tally), method, n_threads)
+    if not (result._found and result._found.lead):
+        return result
+    # Each side's rows look independent, but the strength of their dependence may still drift.
+    found = replace(result._found, block_inflation=block_inflation(cells, leading_cell(cells)))
+    return result._describing(found, result.n_samples / trend_inflation(cells, is_plain=True))
 
 
 def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:

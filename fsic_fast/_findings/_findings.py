@@ -68,6 +68,8 @@ class Findings:
     # Where something was taken out, the correlations of the adjusted features. The histogram is
     # then only for the picture: its residuals' spreads may still follow what was taken out.
     of_lines: tuple[Correlation, ...] | None = None
+    # Rows over effective rows, by the lead's scatter between blocks of rows; see `_scatter.py`.
+    block_inflation: float = 1
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -116,6 +118,7 @@ class Findings:
         best = self._best
         fit = next((fit for fit in self._fits if fit.best is best), None)
         error_ratio = fit.error_ratio() if fit else 1
+        error_ratio *= math.sqrt(max(self.block_inflation * self.row_worth, 1))
         best = best._replace(error_ratio=error_ratio)
         others = [correlation for fit in self._fits for correlation in fit.plausible()]
         reach = zscore + UNRESOLVED_ERRORS * best.value * (best.k * best.l > 1.5)

@@ -19,15 +19,22 @@ from fsic_fast._typing import Floats
 ADJUSTED_FIDELITY = 0.96
 
 
+def _evidence(cells: Cells) -> Floats:
+    weights = np.outer(cells.x.groups.weights, cells.y.groups.weights)
+    return np.asarray(np.log(weights + 1e-300) - cells.log_pvalues)
+
+
+def leading_cell(cells: Cells) -> tuple[int, int]:
+    return divmod(int(_evidence(cells).argmax()), len(cells.y.groups.weights))
+
+
 def lead_of_lines(
-    cells: Cells, schemas: tuple[Schema, Schema]
-) -> tuple[Lead, list[list[int]], float]:
-    """Return the lead, each side's telling columns, and the lead's rows over its effective rows."""
-    x, y = cells.x, cells.y
-    evidence = np.log(np.outer(x.groups.weights, y.groups.weights) + 1e-300) - cells.log_pvalues
-    i, j = divmod(int(evidence.argmax()), evidence.shape[1])
+    cells: Cells, cell: tuple[int, int], schemas: tuple[Schema, Schema]
+) -> tuple[Lead, list[list[int]]]:
+    """Describe the leading cell, and return each side's telling columns too."""
+    x, y, (i, j), evidence = cells.x, cells.y, cell, _evidence(cells)
     views = _view(x.groups, evidence, i, schemas[0]), _view(y.groups, evidence.T, j, schemas[1])
-    inflation, block = float(cells.inflation[i, j]), cells.cross[_lines(x, i), _lines(y, j)]
+    inflation, block = float(cells.inflation[i, j]), cells.cross[x.lines_of(i), y.lines_of(j)]
     n = float(cells.n_shared[0, 0])
     lengths = _largest_variance(x, i) * _largest_variance(y, j)
     largest = abs(block[0, 0]) if block.size == 1 else np.linalg.norm(block, 2)
@@ -37,7 +44,7 @@ def lead_of_lines(
         shape = Shape.RISING if block[0, 0] > 0 else Shape.FALLING
     correlation = less_chance(value, x.ranks[i], y.ranks[j], max(n / inflation, 2))
     lead = Lead(shape, correlation, (views[0].is_one_column, views[1].is_one_column), (None, None))
-    return lead, [view.columns for view in views], inflation
+    return lead, [view.columns for view in views]
 
 
 def line_correlations(
@@ -68,7 +75,7 @@ def _sets(side: Profile, column: int) -> tuple[slice, Floats, list[tuple[int, fl
     own = np.flatnonzero((groups.columns == (column, -1)).all(axis=1))
     n = side.n_rows if side.present is None else max(float(side.present.sum()), 1)
     if groups.kinds[own[0]] == Kind.LABELS:
-        lines, size = _lines(side, own[0]), int(groups.sizes[own[0]])
+        lines, size = side.lines_of(own[0]), int(groups.sizes[own[0]])
         scales = np.full(size, max(_largest_variance(side, own[0]), 1e-9) ** -0.5)
         return lines, scales, [(size, float(side.ranks[own[0]]))]
     n_rows = side.n_rows / (side.kurtosis[own] + 1e-30)
@@ -89,18 +96,13 @@ def score_sums(cells: Cells) -> ScoreSums | None:
     return ScoreSums(
         _covariance(x, i),
         _covariance(y, j),
-        cells.cross[_lines(x, i), _lines(y, j)] / n,
+        cells.cross[x.lines_of(i), y.lines_of(j)] / n,
         (least, least),
     )
 
 
-def _lines(side: Profile, group: int) -> slice:
-    start = side.groups.starts[group]
-    return slice(start, start + side.groups.sizes[group])
-
-
 def _covariance(side: Profile, group: int) -> Floats:
-    lines = side.lines[_lines(side, group)]
+    lines = side.lines[side.lines_of(group)]
     n = side.n_rows if side.present is None else max(side.present.sum(), 1)
     return np.asarray(lines @ lines.T / n, float)
 

@@ -8,8 +8,14 @@ from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._features._lines import is_continuous
 from fsic_fast._findings._findings import Findings, Setting
 from fsic_fast._findings._keeping import histogram_of
-from fsic_fast._findings._lead_of_lines import lead_of_lines, line_correlations, score_sums
+from fsic_fast._findings._lead_of_lines import (
+    lead_of_lines,
+    leading_cell,
+    line_correlations,
+    score_sums,
+)
 from fsic_fast._findings._pattern import Shape
+from fsic_fast._findings._scatter import Scatter
 from fsic_fast._input._pair import MIN_ROWS, Pair
 from fsic_fast._input._tables import CodeTable, Table
 from fsic_fast._nulls._comparison import Comparison, Look
@@ -17,9 +23,21 @@ from fsic_fast._nulls._design import Design, Versions, paired_rows
 from fsic_fast._nulls._line_cells import Cells
 
 
-def usual_inflation(cells: Cells) -> float:
-    """Return rows over effective rows, for the weightiest cell."""
-    return float(cells.inflation[cells.x.groups.weights.argmax(), cells.y.groups.weights.argmax()])
+def _weightiest(cells: Cells) -> tuple[int, int]:
+    """Return the cell of a trend."""
+    return int(cells.x.groups.weights.argmax()), int(cells.y.groups.weights.argmax())
+
+
+def trend_inflation(cells: Cells, *, is_plain: bool = False) -> float:
+    """Return rows over effective rows. The blocks' noisy estimate counts only beyond chance."""
+    cell = _weightiest(cells)
+    inflation, scatter = 1 if is_plain else float(cells.inflation[cell]), Scatter.of(cells, *cell)
+    return scatter.inflation if scatter and scatter.exceeds(inflation) else inflation
+
+
+def block_inflation(cells: Cells, cell: tuple[int, int]) -> float:
+    scatter = Scatter.of(cells, *cell)
+    return scatter.for_interval if scatter else 1
 
 
 def findings_of(
@@ -31,7 +49,8 @@ def findings_of(
 ) -> Findings | None:
     """Count the columns that the test points to, as it saw them."""
     n, log_pvalue, is_found = tables[0].n_rows, comparison.log_pvalue, comparison.is_found
-    lead, chosen, inflation = lead_of_lines(look.cells, (tables[0].schema, tables[1].schema))
+    cell = leading_cell(look.cells)
+    lead, chosen = lead_of_lines(look.cells, cell, (tables[0].schema, tables[1].schema))
     setting = Setting(
         design.model.innovations_are if look.version else "", design.controls, look.lag
     )
@@ -60,9 +79,8 @@ def findings_of(
     if design.controls and not any(are_continuous):
         # The residuals of two discrete columns still show what was taken out of them.
         histogram = histogram._replace(counts=np.zeros_like(histogram.counts))
-    row_worth = (
-        1 / max(inflation, usual_inflation(look.cells)) / np.ravel(look.cells.leverage_factor)[0]
-    )
+    inflation = max(look.cells.inflation[own] for own in (cell, _weightiest(look.cells)))
+    row_worth = float(1 / inflation / np.ravel(look.cells.leverage_factor)[0])
     found = Findings(
         histogram,
         lead if is_found else None,
@@ -70,6 +88,7 @@ def findings_of(
         log_pvalue,
         row_worth,
         setting=setting,
+        block_inflation=block_inflation(look.cells, cell),
     )
     if look.is_modified:
         lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))

@@ -52,6 +52,10 @@ class Profile:
         energies = np.add.reduceat(self.coefficient_squares, self.bands.starts, axis=1)
         self.band_traces = energies / np.sqrt(self.bands.sizes)
 
+    def lines_of(self, group: int) -> slice:
+        start = self.groups.starts[group]
+        return slice(start, start + self.groups.sizes[group])
+
     @cached_property
     def summary(self) -> Any:
         return self.model.summary(self)

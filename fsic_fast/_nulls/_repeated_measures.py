@@ -88,6 +88,9 @@ class GroupsModel(RowModel):
             level / 2
         )
 
+    def block_sums(self, values: Floats) -> Floats:
+        return self._groups.sums(values)
+
     def bands(self, lines: Lines) -> Bands:
         groups, by_size = self._groups, self._by_size
         sizes, sums = groups.sizes.astype(np.float32), groups.sums(lines)

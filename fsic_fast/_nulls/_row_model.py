@@ -46,6 +46,10 @@ class RowModel(ABC):
         """Check, for each pair of owners, what the bands cannot see."""
         return True
 
+    def block_sums(self, values: Floats) -> Floats | None:
+        """Sum within blocks of rows that are nearly independent; None if single rows are."""
+        return None
+
     @abstractmethod
     def bands(self, lines: Lines) -> Bands: ...
 

@@ -24,6 +24,8 @@ ROWS_PER_LAG, ROWS_PER_PERIOD = 4, 3
 LEAST_HELD_SHARE = 0.1
 # Of two such series on one clock, with independent values, T's mean is 3/2 of the formula's.
 HELD_EXCESS = 0.5
+# Few and long stretches stay independent under a slow drift (Ibragimov and Müller, 2010).
+N_STRETCHES = 12
 
 
 class Summary(NamedTuple):
@@ -72,6 +74,9 @@ class TimeSeriesModel(RowModel):
         scales = np.fmax.reduce(np.abs(values), axis=-1, keepdims=True, initial=1e-300)
         # Rounded, so that the constant steps of a line tie, and do not rank by their last bits.
         return np.round(_less_previous(centred(values / scales), _slopes(scores)), 13)
+
+    def block_sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values, np.arange(N_STRETCHES) * len(values) // N_STRETCHES)
 
     def bands(self, lines: Lines) -> Bands:
         from scipy import fft  # slow to import

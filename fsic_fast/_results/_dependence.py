@@ -27,7 +27,8 @@ class DependenceResult(IndependenceResult):
     ----------
     effect_size : float
         From 0 to 1: the largest correlation between a function of x and a function of y, less
-        what chance explains. It is ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05.
+        what chance explains. It is ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05. It is
+        scaled down near p = 0.05, and for a pattern in a small share of the rows.
     direction : int
         +1 or −1 if one pair of ordered columns mainly rises or falls together, and else 0.
     kind : str or None
@@ -78,7 +79,8 @@ class DependenceResult(IndependenceResult):
             vars(self)["effective_rows"] = effective_rows
         if found and found.lead:
             # Fields that are absent go to `__getattr__`.
-            del vars(self)["kind"], vars(self)["columns"]
+            for name in ("kind", "columns"):
+                vars(self).pop(name, None)
         return self
 
     def __getstate__(self) -> dict[str, Any]:

@@ -35,7 +35,7 @@ class PairwiseResult(Screen):
         +1 or −1 for ordered columns that mainly rise or fall together, and else 0.
     lag : ndarray
         With ``TimeSeries(max_lag)``, the rows by which x's column leads y's; else 0. It and
-        `direction` are None in a result that was pickled before they existed.
+        `direction` are None in a pickle that does not hold them.
     n_samples : ndarray
         The rows where both columns are present; 0 for a column in `reasons`.
     columns_x, columns_y : tuple of str

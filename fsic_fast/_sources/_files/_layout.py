@@ -6,8 +6,9 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 from fsic_fast._input._options import check_choice, check_count, warn
 from fsic_fast._sources._files import _records
@@ -39,6 +40,16 @@ class TextOptions:
     missing: Sequence[str] = ()
     text: Sequence[str] = ()
     keep_labels: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, options: dict[str, Any]) -> "TextOptions":
+        known = [field.name for field in fields(cls)]
+        for name in options.keys() - known:
+            raise TypeError(
+                f"{name}= is no option for a file, which takes {', '.join(known)}. For given=, "
+                "rows= or method=, read the columns and test them in memory"
+            )
+        return cls(**options)
 
     def __post_init__(self) -> None:
         for name in ("missing", "text", "keep_labels"):

@@ -38,7 +38,9 @@ def guess_encoding(path: Path) -> str:
     # Of those that it accepts, take the strictest: hardly any other text is valid UTF-8.
     match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
     if match is None:
-        raise UnicodeError("it is not text in one known encoding (save a workbook as CSV)")
+        raise UnicodeError(
+            "it is not text in one known encoding (unpack a zip file, and save a workbook as CSV)"
+        )
     if match.encoding == "cp1252":
         warn(
             f"{path.name}: it is not UTF-8, so read it as Windows-1252, which garbles other code "
