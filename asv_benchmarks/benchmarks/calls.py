@@ -2,17 +2,21 @@
 
 import tempfile
 from collections.abc import Callable
-from io import BytesIO
+from contextlib import redirect_stdout
+from io import BytesIO, StringIO
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 import fsic_fast as ff
+from fsic_fast._cli._main import main
 
 N_ROWS, N_FEW_ROWS, N_BATCHES = 100_000, 2000, 10
 ONE_THREAD = {"rng": 0, "workers": 1}
+PERMUTE = stats.PermutationMethod(n_resamples=199)
 
 
 def make_data(folder: str) -> SimpleNamespace:
@@ -23,6 +27,7 @@ def make_data(folder: str) -> SimpleNamespace:
     labels = pd.Categorical(rng.choice(list("abcde"), N_ROWS))
     table = pd.DataFrame({"a": a, "b": b, "label": labels, "y": a**2 + e})
     table.to_parquet(path := Path(folder, "table.parquet"))
+    table[: N_ROWS // 2].to_csv(csv := Path(folder, "table.csv"), index=False)
     x, y, few = table.drop(columns="y"), table.y, table[:N_FEW_ROWS]
     lazy = dd.from_pandas(table, N_BATCHES)
     return SimpleNamespace(
@@ -32,6 +37,7 @@ def make_data(folder: str) -> SimpleNamespace:
         few_sides=(x[:N_FEW_ROWS], few.y),
         batches=[(x[i::N_BATCHES], y[i::N_BATCHES]) for i in range(N_BATCHES)],
         file=(path, list(x), "y"),
+        csv=csv,
         lazy=lazy,
         lazy_sides=(lazy[list(x)], lazy.y),
         locations=ff.random_locations(x, y, rng=0),
@@ -49,6 +55,18 @@ def _render(axes: object) -> None:
 
     axes.figure.savefig(BytesIO())
     plt.close(axes.figure)
+
+
+def _save_and_load(data: SimpleNamespace) -> None:
+    accumulators = ff.IndependenceAccumulator(*data.few_sides), ff.NFSICAccumulator(data.locations)
+    for saved in (data.locations, *accumulators):
+        saved.save(data.csv.with_suffix(".npz"))
+        saved.load(data.csv.with_suffix(".npz"))
+
+
+def _command(data: SimpleNamespace) -> None:
+    with redirect_stdout(StringIO()):
+        assert main(["screen", str(data.csv), "--workers", "1"]) == 0
 
 
 def _discover(data: SimpleNamespace) -> None:
@@ -93,6 +111,18 @@ CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
     "datasets.make_sg": lambda d: ff.datasets.make_sg(N_ROWS, rng=0),
     "datasets.make_sin": lambda d: ff.datasets.make_sin(N_ROWS, rng=0),
     "datasets.make_gsign": lambda d: ff.datasets.make_gsign(N_ROWS, rng=0),
+}
+# Methods, options and inputs that take another path.
+CALLS |= {
+    "permutations": lambda d: ff.independence_test(*d.few_sides, method=PERMUTE, **ONE_THREAD),
+    "given": lambda d: ff.independence_test(d.few.a, d.few.y, given=d.few.b, workers=1),
+    "pairwise, given": lambda d: ff.pairwise(d.few, given=d.few.label, workers=1).to_frame(),
+    "pairwise, rows": lambda d: ff.pairwise(d.few, rows=ff.TimeSeries(3), workers=1).to_frame(),
+    "where": lambda d: ff.nfsic(*d.sides, locations=d.locations, workers=1).where(),
+    "hsic, nystrom": lambda d: ff.hsic(*d.sides, approximation="nystrom", **ONE_THREAD),
+    "hsic, fourier": lambda d: ff.hsic(*d.sides, approximation="fourier", **ONE_THREAD),
+    "save and load": _save_and_load,
+    "command line, CSV": _command,
 }
 
 

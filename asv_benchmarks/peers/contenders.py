@@ -1,4 +1,4 @@
-"""Each test as a function from two matrices to a p-value, in its fastest documented form."""
+"""Each test as a function from two matrices to a p-value, with no permutations if it can."""
 
 from collections.abc import Callable
 from typing import Any

@@ -45,6 +45,7 @@ def time_curves() -> dict[str, dict[int, float]]:
 
 
 def rows_for_power(name: str, problem: str, trials: int) -> tuple[int, bool]:
+    np.random.seed(2017)  # noqa: NPY002 (causal-learn draws from the global generator)
     for n in ROWS_TRIED:
         misses, seconds = 0, []
         while len(seconds) < trials and misses <= round((1 - POWER) * trials):

@@ -12,6 +12,8 @@ from . import answers, designs, pairs, single, summary, tails
 from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
 
+REPORTED_SEED = 2017
+
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make validate ARGS=...", description=__doc__)
@@ -21,10 +23,14 @@ def main() -> int:
         help="a regular expression, sought in each cell's table/test/problem/n",
     )
     parser.add_argument("--trials", type=int, help="in place of each cell's own number")
-    parser.add_argument("--seed", type=int, default=2017, help="use another one while tuning")
+    parser.add_argument(
+        "--seed", type=int, default=REPORTED_SEED, help="use another one while tuning"
+    )
     parser.add_argument("--data", type=Path, help="the folder of the songs and the images")
     parser.add_argument("--write", action="store_true", help="update docs/validation.csv and .md")
     options = parser.parse_args()
+    if options.write and (options.trials or options.seed != REPORTED_SEED):
+        parser.error("--write reports the cells' own trials and seed; drop --trials and --seed")
 
     groups = single.cells(options.data), *(m.cells() for m in (tails, pairs, answers, designs))
     cells = [
@@ -45,7 +51,7 @@ def main() -> int:
     print(f"\n{figures.retrial.count()} of {len(figures)} figures were measured again")
     print(summary.markdown(summary.failures(figures)))
     if options.write:
-        whole = merged(figures).sort_values(KEY, kind="stable")
+        whole = (merged(figures) if options.only else figures).sort_values(KEY, kind="stable")
         whole.to_csv(DATA_FILE, index=False, float_format="%.4g")
         page = summary.PAGE.read_text(encoding="utf-8")
         summary.PAGE.write_text(summary.filled(page, pd.read_csv(DATA_FILE)), encoding="utf-8")

@@ -16,6 +16,7 @@ from .trials import in_parallel, pvalues
 
 SYNTHETIC_ROWS = 4000
 NOTABLE_GAP = 0.15
+COLUMNS = ["problem", "method", "x", "value"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def run(panels: list[Panel], options: argparse.Namespace) -> pd.DataFrame:
         (panel.published_as, method, value, np.mean(cell <= panel.alpha))
         for (panel, method, value), cell in zip(points, found, strict=True)
     ]
-    return pd.DataFrame(rates, columns=["problem", "method", "x", "value"])
+    return pd.DataFrame(rates, columns=COLUMNS)
 
 
 def draw(panels: list[Panel], ours: pd.DataFrame, published: pd.DataFrame) -> Figure:
@@ -83,7 +84,7 @@ def draw(panels: list[Panel], ours: pd.DataFrame, published: pd.DataFrame) -> Fi
         kind = "type-I error" if panel.is_null else "power"
         stand_in = "\n(Corel5k; the paper has video)" if panel.problem == "images" else ""
         ax.set(title=f"{panel.problem}: {kind}, α = {panel.alpha}{stand_in}", xlabel=panel.axis)
-        ax.set_ylim(0, 4 * panel.alpha if panel.is_null else 1.03)
+        ax.set_ylim(0, max(4 * panel.alpha, ax.get_ylim()[1]) if panel.is_null else 1.03)
         if panel.is_null:
             ax.axhline(panel.alpha, color="black", linewidth=0.8)
     handles = [Line2D([], [], color=f"C{i}", label=name) for i, name in enumerate(AS_PUBLISHED)]
@@ -102,22 +103,26 @@ def main() -> None:
     parser.add_argument("--problems", nargs="+", choices=sorted({p.problem for p in PANELS}))
     parser.add_argument("--trials", type=int, help="300 by default")
     parser.add_argument("--seed", type=int, default=2017)
-    parser.add_argument("--output", type=Path, default=Path("comparison.png"))
+    parser.add_argument("--output", type=Path, default=Path("build/comparison.png"))
     options = parser.parse_args()
 
     real = available_real(options.data)
     panels = [panel for panel in PANELS if panel.problem in real or panel.problem not in REAL_DATA]
     panels = [panel for panel in panels if panel.problem in (options.problems or [panel.problem])]
-    published = pd.DataFrame({"problem": [""], "method": [""], "x": [0], "value": [0.0]})[:0]
+    if not panels:
+        parser.error("those problems need --data")
+    published = pd.DataFrame(columns=COLUMNS)
     if options.data and (options.data / "paper_results.csv").is_file():
-        published = pd.read_csv(options.data / "paper_results.csv", usecols=list(published))
+        published = pd.read_csv(options.data / "paper_results.csv", usecols=COLUMNS)
     else:
         print("no published curves: --data names no folder with paper_results.csv")
     ours = run(panels, options)
+    options.output.parent.mkdir(exist_ok=True)
     draw(panels, ours, published).savefig(options.output, dpi=90)
 
     print(ours.pivot(index=["problem", "x"], columns="method", values="value").round(3))
     both = ours.merge(published, on=["problem", "method", "x"], suffixes=("", "_published"))
+    both = both[~both.problem.str.startswith("Video")]  # our images are other data
     far = both[(both.value - both.value_published).abs() > NOTABLE_GAP]
     print(f"\n{len(far)} cells are over {NOTABLE_GAP} from the published ones")
     if len(far):

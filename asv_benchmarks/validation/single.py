@@ -49,7 +49,8 @@ def _cell(table: str, test: str, source: Source) -> Cell:
 def cells(folder: Path | None) -> Iterator[Cell]:
     real = available_real(folder)
     for test in PROCEDURES:
-        for n in (20, 50, 200, 1000, 10_000)[test != "independence_test" :]:
+        fewest = (20,) if test == "independence_test" else ()
+        for n in (*fewest, 50, 200, 1000, 10_000):
             for name in (*NULLS, *real):
                 yield _cell("size", test, Source(name, n, True, folder))
     for table, (problems, tests) in POWER_TABLES.items():

@@ -40,9 +40,9 @@ def failures(figures: pd.DataFrame) -> pd.DataFrame:
             f"`{figure.test}`",
             _place(figure),
             figure.quantity + ("" if pd.isna(figure.alpha) else f" at {figure.alpha:g}"),
-            f"{figure[['lowest', 'highest']].dropna().item():.2g}",
-            f"{figure.value:.2g}",
-            f"**{figure.retrial:.2g}**" if figure.fails_twice else f"{figure.retrial:.2g}",
+            f"{figure[['lowest', 'highest']].dropna().item():.3g}",
+            f"{figure.value:.3g}",
+            f"**{figure.retrial:.3g}**" if figure.fails_twice else f"{figure.retrial:.3g}",
         ]
         for _, figure in figures.dropna(subset="retrial").iterrows()
     ]
@@ -84,7 +84,7 @@ def conditional_sizes(figures: pd.DataFrame) -> pd.DataFrame:
 
 
 def answers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'answers'").groupby(["quantity", "n"]).value
+    own = figures.query("table == 'answers'").groupby(["test", "quantity", "n"]).value
     return _printed(own.agg(least="min", most="max"), 2)
 
 
@@ -106,6 +106,6 @@ def filled(text: str, figures: pd.DataFrame) -> str:
         start, end = f"<!-- {make.__name__} -->\n", f"<!-- /{make.__name__} -->"
         before, rest = text.split(start)
         # Padding would make every line change with its column's widest cell.
-        table = re.sub(r"(?<=  ) +|(?<=---)-+", "", markdown(make(figures))).replace("  ", " ")
+        table = re.sub("-{4,}", "---", re.sub(" +", " ", markdown(make(figures))))
         text = f"{before}{start}{table}\n{end}{rest.split(end)[1]}"
     return text
