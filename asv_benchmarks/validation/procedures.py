@@ -72,8 +72,9 @@ def _nfsic_med(x: Any, y: Any, rng: Generator, workers: int) -> ff.IndependenceR
     return ff.nfsic(x, y, locations=locations, rng=rng, workers=workers)
 
 
-# The paper's six methods with the settings of its code: ten locations, and median widths. Its ten
-# Fourier features are ten frequencies with a sine and a cosine each, and are of a wider kernel.
+# The paper's six methods. NFSIC-opt is our default; the others follow its code in their sizes and
+# kernels. Its ten Fourier features are ten frequencies with a sine and a cosine each, and are of a
+# wider kernel.
 AS_PUBLISHED: dict[str, Callable[..., ff.IndependenceResult]] = {
     "NFSIC-opt": ff.nfsic,
     "NFSIC-med": _nfsic_med,
