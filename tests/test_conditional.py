@@ -44,6 +44,37 @@ def test_the_mean_given_labels_is_that_of_all_permutations_within_strata():
     np.testing.assert_allclose(cells.null_means[:3, :3], expected[:3, :3], rtol=1e-4)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_labels_nested_in_many_strata_get_the_sum_of_the_strata_chi_squares(seed):
+    z = np.repeat(np.arange(12), 500)
+    x, y = np.random.default_rng(seed).integers(2, size=(2, len(z)))
+    table = pd.DataFrame({"x": 2 * z + x, "y": 2 * z + y}).astype("category")
+    statistic = sum(500 * stats.pearsonr(x[z == k], y[z == k])[0] ** 2 for k in range(12))
+    screen = ff.pairwise(table, given=pd.Categorical(z))
+    assert screen.pvalue[0, 1] == pytest.approx(stats.chi2.sf(statistic, 12), rel=0.1)
+
+
+def test_the_concentration_matches_a_sum_over_pairs_of_rows(monkeypatch):
+    monkeypatch.setattr("fsic_fast._nulls._concentration.BLOCK_ROWS", 64)
+    z = np.arange(200) % 3
+    design = Design.of(z.astype(str), None, 200, "raise")
+    spreads = np.where(np.arange(3)[:, None] == z, 1, 0.2)
+    x, y = (
+        Side(Columns.of(spreads * draws(3, 200, seed), np.zeros(3, bool)), design)
+        for seed in (0, 1)
+    )
+    cells = Comparison(x, y, design).unlagged
+
+    def alignment(gram):
+        apart = 1 - np.eye(200)
+        return np.sum(apart * gram**2) / np.sum(apart * np.outer(gram.diagonal(), gram.diagonal()))
+
+    a, b = (side.lines[side.lines_of(-1)].astype(float) for side in (cells.x, cells.y))
+    expected = alignment((a.T @ a) * (b.T @ b)) / (alignment(a.T @ a) * alignment(b.T @ b))
+    assert expected > 1.5
+    assert cells.concentration[-1, -1] == pytest.approx(expected, rel=1e-4)
+
+
 def test_the_jacobian_matches_finite_differences():
     rng = np.random.default_rng(0)
     inputs, weights, outputs = (

@@ -122,6 +122,17 @@ def _labels_in_strata(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> t
     return *(_as_text(np.digitize(side, [-1.5, -0.5, 0.5, 1.5])) for side in (x, y)), z
 
 
+def _nested_labels(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+    z = rng.integers(8, size=n)
+    return _as_text(2 * z + (e > 0)), _as_text(2 * z + (f > 0)), _as_text(z)
+
+
+def _own_factors(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+    z, loadings = rng.integers(5, size=n), rng.standard_normal((2, 5, 6))
+    sides = loadings[:, z] * np.array([e, f])[..., None] + rng.normal(0, 0.4, (2, n, 6))
+    return *sides, _as_text(z)
+
+
 PAIRS = equal_groups(size=2)
 LABEL_NULLS: dict[str, Case] = {
     "50 strata": _case(_strata(FIFTY)),
@@ -130,6 +141,8 @@ LABEL_NULLS: dict[str, Case] = {
     "shared scales": _case(_strata(FIFTY, scaled=True)),
     "flags": _case(_strata(FIFTY, cut=True)),
     "five labels a side": _case(_labels_in_strata),
+    "two labels of its own in each stratum": _case(_nested_labels),
+    "6+6 columns, a factor for each stratum": _case(_own_factors),
 }
 LABEL_ALTERNATIVES: dict[str, Case] = {
     "50 strata; 0.11e + f": _case(_strata(FIFTY), lambda e, f: 0.11 * e + f),
@@ -159,6 +172,10 @@ def _chosen(z: np.ndarray, e: np.ndarray, f: np.ndarray, rng: Generator) -> tupl
     return tuple(map(_as_text, utilities.argmax(axis=1)))
 
 
+def _binned(z: np.ndarray, e: np.ndarray, f: np.ndarray, rng: Generator) -> tuple[Any, Any]:
+    return tuple(map(_as_text, np.digitize(z[0] + 0.3 * np.array([e, f]), np.arange(-3, 4) / 2)))
+
+
 def _firms(n: int, rng: Generator, as_labels: bool = True) -> tuple[Any, Any, dict[str, Any]]:
     firm, year = np.divmod(np.arange(n), 10)
     x, y = (intercepts(firm, rng) + ar(0.6)(n, rng) + np.sqrt(year) for _ in "xy")
@@ -184,6 +201,7 @@ MIXED_NULLS: dict[str, Case] = {
         50, lambda z, a, b: 2 * np.tanh(a + z[0]) + z[1] ** 2, 2
     ),
     "four labels a side, d = 2": _case(_of_z(2, _chosen)),
+    "eight bins of z + noise a side": _case(_of_z(1, _binned)),
     "3+2 columns, d = 3": _case(
         _of_z(
             3,

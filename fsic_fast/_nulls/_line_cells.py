@@ -15,6 +15,7 @@ from scipy import special
 
 from fsic_fast._features._lines import LineGroups
 from fsic_fast._features._strata import Strata
+from fsic_fast._nulls._concentration import SecondMoments, concentration
 from fsic_fast._nulls._row_model import RowModel
 from fsic_fast._nulls._tails import log_chi2_tails, log_normal_tails
 from fsic_fast._typing import Flags, Floats, Lines
@@ -86,6 +87,10 @@ class Profile:
             pairs[group] = flat @ flat.T
             triples[group] = ((grams[:, None] @ grams).reshape(-1, flat.shape[1]) @ flat.T).ravel()
         return pairs.reshape(len(traces), -1), triples
+
+    @cached_property
+    def second_moments(self) -> SecondMoments:
+        return SecondMoments(self.groups, self.lines, self.squares)
 
     @cached_property
     def ranks(self) -> Floats:
@@ -204,6 +209,13 @@ class Cells:
         return np.asarray(self.x.stratum_traces @ self.y.stratum_traces.T / self.if_independent)
 
     @cached_property
+    def concentration(self) -> Floats:
+        """How many times fewer directions carry T than the bands would have it."""
+        if self.x.groups.leverage_factors is None:  # nothing is given
+            return np.ones(self.values.shape)
+        return concentration(self.x.second_moments, self.y.second_moments)
+
+    @cached_property
     def inflation(self) -> Floats:
         """Rows over effective rows. Unlike the null's mean, it does not grow with the signal."""
         return np.maximum(self.by_bands / self.if_independent, 1)
@@ -244,7 +256,11 @@ class Cells:
                     a[rows] @ b[columns].T for a, b in zip(x.products, y.products, strict=True)
                 )
                 log_pvalues[cells] = _group_tails(
-                    values[cells] / scales, means[cells] / scales, self.by_bands[cells], *cumulants
+                    values[cells] / scales,
+                    means[cells] / scales,
+                    self.by_bands[cells],
+                    self.concentration[cells],
+                    *cumulants,
                 )
         return log_pvalues
 
@@ -273,17 +289,25 @@ class Cells:
 
 
 def _group_tails(
-    values: Floats, means: Floats, band_means: Floats, second: Floats, third: Floats
+    values: Floats,
+    means: Floats,
+    band_means: Floats,
+    concentrations: Floats,
+    second: Floats,
+    third: Floats,
 ) -> Floats:
     """Match a shifted χ² to T's first three cumulants (Pearson, 1959).
 
     With Σ the covariance of AᵀB that the bands give, `second` and `third` are tr Σ² and tr Σ³.
     Whatever the mean has beyond the bands' may lie in one direction, which has the heaviest tail.
+    Or the whole mean lies in fewer directions, by `concentrations`, if that tail is heavier.
     """
     second, third = second + 1e-140, third + 1e-210
     n_directions = np.maximum(band_means**2 / second, 1)
     ratio, excess = means / band_means, np.maximum(means - band_means, 0)
-    second = second * ratio**2 + excess**2 * (1 - 1 / n_directions)
-    third = third * ratio**3 + excess**3 * (1 - 1 / n_directions**2)
+    second, third = second * ratio**2, third * ratio**3
+    fewer = np.minimum(concentrations, n_directions)
+    second = np.maximum(second + excess**2 * (1 - 1 / n_directions), second * fewer)
+    third = np.maximum(third + excess**3 * (1 - 1 / n_directions**2), third * fewer**2)
     df = np.maximum(second * (second / third) ** 2, 1)
     return log_chi2_tails(df, df + (values - means) * np.sqrt(df / second))
