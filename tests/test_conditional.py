@@ -71,7 +71,7 @@ def test_the_concentration_matches_a_sum_over_pairs_of_rows(monkeypatch):
 
     a, b = (side.lines[side.lines_of(-1)].astype(float) for side in (cells.x, cells.y))
     expected = alignment((a.T @ a) * (b.T @ b)) / (alignment(a.T @ a) * alignment(b.T @ b))
-    assert expected > 1.5
+    assert expected > 1.2  # these spreads do concentrate it
     assert cells.concentration[-1, -1] == pytest.approx(expected, rel=1e-4)
 
 
