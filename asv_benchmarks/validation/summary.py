@@ -4,10 +4,12 @@ import re
 
 import pandas as pd
 
-from .figures import DATA_FILE, LEVELS
+from .figures import DATA_FILE, KEY, LEVELS
 from .procedures import COMPARED
 
 PAGE = DATA_FILE.with_suffix(".md")
+# The summary starts with the tests whose names begin so, in this order.
+LEADING = ("independence_test", "independence", "pairwise", "groupwise", "rows", "given ", "given,")
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -22,14 +24,22 @@ def _place(figure: pd.Series) -> str:
     return f"{figure.problem}; n = {figure.n:,}"
 
 
+def _rank(test: str) -> int:
+    return next((i for i, start in enumerate(LEADING) if test.startswith(start)), len(LEADING))
+
+
 def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
-    rows = []
-    for test, own in figures.query("quantity == 'size'").groupby("test", sort=False):
-        row = {"Test": f"`{test}`", "Cells": (own.alpha == LEVELS[0]).sum()}
+    rows, tests = [], dict(list(figures.query("quantity == 'size'").groupby("test")))
+    warned = figures.query("quantity == 'warned'").set_index(KEY).value
+    for test in sorted(tests, key=_rank):
+        own = tests[test]
+        row = {"Test": test, "Cells": (own.alpha == LEVELS[0]).sum()}
         for alpha in LEVELS:
             worst = own[own.alpha == alpha].nlargest(1, "value").iloc[0]
-            retrial = "" if pd.isna(worst.retrial) else f", then {worst.retrial:.3f}"
-            row[f"Worst size at α = {alpha}"] = f"{worst.value:.3f}{retrial} ({_place(worst)})"
+            notes = "" if pd.isna(worst.retrial) else f", then {worst.retrial:.3f}"
+            if share := round(100 * warned.get(tuple(worst[KEY]), 0)):
+                notes += f", with {share}% warned"
+            row[f"Worst size at α = {alpha}"] = f"{worst.value:.3f}{notes} ({_place(worst)})"
         rows.append(row)
     return pd.DataFrame(rows)
 
@@ -37,7 +47,7 @@ def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
 def failures(figures: pd.DataFrame) -> pd.DataFrame:
     rows = [
         [
-            f"`{figure.test}`",
+            figure.test,
             _place(figure),
             figure.quantity + ("" if pd.isna(figure.alpha) else f" at {figure.alpha:g}"),
             f"{figure[['lowest', 'highest']].dropna().item():.3g}",
