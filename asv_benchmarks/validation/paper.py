@@ -33,7 +33,8 @@ class Panel:
 
     def source(self, value: int, folder: Path | None) -> Source:
         if self.problem in REAL_DATA:
-            return Source(self.problem, value, self.is_null, folder)
+            # The authors' code standardises real data, and leaves synthetic data as drawn.
+            return Source(self.problem, value, self.is_null, folder, standardised=True)
         return Source(f"{self.problem} {value}", SYNTHETIC_ROWS, self.is_null)
 
 

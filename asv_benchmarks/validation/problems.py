@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.random import Generator
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler
 
 from fsic_fast import datasets
 
@@ -302,6 +303,15 @@ def load_real(name: str, folder: Path) -> Sample:
         return songs["X"].astype(float), songs["y"].astype(float)
 
 
+@functools.cache
+def load_standardised(name: str, folder: Path) -> Sample:
+    """Columns are scaled and not centred, which changes no distance and keeps them sparse."""
+    return tuple(
+        StandardScaler(with_mean=False).fit_transform(side.reshape(side.shape[0], -1))
+        for side in load_real(name, folder)
+    )
+
+
 def available_real(folder: Path | None) -> list[str]:
     """Return the data sets in the folder, and say which are left out."""
     found = [name for name in REAL_DATA if find_real(name, folder)]
@@ -318,6 +328,7 @@ class Source:
     n: int
     is_null: bool
     folder: Path | None = None
+    standardised: bool = False
 
     @property
     def alpha(self) -> float:
@@ -327,6 +338,6 @@ class Source:
     def draw(self, rng: Generator) -> Sample:
         if self.name not in REAL_DATA:
             return PROBLEMS[self.name](self.n, rng)
-        x, y = load_real(self.name, self.folder)
+        x, y = (load_standardised if self.standardised else load_real)(self.name, self.folder)
         rows = [rng.choice(y.shape[0], self.n, replace=self.n > y.shape[0]) for _ in "xy"]
         return x[rows[0]], y[rows[1 if self.is_null else 0]]
