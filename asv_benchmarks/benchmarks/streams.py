@@ -17,7 +17,9 @@ from .common import best_times, gaussian_problem
 BATCH_ROWS = 100_000
 MEMORY_CAP = 512 * 2**20
 UNDER_THE_CAP = """
-import resource, sys
+import os, resource, sys
+# pyarrow's own allocator reserves addresses that it never uses, and the limit counts them.
+os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"
 resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[2]),) * 2)
 import fsic_fast
 result = fsic_fast.io.nfsic(sys.argv[1], ["a", "b", "c"], "y", rng=0)
