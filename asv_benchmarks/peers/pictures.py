@@ -31,10 +31,9 @@ def time_figure(curves: dict[str, dict[int, float]]) -> Figure:
             width = 3 if name == ours else 1.2
             ax.loglog(rows, 1e3 * seconds, linewidth=width, markersize=4, label=name)
         ax.set(title="Correlations" if is_correlation else "General tests", xlabel="rows")
-        ax.xaxis.set_major_formatter(PLAIN_NUMBERS)
         ax.yaxis.set_major_formatter(PLAIN_NUMBERS)
         ax.grid(alpha=0.3)
-        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=4, fontsize=8.5)
+        ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=3, fontsize=9)
     axes[0].set_ylabel("milliseconds for one test")
     return figure
 
