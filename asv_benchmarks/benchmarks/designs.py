@@ -10,17 +10,20 @@ from fsic_fast import Groups, TimeSeries, independence_test, pairwise
 
 from .common import speedup
 
+GROUP_SIZES = {"groups": 20, "groups of two": 2}
+
 
 def dependent_rows(model: str, n: int, width: int) -> tuple[np.ndarray, TimeSeries | Groups]:
     rng = np.random.default_rng(0)
-    noise, labels = rng.standard_normal((n, width)), np.arange(n) // 20
-    if model == "groups":
+    noise = rng.standard_normal((n, width))
+    if model in GROUP_SIZES:
+        labels = np.arange(n) // GROUP_SIZES[model]
         return noise + rng.standard_normal((n, width))[labels], Groups(labels)
     return signal.lfilter([1], [1, -0.9 * (model == "series")], noise, axis=0), TimeSeries()
 
 
 class Rows:
-    params = ("series", "groups", "independent")
+    params = ("series", "independent", *GROUP_SIZES)
     param_names = ("rows",)
     timeout = 600
 
