@@ -66,7 +66,7 @@ def _save_and_load(data: SimpleNamespace) -> None:
 
 def _command(data: SimpleNamespace) -> None:
     with redirect_stdout(StringIO()):
-        assert main(["screen", str(data.csv), "--workers", "1"]) == 0
+        assert main(["screen", str(data.csv)]) == 0
 
 
 def _discover(data: SimpleNamespace) -> None:
