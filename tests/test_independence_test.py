@@ -326,7 +326,7 @@ def test_a_rare_label_that_coincides_keeps_its_exact_chance():
 def test_columns_beyond_the_fullest_sparse_ones_still_count():
     rng = np.random.default_rng(0)
     flag = np.arange(3000) < 30
-    common = sparse.random_array((3000, 4096), density=0.02, rng=rng)
+    common = sparse.random_array((3000, 4096), density=0.02, random_state=rng)
     assert independence_test(sparse.hstack([common, flag[:, None] * 1.0]), flag).pvalue < 1e-10
 
 
