@@ -35,8 +35,9 @@ INLINE __m512i search_tree(__m512d values, const double *tree, int n_levels)
     const __m512i one = _mm512_set1_epi64(1);
     __m512i node = _mm512_setzero_si512();
     UNROLLED for (int level = 0; level < 8; level++) {
-        if (level == n_levels)
-            break;
+        /* Clang does not unroll this loop if it can end early. */
+        if (level >= n_levels)
+            continue;
         const double *edges = tree + (1 << level);
         __m512d found[8];
         const int n_parts = level > 4 ? 1 << (level - 4) : 1;
