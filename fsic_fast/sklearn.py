@@ -12,7 +12,8 @@ from fsic_fast._input._columns import Categories, is_missing
 from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._each_column import as_columns
 from fsic_fast._input._frames import warn_if_indexes_disagree
-from fsic_fast._input._options import check_choice, warn
+from fsic_fast._input._options import check_choice
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data, Floats
 
 __all__ = ["nfsic_score"]

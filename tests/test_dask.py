@@ -1,6 +1,7 @@
 """Dask arrays and frames, on threads and on a cluster of processes."""
 
 import os
+import warnings
 from pathlib import Path
 
 import dask
@@ -127,6 +128,27 @@ def test_shuffles_that_leave_one_order_are_taken(frame):
     assert_paired(frame.x, frame.y + 0 * frame.key.nunique(), frame)
 
 
+def silence(part):
+    """Leave the filters as Dask's threads can, when their `catch_warnings` blocks overlap."""
+    warnings.simplefilter("ignore")
+    return part
+
+
+def assert_one_warning_reaches_this_file():
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((400, 2)), columns=["x", "y"])
+    x, y = (
+        dd.from_pandas(side, 4, sort=False)
+        for side in (table.x, table.y.sample(frac=1, random_state=0))
+    )
+    with pytest.warns(RuntimeWarning, match="different pandas indexes") as caught:
+        ff.dask.nfsic(x.map_partitions(silence, meta=x), y, locations=problem(dx=1)[2])
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_warnings_survive_tasks_that_change_the_filters():
+    assert_one_warning_reaches_this_file()
+
+
 def test_columns_of_one_array_stay_in_their_rows(frame):
     array = da.from_array(frame[["x", "y"]].compute().to_numpy(), (1000, 2))
     array = array.map_blocks(lambda block: np.random.default_rng().permutation(block))
@@ -181,6 +203,7 @@ def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path, frame):
             assert_paired(shuffled.x, shuffled.y, frame)
             with pytest.raises(ValueError, match="not shuffled together"):
                 ff.dask.nfsic(shuffled.x, frame.y)
+        assert_one_warning_reaches_this_file()
         marker = tmp_path / "killed"
         fatal = lazy_x.map_blocks(die_once, str(marker), meta=x[:0])
         result = ff.dask.nfsic(fatal, lazy_y, locations=locations)

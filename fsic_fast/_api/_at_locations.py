@@ -7,8 +7,9 @@ import numpy as np
 from fsic_fast._features._locations import MAX_LOCATIONS, Locations
 from fsic_fast._features._maps import FeatureRows
 from fsic_fast._features._random_locations import draw_locations
-from fsic_fast._input._options import check_count, check_rng, warn
+from fsic_fast._input._options import check_count, check_rng
 from fsic_fast._input._pair import as_batch
+from fsic_fast._input._warnings import warn
 from fsic_fast._moments._witness import WitnessPlan
 from fsic_fast._nulls._method import PValue
 from fsic_fast._nulls._row_order import follows_both_sides

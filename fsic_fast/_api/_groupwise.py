@@ -16,10 +16,11 @@ from fsic_fast._input._columns import Categories
 from fsic_fast._input._frames import library_of, warn_if_indexes_disagree
 from fsic_fast._input._groups import as_groups
 from fsic_fast._input._levels import MAX_LEVELS
-from fsic_fast._input._options import check_rng, check_workers, warn
+from fsic_fast._input._options import check_rng, check_workers
 from fsic_fast._input._pair import MIN_ROWS, BadValueError, Pair, as_batch
 from fsic_fast._input._progress import tracked
 from fsic_fast._input._tables import ColumnTable
+from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._independent_rows import GridNull
 from fsic_fast._nulls._method import PValueMethod
 from fsic_fast._nulls._qvalues import qvalues

@@ -10,8 +10,8 @@ from fsic_fast._features._principal import MAX_COMPONENTS
 from fsic_fast._features._series import RankSeries, many_column_series, one_column_series
 from fsic_fast._findings._keeping import keep_findings
 from fsic_fast._input._columns import Rows
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
+from fsic_fast._input._warnings import warn
 from fsic_fast._moments._counts import CountPlan
 from fsic_fast._moments._grid import GridPlan
 from fsic_fast._moments._series import SeriesPlan

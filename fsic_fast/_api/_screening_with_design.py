@@ -15,8 +15,8 @@ from fsic_fast._features._codings import fault_of
 from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import ColumnSource, Entry
 from fsic_fast._input._levels import MAX_LEVELS, commonest_first, level_counts
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import check_enough_rows
+from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._design import BYTES_PER_LINE, Design
 from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt
 from fsic_fast._nulls._screening import DEPTH, PANEL_LINES, Coded, Panel, Screening, screen_panels

@@ -11,9 +11,9 @@ from fsic_fast._core._memory import check_memory
 from fsic_fast._features._lines import Columns
 from fsic_fast._findings._lead_of_lines import leading_cell
 from fsic_fast._findings._of_comparison import block_inflation, findings_of, trend_inflation
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError, Pair, check_enough_rows
 from fsic_fast._input._tables import Table, dense
+from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._comparison import DEPTH_ALONE, Comparison, Side
 from fsic_fast._nulls._design import BYTES_PER_LINE, Design
 from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt

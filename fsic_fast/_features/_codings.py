@@ -15,8 +15,8 @@ from fsic_fast._features._census import ColumnCensus, LabelCensus, NumberCensus
 from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import Entry
 from fsic_fast._input._levels import check_levels, commonest_first
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import MIN_ROWS
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Floats, Indices, Lines
 
 # The lines of `shapes` that a numeric column gets: the score, its square and cos 3πu.

@@ -11,7 +11,7 @@ from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
 from fsic_fast._input._columns import Series, arrow_array, is_missing
-from fsic_fast._input._options import warn
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data
 
 Frame: TypeAlias = "nw.DataFrame[Any]"

@@ -6,8 +6,8 @@ from typing import Protocol
 import numpy as np
 
 from fsic_fast._input._columns import Categories, Column, Numbers
-from fsic_fast._input._options import warn
 from fsic_fast._input._schema import Schema
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Indices
 
 MAX_LEVELS = 64

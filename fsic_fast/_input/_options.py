@@ -1,9 +1,7 @@
-"""Checks of scalar options, and warnings that point at the caller."""
+"""Checks of scalar options."""
 
-import inspect
 import math
 import numbers
-import warnings
 from collections.abc import Collection
 
 import numpy as np
@@ -60,11 +58,3 @@ def check_rng(rng: Seed) -> np.random.Generator:
 def shared_rng(rng: Seed) -> np.random.Generator | None:
     """Return one generator for all steps of a call. None stays, as most calls never draw."""
     return None if rng is None else check_rng(rng)
-
-
-def warn(message: str) -> None:
-    """Warn at the first line outside this package."""
-    frame, level = inspect.currentframe(), 1
-    while frame and frame.f_globals.get("__name__", "").startswith("fsic_fast."):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, RuntimeWarning, stacklevel=level)

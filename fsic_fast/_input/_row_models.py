@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fsic_fast._input._options import check_count, warn
+from fsic_fast._input._options import check_count
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data
 
 # Months differ by a tenth in length. A step this many times the usual one has skipped a row.

@@ -1,7 +1,7 @@
 """Warnings that a conditional finding may be false. No such test is valid for every z."""
 
 from fsic_fast._features._controls import Control
-from fsic_fast._input._options import warn
+from fsic_fast._input._warnings import warn
 
 MISFIT = "both still vary with what is given, in a way that its fit could not follow"
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fsic_fast._input._options import check_count, check_rng, warn
+from fsic_fast._input._options import check_count, check_rng
+from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._base import Null
 from fsic_fast._nulls._permutation import Permutations
 from fsic_fast._statistics._base import Permuter

@@ -7,8 +7,8 @@ from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._features._lines import centred
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._groups import as_groups
-from fsic_fast._input._options import warn
 from fsic_fast._input._row_models import Groups
+from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._nulls._row_model import Bands, RowModel
 from fsic_fast._nulls._serial import autocorrelations

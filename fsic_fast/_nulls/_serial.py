@@ -9,8 +9,8 @@ from scipy import special
 from fsic_fast._core._serial import haar_spectra
 from fsic_fast._input._columns import Categories, Rows
 from fsic_fast._input._each_column import Entry
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import Pair
+from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Floats, Indices
 
 # Of many rows, this many evenly spaced runs of that many are read.

@@ -1,18 +1,24 @@
 """Rows from Dask collections."""
 
 import operator
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from fsic_fast._input._batches import Batch, as_row_sets
 from fsic_fast._input._extras import import_extra
+from fsic_fast._input._warnings import held_warnings, warn
 from fsic_fast._moments._plan import Plan, Sums
 from fsic_fast._sources._base import Draw, Tally
 from fsic_fast._sources._batched import BatchedSource, Total
 from fsic_fast._sources._dask_pieces import aligned_pieces
 from fsic_fast._typing import Data, NanPolicy
+
+# Dask's threads race on Python's warning filters, and can leave "ignore" in force for good.
+_filters_restored = warnings.catch_warnings
 
 
 class DaskSource(BatchedSource):
@@ -25,7 +31,7 @@ class DaskSource(BatchedSource):
 
     def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
         # Training rows are left out by position, so both passes must see one run of a shuffle.
-        self._pieces = aligned_pieces(*self._sides, must_repeat=for_training)
+        self._pieces = self._cut(must_repeat=for_training)
         return super().draw(rng, for_training=for_training)
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
@@ -37,16 +43,37 @@ class DaskSource(BatchedSource):
         return np.random.default_rng([seed, first_row])
 
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
-        pieces = self._pieces = self._pieces or aligned_pieces(*self._sides, must_repeat=False)
+        pieces = self._pieces = self._pieces or self._cut(must_repeat=False)
         # One copy of the step, and of the plan in it, serves all tasks.
         shared, add = self._delayed([step], traverse=False), self._delayed(operator.add)
         parts = [self._delayed(_run_step)(shared, piece, row) for row, piece in pieces]
         while len(parts) > 1:
             pairs = (parts[i : i + 2] for i in range(0, len(parts), 2))
             parts = [add(*pair) if len(pair) == 2 else pair[0] for pair in pairs]
-        total: Total = parts[0].compute()
+        with _filters_restored():
+            outcome = parts[0].compute()
+        for message in outcome.messages:
+            warn(message)
+        total: Total = outcome.total
         return total
 
+    def _cut(self, *, must_repeat: bool) -> list[tuple[int, Any]]:
+        with _filters_restored():
+            return aligned_pieces(*self._sides, must_repeat)
 
-def _run_step(shared: list[Callable[[Batch, int], Total]], piece: Batch, first_row: int) -> Total:
-    return shared[0](as_row_sets(*piece), first_row)
+
+@dataclass(frozen=True)
+class _Outcome:
+    """A task's sums, and its warnings, which on a worker would not reach the caller."""
+
+    total: Any
+    messages: list[str]
+
+    def __add__(self, other: "_Outcome") -> "_Outcome":
+        distinct = list(dict.fromkeys(self.messages + other.messages))
+        return _Outcome(self.total + other.total, distinct)
+
+
+def _run_step(shared: list[Callable[[Batch, int], Any]], piece: Batch, first_row: int) -> _Outcome:
+    with held_warnings() as messages:
+        return _Outcome(shared[0](as_row_sets(*piece), first_row), messages)

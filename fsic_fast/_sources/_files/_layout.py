@@ -10,7 +10,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from fsic_fast._input._options import check_choice, check_count, warn
+from fsic_fast._input._options import check_choice, check_count
+from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files import _records
 from fsic_fast._sources._files._cells import MISSING, column_kind, kind_of
 from fsic_fast._sources._files._records import Dialect, Record

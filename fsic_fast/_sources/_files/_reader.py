@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from fsic_fast._input._options import warn
 from fsic_fast._input._pair import BadValueError
+from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files._arrays import is_text, pa, pc, rows_per_batch, width, without
 from fsic_fast._sources._files._binary import NpyFile, ParquetFiles
 from fsic_fast._sources._files._layout import TextOptions

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
-from fsic_fast._input._options import warn
+from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files._arrays import Lazy, pa
 
 MAX_LINE = 2**20

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsic_fast._core._threads import allowed_threads, map_in_order
-from fsic_fast._input._options import warn
+from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files import _cells, _layout
 from fsic_fast._sources._files._arrays import Lazy, Rows, pa, pc, without
 from fsic_fast._sources._files._cells import MISSING, MISSING_TEXT, Kind
