@@ -5,7 +5,7 @@ NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd
 # Either variable can keep OpenBLAS from the kernel that suits the machine, and flatter us.
 BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 
-.PHONY: build demo test lint docs causal sanitize bench regressions peers validate compare clean
+.PHONY: build demo test test-all lint docs causal sanitize bench regressions peers validate compare clean
 
 # `.venv/with-NAME` marks that the package is installed with the extra NAME.
 .venv/with-%: pyproject.toml
@@ -23,8 +23,12 @@ build: .venv/with-dev .venv/built
 demo: .venv/with-demo
 	$(BIN)/python examples/flights.py
 
-test: build
-	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+# The workers fill the cores, so idle threads must not spin. Many tests start a fresh interpreter,
+# which without cached bytecode compiles the package again.
+test: CHOSEN := -m "not slow"
+test test-all: build
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(CHOSEN)
 
 lint: build
 	$(BIN)/ruff check .

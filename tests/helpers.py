@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from fsic_fast import Gaussian, Locations
 
@@ -45,6 +46,14 @@ def assert_same_estimates(first, second, tolerance=1e-10):
 def assert_size(pvalues, alpha):
     limit = 1.2 * alpha + 2 * np.sqrt(alpha * (1 - alpha) / len(pvalues))
     assert np.mean(np.asarray(pvalues) <= alpha) <= limit
+
+
+def sampled(cases):
+    """Mark two cases in three as slow, so that `make test` runs a sample of a long test."""
+    return [
+        pytest.param(case, marks=[pytest.mark.slow] if i % 3 else [])
+        for i, case in enumerate(cases)
+    ]
 
 
 def run_python(*arguments, **environment):

@@ -24,7 +24,7 @@ from fsic_fast._statistics import _exact_hsic
 from fsic_fast._statistics._canonical import CanonicalCorrelation
 
 from . import reference
-from .helpers import assert_close, assert_size, problem
+from .helpers import assert_close, assert_size, problem, sampled
 
 UNIT = {"kernel_x": ff.Gaussian(1), "kernel_y": ff.Gaussian(1)}
 BASELINES = {
@@ -166,7 +166,9 @@ def test_largest_root_tail(p, q):
 
 @pytest.mark.filterwarnings("ignore:there is nothing to test")
 @pytest.mark.parametrize("test", BASELINES.values(), ids=BASELINES)
-@pytest.mark.parametrize("name", ["Cauchy, lognormal", "1% ones in both", "90% zeros, 10+10"])
+@pytest.mark.parametrize(
+    "name", sampled(["1% ones in both", "Cauchy, lognormal", "90% zeros, 10+10"])
+)
 def test_size(test, name):
     rng = np.random.default_rng(0)
     assert_size([test(*NULLS[name](150, rng), rng=rng).pvalue for _ in range(200)], 0.05)

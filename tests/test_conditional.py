@@ -23,6 +23,8 @@ from fsic_fast._features._regression import Regression
 from fsic_fast._nulls._comparison import Comparison, Side
 from fsic_fast._nulls._design import Design
 
+from .helpers import sampled
+
 pytestmark = pytest.mark.filterwarnings("error")
 NULLS = problems.NULLS | problems.LABEL_NULLS | problems.MIXED_NULLS
 
@@ -90,7 +92,7 @@ def test_the_jacobian_matches_finite_differences():
     np.testing.assert_allclose(step.ravel() @ jacobian[8:], change, rtol=1e-3, atol=1e-10)
 
 
-@pytest.mark.parametrize("name", NULLS)
+@pytest.mark.parametrize("name", sampled(NULLS))
 def test_size(name):
     """A valid test rejects more often than this with a chance of 1 in 800."""
     assert np.count_nonzero(outcomes(name, NULLS[name], 1000, 25, 0)[0] <= 0.05) <= 5

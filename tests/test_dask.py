@@ -191,6 +191,7 @@ def die_once(block, marker, block_info=None):
     return block
 
 
+@pytest.mark.slow
 def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path, frame):
     x, y, locations = problem(60_000)
     lazy_x, lazy_y = da.from_array(x, (3000, 2)), da.from_array(y, 7000)

@@ -20,7 +20,7 @@ from fsic_fast._features._lines import Columns
 from fsic_fast._nulls._design import Design, Versions
 from fsic_fast._nulls._line_cells import Cells
 
-from .helpers import assert_size
+from .helpers import assert_size, sampled
 
 pytestmark = pytest.mark.filterwarnings("error")
 NULLS = problems.SERIES_NULLS | problems.GROUP_NULLS
@@ -61,7 +61,7 @@ def test_a_cell_of_groups_is_the_cluster_robust_t_test():
     assert found == pytest.approx(expected, rel=0.03)
 
 
-@pytest.mark.parametrize("name", NULLS)
+@pytest.mark.parametrize("name", sampled(NULLS))
 def test_size(name):
     found = [outcomes(name, NULLS[name], n, 60, 0)[0] for n in (100, 1000)]
     assert_size(np.concatenate(found), 0.05)

@@ -6,7 +6,7 @@ import subprocess
 import numpy as np
 import pytest
 
-from .helpers import ROOT
+from .helpers import ROOT, sampled
 
 # Name: (compiler, doubles in a vector, emulator).
 TARGETS = {
@@ -36,7 +36,7 @@ def baseline(tmp_path_factory):
     return results("baseline", tmp_path_factory.mktemp("baseline"))
 
 
-@pytest.mark.parametrize("name", list(TARGETS)[1:])
+@pytest.mark.parametrize("name", sampled(list(TARGETS)[1:]))
 def test_every_kernel_agrees_with_the_baseline(name, baseline, tmp_path):
     assert np.isfinite(baseline).all()
     assert len(np.unique(baseline)) > 20_000

@@ -15,7 +15,7 @@ from fsic_fast._core._permutations import random_orders
 from fsic_fast._nulls._tails import log_chi2_tail
 
 from . import reference
-from .helpers import assert_close, assert_size, problem, reference_features
+from .helpers import assert_close, assert_size, problem, reference_features, sampled
 
 
 @pytest.mark.parametrize("whiten", ["null", "sample"])
@@ -113,7 +113,7 @@ def test_infeasible_permutations_are_refused():
 
 @pytest.mark.filterwarnings("ignore:there is nothing to test")
 @pytest.mark.parametrize("n", [50, 2000])
-@pytest.mark.parametrize("name", NULLS)
+@pytest.mark.parametrize("name", sampled(NULLS))
 def test_size_with_random_locations(name, n):
     rng = np.random.default_rng(0)
     draws = (NULLS[name](n, rng) for _ in range(300))

@@ -13,7 +13,7 @@ from scipy import sparse
 import fsic_fast as ff
 from fsic_fast.sklearn import nfsic_score
 
-from .helpers import assert_size
+from .helpers import assert_size, sampled
 
 N = 200
 COLUMNS = {
@@ -75,7 +75,7 @@ def independent_sides(kinds, order, leader, rng, n=N):
 pytestmark = pytest.mark.filterwarnings("ignore:.*(categories;|nothing to test|none of the labels)")
 
 
-@pytest.mark.parametrize("name", TESTS)
+@pytest.mark.parametrize("name", sampled(TESTS))
 @pytest.mark.filterwarnings("ignore:.*labels that the first sample lacked")
 def test_size_holds_in_any_order_that_follows_one_side(name):
     pvalues = []

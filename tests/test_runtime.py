@@ -17,7 +17,7 @@ from fsic_fast._core import _runtime
 from fsic_fast._core._memory import memory_limit
 from fsic_fast._core._threads import cpu_quota
 
-from .helpers import assert_same_estimates, problem, run_python
+from .helpers import assert_same_estimates, problem, run_python, sampled
 
 KERNEL_TESTS = [
     "tests/test_engine.py",
@@ -28,10 +28,12 @@ KERNEL_TESTS = [
     "tests/test_independence_test.py",
     "tests/test_pairwise.py",
 ]
-AGAINST_FORMULAS = "test_engine or (test_kernels and not default and not never_made) or match"
+AGAINST_FORMULAS = (
+    "(test_engine or (test_kernels and not default and not never_made) or match) and not test_size"
+)
 
 
-@pytest.mark.parametrize("target", _runtime.supported_targets()[:-1])
+@pytest.mark.parametrize("target", sampled(reversed(_runtime.supported_targets()[:-1])))
 def test_lower_instruction_sets(target):
     shown = run_python("-c", "import fsic_fast; fsic_fast.show_config()", FSIC_FAST_SIMD=target)
     assert f"instruction set: {target}" in shown

@@ -19,7 +19,7 @@ from fsic_fast._tuning._refine import refine
 from fsic_fast._tuning._space import Placement, WarpedSpace
 
 from . import reference
-from .helpers import ROOT, assert_close, assert_same_estimates, assert_size, problem
+from .helpers import ROOT, assert_close, assert_same_estimates, assert_size, problem, sampled
 
 
 def spaces_and_placements(n, dx, dy, count, seed):
@@ -197,7 +197,7 @@ def test_power(name, n):
 
 
 @pytest.mark.filterwarnings("ignore:there is nothing to test")
-@pytest.mark.parametrize("name", NULLS)
+@pytest.mark.parametrize("name", sampled(NULLS))
 def test_size(name):
     rng = np.random.default_rng(0)
     assert_size([ff.nfsic(*NULLS[name](200, rng), rng=rng).pvalue for _ in range(150)], 0.05)

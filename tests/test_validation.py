@@ -35,6 +35,7 @@ def test_a_truncated_song_file_is_refused(songs):
         read_year_prediction(songs[0])
 
 
+@pytest.mark.slow
 def test_the_comparison_runs(tmp_path):
     options = "--quick", "--trials", "1", "--output", str(tmp_path / "figure.png")
     assert "QHSIC" in run_python("-m", "asv_benchmarks.validation.paper", *options)
