@@ -4,13 +4,15 @@ BIN := .venv/bin
 NATIVE := setup.py $(wildcard csrc/* fsic_fast/_core/*.pyx fsic_fast/_core/*.pxd)
 # Either variable can keep OpenBLAS from the kernel that suits the machine, and flatter us.
 BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
+# Bytecode is cached on first use. pip would compile thousands of modules that never run.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: build demo test test-all lint docs causal sanitize bench regressions peers validate compare clean
 
 # `.venv/with-NAME` marks that the package is installed with the extra NAME.
 .venv/with-%: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[$*]"
 	touch $@ .venv/built
 
 .venv/built: $(NATIVE) | .venv/with-dev
@@ -23,11 +25,10 @@ build: .venv/with-dev .venv/built
 demo: .venv/with-demo
 	$(BIN)/python examples/flights.py
 
-# The workers fill the cores, so idle threads must not spin. Many tests start a fresh interpreter,
-# which without cached bytecode compiles the package again.
+# The workers fill the cores, so idle threads must not spin.
 test: CHOSEN := -m "not slow"
 test test-all: build
-	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive PYTHONDONTWRITEBYTECODE= \
+	OPENBLAS_NUM_THREADS=1 OMP_WAIT_POLICY=passive \
 		$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal $(CHOSEN)
 
 lint: build

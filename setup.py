@@ -6,6 +6,7 @@ FSIC_FAST_OPENMP=0 builds without threads. FSIC_FAST_WERROR=1 makes warnings err
 import os
 import sysconfig
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -71,14 +72,20 @@ class BuildExtensions(build_ext):
             macros=[("FSIC_X86_TARGETS", "1")] if is_x86 else [],
             extra_postargs=flags,
         )
-        for name, (lanes, target_flags) in (BASELINE | (X86_TARGETS if is_x86 else {})).items():
-            objects += self.compiler.compile(
+        targets = BASELINE | (X86_TARGETS if is_x86 else {})
+
+        def compile_target(name: str) -> str:
+            lanes, target_flags = targets[name]
+            [compiled] = self.compiler.compile(
                 ["csrc/target.c"],
                 str(Path(self.build_temp, name)),
                 macros=[("FSIC_TARGET", name), ("FSIC_LANES", str(lanes))],
                 extra_postargs=flags + target_flags,
             )
-        return objects
+            return compiled
+
+        with ThreadPoolExecutor() as pool:
+            return [*objects, *pool.map(compile_target, targets)]
 
 
 extensions = [
