@@ -11,7 +11,6 @@ from fsic_fast._api._pairwise import pairwise
 from fsic_fast._input._columns import Categories, is_missing
 from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._each_column import as_columns
-from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data, Floats
@@ -54,7 +53,7 @@ def nfsic_score(
     [2]
     """
     check_choice("target", target, ("auto", "classes", "numbers"))
-    given, column = y, as_matrix(y, "y")
+    column = as_matrix(y, "y")
     if column.shape[1] != 1:
         raise ValueError(f"y has {column.shape[1]} columns; a score needs one target")
     if target == "numbers" and column.dtype.kind in "OUST":
@@ -65,8 +64,9 @@ def nfsic_score(
     elif target == "classes" or (target == "auto" and _looks_like_classes(y, column)):
         column = column + 0.0 if column.dtype.kind == "f" else column  # -0.0 is the class 0.0
         y = np.array([None if is_missing(c) else f"class {c}" for c in column[:, 0]], dtype=object)
-    if y is not given:
-        warn_if_indexes_disagree(X, given)
+    else:
+        # scikit-learn pairs rows by position, so y loses its row labels.
+        y = column
     result = pairwise(X, y)
     if np.isnan(result.pvalue).all():
         name, reason = [("X", "it shares too few rows with y"), *result.reasons.items()][-1]
