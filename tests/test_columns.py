@@ -151,7 +151,6 @@ def test_ordered_columns_in_a_screen_give_one_symmetric_entry():
         ff.independence_test,
         ff.hsic,
         ff.pairwise,
-        nfsic_score,
         lambda x, y: ff.nfsic_stream([(x, y)]),
     ],
 )

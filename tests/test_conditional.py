@@ -1,4 +1,4 @@
-"""`given=`, and the adapters for causal discovery without their libraries."""
+"""`given=`."""
 
 import itertools
 import json
