@@ -4,7 +4,7 @@ from typing import Literal
 
 from fsic_fast._api._at_locations import feature_rows, located_result, plan_locations
 from fsic_fast._features._locations import Locations
-from fsic_fast._input._options import check_workers, shared_rng
+from fsic_fast._input._options import check_workers
 from fsic_fast._nulls._independent_rows import FSICNull
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._nfsic import NFSICResult
@@ -37,10 +37,10 @@ def fsic(
     >>> fsic(*datasets.make_sin(1000, rng=0), rng=0).pvalue < 0.001
     True
     """
-    rng, n_threads = shared_rng(rng), check_workers(workers)
+    n_threads = check_workers(workers)
     chosen, plan = PValueMethod.of(method, rng), plan_locations(locations, n_locations)
 
-    run = run_pass(MemorySource(x, y, nan_policy), plan, rng, n_threads)
+    run = run_pass(MemorySource(x, y, nan_policy), plan, chosen.rng, n_threads)
     statistic = FSIC(run.tally.sums, feature_rows(run, n_threads))
     pvalue = chosen.pvalue(FSICNull(statistic), n_threads)
     return located_result(statistic, pvalue, run, rng, n_threads)

@@ -80,8 +80,8 @@ def hsic(
         raise ValueError('n_components needs approximation="nystrom" or "fourier"')
     count = DEFAULT_HSIC_COMPONENTS if n_components is None else n_components
     count = check_count("n_components", count, 1, MAX_HSIC_COMPONENTS)
-    n_threads, rng = check_workers(workers), check_rng(rng)
     chosen, pair = PValueMethod.of(method, rng), as_pair(x, y, nan_policy)
+    n_threads, rng = check_workers(workers), check_rng(chosen.rng)
 
     with single_threaded_blas():
         if approximation is None:

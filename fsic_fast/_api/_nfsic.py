@@ -9,7 +9,7 @@ from fsic_fast._api._at_locations import (
     plan_locations,
 )
 from fsic_fast._features._locations import Locations
-from fsic_fast._input._options import check_whitening, check_workers, shared_rng
+from fsic_fast._input._options import check_whitening, check_workers
 from fsic_fast._nulls._independent_rows import NFSICNull
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._nfsic import NFSICResult
@@ -103,10 +103,10 @@ def nfsic_on(
     method: Method = None,
 ) -> NFSICResult:
     """Run `nfsic` on rows from any source."""
-    reg, rng, n_threads = check_whitening(whiten, reg), shared_rng(rng), check_workers(workers)
+    reg, n_threads = check_whitening(whiten, reg), check_workers(workers)
     chosen, planner = PValueMethod.of(method, rng), plan_locations(locations, n_locations)
 
-    run = run_pass(source, planner, rng, n_threads)
+    run = run_pass(source, planner, chosen.rng, n_threads)
     statistic = NFSIC(run.tally.sums, feature_rows(run, n_threads), whiten, reg)
     pvalue = chosen.pvalue(NFSICNull(statistic), n_threads)
-    return located_result(statistic, pvalue, run, rng, n_threads)
+    return located_result(statistic, pvalue, run, chosen.rng, n_threads)

@@ -60,8 +60,8 @@ def rdc(
     1.0
     """
     n_components = check_count("n_components", n_components, 1, MAX_RDC_COMPONENTS)
-    n_threads, rng = check_workers(workers), check_rng(rng)
     chosen, pair = PValueMethod.of(method, rng), as_pair(x, y, nan_policy)
+    n_threads, rng = check_workers(workers), check_rng(chosen.rng)
     # With as many features as rows, every pairing would have a correlation of 1.
     count = min(n_components, pair.n_samples // 4)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from fsic_fast._input._options import check_count, check_rng
+from fsic_fast._input._options import check_count, check_rng, shared_rng
 from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._base import Null
 from fsic_fast._nulls._permutation import Permutations
@@ -49,10 +49,12 @@ class PValueMethod:
     """The user's `method`, checked."""
 
     method: Literal["asymptotic"] | Permutations | None
+    # For all other draws of the call, such as locations. Without one, the method's seed serves.
     rng: Seed
 
     @classmethod
     def of(cls, method: Method, rng: Seed) -> "PValueMethod":
+        rng = shared_rng(rng)
         if method is None or (isinstance(method, str) and method == "asymptotic"):
             return cls(method, rng)
         # Whoever holds a PermutationMethod has imported scipy.stats; we need not.
@@ -70,9 +72,11 @@ class PValueMethod:
         # SciPy keeps the seed under one name or the other, by version and by keyword.
         seeds = (getattr(method, "rng", None), getattr(method, "random_state", None), rng)
         seed = next((seed for seed in seeds if seed is not None), None)
-        if isinstance(seed, np.random.RandomState):
-            seed = seed.randint(2**31, size=4).tolist()
-        return cls(Permutations(count, check_rng(seed)), rng)
+        # With no seed, SciPy draws from NumPy's global generator, which np.random.seed sets.
+        if seed is None or seed is np.random or isinstance(seed, np.random.RandomState):
+            seed = (seed or np.random).randint(2**31, size=4, dtype=np.int64).tolist()
+        generator = check_rng(seed)
+        return cls(Permutations(count, generator), rng or generator)
 
     def pvalue(self, null: Null[Any], n_threads: int) -> PValue:
         n, constant = null.statistic.n_samples, null.statistic.constant_sides
