@@ -1,23 +1,36 @@
 """Feature selection with scikit-learn. Nothing here imports it."""
 
-from numbers import Real
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fsic_fast._api._pairwise import pairwise
 from fsic_fast._input._columns import Categories, is_missing
 from fsic_fast._input._convert import as_matrix
-from fsic_fast._input._each_column import as_columns
+from fsic_fast._input._each_column import Entry, as_columns
 from fsic_fast._input._options import check_choice
-from fsic_fast._input._warnings import warn
+from fsic_fast._input._sparse import as_csr
+from fsic_fast._input._warnings import held_warnings, warn
 from fsic_fast._typing import Data, Floats
 
 __all__ = ["nfsic_score"]
 
+# So few whole numbers are nearly always class ids, whose numbering must not change a score.
 MOST_CLASSES = 32
+# The weight of the amounts in a target that is read both ways, as in `pairwise` for an ordered
+# category. Differences between many classes are seldom found narrowly, so they need less.
+AMOUNTS_WEIGHT = 0.8
+
+
+class _Reading(NamedTuple):
+    """One column of y, as numbers or as text."""
+
+    column: int
+    values: NDArray[Any]
+    weight: float = 1.0
 
 
 def nfsic_score(
@@ -28,20 +41,22 @@ def nfsic_score(
     Parameters
     ----------
     X : array_like, frame or sparse matrix of shape (n_samples, n_features)
-    y : array_like of shape (n_samples,)
+    y : array_like, frame or sparse matrix of shape (n_samples,) or (n_samples, n_targets)
+        Its rows are paired with those of X by position, whatever their labels.
     target : {"auto", "classes", "numbers"}
         ``"classes"`` reads y as ``f_classif`` does, and ``"numbers"`` as ``f_regression``
         does; set it with ``functools.partial``. ``"auto"`` takes text, categorical dtypes,
-        and whole numbers with at most 32 values as classes, and the rest as numbers. More
-        whole numbers may be class ids or amounts, so it warns, unless they are too many to be
-        classes: more than half as many as the rows.
+        and whole numbers with at most 32 values as classes. More whole numbers may be class ids
+        or amounts, so it reads them both ways, unless they are too many to be classes: more
+        than half as many as the rows. The rest are numbers.
 
     Returns
     -------
     scores, pvalues : ndarray of shape (n_features,)
-        The statistic and p-value of `pairwise`. A feature that cannot be tested has the
-        score NaN, which selectors rank last, and p = 1. If none can, as with a constant
-        target, that is an error.
+        The statistic and p-value of `pairwise`. Of several targets or readings, a feature gets
+        its best, after Bonferroni's correction; that can take a score below 0. A feature that
+        cannot be tested has the score NaN, which selectors rank last, and p = 1. If none can,
+        as with a constant target, that is an error.
 
     Examples
     --------
@@ -53,30 +68,96 @@ def nfsic_score(
     [2]
     """
     check_choice("target", target, ("auto", "classes", "numbers"))
-    column = as_matrix(y, "y")
-    if column.shape[1] != 1:
-        raise ValueError(f"y has {column.shape[1]} columns; a score needs one target")
-    if target == "numbers" and column.dtype.kind in "OUST":
-        try:
-            y = column.astype(float)
-        except (TypeError, ValueError) as error:
-            raise ValueError(f'target="numbers", but y holds other values: {error}') from None
-    elif target == "classes" or (target == "auto" and _looks_like_classes(y, column)):
-        column = column + 0.0 if column.dtype.kind == "f" else column  # -0.0 is the class 0.0
-        y = np.array([None if is_missing(c) else f"class {c}" for c in column[:, 0]], dtype=object)
-    else:
-        # scikit-learn pairs rows by position, so y loses its row labels.
-        y = column
-    result = pairwise(X, y)
-    if np.isnan(result.pvalue).all():
-        name, reason = [("X", "it shares too few rows with y"), *result.reasons.items()][-1]
+    # An array has no row labels to disagree with those of X.
+    matrix = as_matrix(as_csr(y, "y").toarray() if sparse.issparse(y) else y, "y")
+    readings = [
+        reading
+        for column, entry in enumerate(as_columns(y, "y").read_all())
+        for reading in _readings(column, matrix[:, column], entry, target)
+    ]
+    names = ["y"] if matrix.shape[1] == 1 else [f"y[{i}]" for i in range(matrix.shape[1])]
+    scores, reasons = _best_scores(X, readings, names)
+    if np.isnan(scores).all():
+        name, reason = [("X", "it shares too few rows with y"), *reasons.items()][-1]
         raise ValueError(f"no feature can be tested against y; of {name}: {reason}")
-    for name, reason in list(result.reasons.items())[:1]:
+    for name, reason in list(reasons.items())[:1]:
         warn(f"not every column was tested, such as {name}: {reason}")
-    scores = result.statistic[:, 0]
     if hasattr(X, "columns") and len(scores) != len(X.columns):
         scores = _one_for_each_vector(scores, X)
     return scores, np.nan_to_num(np.exp(np.minimum(-scores, 0)), nan=1.0)
+
+
+def _readings(column: int, values: NDArray[Any], entry: Entry, target: str) -> list[_Reading]:
+    """Decide how to read a column, from its `values` as they came and their checked `entry`."""
+    if target == "classes":
+        return [_Reading(column, _as_classes(values))]
+    if isinstance(entry, str):
+        raise ValueError(f"y cannot be a target: {entry}")
+    if isinstance(entry, Categories):
+        if target == "numbers":
+            return [_Reading(column, _as_numbers(entry))]
+        if not entry.is_ordered:
+            return [_Reading(column, _as_classes(values))]
+        amounts = np.where(entry.codes < 0, np.nan, entry.codes)
+    else:
+        amounts, present = entry, entry[~np.isnan(entry)]
+        # As in scikit-learn's type_of_target, whole floats count as integers.
+        is_whole = np.isfinite(present).all() and (present % 1 == 0).all()
+        if target == "numbers" or values.dtype.kind in "mM" or not is_whole:
+            return [_Reading(column, amounts)]
+        # Large integers can differ where their floats do not.
+        count = len(np.unique(values if values.dtype.kind in "iu" else present))
+        if count <= MOST_CLASSES:
+            return [_Reading(column, _as_classes(values))]
+        # Past this point scikit-learn, too, doubts that they are classes.
+        if count > len(present) / 2:
+            return [_Reading(column, amounts)]
+    return [
+        _Reading(column, amounts, AMOUNTS_WEIGHT),
+        _Reading(column, _as_classes(values), 1 - AMOUNTS_WEIGHT),
+    ]
+
+
+def _as_classes(values: NDArray[Any]) -> NDArray[np.object_]:
+    """The prefix keeps numerals from being refused as numbers that were read as text."""
+    values = values + 0.0 if values.dtype.kind == "f" else values  # -0.0 is the class 0.0
+    items = values.tolist()
+    labels = {item: f"class {item}" for item in set(items) if not is_missing(item)}
+    return np.array([labels.get(item) for item in items], dtype=object)
+
+
+def _as_numbers(column: Categories) -> Floats:
+    try:
+        # The code of a missing value, -1, picks the last.
+        return np.array([*map(float, column.levels), np.nan])[column.codes]
+    except ValueError as error:
+        raise ValueError(f'target="numbers", but y holds other values: {error}') from None
+
+
+def _best_scores(
+    X: Data, readings: list[_Reading], names: list[str]
+) -> tuple[Floats, dict[str, str]]:
+    """Return each feature's best score, and the reasons why features or targets have none."""
+    scores, weights, messages = [], [], []
+    reasons: dict[str, str] = {}
+    for kind in "fO":
+        alike = [reading for reading in readings if reading.values.dtype.kind == kind]
+        if not alike:
+            continue
+        with held_warnings() as held:
+            result = pairwise(X, np.column_stack([reading.values for reading in alike]))
+        # The user did not ask for a second reading, so its warnings would only puzzle them.
+        if kind == "f" or any(reading.weight == 1 for reading in alike):
+            messages += held
+        reasons |= {n: why for n, why in result.reasons.items() if n in result.columns_x}
+        for reading, name, own in zip(alike, result.columns_y, result.statistic.T, strict=True):
+            if why := result.reasons.get(f"{name} (of y)" if name in result.columns_x else name):
+                reasons[names[reading.column]] = why
+            scores.append(own + np.log(reading.weight))
+            weights.append(0 if why else reading.weight)
+    for message in dict.fromkeys(messages):
+        warn(message)
+    return np.fmax.reduce(scores) - np.log(sum(weights) or 1), reasons
 
 
 def _one_for_each_vector(scores: Floats, X: Data) -> Floats:
@@ -84,25 +165,3 @@ def _one_for_each_vector(scores: Floats, X: Data) -> Floats:
     columns = nw.from_native(X, eager_only=True).iter_columns()
     widths = np.array([as_columns(column.to_native(), "X").schema.width for column in columns])
     return np.asarray(np.fmax.reduceat(scores, widths.cumsum() - widths) - np.log(widths))
-
-
-def _looks_like_classes(y: Data, column: NDArray[Any]) -> bool:
-    """Tell whether numbers are a few class ids, and warn if they may be many."""
-    if column.dtype.kind == "O":
-        present = [c for c in column.flat if not is_missing(c)]
-        column = np.array(present if all(isinstance(c, Real) for c in present) else [])
-    if column.dtype.kind not in "iuf":
-        return False
-    column = column[~np.isnan(column)]
-    # As in scikit-learn's type_of_target, whole floats count as integers.
-    if not (column.size and np.isfinite(column).all() and (column % 1 == 0).all()):
-        return False
-    count = len(np.unique(column))
-    is_ambiguous = MOST_CLASSES < count <= len(column) / 2
-    if is_ambiguous and not isinstance(as_columns(y, "y").read(0), Categories):
-        warn(
-            f"y holds {count} different whole numbers, which are read as amounts, as f_regression "
-            'does. If they are class ids, use functools.partial(nfsic_score, target="classes"); '
-            'target="numbers" silences this'
-        )
-    return count <= MOST_CLASSES
