@@ -1,0 +1,58 @@
+"""The warnings of a search's thousands of tests, reduced to one for each column and cause."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+
+from fsic_fast._input._warnings import warn
+from fsic_fast._nulls._doubts import determined_text
+
+# The tests get columns without names, so their messages call them x and y.
+SIDE = re.compile(r"\b[xy]\b")
+# Two messages have the same cause if they differ only in their sides, figures and plurals.
+PARTICULARS = re.compile(r"\b[xy]( and y)?\b|[\d,.]+|\b(is|are)\b|s\b")
+DETERMINED = "determined"
+
+
+class SearchWarnings:
+    def __init__(self) -> None:
+        self._seen: set[tuple[Hashable, str]] = set()
+
+    def once(self, names: Iterable[Hashable], cause: str, message: str) -> None:
+        """Warn, unless each of these columns has had a warning for this cause."""
+        new = {(name, cause) for name in names} - self._seen
+        if new:
+            self._seen |= new
+            warn(message)
+
+    def of_copy(self, copy: str, original: str) -> None:
+        message = (
+            f"{copy} is a copy of {original}, up to its coding, so a search may drop the other "
+            "edges of both. Keep only one of them"
+        )
+        self.once([copy, original], DETERMINED, message)
+
+    def pass_on(self, message: str, x: str, y: str, given: Sequence[str]) -> None:
+        """Repeat a message from the test of two columns, under their names."""
+        names = {"x": x, "y": y}
+        for side, name in names.items():
+            if message == determined_text(side, is_exact=True) and given:
+                return self._of_determined(name, given, "determined")
+            if message == determined_text(side, is_exact=False):
+                return self._of_determined(name, given, "almost determined")
+        concerned = [names[side] for side in SIDE.findall(message)]
+        text = SIDE.sub(lambda side: names[side.group()], message)
+        if "rows=" in message:
+            text += ". The searches of causal-learn, and pgmpy_test, take rows= too"
+        elif given and concerned:
+            text += f" (first seen given {', '.join(given)})"
+        # A message about no column, such as one about the groups, comes once.
+        return self.once(concerned or [None], PARTICULARS.sub("", message), text)
+
+    def _of_determined(self, name: str, given: Sequence[str], how: str) -> None:
+        self.once(
+            [name],
+            DETERMINED,
+            f"{name} is {how} by {', '.join(given)}, as a copy or a sum would be. Nothing is "
+            "left of it to test, so a search may drop its true edges, or keep false ones. Leave "
+            "out columns that are computed from others",
+        )
