@@ -93,7 +93,7 @@ def column_functions(bins: Bins, n: float) -> ColumnFunctions:
     def joined(field: str) -> Indices:
         return np.concatenate([np.full(len(part.sources), getattr(part, field)) for part in parts])
 
-    sources, levels = joined("sources"), joined("levels")
+    sources, levels = joined("sources").astype(np.int64), joined("levels")
     groups = FeatureGroups.of(
         joined("kind"),
         np.arange(len(sources)),

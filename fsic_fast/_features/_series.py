@@ -119,7 +119,7 @@ def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: i
             of(Kind.INTERACTION, first_product + np.arange(len(factors)), shares=shares),
             of(Kind.CLUSTER, first_product + len(factors) + np.arange(len(clusters))),
         ]
-    factors = np.vstack([factors, clusters])
+    factors = np.vstack([factors, clusters], dtype=np.int64)
     return RankSeries(
         own.sources, own.values, projection, own.n_squares, factors, FeatureGroups.joined(groups)
     )

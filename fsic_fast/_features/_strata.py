@@ -12,7 +12,7 @@ class Strata:
 
     def __init__(self, codes: Indices) -> None:
         sizes = np.bincount(codes)
-        self.codes, self.sizes = (np.cumsum(sizes > 0) - 1)[codes], sizes[sizes > 0]
+        self.codes, self.sizes = (np.cumsum(sizes > 0, dtype=np.int64) - 1)[codes], sizes[sizes > 0]
 
     @cached_property
     def order(self) -> Indices | slice:

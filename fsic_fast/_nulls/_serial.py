@@ -97,7 +97,7 @@ def warn_if_serial(names: SerialPair) -> None:
 def _runs(n_rows: int) -> Rows:
     if n_rows <= N_RUNS * RUN_ROWS:
         return slice(None)
-    starts = np.arange(N_RUNS) * (n_rows - RUN_ROWS) // (N_RUNS - 1)
+    starts = np.arange(N_RUNS, dtype=np.int64) * (n_rows - RUN_ROWS) // (N_RUNS - 1)
     return np.add.outer(starts, np.arange(RUN_ROWS)).ravel()
 
 

@@ -49,7 +49,8 @@ class IterableSource(BatchedSource):
 
     def _without_gaps(self, batch: Batch) -> Batch:
         """While the sample is drawn, drop incomplete rows: a stream may begin with many."""
-        missing = np.union1d(*map(missing_rows, batch)) if self._is_dropping else np.empty(0, int)
+        no_rows = np.empty(0, np.int64)
+        missing = np.union1d(*map(missing_rows, batch)) if self._is_dropping else no_rows
         if not len(missing):
             return batch
         self._n_passed += len(missing)

@@ -37,7 +37,8 @@ class Reservoir:
         if nan_policy == "omit":
             missing = np.union1d(*map(missing_rows, batch))
             drawn[missing] = np.inf
-        whole = cls(drawn, first_row + np.arange(count), *batch, count - len(missing), len(missing))
+        positions = first_row + np.arange(count, dtype=np.int64)
+        whole = cls(drawn, positions, *batch, count - len(missing), len(missing))
         return (whole._up_to(1) if len(missing) else whole)._trimmed()
 
     def __add__(self, later: "Reservoir") -> "Reservoir":
