@@ -16,6 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from fsic_fast._input._text import printable
 from fsic_fast._typing import FilePath, Floats
 
 FORMAT_VERSION = 3
@@ -74,9 +75,9 @@ def replacing(path: FilePath) -> Iterator[IO[bytes]]:
     """Replace `path` in one step, so that a crash leaves the old file whole."""
     target = Path(path).resolve()
     if not target.parent.is_dir():
-        raise FileNotFoundError(f"cannot save to {path}: the folder does not exist")
+        raise FileNotFoundError(f"cannot save to {printable(path)}: the folder does not exist")
     if target.exists() and not target.is_file():
-        raise OSError(f"cannot save to {path}: it is not a regular file")
+        raise OSError(f"cannot save to {printable(path)}: it is not a regular file")
     draft = target.with_name(f".fsic_fast-{secrets.token_hex(8)}.tmp")
     try:
         with draft.open("xb") as file:
@@ -96,10 +97,11 @@ def read_record(path: FilePath, kind: str, build: Callable[[Record], Loaded]) ->
         try:
             return build(_read_archive(file, kind))
         except FormatError as error:
-            raise ValueError(f"cannot load {path}: {error}") from None
+            raise ValueError(printable(f"cannot load {path}: {error}")) from None
         except Exception as error:  # zipfile, json and NumPy raise a dozen kinds on damage
             raise ValueError(
-                f"cannot load {path}: it is truncated, damaged, or not a saved {kind} ({error})"
+                f"cannot load {printable(path)}: it is truncated, damaged, or not a saved {kind} "
+                f"({printable(error)})"
             ) from error
 
 

@@ -13,6 +13,7 @@ from fsic_fast._input._convert import as_matrix
 from fsic_fast._input._each_column import Entry, as_columns
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._sparse import as_csr
+from fsic_fast._input._text import shortened
 from fsic_fast._input._warnings import held_warnings, warn
 from fsic_fast._typing import Data, Floats
 
@@ -79,7 +80,7 @@ def nfsic_score(
     scores, reasons = _best_scores(X, readings, names)
     if np.isnan(scores).all():
         name, reason = [("X", "it shares too few rows with y"), *reasons.items()][-1]
-        raise ValueError(f"no feature can be tested against y; of {name}: {reason}")
+        raise ValueError(f"no feature can be tested against y; of {shortened(name)}: {reason}")
     for name, reason in list(reasons.items())[:1]:
         warn(f"not every column was tested, such as {name}: {reason}")
     if hasattr(X, "columns") and len(scores) != len(X.columns):

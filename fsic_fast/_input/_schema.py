@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._input._text import shortened
 from fsic_fast._typing import Floats, Indices
 
 # Stands for the labels that have no indicator.
@@ -52,7 +53,8 @@ class Schema:
         return np.repeat(np.arange(self.width), sizes)
 
     def describe(self, index: int) -> str:
-        return f"column {self.source_label('', index) if self._has_own_names else int(index)!r}"
+        name = self.source_label("", index) if self._has_own_names else int(index)
+        return f"column {shortened(repr(name))}"
 
     def source_labels(self, side: str) -> tuple[str, ...]:
         """Return a name for each of the user's columns."""

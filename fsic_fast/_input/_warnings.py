@@ -6,6 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from fsic_fast._input._text import shortened
+
+# Only a very long name can take a message beyond this many characters.
+LONGEST_MESSAGE = 1500
 _HELD: ContextVar[list[str]] = ContextVar("held warnings")
 
 
@@ -17,7 +21,7 @@ def warn(message: str) -> None:
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_globals.get("__name__", "").startswith("fsic_fast."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, RuntimeWarning, stacklevel=level)
+    warnings.warn(shortened(message, LONGEST_MESSAGE), RuntimeWarning, stacklevel=level)
 
 
 @contextmanager

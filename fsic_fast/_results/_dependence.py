@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fsic_fast._findings._findings import Findings
-from fsic_fast._results._sentences import region_sentence, strength_sentence
+from fsic_fast._results._sentences import listed, region_sentence, strength_sentence
 from fsic_fast._results._single import IndependenceResult
 
 
@@ -159,6 +159,6 @@ class DependenceResult(IndependenceResult):
                     f"row{'s' * (count != 1)}."
                 )
         elif self.kind:
-            between = f", between {' and '.join(self.columns)}" if self.columns else ""
+            between = f", between {listed(list(self.columns), 'and')}" if self.columns else ""
             lines.append(f"Found: {self.kind}{between}.")
         return [lines[0], *(f"  {line}" for line in lines[1:])]

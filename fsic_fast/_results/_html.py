@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from html import escape
 
+from fsic_fast._input._text import printable
+
 
 def as_html(
     title: str,
@@ -13,7 +15,7 @@ def as_html(
     after: Iterable[str] = (),
 ) -> str:
     def tagged(tag: str, texts: Iterable[str]) -> str:
-        return "".join(f"<{tag}>{escape(text.strip())}</{tag}>" for text in texts)
+        return "".join(f"<{tag}>{escape(printable(text).strip())}</{tag}>" for text in texts)
 
     body = "".join(f"<tr>{tagged('td', row)}</tr>" for row in rows)
     table = f"<table><thead><tr>{tagged('th', header)}</tr></thead><tbody>{body}</tbody></table>"

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fsic_fast._features._locations import Locations
+from fsic_fast._input._text import shortened
 from fsic_fast._results._kept_rows import KeptRows
 from fsic_fast._results._place_words import counted_line, place_line, point_words
 from fsic_fast._results._places import Place, find_places
@@ -154,7 +155,11 @@ class NFSICResult(IndependenceResult):
     def _details(self) -> list[str]:
         lines = self._place_lines() or self._location_lines()
         for importance in (self.importance_x, self.importance_y):
-            shares = [f"{name} {share:.0%}" for name, share in importance.items() if share >= 0.1]
+            shares = [
+                f"{shortened(name)} {share:.0%}"
+                for name, share in importance.items()
+                if share >= 0.1
+            ]
             if len(importance) > 1 and shares:
                 lines.append(f"  Columns that mattered: {', '.join(shares[:SHOWN_COLUMNS])}")
         return list(dict.fromkeys(lines))

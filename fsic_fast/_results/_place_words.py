@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from fsic_fast._input._text import shortened
 from fsic_fast._results._places import Place
 
 
@@ -35,7 +36,10 @@ def counted_line(place: Place, n_rows: int, n_omitted: int) -> str:
 
 
 def point_words(point: dict[str, Any], names: list[str], all_points: list[dict[str, Any]]) -> str:
-    values = [f"{name}={_rounded(point[name], [p[name] for p in all_points])}" for name in names]
+    values = [
+        f"{shortened(name)}={_rounded(point[name], [p[name] for p in all_points])}"
+        for name in names
+    ]
     return ", ".join(values + ["..."] * (len(point) > len(names)))
 
 
@@ -48,6 +52,7 @@ def _count(count: float, digits: int, is_estimate: bool) -> str:
 
 
 def _condition(name: str, limits: dict[str, Any]) -> str:
+    name = shortened(name)
     shown = {sign: _exact(limit) for sign, limit in limits.items()}
     if len(shown) == 2:
         return f"{shown['>=']} <= {name} < {shown['<']}"
@@ -58,13 +63,13 @@ def _condition(name: str, limits: dict[str, Any]) -> str:
 def _exact(value: object) -> str:
     if isinstance(value, np.datetime64):
         return str(np.datetime_as_string(value, unit="auto"))
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return str(value).removesuffix(".0") if isinstance(value, float) else shortened(value)
 
 
 def _rounded(value: object, peers: list[Any]) -> str:
     """Show enough digits to tell a number from its peers, such as latitudes in one town."""
     if not isinstance(value, float):
-        return str(value)
+        return shortened(value)
     spread = max(peers) - min(peers)
     extra = int(math.log10(abs(value) / spread)) if abs(value) > spread > 0 else 0
     return (

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from fsic_fast._input._text import printable, shortened
 from fsic_fast._results._html import as_html
 from fsic_fast._results._single import format_pvalue
 
@@ -59,5 +60,6 @@ class Screen(ABC):
 
 
 def not_tested(reasons: dict[Any, str]) -> list[str]:
-    lines = [f"Not tested: {name}, as {why}" for name, why in list(reasons.items())[:SHOWN]]
+    shown = list(reasons.items())[:SHOWN]
+    lines = [f"Not tested: {shortened(name)}, as {printable(why)}" for name, why in shown]
     return lines + [f"... and {len(reasons) - SHOWN} more in .reasons"] * (len(reasons) > SHOWN)

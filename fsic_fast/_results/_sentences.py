@@ -8,6 +8,7 @@ import numpy as np
 from fsic_fast._findings._findings import Findings, Setting
 from fsic_fast._findings._histogram import BinnedColumn
 from fsic_fast._findings._pattern import Shape
+from fsic_fast._input._text import shortened
 
 SHOWN_LABELS = 6
 _OF_A_PAIR = {
@@ -23,15 +24,16 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     low, high = found.interval(0.95)
     # Enough digits to tell the two ends apart.
     digits = min(max(2, math.ceil(-math.log10(max(high - low, 1e-9)))), 4)
-    if found.blind_spot and not found.pattern:
-        return f"Dependence may have been missed: {found.blind_spot}."
+    blind_spot = shortened(found.blind_spot or "")
+    if blind_spot and not found.pattern:
+        return f"Dependence may have been missed: {blind_spot}."
     if not found.pattern and high > 0.95:
         return "The rows are too few to rule out even a strong dependence."
     if not found.pattern:
         bound = f"{high:.{digits}f} (its 95% interval ends there)"
         return f"{_opening(found.setting, '', '')} effect size is probably under {bound}."
     size = f"{effect_size:.{digits}f} (95% interval {low:.{digits}f} to {high:.{digits}f})"
-    x, y = (found.kept.columns[axis].name for axis in (0, found.kept.n_x))
+    x, y = (shortened(found.kept.columns[axis].name) for axis in (0, found.kept.n_x))
     shape = found.pattern.shape
     if not found.pattern.is_pair:
         names = [column.name for column in found.kept.columns]
@@ -41,7 +43,7 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
         where = ": " + _OF_A_PAIR[shape].format(x=x, y=y)
     else:
         where = f", in {x} and {y}"
-    doubt = f" Both may be far off: {found.blind_spot}." if found.blind_spot else ""
+    doubt = f" Both may be far off: {blind_spot}." if blind_spot else ""
     opening = _opening(found.setting, x, y)
     return f"{opening} effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
 
@@ -66,14 +68,14 @@ def region_sentence(found: Findings) -> str:
         return f"No region stands out{f' in {sample}' * (kept.n_counted < kept.n_samples)}."
     region = found.regions()[0]
     conditions = [
-        f"{column.name} is {span_text(column, column.span(bins))}"
+        f"{shortened(column.name)} is {span_text(column, column.span(bins))}"
         for column, bins in zip(found.histogram.columns, found.boxes[0].bins, strict=True)
         if not bins.all()
     ]
     observed, expected = region["observed"], region["expected"]
     is_estimate = "estimated_from" in region
     return (
-        f"Where {listed(conditions, 'and')}, there {'is' if observed == 1 else 'are'} "
+        f"Where {joined(conditions, 'and')}, there {'is' if observed == 1 else 'are'} "
         f"{'about ' * is_estimate}{observed:,} row{'s' * (observed != 1)}; independence would give "
         f"{expected:,.{int(expected < 100)}f}{f' (both estimated from {sample})' * is_estimate}."
     )
@@ -85,7 +87,7 @@ def span_text(column: BinnedColumn, span: tuple[Any, ...], digits: int = 4) -> s
         has_times = column.is_date and any(value != value.astype("M8[D]") for value in span)
         return " to ".join(dict.fromkeys(ends)) + " UTC" * has_times
     if column.is_ordered and len(span) > 2:
-        return f"{span[0]} to {span[-1]}"
+        return f"{shortened(span[0])} to {shortened(span[-1])}"
     if len(span) > SHOWN_LABELS:
         return listed([*span[: SHOWN_LABELS - 1], f"{len(span) - SHOWN_LABELS + 1} others"], "or")
     return listed(list(span), "or")
@@ -97,10 +99,15 @@ def value_text(value: Any, width: Any, digits: int = 4) -> str:
         return str(value).replace("T", " ")
     if value.is_integer() and abs(value) < 1e15:
         return str(int(value))
-    extra = int(math.log10(abs(value) / width)) if abs(value) > width > 0 else 0
+    extra = int(math.log10(min(abs(value) / width, 1e17))) if abs(value) > width > 0 else 0
     rounded = float(f"{value:.{digits + extra}g}")
-    return repr(value if len(repr(value)) <= 2 * digits else rounded).removesuffix(".0")
+    is_whole = len(repr(value)) <= 2 * digits or math.isinf(rounded)
+    return repr(value if is_whole else rounded).removesuffix(".0")
 
 
-def listed(items: list[str], word: str) -> str:
+def listed(names: list[str], word: str) -> str:
+    return joined(list(map(shortened, names)), word)
+
+
+def joined(items: list[str], word: str) -> str:
     return f" {word} ".join([", ".join(items[:-1]), items[-1]]) if len(items) > 1 else items[0]
