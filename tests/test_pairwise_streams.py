@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 import fsic_fast as ff
+from fsic_fast._api import _tiling
 from fsic_fast._cli._main import main
 
 
@@ -43,6 +44,8 @@ def test_a_file_gives_the_result_in_memory(suffix, kept_bytes, tmp_path, monkeyp
     options = {"row_group_size": 3000} if suffix == "parquet" else {}
     getattr(TABLE, f"to_{suffix}")(path, index=False, **options)
     monkeypatch.setattr("fsic_fast._sources._whole_file.KEPT_BYTES", kept_bytes)
+    # With none, the batches are summed, and else their codes are kept.
+    monkeypatch.setattr(_tiling, "FEW_BYTES", kept_bytes)
     monkeypatch.setattr("fsic_fast._sources._files._text.BLOCK", 2**17)
     monkeypatch.setattr(
         "fsic_fast._sources._files._reader.rows_per_batch", lambda _: sizes.append(1) or 1
@@ -86,3 +89,52 @@ def test_screen_takes_columns(tmp_path, capsys):
     assert main(["screen", str(path), "--columns", "a", "shop", "--target", "b", "--json"]) == 0
     pairs = json.loads(capsys.readouterr().out)["pairs"]
     assert [(pair["x"], pair["y"]) for pair in pairs] == [("a", "b"), ("shop", "b")]
+
+
+def label_table(n_rows, n_columns, n_labels, *, are_copies=False):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(n_labels, size=(1 if are_copies else n_columns, n_rows))
+    names = [f"label {i}" for i in range(n_labels)]
+    return pd.DataFrame(
+        {
+            f"c{i}": pd.Categorical.from_codes(codes[i % len(codes)], rng.permutation(names))
+            for i in range(n_columns)
+        }
+    )
+
+
+def with_peak(call, *arguments):
+    tracemalloc.start()
+    try:
+        return call(*arguments, workers=1), tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize(("n_label_columns", "n_numeric"), [(30, 0), (10, 100)])
+def test_a_short_file_takes_the_memory_of_a_table(n_label_columns, n_numeric, tmp_path):
+    numbers = pd.DataFrame(np.random.default_rng(1).random((1500, n_numeric))).add_prefix("n")
+    table = label_table(1500, n_label_columns, 300).join(numbers)
+    table.to_parquet(path := tmp_path / "table.parquet")
+    (expected, in_memory), (result, peak) = (
+        with_peak(ff.pairwise, table),
+        with_peak(ff.io.pairwise, path),
+    )
+    assert_same(result, expected)
+    assert peak < 2 * in_memory + 5e6
+
+
+@pytest.mark.parametrize(("are_copies", "keeps_codes"), [(True, False), (False, True)])
+def test_a_long_file_keeps_the_smaller_of_sums_and_codes(
+    are_copies, keeps_codes, tmp_path, monkeypatch
+):
+    table = label_table(40_000, 4, 400, are_copies=are_copies)
+    table.to_parquet(path := tmp_path / "table.parquet")
+    kept, all_codes = [], _tiling._all_codes
+    monkeypatch.setattr(_tiling, "FEW_BYTES", 0)
+    monkeypatch.setattr(_tiling, "_all_codes", lambda *given: kept.append(1) or all_codes(*given))
+    expected = ff.pairwise(table)
+    for result in (ff.io.pairwise(path), ff.dask.pairwise(dd.from_pandas(table, npartitions=3))):
+        assert_same(result, expected)
+        np.testing.assert_allclose(result.effect_size, expected.effect_size, atol=1e-6)
+    assert len(kept) == 2 * keeps_codes

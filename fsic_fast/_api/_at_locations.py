@@ -4,6 +4,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
+from fsic_fast._api._far_in_tests import far_in_rows, hints_of
+from fsic_fast._api._on_grids import plan_for_rows
 from fsic_fast._features._locations import MAX_LOCATIONS, Locations
 from fsic_fast._features._maps import FeatureRows
 from fsic_fast._features._random_locations import draw_locations
@@ -90,4 +92,5 @@ def located_result(
     if at_hand is None or result.pvalue > 0.05:
         return result
     n_rows, leads = result.n_samples + result.n_train, bool(training and training.leading)
+    result._hinting(hints_of(far_in_rows(at_hand, n_rows, plan_for_rows)))
     return result._keeping(keep_rows(at_hand, n_rows, importance, leads=leads))

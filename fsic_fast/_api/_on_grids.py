@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fsic_fast._api._far_in_tests import far_in_grid, hints_of
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
@@ -77,6 +78,10 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1)
     return SeriesPlan((bins[0], bins[1]), (left, right))
 
 
+def plan_for_rows(pair: Pair) -> GridPlan:
+    return plan_grid(pair, pair, pair.n_samples)
+
+
 def _sample_rows(pair: Pair, side: int, count: int, n_expected: float) -> Rows:
     """Choose rows so that being in the sample cannot look like dependence.
 
@@ -128,4 +133,5 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
             has_drifted=has_drifted,
         )
     result = DependenceResult._of(statistic, pvalue, run.tally.n_omitted, kind=None, columns=None)
-    return result._describing(found)
+    reliance = far_in_grid(plan, sums, rows, pvalue.log, plan_for_rows)
+    return result._describing(found)._hinting(hints_of(reliance))

@@ -7,6 +7,8 @@ from typing import Any, cast
 
 import numpy as np
 
+from fsic_fast._api._far_in_screens import Cleaning, with_far_hints
+from fsic_fast._api._far_in_tests import far_in_given
 from fsic_fast._api._screening import Census, check_screen_memory, screen_entries, screen_result
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._cells import harmonic_tails
@@ -16,6 +18,7 @@ from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import ColumnSource, Entry
 from fsic_fast._input._levels import MAX_LEVELS, commonest_first, level_counts
 from fsic_fast._input._pair import check_enough_rows
+from fsic_fast._input._text import shortened
 from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._design import BYTES_PER_LINE, Design
 from fsic_fast._nulls._doubts import MISFIT, determined_text, too_few_rows, warn_of_doubt
@@ -34,13 +37,36 @@ def screen_with_design(
     progress: bool,
 ) -> PairwiseResult:
     n_rows = sources[0].n_rows
+    is_absent = ~design.control.present if design.control else np.zeros(n_rows, bool)
+    result, census = _screen(sources, design, is_absent, nan_policy, n_threads, progress)
+    if not (result.qvalue <= SIGNIFICANCE).any():
+        return result
+    far_given, is_far = far_in_given(design, n_rows)
+
+    def screen_again(clean: Cleaning) -> PairwiseResult:
+        return _screen(
+            clean(sources), design, is_absent | is_far, "omit", n_threads, progress=False
+        )[0]
+
+    return with_far_hints(result, census.columns, census.dates, screen_again, far_given)
+
+
+def _screen(
+    sources: list[ColumnSource],
+    design: Design,
+    is_absent: Flags,
+    nan_policy: NanPolicy,
+    n_threads: int,
+    progress: bool,
+) -> tuple[PairwiseResult, Census]:
+    n_rows = sources[0].n_rows
     check_enough_rows(n_rows, 0)
     check_screen_memory(
         sources, BYTES_PER_LINE * DEPTH * n_rows * sum(s.schema.width for s in sources)
     )
     entries = [source.read_all() for source in sources]
-    if design.control and not design.control.present.all():
-        entries = [[_without(entry, ~design.control.present) for entry in side] for side in entries]
+    if is_absent.any():
+        entries = [[_without(entry, is_absent) for entry in side] for side in entries]
     census = Census.of(sources, entries, nan_policy)
     reasons = [
         {index: reason for index, found in enumerate(side) if (reason := fault_of(found, n_rows))}
@@ -67,7 +93,7 @@ def screen_with_design(
     result = screen_result(census, reasons, outcomes, np.empty((3, *is_plain.shape)))
     _warn_of_doubts(result, screening, panels)
     innovations = design.model.innovations_are, screening.is_of_innovations & ~is_plain
-    return replace(result, _controls=design.controls, _innovations=innovations)
+    return replace(result, _controls=design.controls, _innovations=innovations), census
 
 
 def _warn_of_doubts(
@@ -75,7 +101,7 @@ def _warn_of_doubts(
 ) -> None:
     design, names = screening.design, [result.columns_x, result.columns_y][: len(panels)]
     near = [
-        own[place]
+        shortened(own[place])
         for side, own in zip(panels, names, strict=True)
         for panel in side
         for place in panel.places[panel.versions.is_nearly_determined]
@@ -134,8 +160,8 @@ def _coded(column: Categories, name: str) -> Coded:
     if is_label and len(used) > MAX_LEVELS:
         used = commonest_first(column.levels, counts, salt=name)
         warn(
-            f"{name} has {len(used):,} labels; with rows= or given=, all but the {MAX_LEVELS} "
-            "commonest are treated as one"
+            f"{shortened(name)} has {len(used):,} labels; with rows= or given=, all but the "
+            f"{MAX_LEVELS} commonest are treated as one"
         )
     # The last entry serves the code of a missing value.
     numbers = np.full(len(counts) + 1, np.nan)

@@ -1,7 +1,7 @@
 """How `pairwise` codes each column of a table, and the features of the codes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from fsic_fast._input._columns import Categories
 from fsic_fast._input._each_column import Entry
 from fsic_fast._input._levels import check_levels, commonest_first
 from fsic_fast._input._pair import MIN_ROWS
+from fsic_fast._input._text import shortened
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Floats, Indices, Lines
 
@@ -27,8 +28,10 @@ MAX_LABELS = 1024
 FEW_LABELS = 12
 # The lines of a panel, such that a tile's products run at speed and stay in the cache.
 PANEL_LINES = 384
-# A column that is counted takes at least this many of a panel that is ten times as long.
+# A column that is counted takes at least this many of a panel that is several times as long.
 LEAST_COUNTED_LINES = 60
+# That is ten times, or three where the tables of a whole tile are held at once: 10 MiB.
+COUNTED_STRETCH, SUMMED_STRETCH = 10, 3
 CONSTANT_WHERE_PRESENT = (
     "it is constant where present, and its {:,} blanks count as missing; to test them as a "
     'label, fill them with one, such as "no"'
@@ -81,7 +84,7 @@ class PanelPlan:
             counts = np.ascontiguousarray(counts[:, : n_bins_in_use(edges)])
             values[~is_label, :, : counts.shape[1]] = _orthonormal_features(counts)
             n_values[~is_label] = np.count_nonzero(counts, axis=1)
-        offsets = np.cumsum([0, *(coding.n_lines for coding in codings)])
+        offsets = np.cumsum([0, *(coding.n_lines for coding in codings)], dtype=np.int64)
         return cls(
             np.array(places), codings, is_label.view(np.uint8), offsets, edges, values, n_values
         )
@@ -164,12 +167,21 @@ class TablePlan:
                     ordered.append(column)
                 elif is_flag and not found.is_ordered:
                     unordered.append(column)
-        panels = [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings)]
+        panels = _panels(codings, n_rows, COUNTED_STRETCH)
         present = [
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]
         gap_share = 1 - min(present, default=n_rows) / n_rows
         return cls(panels, ordered, unordered, reasons, len(census), n_rows, gap_share)
+
+    def for_sums(self) -> "TablePlan":
+        """Return the plan with fewer labels in a panel."""
+        panels: list[PanelPlan] = []
+        for panel in self.panels:
+            codings = dict(zip(panel.places.tolist(), panel.codings, strict=True))
+            is_counted = panel.codings[0].is_counted
+            panels += _panels(codings, self.n_rows, SUMMED_STRETCH) if is_counted else [panel]
+        return replace(self, panels=panels)
 
 
 def fault_of(found: ColumnCensus, n_rows: int) -> str:
@@ -202,21 +214,25 @@ def _labelled(column: int, found: LabelCensus, names: Sequence[str]) -> Coding:
     if len(used) > MAX_LABELS:
         used = commonest_first(found.levels, found.counts, salt=names[column])
         warn(
-            f"{names[column]} has {len(used):,} labels; all but the {MAX_LABELS - 1:,} commonest "
-            "are treated as one"
+            f"{shortened(names[column])} has {len(used):,} labels; all but the "
+            f"{MAX_LABELS - 1:,} commonest are treated as one"
         )
     numbers = {found.levels[code]: min(i, MAX_LABELS - 1) for i, code in enumerate(used.tolist())}
     return Coding(column, None, numbers, min(len(used), MAX_LABELS) - 1)
 
 
-def _runs(codings: dict[int, Coding]) -> Iterator[list[int]]:
+def _panels(codings: dict[int, Coding], n_rows: int, stretch: int) -> list[PanelPlan]:
+    return [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings, stretch)]
+
+
+def _runs(codings: dict[int, Coding], stretch: int) -> Iterator[list[int]]:
     """Divide the places among panels."""
     for is_counted in (False, True):
         run: list[int] = []
         n_lines = 0
         for place in sorted(p for p, c in codings.items() if c.is_counted == is_counted):
             size = codings[place].n_lines
-            size = max(size, LEAST_COUNTED_LINES) // 10 if is_counted else size
+            size = max(size, LEAST_COUNTED_LINES) // stretch if is_counted else size
             if run and n_lines + size > PANEL_LINES:
                 yield run
                 run, n_lines = [], 0

@@ -1,7 +1,7 @@
 """A table as separate columns, where a bad one is a reason and not an error."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -36,6 +36,8 @@ class ColumnSource:
     read: Callable[[int], Entry]
     # The library of a frame.
     backend: str | None = None
+    # The columns of dates, among those that have been read.
+    dates: set[int] = field(default_factory=set)
 
     def read_all(self) -> list[Entry]:
         return list(map(self.read, range(self.schema.width)))
@@ -69,29 +71,32 @@ def as_columns(values: Data, side: str) -> ColumnSource:
     )
     if is_one_float_array(frame):
         return replace(_from_matrix(frame.to_numpy(), side), schema=schema, backend=backend)
-    keys = frame.columns
+    keys, dates = frame.columns, set[int]()
 
     def read_column(index: int) -> Entry:
-        return _entry(lambda: column_from_frame(frame, keys[index], "it"))
+        return _entry(lambda: column_from_frame(frame, keys[index], "it"), index, dates)
 
-    return ColumnSource(side, len(frame), schema, read_column, backend)
+    return ColumnSource(side, len(frame), schema, read_column, backend, dates)
 
 
 def _from_matrix(matrix: NDArray[Any], side: str) -> ColumnSource:
     if matrix.dtype.kind == "c":
         raise TypeError(f"{side} has dtype {matrix.dtype}; real numbers, times or text are needed")
+    dates = set(range(matrix.shape[1])) if matrix.dtype.kind == "M" else set()
 
     def read_column(index: int) -> Entry:
         if matrix.dtype.kind in NUMERIC_KINDS:
             return np.ascontiguousarray(to_float64(matrix[:, index]))
-        return _entry(lambda: column_from_array(matrix[:, index], "it"))
+        return _entry(lambda: column_from_array(matrix[:, index], "it"), index, dates)
 
-    return ColumnSource(side, len(matrix), Schema(matrix.shape[1]), read_column)
+    return ColumnSource(side, len(matrix), Schema(matrix.shape[1]), read_column, dates=dates)
 
 
-def _entry(convert: Callable[[], Column]) -> Entry:
+def _entry(convert: Callable[[], Column], index: int, dates: set[int]) -> Entry:
     try:
         column = convert()
+        if isinstance(column, Numbers) and column.is_date:
+            dates.add(index)
         return column.read(slice(None)) if isinstance(column, Numbers) else column
     except (TypeError, ValueError) as error:
         return str(error)

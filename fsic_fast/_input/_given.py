@@ -20,6 +20,8 @@ class Given(NamedTuple):
     labels: list[Indices]
     # The rows that have all columns.
     present: Flags
+    # For each of `numbers`, its name and whether it holds dates.
+    about_numbers: list[tuple[str, bool]]
 
 
 def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
@@ -40,7 +42,7 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
             f"given has {source.schema.width:,} columns, and the limit is {MOST_COLUMNS}: no fit "
             "of so many can be trusted. Keep the likeliest confounders, or principal components"
         )
-    found = Given(source.schema.source_labels("z"), [], [], np.ones(n_rows, bool))
+    found = Given(source.schema.source_labels("z"), [], [], np.ones(n_rows, bool), [])
     for index, entry in enumerate(source.read_all()):
         column = source.schema.describe(index)
         if isinstance(entry, str):
@@ -56,6 +58,7 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
             raise BadValueError("given", int(np.isinf(entry).argmax()), column, False)
         else:
             found.numbers.append(entry)
+            found.about_numbers.append((found.names[index], index in source.dates))
     n_present = int(np.count_nonzero(found.present))
     check_enough_rows(n_present, n_rows - n_present)
     return found

@@ -4,10 +4,12 @@ import operator
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._panels import MISSING, Panel
@@ -25,30 +27,36 @@ REFIT_BELOW = 0.9
 # Where centring cancels most, rounding moves z by about 2e-7·n^1.5: 0.05 at this many rows.
 SINGLE_PRECISION_ROWS = 4096
 
+# Of shape (a panel's columns, rows).
+Codes: TypeAlias = NDArray[np.uint16]
+
 
 def needs_refitting(x: TablePlan, y: TablePlan) -> bool:
     return 1 - x.gap_share - y.gap_share < REFIT_BELOW
 
 
+def encoded(plan: PanelPlan, entries: Sequence[Entry], n_rows: int) -> Codes:
+    codes, step = (
+        np.empty((len(plan.places), n_rows), np.uint16),
+        ENCODED_VALUES // len(plan.places),
+    )
+    for start in range(0, n_rows, step):
+        rows = slice(start, min(start + step, n_rows))
+        codes[:, rows] = plan.encode(entries, rows)
+    return codes
+
+
 class CodedPanel:
     """A panel's codes on some rows, and its *patterns*: the distinct sets of missing rows."""
 
-    def __init__(
-        self, plan: PanelPlan, entries: Sequence[Entry], n_rows: int, are_mixed: bool
-    ) -> None:
+    def __init__(self, plan: PanelPlan, codes: Codes, are_mixed: bool) -> None:
         """With `are_mixed`, the powers include the products of a column's different features."""
+        n_rows = codes.shape[1]
         self.plan, self.n_rows, self._are_mixed = plan, n_rows, are_mixed
         self.n_lines, self.is_counted = int(plan.offsets[-1]), plan.codings[0].is_counted
-        codes, step = (
-            np.empty((len(plan.places), n_rows), np.uint16),
-            ENCODED_VALUES // len(plan.places),
-        )
-        for start in range(0, n_rows, step):
-            codes[:, start : start + step] = plan.encode(
-                entries, slice(start, min(start + step, n_rows))
-            )
         self.codes, self.panel = codes, Panel(codes, plan.is_label, plan.offsets, plan.values)
-        self.totals = self.panel.powers(np.array([0, n_rows]), np.arange(n_rows), are_mixed)
+        ends, rows = np.array([0, n_rows], np.int64), np.arange(n_rows, dtype=np.int64)
+        self.totals = self.panel.powers(ends, rows, are_mixed)
 
         is_missing = codes == MISSING
         self.has_gaps, firsts = bool(is_missing.any()), dict[bytes, int]()
@@ -70,21 +78,45 @@ class CodedPanel:
             (self.totals - self.panel.powers(*other._gaps, self._are_mixed))[other.pattern_of]
         )
 
+    def count_labels(self, other: "CodedPanel") -> sparse.csr_array:
+        """Count the pairs of labels that occur, in time that follows the rows."""
+        n_counts = self.n_rows * len(self.codes) * len(other.codes)
+        if self.n_lines * other.n_lines <= n_counts:
+            return sparse.csr_array(self.panel.count_labels(other.panel))
+        return sparse.csr_array(self._indicators.T @ other._indicators)
+
+    @cached_property
+    def _indicators(self) -> sparse.csr_array:
+        """Of shape (rows, lines). A column's first label has no line."""
+        columns, rows = np.nonzero((self.codes > 0) & (self.codes != MISSING))
+        lines = self.plan.offsets[columns] + self.codes[columns, rows] - 1
+        places = rows.astype(np.int32), lines.astype(np.int32)
+        return sparse.csr_array((np.ones(len(rows)), places), shape=(self.n_rows, self.n_lines))
+
 
 @dataclass(frozen=True)
 class TileSums:
     """An axis over a side's columns has length 1 while that side has had no gap."""
 
-    cross: Floats
+    # Sparse for two panels of many labels.
+    cross: Floats | sparse.csr_array
     x_powers: Floats
     y_powers: Floats
     n_rows: Floats
     # In place of `cross`: two panels of many labels, whose tables may be far larger than the rows.
-    codes: tuple[NDArray[np.uint16], NDArray[np.uint16]] | None = None
+    codes: tuple[Codes, Codes] | None = None
+
+    @property
+    def n_bytes(self) -> int:
+        cross = self.cross
+        held = (
+            [cross] if isinstance(cross, np.ndarray) else [cross.data, cross.indices, cross.indptr]
+        )
+        return sum(array.nbytes for array in (*held, self.x_powers, self.y_powers, self.n_rows))
 
     def __add__(self, other: "TileSums") -> "TileSums":
         return TileSums(
-            self.cross + other.cross,
+            operator.add(self.cross, other.cross),
             self.x_powers + other.x_powers,
             self.y_powers + other.y_powers,
             self.n_rows + other.n_rows,
@@ -104,7 +136,8 @@ class TileSummer(threading.local):
         self._last: dict[int, tuple[CodedPanel, int, Floats]] = {}
 
     def __call__(self, x: CodedPanel, y: CodedPanel, *, will_merge: bool) -> TileSums:
-        codes = (x.codes, y.codes) if x.is_counted and y.is_counted and not will_merge else None
+        are_counted = x.is_counted and y.is_counted
+        codes = (x.codes, y.codes) if are_counted and not will_merge else None
         with single_threaded_blas():
             n_rows = (x.n_rows - np.add.outer(x.n_missing, y.n_missing)).astype(float)
             for start in range(0, x.n_rows * (x.has_gaps and y.has_gaps), BLOCK_ROWS):
@@ -112,7 +145,11 @@ class TileSummer(threading.local):
                     p.patterns[:, start : start + BLOCK_ROWS].astype(np.float32) for p in (x, y)
                 )
                 n_rows += a @ b.T
-            cross = np.empty((0, 0)) if codes else self._cross(x, y)
+            cross: Floats | sparse.csr_array
+            if are_counted:
+                cross = np.empty((0, 0)) if codes else x.count_labels(y)
+            else:
+                cross = self._cross(x, y)
         x_powers = x.powers_beside(y)
         y_powers = x_powers if y is x else y.powers_beside(x)
         return TileSums(
@@ -121,7 +158,7 @@ class TileSummer(threading.local):
 
     def _cross(self, x: CodedPanel, y: CodedPanel) -> Floats:
         if y.is_counted:
-            return x.panel.count_labels(y.panel) if x.is_counted else self._cross(y, x).T.copy()
+            return self._cross(y, x).T.copy()
         starts = range(0, x.n_rows, BLOCK_ROWS)
         if x.is_counted:
             cross = np.zeros((x.n_lines, y.n_lines))

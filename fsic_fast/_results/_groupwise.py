@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._findings._findings import Findings
+from fsic_fast._input._text import shortened
 from fsic_fast._results._screen import FIELDS, Discovery, Screen, not_tested
 from fsic_fast._typing import Floats, Indices
 
@@ -58,6 +59,8 @@ class GroupwiseResult(Screen):
     reasons: dict[Any, str]
     _found: list[Findings | None]
     _backend: Any = field(default="pandas")
+    # Lines that say which findings rest on far values.
+    _hints: tuple[str, ...] = field(default=())
 
     @cached_property
     def _effects(self) -> Floats:
@@ -103,7 +106,7 @@ class GroupwiseResult(Screen):
     def _discoveries(self, count: int) -> list[Discovery]:
         found = np.flatnonzero(self.qvalue <= 0.05)
         largest = found[np.argsort(-self.effect_size[found], kind="stable")[:count]]
-        return [self._discovery(str(self.groups[index]), index) for index in largest]
+        return [self._discovery(shortened(self.groups[index]), index) for index in largest]
 
     def _notes(self) -> list[str]:
-        return not_tested(self.reasons)
+        return [*not_tested(self.reasons), *self._hints]

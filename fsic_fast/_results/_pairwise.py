@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._input._pair import MIN_ROWS
+from fsic_fast._input._text import shortened
 from fsic_fast._results._screen import FIELDS, Discovery, Screen, not_tested
 from fsic_fast._results._sentences import lag_text, listed
 from fsic_fast._typing import Flags, Floats, Indices
@@ -69,6 +70,9 @@ class PairwiseResult(Screen):
     _controls: tuple[str, ...] = field(default=())
     # What the innovations are, and the pairs whose effect is theirs.
     _innovations: tuple[str, Flags] | None = field(default=None)
+    # The pairs whose finding rests on far values, and lines that say so.
+    _rests_on_far: Flags | None = field(default=None)
+    _hints: tuple[str, ...] = field(default=())
 
     def to_frame(self) -> Any:
         """List each pair once, strongest evidence first and untested pairs last.
@@ -104,6 +108,10 @@ class PairwiseResult(Screen):
         return f"{n_tested:,} pairs tested{given}, {len(self._found()[0]):,} dependent at q <= 0.05"
 
     def _left_out(self) -> list[str]:
+        """Say what the discoveries and the reasons do not."""
+        return [*self._untested_pairs(), *self._hints]
+
+    def _untested_pairs(self) -> list[str]:
         """Count the untested pairs that `reasons` does not explain, by their cause."""
         in_both = set() if self._is_symmetric else set(self.columns_x)
         names_y = [f"{name} (of y)" if name in in_both else name for name in self.columns_y]
@@ -122,7 +130,7 @@ class PairwiseResult(Screen):
                 i, j = np.unravel_index(np.argmax(pairs), pairs.shape)
                 lines.append(
                     f"Not tested: {count:,} pair{'s' * (count > 1)} {why}, such as "
-                    f"{self.columns_x[i]} and {self.columns_y[j]}"
+                    f"{shortened(self.columns_x[i])} and {shortened(self.columns_y[j])}"
                 )
         return lines
 
@@ -135,10 +143,13 @@ class PairwiseResult(Screen):
         ]
 
     def _pair_name(self, i: int, j: int) -> str:
-        x, y, lag = self.columns_x[i], self.columns_y[j], 0 if self.lag is None else self.lag[i, j]
+        x, y = shortened(self.columns_x[i]), shortened(self.columns_y[j])
+        lag = 0 if self.lag is None else self.lag[i, j]
         notes = [lag_text(x, y, int(lag))] if lag else []
         if self._innovations and self._innovations[1][i, j]:
             notes.append(f"in their {self._innovations[0]}")
+        if self._rests_on_far is not None and self._rests_on_far[i, j]:
+            notes.append("rests on a far value")
         return f"{x} and {y}" + f" ({'; '.join(notes)})" * bool(notes)
 
     def _notes(self) -> list[str]:

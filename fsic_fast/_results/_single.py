@@ -2,8 +2,9 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from fsic_fast._input._text import printable
 from fsic_fast._nulls._method import PValue
 from fsic_fast._results._html import as_html
 from fsic_fast._statistics._base import Statistic
@@ -42,6 +43,12 @@ class IndependenceResult:
     n_omitted: int
     method: str
 
+    if TYPE_CHECKING:
+        _hints: tuple[str, ...] = ()
+    else:
+        # No field: it is not for the constructor, and the pickles of early releases lack it.
+        _hints = ()
+
     @classmethod
     def _of(cls, statistic: Statistic, pvalue: PValue, n_omitted: int, **others: Any) -> Self:
         return cls(
@@ -54,6 +61,11 @@ class IndependenceResult:
             **others,
         )
 
+    def _hinting(self, hints: tuple[str, ...]) -> Self:
+        """Attach lines that are printed after the findings, to a result that has just been made."""
+        vars(self)["_hints"] = hints
+        return self
+
     def __repr__(self) -> str:
         omitted = f", n_omitted={self.n_omitted}" if self.n_omitted else ""
         summary = (
@@ -61,7 +73,7 @@ class IndependenceResult:
             f"pvalue={format_pvalue(self.log_pvalue)}, n_samples={self.n_samples}{omitted}, "
             f"method={self.method!r})"
         )
-        return "\n".join([summary, *self._findings()])
+        return "\n".join([summary, *self._lines()])
 
     def _repr_html_(self) -> str:
         fields = {
@@ -72,14 +84,17 @@ class IndependenceResult:
             "method": self.method,
         }
         rows = [list(fields.values())]
-        return as_html(type(self).__name__, list(fields), rows, before=self._findings())
+        return as_html(type(self).__name__, list(fields), rows, before=self._lines())
 
     def _in_words(self) -> str:
         omitted = f"; {self.n_omitted:,} with missing values were dropped" if self.n_omitted else ""
         summary = (
             f"p = {format_pvalue(self.log_pvalue)}, on {self.n_samples:,} tested rows{omitted}."
         )
-        return "\n".join([*self._findings(), summary])
+        return "\n".join([*self._lines(), summary])
+
+    def _lines(self) -> list[str]:
+        return [*map(printable, self._findings()), *(f"  {hint}" for hint in self._hints)]
 
     def _findings(self) -> list[str]:
         return [self._verdict(), *(self._details() if self.pvalue <= 0.05 else [])]

@@ -48,7 +48,8 @@ class PairMatrices:
         x_codes, y_codes = sums.codes or (None, None)
         left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
         right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
-        tests, direction = score_tile(left, right, sums.cross, n_rows, x is y)
+        cross = sums.cross if isinstance(sums.cross, np.ndarray) else sums.cross.toarray()
+        tests, direction = score_tile(left, right, cross, n_rows, x is y)
         if x is y:
             tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
         matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
