@@ -1,9 +1,14 @@
 """Files larger than memory. Needs pyarrow, from the ``files`` extra.
 
-A path is a delimited text file (also ``.gz``), a Parquet file or folder, or a ``.npy`` file.
-Columns without names are ``column1``, ``column2``, ... The layout of a text file is worked out
-from its first lines; where that is wrong or ambiguous, these keyword options settle it.
+A path is delimited text, JSON or JSON Lines, a Parquet file or folder, a Feather file, an Arrow
+stream or a ``.npy`` file. With the ``excel`` extra it can be a workbook, and with ``readstat`` a
+file of Stata, SPSS or SAS. Any of them can be compressed, or be the only file in a zip.
 
+Columns without names are ``column1``, ``column2``, ... The layout of a text file or a sheet is
+worked out from its first lines; where that is wrong or ambiguous, these keyword options settle it.
+
+sheet : str
+    The name of a workbook's sheet. It is needed if several hold a table.
 delimiter : str
     One character.
 decimal : {".", ","}
@@ -29,7 +34,7 @@ keep_labels : sequence of str
     Cells that are labels in a column of text, and not missing: ``"NA"``, say, or ``""``
     for blank cells.
 
-The last three apply to Parquet and ``.npy`` files too.
+An option that means nothing for the format at hand gets a warning.
 """
 
 from collections.abc import Iterator
@@ -44,7 +49,7 @@ from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._reader import ColumnNames, FileReader
 from fsic_fast._sources._whole_file import WholeFileSource
 from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
@@ -69,7 +74,7 @@ def read_batches(
     >>> [len(x) for x, y in fsic_fast.io.read_batches("table.csv", "a", "b")]
     [2000]
     """
-    return FileReader(path, TextOptions.of(text_options)).batches(x, y)
+    return FileReader(path, FileOptions.of(text_options)).batches(x, y)
 
 
 def independence_test(
@@ -113,7 +118,7 @@ def independence_test(
     >>> fsic_fast.io.independence_test("table.csv", "a", "b").pvalue < 0.001
     True
     """
-    source = FileSource(FileReader(path, TextOptions.of(text_options)), x, y, nan_policy, progress)
+    source = FileSource(FileReader(path, FileOptions.of(text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
         return independence_test_on(source, rng, workers)
 
@@ -164,7 +169,7 @@ def nfsic(
     >>> fsic_fast.io.nfsic("table.csv", "a", "b", rng=0).pvalue < 0.001
     True
     """
-    source = FileSource(FileReader(path, TextOptions.of(text_options)), x, y, nan_policy, progress)
+    source = FileSource(FileReader(path, FileOptions.of(text_options)), x, y, nan_policy, progress)
     with source.naming_lines():
         return nfsic_on(source, locations, n_locations, whiten, reg, rng, workers)
 
@@ -211,7 +216,7 @@ def pairwise(
     ('a', 'b')
     """
     n_threads, _ = check_workers(workers), check_rng(rng)
-    reader = FileReader(path, TextOptions.of(text_options))
+    reader = FileReader(path, FileOptions.of(text_options))
     source = WholeFileSource(reader, x, y, nan_policy, progress)
     with source.naming_lines():
         return screen_batches(source, y is None, n_threads)

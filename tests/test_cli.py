@@ -13,11 +13,13 @@ import pandas as pd
 import pytest
 
 import fsic_fast as ff
+from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._main import main
 
 from .helpers import ROOT, run_python
 
 NAMES = ["=1+1", "cost $a^$", "noise", "@same"]
+OUTPUTS = {"screen": "out.csv", "test": "out.svg"}
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 
 
@@ -68,6 +70,10 @@ def test_screen(path, tmp_path, capsys):
         ("test FILE --x noise --y @same --plot out.xyz", "end its name with .png"),
         ("screen FILE --output FILE", "is the input file"),
         ("screen FILE --encoding klingon", "not known"),
+        ("screen FILE --encoding hex", "not known as an encoding of text"),
+        ("screen FILE --output report.html", "cannot write report.html as .html"),
+        ("screen FILE --output pairs.csv.gz", "as .gz"),
+        ("screen \x1b[2J", "\\x1b[2J is not a file"),
     ],
 )
 def test_an_error_is_one_line(path, capsys, arguments, message):
@@ -75,6 +81,49 @@ def test_an_error_is_one_line(path, capsys, arguments, message):
     printed = capsys.readouterr()
     assert (printed.out, printed.err.count("\n")) == ("", 1)
     assert message in printed.err
+
+
+@pytest.mark.parametrize(
+    ("suffix", "read"),
+    [
+        (".tsv", lambda path: pd.read_csv(path, sep="\t")),
+        (".JSON", lambda path: pd.DataFrame(json.loads(path.read_text())["pairs"])),
+        (".jsonl", lambda path: pd.read_json(path, lines=True, precise_float=True)),
+        (".parquet", pd.read_parquet),
+        (".feather", pd.read_feather),
+    ],
+)
+def test_the_output_has_the_format_of_its_name(path, tmp_path, capsys, suffix, read):
+    run(capsys, "screen", path, "--output", str(tmp_path / f"pairs{suffix}"))
+    found, expected = read(tmp_path / f"pairs{suffix}"), ff.io.pairwise(path).to_frame()
+    assert list(found) == expected.column_names
+    np.testing.assert_allclose(found.log_pvalue, expected["log_pvalue"])
+
+
+@pytest.mark.parametrize("flag", ["x", "y", "given", "columns", "missing", "text", "keep-labels"])
+def test_the_uses_of_a_list_flag_add_up(flag):
+    command = ["screen", "f"] if flag == "columns" else ["detect", "f", "--x", "0", "--y", "0"]
+    options = build_parser().parse_args([*command, f"--{flag}", "-1", f"--{flag}", "b", "c"])
+    assert getattr(options, flag.replace("-", "_"))[-3:] == ["-1", "b", "c"]
+
+
+@pytest.mark.parametrize("flag", ["--target", "--groups", "--output", "--period", "--sheet"])
+def test_a_flag_for_one_value_refuses_two(capsys, flag):
+    with pytest.raises(SystemExit, match="2"):
+        main(["screen", "f", flag, "2", flag, "3"])
+    assert f"{flag} takes one value, but got '2' and '3'" in capsys.readouterr().err
+
+
+def test_names_cannot_drive_the_terminal(tmp_path, capsys):
+    x = np.arange(400.0)
+    table = pd.DataFrame({"a\x1b[2J": x % 7, "b\nc": x % 7, "d\x9b": 1})
+    table.to_csv(path := str(tmp_path / "t.csv"), index=False)
+    for command in (["screen"], ["detect", "--x", "a\x1b[2J", "--y", "b\nc"]):
+        assert main([command[0], path, *command[1:]]) == 0
+        printed = "".join(capsys.readouterr())
+        assert r"a\x1b[2J" in printed
+        assert r"b\nc" in printed
+        assert printed.replace("\n", "").isprintable()
 
 
 def test_a_missing_extra_gives_the_install_command(path, capsys, monkeypatch):
@@ -111,27 +160,28 @@ def start(*arguments, program=("-m", "fsic_fast"), **streams):
 @pytest.mark.parametrize("command", ["screen --output", "test --x noise --y =1+1 --plot"])
 def test_a_closed_pipe_does_not_cost_the_file(path, tmp_path, command):
     name, *flags = command.split()
+    output = tmp_path / OUTPUTS[name]
     reader, writer = os.pipe()
     os.close(reader)
-    with start(name, path, *flags, tmp_path / "out.svg", stdout=writer) as process:
+    with start(name, path, *flags, output, stdout=writer) as process:
         os.close(writer)
         assert (process.stderr.read(), process.wait()) == (b"", 141)
-    assert (tmp_path / "out.svg").stat().st_size > 200
+    assert output.stat().st_size > 200
 
 
 @posix_only
 @pytest.mark.parametrize("command", ["screen --output", "test --x noise --y =1+1 --plot"])
 def test_a_write_that_fails_halfway_leaves_the_old_file(path, tmp_path, command):
     name, *flags = command.split()
-    (tmp_path / "out.svg").write_text("old")
+    (output := tmp_path / OUTPUTS[name]).write_text("old")
     limited = (
         "import resource, sys, matplotlib.pyplot; from fsic_fast._cli._main import main; "
         "resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)); sys.exit(main())"
     )
-    with start(name, path, *flags, tmp_path / "out.svg", program=("-Bc", limited)) as process:
+    with start(name, path, *flags, output, program=("-Bc", limited)) as process:
         assert b"too large" in process.communicate()[1]
-    assert (tmp_path / "out.svg").read_text() == "old"
-    assert {file.name for file in tmp_path.iterdir()} == {"out.svg", "table.csv"}
+    assert output.read_text() == "old"
+    assert {file.name for file in tmp_path.iterdir()} == {output.name, "table.csv"}
 
 
 @posix_only

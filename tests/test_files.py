@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 import fsic_fast as ff
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._reader import FileReader
 
 from .helpers import assert_same_estimates
@@ -151,7 +151,7 @@ def test_training_rows_come_from_all_over_a_sorted_file(large):
 def test_training_rows_are_exactly_those_left_out(tmp_path):
     rows = np.random.default_rng(0).standard_normal((300_000, 2))
     np.save(tmp_path / "t.npy", rows)
-    reader = FileReader(tmp_path / "t.npy", TextOptions())
+    reader = FileReader(tmp_path / "t.npy", FileOptions())
     source = FileSource(reader, "column1", "column2", "raise", progress=False)
     result, sample = nfsic_on(source, rng=0), source.reservoir
     others = np.delete(rows, sample.rows[np.argsort(sample.keys)[:16_384]], axis=0)
@@ -255,7 +255,7 @@ def test_times_formats_and_late_starters(tmp_path):
 
 def test_finding_columns_takes_linear_time(tmp_path):
     np.save(tmp_path / "t.npy", np.zeros((1, 20_000)))
-    reader, comparisons = FileReader(tmp_path / "t.npy", TextOptions()), itertools.count()
+    reader, comparisons = FileReader(tmp_path / "t.npy", FileOptions()), itertools.count()
 
     class Name(str):
         __hash__ = str.__hash__
@@ -264,7 +264,7 @@ def test_finding_columns_takes_linear_time(tmp_path):
             assert next(comparisons) < 200_000
             return str.__eq__(self, other)
 
-    assert reader.find(list(map(Name, reader.file.names))) == list(range(20_000))
+    assert reader.find(list(map(Name, reader.names))) == list(range(20_000))
 
 
 def test_a_doubtful_header_gets_a_note(tmp_path):

@@ -94,12 +94,8 @@ def test_any_label_in_windows_1252_or_unicode_is_read(tmp_path, label):
     for encoding in ("utf-8", "utf-16"):
         assert read(save(tmp_path, text.encode(encoding)), *ABC).c[0] == label
     path = save(tmp_path, text.encode("cp1252"))
-    if label in ("é/è/à", "€"):  # so dense in symbols that it looks like garbled text
-        with pytest.raises(ValueError, match="encoding="):
-            read(path, *ABC)
-    else:
-        with pytest.warns(RuntimeWarning, match="Windows-1252.*encoding="):
-            assert read(path, *ABC).c[0] == label
+    with pytest.warns(RuntimeWarning, match="Windows-1252.*encoding="):
+        assert read(path, *ABC).c[0] == label
     assert read(path, *ABC, encoding="cp1252").c[0] == label
 
 
@@ -129,14 +125,9 @@ def test_utf_8_wins_where_windows_1252_looks_tidier(tmp_path):
     assert read(save(tmp_path, "a,b,c,d\n" + "".join(rows)), "b", "c").c[0] == "Rye"  # no warning
 
 
-def test_a_stray_byte_among_many_accents_is_an_error(tmp_path):
-    with pytest.raises(ValueError, match="encoding="):
-        read(save(tmp_path, CSV.encode() + b"1,th\xe9,2020-01-01,1\n"))
-
-
 def test_another_code_page_is_named_by_the_user(tmp_path):
     path = save(tmp_path, ("a,b,c\n" + lines("{},{},Москва")).encode("cp1251"))
-    with pytest.raises(ValueError, match="encoding="):
+    with pytest.warns(RuntimeWarning, match="garbles other code pages.*encoding="):
         read(path, *ABC)
     assert read(path, *ABC, encoding="cp1251").c[0] == "Москва"
 

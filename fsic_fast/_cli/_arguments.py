@@ -1,9 +1,12 @@
 """The commands and their flags."""
 
+import argparse
 from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+
+from fsic_fast._cli._writing import WRITERS
 
 DETECT_EXAMPLES = """\
   fsic-fast detect visits.csv --x dose age --y response --groups patient --nan-policy omit
@@ -18,7 +21,23 @@ SCREEN_EXAMPLES = """\
   fsic-fast screen survey.csv --target score
   fsic-fast screen table.parquet --output pairs.csv
 """
+FORMATS = (
+    "CSV, JSON, JSON Lines, Excel, Stata, SPSS, SAS, Parquet (also a folder), Feather, Arrow or "
+    ".npy; also compressed or zipped"
+)
 STYLE: dict[str, Any] = {"formatter_class": RawDescriptionHelpFormatter, "allow_abbrev": False}
+# The uses of a flag that takes a list add up.
+LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
+
+
+class _Once(argparse.Action):
+    """Store a flag's value. argparse's own action would let a second use replace it in silence."""
+
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        earlier = vars(namespace).setdefault("used_flags", {}).setdefault(self.dest, value)
+        if earlier != value:
+            parser.error(f"{flag} takes one value, but got {str(earlier)!r} and {str(value)!r}")
+        setattr(namespace, self.dest, value)
 
 
 def build_parser() -> ArgumentParser:
@@ -34,16 +53,17 @@ def build_parser() -> ArgumentParser:
     def command(name: str, purpose: str, usage: str) -> ArgumentParser:
         usage = f"examples:\n{usage}"
         added = commands.add_parser(name, help=purpose, description=purpose, epilog=usage, **STYLE)
-        added.add_argument("file", help="CSV or TSV (also .gz), Parquet file or folder, or .npy")
+        added.register("action", None, _Once)
+        added.add_argument("file", help=FORMATS)
         added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
-        _add_text_flags(added)
+        _add_file_flags(added)
         return added
 
     detect = command("detect", "tell whether two sets of columns are dependent", DETECT_EXAMPLES)
     test = command("test", "run NFSIC, which also tells where they are dependent", TEST_EXAMPLES)
     for each in (detect, test):
-        each.add_argument("--x", nargs="+", required=True, metavar="COLUMN", help="one side")
-        each.add_argument("--y", nargs="+", required=True, metavar="COLUMN", help="the other side")
+        each.add_argument("--x", **LIST, required=True, metavar="COLUMN", help="one side")
+        each.add_argument("--y", **LIST, required=True, metavar="COLUMN", help="the other side")
         each.add_argument("--seed", type=int, metavar="N", help="makes the result repeatable")
         each.add_argument(
             "--nan-policy",
@@ -53,9 +73,11 @@ def build_parser() -> ArgumentParser:
         )
         each.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where they depend")
     screen = command("screen", "test all pairs of columns", SCREEN_EXAMPLES)
-    screen.add_argument("--columns", nargs="+", metavar="COLUMN", help="test only these")
+    screen.add_argument("--columns", **LIST, metavar="COLUMN", help="test only these")
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
-    screen.add_argument("--output", type=Path, metavar="OUT.csv", help="write every pair")
+    screen.add_argument(
+        "--output", type=Path, metavar="OUT.csv", help=f"write every pair, as {', '.join(WRITERS)}"
+    )
     for each in (detect, screen):
         _add_row_flags(each)
     return parser
@@ -63,7 +85,7 @@ def build_parser() -> ArgumentParser:
 
 def _add_row_flags(parser: ArgumentParser) -> None:
     flags = parser.add_argument_group("confounders and dependent rows; these read columns whole")
-    flags.add_argument("--given", nargs="+", metavar="COLUMN", help="control for these columns")
+    flags.add_argument("--given", **LIST, metavar="COLUMN", help="control for these columns")
     model = flags.add_mutually_exclusive_group()
     model.add_argument("--time-series", action="store_true", help="the rows are in time order")
     model.add_argument("--groups", metavar="COLUMN", help="labels of independent groups of rows")
@@ -71,8 +93,9 @@ def _add_row_flags(parser: ArgumentParser) -> None:
     flags.add_argument("--period", type=int, metavar="N", help="take out a season of N rows")
 
 
-def _add_text_flags(parser: ArgumentParser) -> None:
-    flags = parser.add_argument_group("text files, where the guess is wrong")
+def _add_file_flags(parser: ArgumentParser) -> None:
+    flags = parser.add_argument_group("reading the file, where the guess is wrong")
+    flags.add_argument("--sheet", metavar="NAME", help="one sheet of a workbook")
     flags.add_argument("--delimiter", type=lambda text: text.replace("\\t", "\t"), metavar="CHAR")
     flags.add_argument("--decimal", choices=(".", ","), metavar="MARK", help="a point or a comma")
     flags.add_argument("--encoding", metavar="NAME", help="such as utf-8 or cp1252")
@@ -90,4 +113,4 @@ def _add_text_flags(parser: ArgumentParser) -> None:
         ("--text", "COLUMN", "read as labels"),
         ("--keep-labels", "WORD", 'labels that are not missing, such as NA, or "" for blank cells'),
     ):
-        flags.add_argument(flag, nargs="+", default=(), metavar=metavar, help=purpose)
+        flags.add_argument(flag, **LIST, default=[], metavar=metavar, help=purpose)

@@ -13,12 +13,13 @@ from fsic_fast import plot
 from fsic_fast._api._independence_test import independence_test_on
 from fsic_fast._api._nfsic import nfsic_on
 from fsic_fast._api._screening import screen_batches
-from fsic_fast._cli import _output, _whole_columns
+from fsic_fast._cli import _output, _whole_columns, _writing
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._input._options import check_workers
+from fsic_fast._input._text import printable
 from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._layout import TextOptions
+from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._reader import FileReader
 from fsic_fast._sources._whole_file import WholeFileSource
 
@@ -34,8 +35,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", RuntimeWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
         try:
-            fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(TextOptions)}
-            reader = FileReader(options.file, TextOptions(**fields))
+            fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(FileOptions)}
+            reader = FileReader(options.file, FileOptions(**fields))
             {"detect": _detect, "test": _test, "screen": _screen}[options.command](reader, options)
         except KeyboardInterrupt:
             return INTERRUPTED
@@ -44,13 +45,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             return PIPE_CLOSED
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
-            print(f"fsic-fast: error: {error}", file=sys.stderr)
+            print(f"fsic-fast: error: {printable(error)}", file=sys.stderr)
             return 1
     return 0
 
 
 def _detect(reader: FileReader, options: argparse.Namespace) -> None:
-    _output.check_drawable(options.plot, reader.path)
+    _writing.check_drawable(options.plot, reader.path)
     if _whole_columns.needs_whole_columns(options):
         result = _whole_columns.detect(reader, options)
     else:
@@ -61,11 +62,11 @@ def _detect(reader: FileReader, options: argparse.Namespace) -> None:
         print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
     finally:  # A reader that leaves early, as `head` does, must not cost the file.
         if options.plot:
-            _output.write_picture(options.plot, plot.dependence(result))
+            _writing.write_picture(options.plot, plot.dependence(result))
 
 
 def _test(reader: FileReader, options: argparse.Namespace) -> None:
-    _output.check_drawable(options.plot, reader.path)
+    _writing.check_drawable(options.plot, reader.path)
     source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
     with source.naming_lines():
         result, sample = nfsic_on(source, rng=options.seed), source.reservoir
@@ -73,12 +74,13 @@ def _test(reader: FileReader, options: argparse.Namespace) -> None:
         print(_output.nfsic_json(result) if options.json else result._in_words(), flush=True)
     finally:
         if options.plot and sample:
-            _output.write_picture(options.plot, plot.witness(sample.x, sample.y, result))
+            _writing.write_picture(options.plot, plot.witness(sample.x, sample.y, result))
 
 
 def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
-        _output.check_writable(options.output, reader.path)
+        _writing.check_writable(options.output, reader.path)
+        _writing.pairs_writer(options.output)
     progress, target = sys.stderr.isatty(), options.target
     if _whole_columns.needs_whole_columns(options):
         result = _whole_columns.screen(reader, options, progress)
@@ -92,4 +94,4 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
         print((_output.pairs_json if options.json else _output.pairs_text)(result), flush=True)
     finally:
         if options.output:
-            _output.write_file(options.output, _output.pairs_csv(result))
+            _writing.write_file(options.output, _writing.pairs_writer(options.output)(result))

@@ -74,6 +74,6 @@ def _design(reader: FileReader, table: Any, options: Namespace) -> dict[str, Any
         return {"given": given, "rows": rows}
     labels = table[reader.named(options.groups)[0]]
     if labels.null_count:
-        place = reader.file.place(labels.is_null().index(True).as_py())
+        place = reader.place(labels.is_null().index(True).as_py())
         raise ValueError(f"{reader.path}: {place}, column {options.groups!r}: the group is missing")
     return {"given": given, "rows": Groups(labels)}

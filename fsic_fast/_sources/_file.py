@@ -31,9 +31,7 @@ class FileSource(BatchedSource):
     def add_up(self, step: Callable[[Batch, int], Total]) -> Total:
         reader, seen = self._reader, self._n_rows
         batches = (as_row_sets(*batch) for batch in self._batches())
-        shown = tracked(
-            batches, self._progress, "row", seen or reader.file.n_rows, lambda b: len(b[0])
-        )
+        shown = tracked(batches, self._progress, "row", seen or reader.n_rows, lambda b: len(b[0]))
         total, n_rows = add_in_turn(step, shown)
         if seen and n_rows != seen:
             raise ValueError(f"{reader.path} changed while it was read: {seen} rows, then {n_rows}")
@@ -50,6 +48,6 @@ class FileSource(BatchedSource):
         except BadValueError as error:
             advice = 'missing; pass nan_policy="omit" (--nan-policy omit) to drop such rows'
             raise ValueError(
-                f"{self._reader.path}: {self._reader.file.place(error.row)}, {error.column}: "
+                f"{self._reader.path}: {self._reader.place(error.row)}, {error.column}: "
                 f"the value is {advice if error.is_missing else 'infinite'}"
             ) from None

@@ -27,9 +27,6 @@ class WholeFileSource(FileSource):
         if not self._x:
             raise ValueError(f"{reader.path} has no other column to test")
         super().__init__(reader, self._x, self._y, nan_policy, progress)
-        # A last column with no name and no values means that every line ends with a delimiter.
-        if x is None and self._x[-1] == f"column{len(reader.file.names)}" and len(self._x) > 1:
-            self.phantoms = {self._x[-1]}
         self._kept: list[Any] | None = None
 
     def _batches(self) -> Iterator[tuple[Any, Any]]:
@@ -41,10 +38,9 @@ class WholeFileSource(FileSource):
         kept: list[Any] = []
         n_bytes = 0
         for table in self._reader.tables(list(dict.fromkeys(self._x + self._y)), self.faults):
-            self.phantoms = {name for name in self.phantoms if table[name].null_count == len(table)}
             n_bytes += table.nbytes
             kept = [*kept, table] if n_bytes <= KEPT_BYTES else []
             yield table
-        self._kept, self.phantoms = kept, self.phantoms - set(self.faults)
+        self._kept = kept
         if len(self._y) == 1 and self._y[0] in self.faults:
             raise ValueError(f"{self._reader.path}: {self.faults[self._y[0]]}")

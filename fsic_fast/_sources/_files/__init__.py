@@ -1,1 +1,1 @@
-"""Readers of CSV, Parquet and .npy files, on pyarrow."""
+"""Files as tables. `_formats` picks a reader, `_tidy` mends what it reads, `_reader` joins both."""

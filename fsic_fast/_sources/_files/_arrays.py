@@ -1,26 +1,23 @@
 """What the readers of all formats do to Arrow arrays."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 from fsic_fast._input._extras import import_extra
 
 # 16 MB. Smaller batches make a Parquet file a third slower to test.
 BATCH_VALUES = 2**21
-# A number of rows, and a function from a column's index to its values in those rows.
-# For a column that cannot be read it raises a ValueError, which leaves the others readable.
-Rows: TypeAlias = tuple[int, Callable[[int], Any]]
 
 
 class Lazy:
-    """A module of the ``files`` extra, imported when it is first used."""
+    """A module of an extra, imported when it is first used."""
 
-    def __init__(self, module: str) -> None:
-        self._module = module
+    def __init__(self, module: str, extra: str = "files") -> None:
+        self._module, self._extra = module, extra
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(import_extra(self._module, "files"), name)
+        return getattr(import_extra(self._module, self._extra), name)
 
 
 pa, pc = Lazy("pyarrow"), Lazy("pyarrow.compute")
@@ -36,6 +33,19 @@ def width(kind: Any) -> int:
 
 def is_text(kind: Any) -> bool:
     return kind in (pa.string(), pa.large_string())
+
+
+def list_sizes(lists: Any) -> set[int]:
+    present = lists.drop_null()  # A file with only nulls may not have a list type.
+    return set(pc.list_value_length(present).unique().tolist()) if len(present) else set()
+
+
+def as_vectors(lists: Any, name: str, kind: Any) -> Any:
+    """Give lists a type of fixed size."""
+    if sizes := list_sizes(lists) - {kind.list_size}:
+        fault = f"has lists of {min(sizes)} and of {kind.list_size} values"
+        raise ValueError(f"column {name!r} {fault}; vectors need one length")
+    return lists.cast(kind)
 
 
 def _value(word: str, kind: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, Literal, TypeAlias
@@ -22,6 +22,18 @@ HINTS: dict[Kind, str] = {
 MISSING_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "\\N")
 # These may be real labels, but are never numbers or dates.
 MISSING = (*MISSING_TEXT, "na", "NAN", "Null", "NaT", "None", "none", "-", "--", "–", "—", "?", ".")
+# So may these: signs alone, errors of spreadsheets, and the notes of statistical offices.
+MARK = (
+    r"^(?:[*:.?_#/…–—−-]+(?:\s+[a-z]{1,3})?|#[A-Z0-9/]+[!?]|\([A-Za-z]{1,2}\)|\[[a-z]\]"
+    r"|[nN][./]?[aAdD]\.?|\.[a-z])$"
+)
+# After a number: stars, footnotes, and Eurostat's letters, such as p for provisional. Letters that
+# may multiply, such as k, m and bn, are no flags.
+FLAG = (
+    r"(?:\s*[*†‡]+|\s+(?:[cdefnprsuz]{1,3}|b[cdefprsuz]{0,2})|\s*\([a-zA-Z]{1,2}\)|\s*\[\w{1,3}\])$"
+)
+# With this few distinct cells, which repeat, "1 a" or "2.0 TDI" is a label.
+MOST_SUFFIXED_LABELS = 12
 
 # Loose on purpose: "5%" or "1,200" is a number that we cannot read, and an error is
 # better than a category.
@@ -31,6 +43,8 @@ _NUMBER = re.compile(
 _DATE = re.compile(
     r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[a-z]{3,9})[-/. ]\d\d(\d\d)?)([T ]\d.*)?", re.I
 )
+_SUFFIXED = re.compile(rf"[-+]?\d[\d.,]*{FLAG}|[-+]?\d+[.,]\d+ ?[^\W\d][^\d\s]{{0,4}}")
+_MARK = re.compile(MARK)
 _ZONE = re.compile(r":\d\d(\.\d+)?(Z|[-+]\d\d(:?\d\d)?)$")
 _CLOCK = re.compile(r"\d\d?:[\d:.]+ ?[ap]m", re.I)
 _TIME = r"^(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-6]\d(?:\.\d+)?))?$"
@@ -47,7 +61,24 @@ def kind_of(cell: str, date_format: str | None = None) -> Kind:
         return "zoned date" if _ZONE.search(cell) else "date"
     if re.match(_TIME, cell):
         return "time"
-    return "number" if _NUMBER.fullmatch(cell) else "text"
+    return "number" if _NUMBER.fullmatch(cell) or _SUFFIXED.fullmatch(cell) else "text"
+
+
+def is_value(cell: str, date_format: str | None = None) -> bool:
+    """Tell whether a cell is a number, a date or a time."""
+    return kind_of(cell, date_format) != "text"
+
+
+def is_blank(cell: str, missing: Collection[str] = ()) -> bool:
+    """Tell whether a cell would be missing in a column of numbers."""
+    return cell in MISSING or cell in missing or bool(_MARK.match(cell))
+
+
+def hint(cell: str, kind: Kind) -> str:
+    """Say why a cell does not fit its column, and what would help."""
+    if kind == "number" and re.fullmatch(r"[-+]?\d[\d.,]*\s*[^\W\d].{0,9}", cell):
+        return "is not a plain number; remove its unit or flag, or for labels pass text= (--text)"
+    return HINTS[kind]
 
 
 def _date(cell: str, date_format: str) -> datetime:
@@ -58,24 +89,30 @@ def _date(cell: str, date_format: str) -> datetime:
     return date
 
 
-def column_kind(cells: Iterable[str], date_format: str | None = None) -> Kind:
+def column_kind(cells: Collection[str], date_format: str | None = None) -> Kind:
     """Go by most of the distinct cells: a word among numbers is an error, and not a label."""
-    distinct = dict.fromkeys(cell for cell in cells if cell not in MISSING)
-    kinds = Counter(kind_of(cell, date_format) for cell in distinct)
-    return kinds.most_common(1)[0][0] if kinds else "number"
+    distinct = [cell for cell in dict.fromkeys(cells) if not is_blank(cell)]
+    if not distinct:  # Stars or dots are labels where there is no number.
+        return "number" if all(cell in MISSING for cell in cells) else "text"
+    are_few = len(distinct) <= min(MOST_SUFFIXED_LABELS, len(cells) / 2)
+    kinds = Counter(
+        "text" if are_few and _SUFFIXED.fullmatch(cell) else kind_of(cell, date_format)
+        for cell in distinct
+    )
+    return kinds.most_common(1)[0][0]
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
     """Go by most of the cells that can be read in one way only, if there are any."""
-    found = filter(None, map(_FRACTIONAL.fullmatch, cells))
+    found = filter(None, (_FRACTIONAL.fullmatch(cell.partition(" ")[0]) for cell in cells))
     marks = Counter(match[1] for match in found if not _THOUSANDS.fullmatch(match[0]))
     return marks.most_common(1)[0][0] if marks else None
 
 
-def check_marks(cells: Iterable[str], name: str, delimiter: str) -> None:
+def check_marks(cells: Iterable[str], name: str, may_group_by_points: bool) -> None:
+    """Refuse a column whose marks can be read in two ways."""
     for cell in filter(_THOUSANDS.fullmatch, cells):
-        # Semicolons come from the countries that write a thousand as 1.000.
-        if (mark := cell[-4]) == "," or delimiter == ";":
+        if (mark := cell[-4]) == "," or may_group_by_points:
             raise ValueError(
                 f"{cell!r} in column {name!r} may have a decimal mark or a thousands separator; "
                 f"pass decimal={mark!r} (--decimal {mark}) for the first, and remove the second"
