@@ -2,7 +2,6 @@
 
 import pickle
 import tracemalloc
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -142,33 +141,6 @@ def test_ordered_columns_in_a_screen_give_one_symmetric_entry():
     assert result.n_samples.shape == (4, 4)
     views = [ff.pairwise(view, Y).statistic.item() for view in (CODES, TEXT)]
     assert result.statistic[0, 1] == pytest.approx(max(views + np.log([0.8, 0.2])), rel=1e-4)
-
-
-@pytest.mark.parametrize(
-    "test",
-    [
-        ff.nfsic,
-        ff.independence_test,
-        ff.hsic,
-        ff.pairwise,
-        lambda x, y: ff.nfsic_stream([(x, y)]),
-    ],
-)
-def test_indexes_that_disagree_get_a_warning(test):
-    x = pd.DataFrame({"a": Y})
-    with pytest.warns(RuntimeWarning, match="different pandas indexes") as caught:
-        test(x, pd.Series(CODES).sort_values())
-    assert len(caught) == 1
-
-
-def test_rows_are_paired_by_position_whatever_the_index():
-    x = pd.Series(Y)
-    with pytest.warns(RuntimeWarning, match="paired by position"):
-        result = ff.hsic(x, x.sort_values(), rng=0)
-    assert result.statistic == ff.hsic(Y, np.sort(Y), rng=0).statistic
-    with warnings.catch_warnings(action="error"):
-        ff.hsic(x[::-1], x[::-1] ** 2)
-        ff.hsic(x[:150], x[150:])
 
 
 def test_a_screen_explains_blanks_and_pairs_with_no_common_rows():

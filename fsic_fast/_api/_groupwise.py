@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsic_fast._api._on_grids import plan_grid
+from fsic_fast._api._far_in_tests import Reliance, far_in_grid, hints_of_groups
+from fsic_fast._api._on_grids import plan_for_rows, plan_grid
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._findings._findings import Findings
 from fsic_fast._findings._keeping import keep_findings
 from fsic_fast._input._columns import Categories
-from fsic_fast._input._frames import library_of, warn_if_indexes_disagree
+from fsic_fast._input._frames import library_of
 from fsic_fast._input._groups import as_groups
 from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_rng, check_workers
@@ -79,9 +80,8 @@ def groupwise(
     with warnings.catch_warnings():
         # Labels are pooled within each group, and not over the whole table.
         warnings.filterwarnings("ignore", ".* categories; ")
-        pair = as_batch(x, y, nan_policy)
+        pair = as_batch(x, y, nan_policy, groups=groups)
     labels, codes = as_groups(groups, pair.x.n_rows, "groups")
-    warn_if_indexes_disagree(x, groups)
     if nan_policy == "raise":
         _refuse_gaps(pair, codes)
     codes[pair.skipped] = -1
@@ -122,11 +122,12 @@ def groupwise(
         statistic=statistic,
         pvalue=pvalue,
         log_pvalue=log_pvalue,
-        qvalue=qvalues(pvalue, is_symmetric=False),
+        qvalue=(qvalue := qvalues(pvalue, is_symmetric=False)),
         n_samples=sizes,
         n_omitted=n_omitted,
         reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
         _found=[o.found for o in outcomes],
+        _hints=hints_of_groups(labels, qvalue, [o.reliance for o in outcomes]),
         _backend=library_of(groups, x, y),
     )
 
@@ -136,6 +137,7 @@ class _Outcome(NamedTuple):
     log_pvalue: float = math.nan
     found: Findings | None = None
     reason: str = ""
+    reliance: Reliance | None = None
 
 
 def _pools_labels(pair: Pair, rows: Indices | slice) -> bool:
@@ -176,4 +178,5 @@ def _test(pair: Pair, seed: tuple[int, int]) -> _Outcome:
     pvalue, found = PValueMethod(None, seed).pvalue(null, 1), None
     if pvalue.value <= SIGNIFICANCE:
         found = keep_findings(statistic, plan, sums, pair, null.asymptotic_tail(), is_found=True)
-    return _Outcome(statistic.value, pvalue.log, found)
+    reliance = far_in_grid(plan, sums, pair, pvalue.log, plan_for_rows)
+    return _Outcome(statistic.value, pvalue.log, found, reliance=reliance)

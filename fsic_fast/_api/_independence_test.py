@@ -1,10 +1,11 @@
 """The test with no settings."""
 
+from fsic_fast._api._far_in_tests import hinted_with_design
 from fsic_fast._api._on_grids import GridPlanner, grid_result
 from fsic_fast._api._with_design import run_with_design
 from fsic_fast._input._options import check_workers, shared_rng
 from fsic_fast._input._pair import as_pair
-from fsic_fast._input._row_models import Groups, TimeSeries
+from fsic_fast._input._row_models import Groups, TimeSeries, design_inputs
 from fsic_fast._nulls._design import Design
 from fsic_fast._nulls._method import Method, PValueMethod
 from fsic_fast._results._dependence import DependenceResult
@@ -72,11 +73,11 @@ def independence_test(
     if given is None and rows is None:
         return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
     chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
-    pair = as_pair(x, y, nan_policy)
+    pair = as_pair(x, y, nan_policy, **design_inputs(given, rows))
     design = Design.of(given, rows, pair.x.n_rows, nan_policy, x, y)
     if design is None:
         return independence_test_on(PairSource(pair), rng, workers, method)
-    return run_with_design(pair, design, chosen, n_threads)
+    return hinted_with_design(run_with_design, pair, design, chosen, n_threads)
 
 
 def independence_test_on(

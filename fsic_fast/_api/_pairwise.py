@@ -3,10 +3,10 @@
 from fsic_fast._api._screening import screen_in_memory
 from fsic_fast._api._screening_with_design import screen_with_design
 from fsic_fast._input._each_column import as_columns
-from fsic_fast._input._frames import warn_if_indexes_disagree
+from fsic_fast._input._indexes import check_indexes
 from fsic_fast._input._options import check_choice, check_rng, check_workers
 from fsic_fast._input._pair import NAN_POLICIES, check_equal_rows
-from fsic_fast._input._row_models import Groups, TimeSeries
+from fsic_fast._input._row_models import Groups, TimeSeries, design_inputs
 from fsic_fast._nulls._design import Design
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._typing import Data, NanPolicy, Seed
@@ -63,7 +63,7 @@ def pairwise(
     n_threads, _ = check_workers(workers), check_rng(rng)
     sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
     check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
-    warn_if_indexes_disagree(x, y)
+    check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
     if design := Design.of(given, rows, sources[0].n_rows, nan_policy, x, y):
         return screen_with_design(sources, design, nan_policy, n_threads, progress)
     return screen_in_memory(sources, nan_policy, n_threads, progress)

@@ -11,7 +11,8 @@ from scipy import sparse
 from fsic_fast._input._columns import NUMERIC_KINDS
 from fsic_fast._input._convert import as_matrix, as_table
 from fsic_fast._input._each_column import as_columns, gaps_of
-from fsic_fast._input._frames import as_frame, warn_if_indexes_disagree
+from fsic_fast._input._frames import as_frame
+from fsic_fast._input._indexes import check_indexes
 from fsic_fast._input._pair import BadValueError, check_equal_rows
 from fsic_fast._input._sparse import as_csr
 from fsic_fast._typing import Data, Indices
@@ -24,7 +25,7 @@ Batch: TypeAlias = tuple[RowSet, RowSet]
 def as_row_sets(x: Data, y: Data) -> Batch:
     left, right = _as_row_set(x, "x"), _as_row_set(y, "y")
     check_equal_rows(left.shape[0], right.shape[0])
-    warn_if_indexes_disagree(x, y)
+    check_indexes({"x": x, "y": y})
     return left, right
 
 

@@ -115,9 +115,20 @@ def column_from_series(series: Series, label: str) -> Column:
     if dtype == nw.Date:
         midnight = nw.Datetime("ms")
         return Numbers(lambda rows: to_float64(series[rows].cast(midnight).to_numpy()), True)
+    if dtype == nw.Time:
+        return Numbers(_seconds_since_midnight(series).__getitem__)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return _numbers_from_series(series)
     return _column_from_objects(series.to_list(), label)
+
+
+def _seconds_since_midnight(series: Series) -> Floats:
+    if series.implementation.is_polars():
+        nanoseconds = series.cast(nw.Int64).to_numpy()
+    else:
+        array = arrow_array(series).cast("time64[ns]").cast("int64")
+        nanoseconds = array.to_numpy(zero_copy_only=False)
+    return to_float64(nanoseconds) / 1e9
 
 
 def _numbers_from_series(series: Series) -> Numbers:

@@ -1,5 +1,7 @@
 """Recognises what the user passed for one side, and makes a table of it."""
 
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -48,12 +50,9 @@ def as_matrix(values: Data, side: str) -> NDArray[Any]:
         matrix: NDArray[Any] = values
     else:
         try:
-            matrix = np.asarray(values)
+            matrix = _as_array(values)
         except ValueError as error:
             raise ValueError(f"the rows of {side} must have equal lengths: {error}") from None
-        if matrix.dtype.kind in "US" and isinstance(values, list | tuple):
-            # NumPy would spell the numbers and NaN of a mixed list as text.
-            matrix = np.array(values, dtype=object)
     if matrix.ndim == 0:
         raise TypeError(f"{side} must be an array or a frame of rows, got {type(values).__name__}")
     if matrix.ndim > 2 or 0 in matrix.shape[1:]:
@@ -62,6 +61,31 @@ def as_matrix(values: Data, side: str) -> NDArray[Any]:
             "with at least one column"
         )
     return matrix[:, None] if matrix.ndim == 1 else matrix
+
+
+def _as_array(values: Data) -> NDArray[Any]:
+    if not (isinstance(values, Sequence) and _holds_text(values)):
+        return np.asarray(values)
+    # NumPy would pad each text to the longest, and spell the numbers and NaN among them as text.
+    cells = np.array(values, dtype=object)
+    if cells.ndim == 1 and any(
+        issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, cells))
+    ):
+        raise ValueError("some have more cells than others")
+    return cells
+
+
+def _holds_text(items: Sequence[Any]) -> bool:
+    """Look for text among some cells, or in the cells of some rows."""
+    kinds = set(map(type, items))
+    if any(issubclass(kind, np.ndarray) for kind in kinds) and any(
+        item.dtype.kind in "US" for item in items if isinstance(item, np.ndarray)
+    ):
+        return True
+    if row_kinds := tuple(kind for kind in kinds if issubclass(kind, list | tuple)):
+        rows = (item for item in items if isinstance(item, row_kinds))
+        kinds.update(map(type, itertools.chain.from_iterable(rows)))
+    return any(issubclass(kind, str | bytes) for kind in kinds)
 
 
 def _from_sparse(values: Data, side: str, expected: Schema | None) -> Table:

@@ -10,8 +10,9 @@ import numpy as np
 from narwhals.exceptions import DuplicateError
 from numpy.typing import NDArray
 
+from fsic_fast._input._arrow import plain_array, plain_type
 from fsic_fast._input._columns import Series, arrow_array, is_missing
-from fsic_fast._input._warnings import warn
+from fsic_fast._input._text import printable
 from fsic_fast._typing import Data
 
 Frame: TypeAlias = "nw.DataFrame[Any]"
@@ -22,10 +23,13 @@ def as_frame(values: Data, side: str) -> "Frame | Series | None":
 
     A column of vectors, such as embeddings, becomes the columns ``name[0]``, ``name[1]``, ...
     """
+    values = _in_plain_types(_as_labelled(values))
     try:
-        frame = nw.from_native(_as_labelled(values), pass_through=True, allow_series=True)
+        frame = nw.from_native(values, pass_through=True, allow_series=True)
     except DuplicateError as error:
-        raise ValueError(f"{side} repeats a column name. {error}") from None
+        raise ValueError(
+            f"{side} repeats a column name. {printable(' '.join(str(error).splitlines()))}"
+        ) from None
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{side} is a lazy frame; collect it, or pass it in batches")
     if isinstance(frame, nw.DataFrame):
@@ -58,20 +62,6 @@ def library_of(*inputs: Data) -> str:
     return next((str(w.implementation) for w in wrapped if hasattr(w, "implementation")), "pandas")
 
 
-def warn_if_indexes_disagree(x: Data, y: Data, names: str = "x and y") -> None:
-    """Warn where pandas would pair the rows in another way than by position."""
-    pandas = sys.modules.get("pandas")
-    if not (pandas and all(isinstance(side, pandas.Series | pandas.DataFrame) for side in (x, y))):
-        return
-    left, right = x.index.to_flat_index(), y.index.to_flat_index()
-    if not left.equals(right) and left.isin(right).any():
-        warn(
-            f"{names} have different pandas indexes, and rows are paired by position. To pair "
-            "them by index, use x.align(y, join='inner', axis=0); to confirm the positions, "
-            "use reset_index(drop=True)"
-        )
-
-
 def _as_labelled(values: Data) -> Data:
     """Wrap the bare arrays of pandas and Arrow, which NumPy would strip of their types."""
     pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
@@ -82,6 +72,37 @@ def _as_labelled(values: Data) -> Data:
         return arrow.Table.from_batches([values])
     if arrow and isinstance(values, arrow.Array):
         return arrow.chunked_array([values])
+    return values
+
+
+def _in_plain_types(values: Data) -> Data:
+    """Give the columns that Arrow holds, in its own containers or in pandas', their plain types."""
+    pandas, arrow = sys.modules.get("pandas"), sys.modules.get("pyarrow")
+    if not arrow:
+        return values
+    if isinstance(values, arrow.ChunkedArray):
+        return plain_array(values)
+    if isinstance(values, arrow.Table):
+        if all(plain_type(kind) == kind for kind in values.schema.types):
+            return values
+        return arrow.table(list(map(plain_array, values.columns)), values.column_names)
+    if not (pandas and isinstance(values, pandas.Series | pandas.DataFrame)):
+        return values
+
+    def is_unusual(dtype: Any) -> bool:
+        is_arrow = isinstance(dtype, pandas.ArrowDtype)
+        return is_arrow and plain_type(dtype.pyarrow_dtype) != dtype.pyarrow_dtype
+
+    def plain(column: Any) -> Any:
+        return pandas.arrays.ArrowExtensionArray(plain_array(column.array.__arrow_array__()))
+
+    if isinstance(values, pandas.Series):
+        if is_unusual(values.dtype):
+            return pandas.Series(plain(values), values.index, name=values.name)
+    elif places := [place for place, dtype in enumerate(values.dtypes) if is_unusual(dtype)]:
+        values = values.copy(deep=False)
+        for place in places:
+            values.isetitem(place, plain(values.iloc[:, place]))
     return values
 
 

@@ -7,7 +7,7 @@ from typing import NoReturn
 import numpy as np
 
 from fsic_fast._input._convert import as_table
-from fsic_fast._input._frames import warn_if_indexes_disagree
+from fsic_fast._input._indexes import check_indexes
 from fsic_fast._input._levels import MAX_LEVELS
 from fsic_fast._input._options import check_choice
 from fsic_fast._input._schema import Schema
@@ -165,14 +165,18 @@ def check_enough_rows(n_samples: int, n_omitted: int) -> None:
 
 
 def as_batch(
-    x: Data, y: Data, nan_policy: NanPolicy, schemas: tuple[Schema, Schema] | None = None
+    x: Data,
+    y: Data,
+    nan_policy: NanPolicy,
+    schemas: tuple[Schema, Schema] | None = None,
+    **others: Data,
 ) -> Pair:
-    """Pair any number of rows, even none."""
+    """Pair any number of rows, even none. `others` are the call's further inputs for these rows."""
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     schema_x, schema_y = schemas or (None, None)
     left, right = as_table(x, "x", schema_x), as_table(y, "y", schema_y)
     check_equal_rows(left.n_rows, right.n_rows)
-    warn_if_indexes_disagree(x, y)
+    check_indexes({"x": x, "y": y, **others})
     if nan_policy == "raise":
         return Pair(left, right, _NO_ROWS, 0)
     missing = np.union1d(left.missing_rows(), right.missing_rows())
@@ -180,10 +184,14 @@ def as_batch(
 
 
 def as_pair(
-    x: Data, y: Data, nan_policy: NanPolicy, schemas: tuple[Schema, Schema] | None = None
+    x: Data,
+    y: Data,
+    nan_policy: NanPolicy,
+    schemas: tuple[Schema, Schema] | None = None,
+    **others: Data,
 ) -> Pair:
     """Pair enough rows for a test."""
-    pair = as_batch(x, y, nan_policy, schemas)
+    pair = as_batch(x, y, nan_policy, schemas, **others)
     if pair.n_omitted and not pair.n_samples:
         for table in (pair.x, pair.y):
             present = sum((~np.isnan(block)).sum(axis=0) for _, block in table.scan())

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fsic_fast._input._indexes import index_of
 from fsic_fast._input._options import check_count
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data
@@ -79,20 +80,19 @@ class Groups:
         return f"Groups(<{type(self.labels).__name__}>)"
 
 
+def design_inputs(given: Data, rows: object) -> dict[str, Data]:
+    """Return, by name, what ``given=`` and ``rows=`` hold for each row."""
+    return {"given": given, "Groups": rows.labels if isinstance(rows, Groups) else None}
+
+
 def warn_if_out_of_time(*sides: Data) -> None:
     """Hold a pandas index of times against what `TimeSeries` says of the rows."""
     pandas = sys.modules.get("pandas")
-    index: Any = next(
-        (
-            side.index
-            for side in sides
-            if pandas
-            and isinstance(side, pandas.Series | pandas.DataFrame)
-            and isinstance(side.index, pandas.DatetimeIndex | pandas.PeriodIndex)
-        ),
-        None,
-    )
-    if not pandas or index is None or len(index) < 3:
+    if not pandas:
+        return
+    times = pandas.DatetimeIndex | pandas.PeriodIndex
+    index: Any = next((own for own in map(index_of, sides) if isinstance(own, times)), None)
+    if index is None or len(index) < 3:
         return
     if not index.is_monotonic_increasing:
         warn("the index is not in time order, but rows are taken as they come; use sort_index()")

@@ -15,7 +15,6 @@ from fsic_fast._features._lines import (
     rank_lines,
 )
 from fsic_fast._features._strata import Strata
-from fsic_fast._input._frames import warn_if_indexes_disagree
 from fsic_fast._input._given import as_given
 from fsic_fast._input._row_models import Groups, TimeSeries, warn_if_out_of_time
 from fsic_fast._nulls._adjusted_rows import AdjustedRowsModel
@@ -45,14 +44,12 @@ class Design:
             warn_if_out_of_time(*sides)
         elif isinstance(rows, Groups):
             model = GroupsModel(rows, n_rows)
-            warn_if_indexes_disagree(sides[0], rows.labels, "x and the groups")
         elif rows is None:
             model = AdjustedRowsModel()
         else:
             raise TypeError(f"rows must be None, TimeSeries() or Groups(labels); got {rows!r:.60}")
         columns = as_given(given, n_rows, nan_policy)
         if columns or model.season is not None:
-            warn_if_indexes_disagree(sides[0] if sides else None, given, "x and given")
             return cls(model, Control(columns, model.season))
         return None if rows is None else cls(model, None)
 
