@@ -131,7 +131,7 @@ def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:
     n_lines = schema.n_columns + DEPTH_ALONE * schema.width
     check_memory(BYTES_PER_LINE * n_lines * table.n_rows, f"the features of {table.side}")
     values = np.array(dense(table.take_codes(slice(None))).T, order="C")
-    if not np.isfinite(values.sum()):
+    if not np.isfinite(values).all():
         is_bad = np.isinf(values) if len(pair.skipped) else ~np.isfinite(values)
         for row, column in np.argwhere(is_bad.T)[:1].tolist():
             is_missing = bool(np.isnan(values[column, row]))

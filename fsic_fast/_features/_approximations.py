@@ -7,9 +7,10 @@ import numpy as np
 from fsic_fast._features._kernel_base import Kernel
 from fsic_fast._features._kernels import KernelLike
 from fsic_fast._features._maps import Features, KernelFeatures, ProjectedFeatures, project
+from fsic_fast._features._outliers import origin_among
 from fsic_fast._features._random_locations import draw_side
 from fsic_fast._features._whitening import principal_whitener
-from fsic_fast._input._pair import Pair
+from fsic_fast._input._pair import MIN_ROWS, Pair
 from fsic_fast._input._tables import Table, rows_per_block
 from fsic_fast._typing import Block, Floats
 
@@ -59,8 +60,8 @@ def draw_features(
         if approximation == "nystrom":
             landmarks, kernel = draw_side(pair, table, min(count, pair.n_samples), kernel, own_rng)
             return ProjectedFeatures(*nystrom(kernel, landmarks))
-        centres, kernel = draw_side(pair, table, 1, kernel, own_rng)
-        return FourierFeatures(kernel, centres[0], count, own_rng)
+        centres, kernel = draw_side(pair, table, MIN_ROWS, kernel, own_rng)
+        return FourierFeatures(kernel, origin_among(centres), count, own_rng)
 
     rng_x, rng_y = map(np.random.default_rng, rng.integers(2**63, size=2))
     return draw(pair.x, kernels[0], rng_x), draw(pair.y, kernels[1], rng_y)

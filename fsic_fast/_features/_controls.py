@@ -7,6 +7,7 @@ import numpy as np
 
 from fsic_fast._core._lines import orthonormalise
 from fsic_fast._features._lines import Columns, centred, is_continuous, label_lines, rank_lines
+from fsic_fast._features._outliers import far_cells, scaled
 from fsic_fast._features._regression import Adjusted, Regression, warped
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._given import Given
@@ -55,7 +56,7 @@ class Control:
 
     def __init__(self, given: Given | None, season: Indices | None) -> None:
         self.names = (*(given.names if given else ()), *(() if season is None else ("the season",)))
-        self._is_given = given is not None
+        self.given, self._is_given = given, given is not None
         labels = [*(given.labels if given else ()), *(() if season is None else (season,))]
         numbers = list(given.numbers) if given else []
         self.present: Flags = given.present if given else np.ones(len(labels[0]), bool)
@@ -140,24 +141,31 @@ class Control:
         values, z = values[is_present], self._numbers[:, is_present]
         for own in z:
             order = np.argsort(own)
-            steps, is_tie = np.diff(values[order]), np.diff(own[order]) == 0
-            if (steps.min() >= 0 or steps.max() <= 0) and not steps[is_tie].any():
+            ordered, is_tie = values[order], own[order][1:] == own[order][:-1]
+            rises, falls = ordered[1:] > ordered[:-1], ordered[1:] < ordered[:-1]
+            if not (rises.any() and falls.any()) and not (rises | falls)[is_tie].any():
                 return True
-        z, values = (
-            centred(v / (np.abs(v).max(axis=-1, keepdims=True) + 1e-300)) for v in (z, values)
-        )
+        # A row that is huge on both sides would pass for a perfect fit.
+        both = np.vstack([values, z])
+        is_far = far_cells(both)
+        both = scaled(both, is_far)[:, ~is_far.any(axis=0)]
+        if both.shape[1] <= len(both):
+            return False
+        values, z = centred(both[0]), centred(both[1:])
         rest = values - np.linalg.lstsq(z.T, values, rcond=None)[0] @ z
         return bool(rest @ rest < 1e-20 * (values @ values))
 
     def _within_strata(self, values: Floats, indicators: list[Lines], depth: int) -> Features:
         less_means = self.strata.less_means
-        # Rounded, so that what is left of a constant stratum does not rank by its last bits.
-        scales = np.fmax.reduce(np.abs(values), axis=1, keepdims=True, initial=1e-300)
-        levels = np.round(less_means(values / scales), 13)
+        is_far = far_cells(values)
+        values = scaled(values, is_far)
+        levels = self._less_near_means(values, is_far)
         numbers = np.asarray(less_means(rank_lines(levels, depth)), np.float32)
         labels = [np.asarray(less_means(lines), np.float32) for lines in indicators]
+        # Far values count as no more than near ones, or they alone would be the variance.
+        before, after = np.clip(values, -2, 2), np.clip(levels, -2, 2)
         left = _shares_left(
-            [*zip(values / scales, levels, strict=True), *zip(indicators, labels, strict=True)]
+            [*zip(before, after, strict=True), *zip(indicators, labels, strict=True)]
         )
         sizes = self.strata.sizes
         # Each row of a stratum of m has the leverage 1/m.
@@ -171,6 +179,17 @@ class Control:
             left < ROUNDING_SHARE,
             np.zeros(len(left), bool),
         )
+
+    def _less_near_means(self, values: Floats, is_far: Flags) -> Floats:
+        """Leave far values out of their stratum's mean, unless they are most of the stratum."""
+        strata, near = self.strata, values
+        if is_far.any():
+            shares = strata.means(np.where(values == values, is_far, np.nan))[0]
+            near = np.where(is_far == (shares > 0.5)[:, strata.codes], values, np.nan)
+        means = strata.means(near)[0][:, strata.codes]
+        # Rounded, so that what is left of a constant stratum does not rank by its last bits.
+        units = np.maximum(np.abs(means), 1)
+        return np.asarray(np.round((values - means) / units, 13) * units)
 
     def _adjust(self, values: Floats, depth: int) -> Adjusted:
         """Adjust a column, or with a `depth` of 0 an indicator, on the rows that it has."""

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from fsic_fast._core._features import FeatureMap
 from fsic_fast._features._kernel_base import Kernel, for_columns, frozen_floats, positive_per_column
 from fsic_fast._features._maps import KernelFeatures, project
+from fsic_fast._features._outliers import origin_among
 from fsic_fast._input._options import check_count, check_non_negative
 from fsic_fast._input._tables import dense
 from fsic_fast._typing import Block, Floats, Sample
@@ -49,10 +50,14 @@ class _BandwidthKernel(Kernel):
 
     def _at(self, locations: Floats) -> KernelFeatures:
         # Subtracting a location first keeps the digits of data with a large offset.
-        centre, scale = locations[0], self._scale(locations.shape[1])
-        points = (locations - centre) * scale
+        centre, scale = origin_among(locations), self._scale(locations.shape[1])
+        with np.errstate(over="ignore"):
+            points = (locations - centre) * scale
         if not np.abs(points).max() < 1e150:
-            raise ValueError("the kernel overflows: the locations are over 1e150 widths apart")
+            raise ValueError(
+                "the kernel overflows: the locations are over 1e150 widths apart, and hold a "
+                f"value of size {np.abs(locations).max():.3g}"
+            )
         rates = np.full(len(points), self._rate)
         return KernelFeatures(FeatureMap(points, rates, centre, scale, kind=self._kind))
 
@@ -163,7 +168,8 @@ class FullGaussian(Kernel):
         return self._factor
 
     def _at(self, locations: Floats) -> KernelFeatures:
-        whiten = partial(project, centre=locations[0], matrix=self._root(locations.shape[1]))
+        root = self._root(locations.shape[1])
+        whiten = partial(project, centre=origin_among(locations), matrix=root)
         return KernelFeatures(_plain_map(whiten(locations), 0.5), whiten, locations.shape[1])
 
     def _frequencies(self, n_columns: int, count: int, rng: np.random.Generator) -> Floats:

@@ -15,6 +15,7 @@ import numpy as np
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._features._lines import centred
 from fsic_fast._features._network import STAGES, Network, Trainer
+from fsic_fast._features._outliers import half_offsets
 from fsic_fast._features._projection import LEAST_FREEDOM, Chunk, rank_cosines
 from fsic_fast._features._strata import Strata
 from fsic_fast._input._pair import golden_keys
@@ -35,6 +36,9 @@ ROUGH_MISFIT = 1.5
 UNSURE_MISFIT = 1.8
 # Taken off the z-score of a second check, so that the two together seldom raise a false alarm.
 SECOND_LOOK = 0.5
+# Even the logarithm of 1e20 would pull a fit far off. Neighbours in a Cauchy tail are seldom
+# further apart than this in their logarithms, but for the last two or three.
+WIDEST_GAP = 1.0
 
 
 class Adjusted(NamedTuple):
@@ -51,18 +55,22 @@ class Adjusted(NamedTuple):
 def warped(values: Floats) -> Floats:
     """Standardise each column, with logarithms far out. Ranks would add a jitter that two sides
     share."""
-    values = values / np.fmax.reduce(np.abs(values), axis=1, keepdims=True, initial=1e-300)
     lines = np.empty_like(values)
     for line, own in zip(lines, values, strict=True):
-        ordered = np.sort(own[own == own])
-        distances = np.abs(ordered - ordered[len(ordered) // 2])
-        distances = np.sort(distances[distances > 0])
-        scale = 3 * distances[3 * len(distances) // 4] if len(distances) else 1
-        u = (own - ordered[len(ordered) // 2]) / scale
-        line[:] = np.clip(u, -1, 1) + np.sign(u) * np.log(np.maximum(np.abs(u), 1))
+        offsets, usual = half_offsets(own)
+        line[:] = np.clip(offsets / 3, -usual, usual) / usual
+        for sign in (-1, 1):
+            tail = np.flatnonzero(sign * offsets > 3 * usual)
+            line[tail] += sign * _without_gaps(np.log(sign * offsets[tail] / 3) - np.log(usual))
         present = line[own == own]
         line[:] = (line - present.mean()) / (present.std() or 1)
     return lines
+
+
+def _without_gaps(logarithms: Floats) -> Floats:
+    """Narrow each gap between some positive values, and that from 0, to `WIDEST_GAP`."""
+    distinct, places = np.unique(logarithms, return_inverse=True)
+    return np.asarray(np.minimum(np.diff(distinct, prepend=0), WIDEST_GAP).cumsum()[places])
 
 
 class Regression:

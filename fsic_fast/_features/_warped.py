@@ -29,8 +29,11 @@ class WarpedGaussian(Kernel):
         }
 
     def _warp(self, rows: Floats) -> Floats:
-        t = (rows - self._parameters["centre"]) * self._parameters["scale"]
-        return t / np.sqrt(1 + self._parameters["bend"] * t * t)
+        centre, scale, bend, _ = self._parameters.values()
+        t = (rows - centre) * scale
+        # The warp is flat long before the square of t overflows.
+        t = np.where(bend > 0, np.clip(t, -1e100, 1e100), t)
+        return np.asarray(t / np.sqrt(1 + bend * t * t))
 
     def _unwarp(self, points: Floats) -> Floats:
         centre, scale, bend, _ = self._parameters.values()

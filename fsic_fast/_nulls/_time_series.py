@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._features._lines import centred, tie_chance
+from fsic_fast._features._outliers import far_cells, scaled
 from fsic_fast._input._row_models import TimeSeries
 from fsic_fast._nulls._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._nulls._row_model import Bands, RowModel
@@ -70,13 +71,19 @@ class TimeSeriesModel(RowModel):
         return _less_previous(lines, _slopes(lines))
 
     def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
-        """The slope is that of the scores, which no outlier moves."""
-        scales = np.fmax.reduce(np.abs(values), axis=-1, keepdims=True, initial=1e-300)
+        """The slope is that of the scores. Far values move neither it, nor the mean or scale."""
+        is_far = far_cells(values)
+        values = scaled(values, is_far)
+        is_near = ~is_far & (values == values)
+        sums = values.sum(axis=1, where=is_near, keepdims=True)
+        values -= sums / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
+        slopes = _slopes(np.where(is_far, np.nan, scores))
         # Rounded, so that the constant steps of a line tie, and do not rank by their last bits.
-        return np.round(_less_previous(centred(values / scales), _slopes(scores)), 13)
+        return np.round(_less_previous(values, slopes), 13)
 
     def block_sums(self, values: Floats) -> Floats:
-        return np.add.reduceat(values, np.arange(N_STRETCHES) * len(values) // N_STRETCHES)
+        starts = np.arange(N_STRETCHES, dtype=np.int64) * len(values) // N_STRETCHES
+        return np.add.reduceat(values, starts)
 
     def bands(self, lines: Lines) -> Bands:
         from scipy import fft  # slow to import

@@ -10,6 +10,7 @@ from fsic_fast._core._gradient import training_lines
 from fsic_fast._features._bandwidth import SAMPLE_ROWS, ColumnScales, median_distance
 from fsic_fast._features._kernel_base import Kernel
 from fsic_fast._features._kernels import FullGaussian, Gaussian
+from fsic_fast._features._outliers import origin_among
 from fsic_fast._features._warped import WarpedGaussian
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._tables import dense
@@ -149,7 +150,7 @@ class GaussianSpace(Space):
     """For a Gaussian that the user chose: only the locations move."""
 
     def __init__(self, training: Floats, kernel: Gaussian | FullGaussian) -> None:
-        self._kernel, self._centre = kernel, training[0]
+        self._kernel, self._centre = kernel, origin_among(training)
         super().__init__(self.enter(training).points)
 
     def enter(self, locations: Floats) -> Placement:

@@ -11,9 +11,11 @@ from fsic_fast._findings._histogram import BinnedColumn, Histogram
 from fsic_fast._findings._pattern import Shape
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._schema import OTHER
+from fsic_fast._input._text import shortened
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._results._sentences import span_text, value_text
 from fsic_fast._typing import Floats
+from fsic_fast.plot._ticks import tick_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +23,7 @@ if TYPE_CHECKING:
 
 # A cell expects about this many rows, and an ordered column has this many cells at most.
 ROWS_PER_CELL, MOST_STEPS = 10, 32
-MOST_LABELS, MOST_TICKS, LONGEST_NAME = 40, 8, 30
+MOST_LABELS, MOST_TICKS = 40, 8
 # No pair of columns shows these, if they span several.
 JOINT_SHAPES = (Shape.INTERACTION, Shape.CLUSTER, Shape.GAP)
 # A side of those shows up to this many columns, with this many cells in all.
@@ -30,6 +32,8 @@ MOST_COLUMNS, MOST_COMBINATIONS = 4, 16
 CHANCE_ERRORS, LARGEST_RATIO = 5, 8
 # A cell in which fewer rows than this are both seen and expected says nothing.
 FEWEST_SHOWN = 3
+# Larger values are drawn here, as the sums that place cells and ticks would overflow.
+LARGEST_COORDINATE = np.finfo(float).max / 16
 
 
 def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
@@ -120,9 +124,13 @@ def _is_measured(columns: tuple[BinnedColumn, ...]) -> bool:
     return len(columns) == 1 and first.levels is None and bool(np.isfinite(first.extremes).all())
 
 
+def _drawable(values: Floats) -> Floats:
+    return np.clip(values, -LARGEST_COORDINATE, LARGEST_COORDINATE)
+
+
 def _coordinates(column: BinnedColumn, values: Floats) -> Floats:
     if not column.is_date:
-        return values
+        return _drawable(values)
     dates = import_extra("matplotlib.dates", "plot")
     return np.asarray(dates.date2num(np.datetime64(0, "s")) + values / 86_400)
 
@@ -131,13 +139,14 @@ def _edges(columns: tuple[BinnedColumn, ...]) -> Floats:
     """Labels and combinations stand at 0, 1, 2, ... Numbers and dates stand at their values."""
     if not _is_measured(columns):
         return np.arange(math.prod(len(column.extremes) for column in columns) + 1) - 0.5
-    lows, highs = columns[0].extremes.T
+    lows, highs = _drawable(columns[0].extremes).T
     inner = lows[1:] / 2 + highs[:-1] / 2
     # A single value stands in the middle of its cell.
     first, last = 2 * lows[0] - inner[:1], 2 * highs[-1] - inner[-1:]
     first = first if lows[0] == highs[0] else lows[:1]
     last = last if lows[-1] == highs[-1] else highs[-1:]
-    return _coordinates(columns[0], np.concatenate([first, inner, last]))
+    edges = np.concatenate([first, inner, last])
+    return _coordinates(columns[0], edges) if columns[0].is_date else edges
 
 
 def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...], has_residuals: bool) -> None:
@@ -158,7 +167,7 @@ def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...], has_residuals: bool)
         style["rotation"] = 90
     axis.set_ticks(places, texts, **style)
     notes = [" (percentile of residual)" * (has_residuals and c.is_ordered) for c in columns]
-    title = ", ".join(column.name + note for column, note in zip(columns, notes, strict=True))
+    title = ", ".join(shortened(c.name) + note for c, note in zip(columns, notes, strict=True))
     axis.set_label_text(title, parse_math=False)
     getattr(axis.axes, f"set_{name}lim")(edges[0], edges[-1])
 
@@ -174,8 +183,9 @@ def _value_ticks(column: BinnedColumn) -> tuple[Floats, list[str]]:
         unit = "D" if np.diff(values).min(initial=np.inf) >= 86_400 else "s"
         dates = values.astype("M8[s]").astype(f"M8[{unit}]")
         return _coordinates(column, values), [value_text(date, None) for date in dates]
-    width = float(np.median(np.diff(values))) if len(values) > 1 else 0
-    return values, [value_text(value, width, digits=2) for value in values.tolist()]
+    places = _coordinates(column, values)
+    width = float(np.median(np.diff(places))) if len(values) > 1 else 0
+    return places, [value_text(value, width, digits=2) for value in values.tolist()]
 
 
 def _bin_names(column: BinnedColumn) -> list[str]:
@@ -183,4 +193,4 @@ def _bin_names(column: BinnedColumn) -> list[str]:
         span_text(column, column.span(slice(index, index + 1)), digits=2) if is_nameable else OTHER
         for index, is_nameable in enumerate(column.is_nameable())
     )
-    return [name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 1]}…" for name in names]
+    return list(map(tick_text, names))

@@ -7,6 +7,7 @@ import numpy as np
 from fsic_fast._input._extras import import_extra
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._typing import Floats
+from fsic_fast.plot._ticks import tick_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -53,7 +54,7 @@ def matrix(result: PairwiseResult, *, alpha: float = 0.05, ax: "Axes | None" = N
     for axis, names, turn in ((ax.yaxis, result.columns_x, 0), (ax.xaxis, result.columns_y, 90)):
         if len(names) <= MAX_NAMED_COLUMNS:
             size = min(10, 250 / len(names))
-            short = [name if len(name) <= 30 else f"{name[:29]}…" for name in names]
+            short = list(map(tick_text, names))
             axis.set_ticks(range(len(names)), short, parse_math=False, rotation=turn, size=size)
     _print_numbers(ax, image, shown)
     return ax

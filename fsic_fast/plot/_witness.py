@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fsic_fast._features._outliers import half_offsets
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import as_pair
 from fsic_fast._input._schema import OTHER, Schema
+from fsic_fast._input._text import shortened
 from fsic_fast._results._nfsic import NFSICResult
 from fsic_fast._results._witness_map import Axis, column_codes, witness_map
 from fsic_fast._typing import Data, Floats
+from fsic_fast.plot._ticks import tick_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -73,8 +76,8 @@ def witness(
             locations._schemas, locations._points, indices, strict=True
         )
     )
-    across = Axis.covering(locations._schemas[0], indices[0], samples[0], v[0], GRID_POINTS)
-    up = Axis.covering(locations._schemas[1], indices[1], samples[1], w[0], GRID_POINTS)
+    across = Axis.covering(locations._schemas[0], indices[0], _bulk(samples[0]), v[0], GRID_POINTS)
+    up = Axis.covering(locations._schemas[1], indices[1], _bulk(samples[1]), w[0], GRID_POINTS)
     zscores = witness_map(pair, across, up)
 
     if ax is None:
@@ -87,11 +90,24 @@ def witness(
         across.edges, up.edges, zscores.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
     )
     ax.figure.colorbar(mesh, ax=ax, extend="both", label="rarer ← rows, as a z-score → commoner")
-    dots = across.position(samples[0], rng), up.position(samples[1], rng)
+    dots = _placed(across, samples[0], rng), _placed(up, samples[1], rng)
     ax.scatter(*dots, s=3, c="0.15", alpha=0.3, linewidths=0)
-    _mark_locations(ax, across.position(v), up.position(w))
+    _mark_locations(ax, _placed(across, v), _placed(up, w))
     _label_axes(ax, (across, up))
     return ax
+
+
+def _bulk(codes: Floats) -> Floats:
+    """Leave out the values so far away that the usual ones would share a cell or two."""
+    offsets, usual = half_offsets(codes)
+    return codes[np.abs(offsets) / GRID_POINTS <= usual]
+
+
+def _placed(axis: Axis, codes: Floats, jitter: np.random.Generator | None = None) -> Floats:
+    """Keep what lies outside the picture near enough that its pixels do not overflow."""
+    low, high = axis.edges[[0, -1]]
+    room = GRID_POINTS * float(high - low)
+    return np.clip(axis.position(codes, jitter), float(low) - room, float(high) + room)
 
 
 def _find_column(
@@ -122,10 +138,10 @@ def _label_axes(ax: "Axes", axes: tuple[Axis, Axis]) -> None:
     for side, drawn, axis in zip("xy", (ax.xaxis, ax.yaxis), axes, strict=True):
         schema, index = axis.schema, axis.index
         # Names are the user's text: dollar signs must not start a formula.
-        drawn.set_label_text(schema.source_labels(side)[index], parse_math=False)
+        drawn.set_label_text(shortened(schema.source_labels(side)[index]), parse_math=False)
         turn = 90 if side == "x" else 0
         if index in schema.levels:
-            levels = [*schema.levels[index], OTHER][: len(axis.values)]
+            levels = [*map(tick_text, schema.levels[index]), OTHER][: len(axis.values)]
             size = min(10, 250 / len(levels))
             drawn.set_ticks(range(len(levels)), levels, parse_math=False, rotation=turn, size=size)
         elif index in schema.dates:
