@@ -141,6 +141,13 @@ def test_a_copy_is_named(recode):
     assert not any("determine" in message for message in messages)
 
 
+def test_a_noisy_copy_is_named_and_a_close_relative_is_not():
+    a, e = draws(2).T
+    with pytest.warns(RuntimeWarning, match=r"\(X2\) is a copy of column 0"):
+        CIT(np.c_[a, a + 0.07 * e], "fsic")
+    assert CIT(np.c_[a, a + 0.12 * e], "fsic")(0, 1) < 1e-9
+
+
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
 def test_renamed_labels_are_a_copy(frame):
     ids = np.random.default_rng(0).integers(3, size=N)

@@ -1,6 +1,5 @@
 """One table, for the thousands of conditional tests of a causal search."""
 
-import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -18,7 +17,7 @@ from fsic_fast._input._each_column import as_columns, gaps_of
 from fsic_fast._input._frames import as_frame
 from fsic_fast._input._pair import MIN_ROWS, Pair, as_batch, check_enough_rows
 from fsic_fast._input._row_models import Groups, TimeSeries
-from fsic_fast._input._text import shortened
+from fsic_fast._input._text import printable, shortened
 from fsic_fast._input._warnings import held_warnings
 from fsic_fast._nulls._comparison import Side
 from fsic_fast._nulls._design import Design
@@ -28,6 +27,9 @@ from fsic_fast._typing import Data, Flags, Floats
 # The fits that are kept take about this much memory. A fit takes the first number of bytes for
 # each row, and a conditioning set the second.
 KEPT_BYTES, FIT_BYTES, DESIGN_BYTES = 2**28, 200, 2000
+# Given a column whose ranks agree this well with its own, a column keeps under 1% of its variance.
+# Its tests then have the power of a hundredth of the rows.
+COPY_CORRELATION = 0.995
 
 Kept = TypeVar("Kept")
 
@@ -111,14 +113,14 @@ class BoundTable:
             with held_warnings() as messages:
                 result = self._run(left, right, places, describes)
         except ValueError as error:
-            raise ValueError(f"with {x_name} as x and {y_name} as y, {error}") from None
+            raise ValueError(printable(f"with {x_name} as x and {y_name} as y, {error}")) from None
         for message in messages:
             self._warnings.pass_on(message, x_name, y_name, given_names)
         return Outcome(result.pvalue, result.effect_size if describes else np.nan)
 
     def _survey_columns(self) -> None:
         """Find gaps, constants and copies now, as a worker's warnings may not reach the user."""
-        originals: dict[bytes, str] = {}
+        names, ranks = [], []
         for place, name in enumerate(self._names):
             entry, *others = as_columns(self._select([place]), "data").read_all()
             if others or isinstance(entry, str):
@@ -133,10 +135,13 @@ class BoundTable:
                 self._warnings.once(
                     [name], "constant", f"{name} is {fault}, so its tests give p = 1"
                 )
-            elif (pattern := _pattern(entry)) in originals:
-                self._warnings.of_copy(name, originals[pattern])
             else:
-                originals[pattern] = name
+                names.append(name)
+                ranks.append(_unit_ranks(entry))
+        lines = np.reshape(ranks, (len(ranks), self.n_rows))
+        correlations = np.abs(np.tril(lines @ lines.T, -1))
+        for copy, original in np.argwhere(correlations > COPY_CORRELATION):
+            self._warnings.of_copy(names[copy], names[original])
 
     def _share_enough_rows(self, *places: int) -> bool:
         """Warn if they do not, of the column that has the most gaps."""
@@ -226,14 +231,14 @@ class BoundTable:
         return nw.to_native(self._data[:, list(places)], pass_through=True)
 
 
-def _pattern(column: Floats | Categories) -> bytes:
-    """Return a digest that is the same after any monotone map, or any renaming of labels."""
-    is_label = isinstance(column, Categories)
-    values = column.codes if isinstance(column, Categories) else column
-    gaps = gaps_of(column)
-    distinct, first_rows, ranks = np.unique(values[~gaps], return_index=True, return_inverse=True)
-    if is_label or len(distinct) == 2:
-        codings = [first_rows[ranks]]
-    else:
-        codings = [ranks, len(distinct) - 1 - ranks]
-    return min(hashlib.sha256(gaps.tobytes() + coding.tobytes()).digest() for coding in codings)
+def _unit_ranks(column: Floats | Categories) -> Floats:
+    """Return centred ranks of length 1, with 0 in the gaps. Labels rank as they first appear."""
+    is_present = ~gaps_of(column)
+    values = (column.codes if isinstance(column, Categories) else column)[is_present]
+    if isinstance(column, Categories):
+        _, first_rows, codes = np.unique(values, return_index=True, return_inverse=True)
+        values = first_rows[codes]
+    _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = np.zeros(len(is_present))
+    ranks[is_present] = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
+    return (ranks / np.linalg.norm(ranks)).astype(np.float32)

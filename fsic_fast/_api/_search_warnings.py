@@ -7,7 +7,7 @@ from fsic_fast._input._warnings import warn
 from fsic_fast._nulls._doubts import determined_text
 
 # The tests get columns without names, so their messages call them x and y.
-SIDE = re.compile(r"\b[xy]\b")
+SIDE = re.compile(r"(?:column 0 of )?\b([xy])\b")
 # Two messages have the same cause if they differ only in their sides, figures and plurals.
 PARTICULARS = re.compile(r"\b[xy]( and y)?\b|[\d,.]+|\b(is|are)\b|s\b")
 DETERMINED = "determined"
@@ -26,8 +26,8 @@ class SearchWarnings:
 
     def of_copy(self, copy: str, original: str) -> None:
         message = (
-            f"{copy} is a copy of {original}, up to its coding, so a search may drop the other "
-            "edges of both. Keep only one of them"
+            f"{copy} is a copy of {original}, or nearly, up to its coding. A search may drop the "
+            "other edges of both. Keep only one of them"
         )
         self.once([copy, original], DETERMINED, message)
 
@@ -40,7 +40,7 @@ class SearchWarnings:
             if message == determined_text(side, is_exact=False):
                 return self._of_determined(name, given, "almost determined")
         concerned = [names[side] for side in SIDE.findall(message)]
-        text = SIDE.sub(lambda side: names[side.group()], message)
+        text = SIDE.sub(lambda side: names[side[1]], message)
         if "rows=" in message:
             text += ". The searches of causal-learn, and pgmpy_test, take rows= too"
         elif given and concerned:
