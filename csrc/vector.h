@@ -11,7 +11,8 @@
 
 #include "kernels.h"
 
-#if defined(__GNUC__) && FSIC_LANES > 1
+/* clang-cl has Clang's vectors, but does not define __GNUC__. */
+#if (defined(__GNUC__) || defined(__clang__)) && FSIC_LANES > 1
 #define LANES FSIC_LANES
 #define INLINE static inline __attribute__((always_inline))
 #ifdef __clang__
