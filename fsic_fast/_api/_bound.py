@@ -234,10 +234,10 @@ class BoundTable:
 def _unit_ranks(column: Floats | Categories) -> Floats:
     """Return centred ranks of length 1, with 0 in the gaps. Labels rank as they first appear."""
     is_present = ~gaps_of(column)
-    values = (column.codes if isinstance(column, Categories) else column)[is_present]
     if isinstance(column, Categories):
-        _, first_rows, codes = np.unique(values, return_index=True, return_inverse=True)
-        values = first_rows[codes]
+        _, first_rows, codes = np.unique(column.codes, return_index=True, return_inverse=True)
+        column = first_rows[codes].astype(float)
+    values = column[is_present]
     _, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
     ranks = np.zeros(len(is_present))
     ranks[is_present] = (counts.cumsum() - counts / 2)[codes] - len(values) / 2
