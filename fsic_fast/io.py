@@ -185,9 +185,10 @@ def pairwise(
     workers: int | None = None,
     **text_options: Any,
 ) -> PairwiseResult:
-    """Run `fsic_fast.pairwise` on columns of a file, in memory that does not grow with the rows.
+    """Run `fsic_fast.pairwise` on columns of a file, in bounded memory.
 
-    The file is read twice: first for each column's labels or bins, and then for the sums.
+    The file is read at least twice: first for each column's labels or bins, and then for the sums.
+    Memory stops growing with the rows once the sums are smaller than the rows' codes.
 
     Parameters
     ----------
