@@ -72,14 +72,13 @@ class Census:
         dates = list(map(set.union, self.dates, other.dates))
         return Census(columns, self.names, n_rows, self.backend, serial, dates)
 
-    def amended(self, faults: dict[str, str], phantoms: set[str]) -> "Census":
-        """Give columns the reasons that their reader found. Phantoms come last, and are cut off."""
-        names = [tuple(name for name in side if name not in phantoms) for side in self.names]
+    def amended(self, faults: dict[str, str]) -> "Census":
+        """Give columns the reasons that their reader found."""
         columns = [
-            [faults.get(name, found) for name, found in zip(*side, strict=False)]
-            for side in zip(names, self.columns, strict=True)
+            [faults.get(name, found) for name, found in zip(*side, strict=True)]
+            for side in zip(self.names, self.columns, strict=True)
         ]
-        return replace(self, columns=columns, names=names)
+        return replace(self, columns=columns)
 
     def plans(self) -> list[TablePlan]:
         check_enough_rows(self.n_rows, 0)
@@ -132,7 +131,7 @@ def screen_batches(source: BatchedSource, is_symmetric: bool, n_threads: int) ->
     """One pass over the batches takes the census, and the next the sums or the codes."""
     read = partial(_sides_of, is_symmetric)
     census = source.add_up(partial(_count_batch, read, source.nan_policy))
-    census = census.amended(source.faults, source.phantoms)
+    census = census.amended(source.faults)
     plans = census.plans()
     result = _plain_result(score_batches(source, read, plans, n_threads), plans, census)
     screen_again = partial(_screen_cleaned, source, read, n_threads)

@@ -21,6 +21,7 @@ def dependence_json(result: DependenceResult) -> str:
         "direction": result.direction,
         "effective_rows": result.effective_rows,
         "regions": result.regions(),
+        "hints": result._hints,
     }
     return json.dumps(fields, default=_plain, allow_nan=False)
 
@@ -29,7 +30,8 @@ def nfsic_json(result: NFSICResult) -> str:
     fields = {field.name: getattr(result, field.name) for field in dataclasses.fields(result)}
     names = ("v", "w", "columns_x", "columns_y")
     fields["locations"] = {name: getattr(result.locations, name) for name in names}
-    return json.dumps(fields | {"where": result.where()}, default=_plain, allow_nan=False)
+    fields |= {"where": result.where(), "hints": result._hints}
+    return json.dumps(fields, default=_plain, allow_nan=False)
 
 
 def _plain(value: object) -> object:
@@ -43,7 +45,11 @@ def pair_rows(frame: Any) -> list[dict[str, Any]]:
 
 
 def pairs_json(result: PairwiseResult) -> str:
-    fields = {"pairs": pair_rows(result.to_frame()), "reasons": result.reasons}
+    fields = {
+        "pairs": pair_rows(result.to_frame()),
+        "reasons": result.reasons,
+        "hints": result._hints,
+    }
     return json.dumps(fields, allow_nan=False)
 
 

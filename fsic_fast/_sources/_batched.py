@@ -30,9 +30,8 @@ class BatchedSource(Source):
         check_choice("nan_policy", nan_policy, NAN_POLICIES)
         self.nan_policy = nan_policy
         self.reservoir: Reservoir | None = None
-        # After a pass, for `pairwise`: why columns could not be read, and those that are no data.
+        # After a pass, for `pairwise`: why columns could not be read.
         self.faults: dict[str, str] = {}
-        self.phantoms: set[str] = set()
         # Rows with a key up to this threshold are left out.
         self._left_out: tuple[Keys, float] | None = None
 

@@ -106,12 +106,10 @@ class Text:
 def _detect_encoding(content: Content) -> str:
     options = {"max_bytes": HEAD_BYTES, "include_encodings": ENCODINGS, "compat_names": False}
     encoding: str | None = chardet.detect(content.head, **options)["encoding"]
-    if encoding is None:
-        raise UnicodeError("it is not text, nor in any other format that can be read")
     if encoding == "cp1252":
         warn(
             f"{content.name}: it is not UTF-8, so read it as Windows-1252, which garbles other "
             "code pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which it is"
         )
-    # The first accent may come after the head.
-    return "utf-8" if encoding == "ascii" else encoding
+    # ASCII may get its first accent after the head, and control characters leave chardet silent.
+    return "utf-8" if encoding is None or encoding == "ascii" else encoding

@@ -160,7 +160,7 @@ def _flattened(record: Object) -> Object:
     """Turn {"a": {"b": 1}} into {"a.b": 1}."""
     if dict not in map(type, record.values()):
         return record
-    flat = {}
+    flat: Object = {}
     for key, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{key}.{name}": each for name, each in _flattened(value).items()}

@@ -80,7 +80,8 @@ class ReadStatFile(RawTable):
             if labelled:
                 self._notes.append(
                     f"read column {name!r} as numbers, as it has labels only for "
-                    f"{labelled!r:.200}; pass missing= (--missing) for those that stand for no value"
+                    f"{labelled!r:.200}; pass missing= (--missing) for those that "
+                    "stand for no value"
                 )
             return array
         texts = pa.array([labelled.get(c, cell_text(c)) for c in in_use.to_pylist()], pa.string())

@@ -27,7 +27,7 @@ def _kinds(rows: list[list[str]]) -> dict[int, Kind]:
 
 def guess_header(first: list[str], rows: list[list[str]]) -> tuple[bool, bool]:
     """Return whether the first row is a header, and whether that is beyond doubt."""
-    kinds = _kinds(rows) if rows else dict.fromkeys(range(len(first)), "number")
+    kinds: dict[int, Kind] = _kinds(rows) if rows else dict.fromkeys(range(len(first)), "number")
     # Words over numbers, or dates over numbers.
     if any(not is_blank(first[i]) and kind_of(first[i]) != kind for i, kind in kinds.items()):
         return True, True

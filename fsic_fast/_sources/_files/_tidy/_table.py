@@ -1,8 +1,8 @@
 """The one place where the batches of any format are tidied."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,6 @@ from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._raw import RawTable, Rows
 from fsic_fast._sources._files._tidy import _totals
 from fsic_fast._sources._files._tidy._columns import BadCellError, ColumnTyper, sample_cells
-from fsic_fast._typing import Flags
 
 
 class TidyTable:
@@ -44,40 +43,53 @@ class TidyTable:
         With `faults`, a column that cannot be read turns missing, and its reason is put there.
         """
         raw, typer = self._raw, ColumnTyper(self._raw, self.samples(columns), self._options)
-        # A total is labelled in the first column, tested or not, or in the first column of text.
-        texts = [i for i in columns if self._may_hold_labels(i, typer)]
-        labelling = sorted({*texts[:1], *([] if raw.is_typed else [0])})
+        texts = dict.fromkeys(i for i in columns if self._may_hold_labels(i, typer))
         amounts = [i for i in columns if i not in texts][: _totals.MOST_COLUMNS]
+        # A total is labelled in the first column of text, or in the very first, tested or not.
+        labelling = {*list(texts)[:1], *([] if raw.is_typed else [0])}
         finder, first_row, n_unproven = _totals.TotalFinder(), 0, 0
         self._totals = []
         batches = raw.batches(typer.request(sorted({*columns, *labelling})))
         for (n_rows, read), is_last in _marking_the_last(batches):
-            is_labelled, says_total = _labelled(read, labelling, n_rows)
-            # Among numbers or dates, "Total" cannot be a value.
-            is_total = is_labelled & (0 in amounts and not raw.is_typed and _is_word(read(0)))
+            labels = _readable(read, labelling)
+            is_labelled = _totals.labelled_rows(labels.values(), n_rows, _totals.SUMMARY)
+            is_total = np.zeros(n_rows, bool)
+            if 0 in amounts and 0 in labels and is_labelled.any():
+                # Among numbers or dates, a word such as "Total" cannot be a value.
+                is_total = _totals.labelled_rows([labels[0]], n_rows, _totals.SUMMARY)
+                labels[0] = pc.if_else(is_total, None, labels[0])
             arrays = dict.fromkeys(columns, pa.nulls(n_rows))
             for index in (i for i in columns if not (faults and raw.names[i] in faults)):
-                try:
-                    cells = read(index)
-                    if index == 0 and is_total.any():
-                        cells = pc.if_else(is_total, None, cells)
+                with self._noting_faults(raw.names[index], first_row, faults):
+                    cells = labels[index] if index in labels else read(index)
                     arrays[index] = typer.typed(cells, index)
-                except ValueError as error:
-                    is_cell = isinstance(error, BadCellError)
-                    place = f"{raw.place(first_row + error.row)}, " if is_cell else ""  # type: ignore[attr-defined]
-                    if faults is None:
-                        raise ValueError(f"{place}{error}") from None
-                    faults[raw.names[index]] = f"{place}{error}"
-            table = pa.table({raw.names[index]: array for index, array in arrays.items()})
+
             is_total[finder.find([arrays[i] for i in amounts], is_labelled, is_last)] = True
             if finder.is_first_missed:
                 raise ValueError(f"{raw.place(0)} holds the sums of the other rows; remove it")
-            n_unproven += np.count_nonzero(says_total & ~is_total)
+            if is_labelled.any():
+                says_total = _totals.labelled_rows(labels.values(), n_rows, _totals.TOTAL)
+                n_unproven += int(np.count_nonzero(says_total & ~is_total))
             self._totals += (first_row + np.flatnonzero(is_total)).tolist()
             first_row += n_rows
+            table = pa.table({raw.names[index]: array for index, array in arrays.items()})
             yield table.filter(~is_total) if is_total.any() else table
         for note in (*raw.notes(), *typer.notes(), *self._notes_on_totals(n_unproven)):
             self._warn(note)
+
+    @contextmanager
+    def _noting_faults(
+        self, name: str, first_row: int, faults: dict[str, str] | None
+    ) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            fault = str(error)
+            if isinstance(error, BadCellError):
+                fault = f"{self._raw.place(first_row + error.row)}, {fault}"
+            if faults is None:
+                raise ValueError(fault) from None
+            faults[name] = fault
 
     def _may_hold_labels(self, index: int, typer: ColumnTyper) -> bool:
         stored = self._raw.types[index]
@@ -90,26 +102,17 @@ class TidyTable:
             yield f"left out {self._raw.place(self._totals[0])} as a total of other rows{others}"
         if n_unproven:
             yield (
-                f"rows that are labelled as totals, but do not hold the sums of the rows above, "
+                "rows that are labelled as totals, but do not hold the sums of the rows above, "
                 f"were tested: {n_unproven:,}; remove them if they sum up other rows"
             )
 
 
-def _is_word(cells: Any) -> Flags | bool:
-    is_found = _totals.labelled_rows(cells)
-    return False if is_found is None else is_found
-
-
-def _labelled(read: Any, columns: list[int], n_rows: int) -> tuple[Flags, Flags]:
-    """Mark the rows with a word for a summary in these columns, and those that say "total"."""
-    is_labelled, says_total = np.zeros((2, n_rows), bool)
+def _readable(read: Callable[[int], Any], columns: set[int]) -> dict[int, Any]:
+    arrays = {}
     for index in columns:
         with suppress(ValueError):  # It is reported where the column is typed.
-            if (is_found := _totals.labelled_rows(labels := read(index))) is not None:
-                is_labelled |= is_found
-                if (is_found := _totals.labelled_rows(labels, _totals.TOTAL)) is not None:
-                    says_total |= is_found
-    return is_labelled, says_total
+            arrays[index] = read(index)
+    return arrays
 
 
 def _marking_the_last(batches: Iterator[Rows]) -> Iterator[tuple[Rows, bool]]:

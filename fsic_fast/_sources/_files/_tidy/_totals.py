@@ -1,5 +1,6 @@
 """Finds the rows that hold the sums of others. One such row would be an outlier in every column."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -20,22 +21,24 @@ LABELLED_TOLERANCE, UNLABELLED_TOLERANCE = 1e-2, 1e-3
 LEAST_UNLABELLED_RATIO = 2.5
 
 
-def labelled_rows(labels: Any, pattern: str = SUMMARY) -> Flags | None:
-    """Mark the rows whose label matches. Return None if there is none."""
-    is_dictionary = pa.types.is_dictionary(labels.type)
-    if not is_text(labels.type.value_type if is_dictionary else labels.type):
-        return None
-    distinct = labels.dictionary if is_dictionary else labels.unique()
-    found = distinct.filter(pc.match_substring_regex(distinct, pattern))
-    is_found = pc.is_in(labels, found).to_numpy(zero_copy_only=False) if len(found) else None
-    return is_found if is_found is not None and is_found.any() else None
+def labelled_rows(columns: Iterable[Any], n_rows: int, pattern: str) -> Flags:
+    """Mark the rows that have a matching label in any of these columns."""
+    is_labelled = np.zeros(n_rows, bool)
+    for labels in columns:
+        is_dictionary = pa.types.is_dictionary(labels.type)
+        if is_text(labels.type.value_type if is_dictionary else labels.type):
+            distinct = labels.dictionary if is_dictionary else labels.unique()
+            if len(found := distinct.filter(pc.match_substring_regex(distinct, pattern))):
+                is_labelled |= pc.is_in(labels, found).to_numpy(zero_copy_only=False)
+    return is_labelled
 
 
 class TotalFinder:
     """Keeps running sums over the batches of one pass. Labelled rows stay out of them."""
 
     def __init__(self) -> None:
-        self._sums = self._sums_at_label = self._largest = self._first = np.zeros(1)
+        zero: Floats = np.zeros(1)
+        self._sums = self._sums_at_label = self._largest = self._first = zero
         self._n_rows = self._n_summed = 0
         # Whether the first row turned out to be a total, after its batch was gone.
         self.is_first_missed = False
@@ -77,7 +80,7 @@ class TotalFinder:
         counts = np.maximum(self._n_summed + rows - np.arange(len(rows)), 1)
 
         def equal(expected: Floats) -> Flags:
-            return np.isclose(claims, expected, LABELLED_TOLERANCE, 0) & (claims != 0)
+            return np.where(claims == 0, False, np.isclose(claims, expected, LABELLED_TOLERANCE, 0))
 
         is_sum = (equal(above) | equal(np.diff(above, prepend=at_label))).any(axis=0)
         is_mean = (equal(above / counts) | (claims == 0)).all(axis=0)
