@@ -22,8 +22,8 @@ def independence_test(
     """Run `fsic_fast.independence_test` on every row of Dask collections.
 
     It runs on the current ``distributed`` client if there is one, and else on threads. The
-    collections are computed up to three times: for the lengths of partitions where those are
-    unknown, for a sample that fixes the bins, and to test.
+    collections are usually computed three times: to count their rows, for a sample that fixes
+    the bins, and to test.
 
     Parameters
     ----------
@@ -61,15 +61,16 @@ def nfsic(
     """Run `fsic_fast.nfsic` on Dask collections, with one accumulator for each partition.
 
     It runs on the current ``distributed`` client if there is one, and else on threads.
-    The collections are computed up to three times: for the lengths of partitions where
-    those are unknown, for training rows, and to test. They must give the same rows in the
-    same order each time. Dask's shuffles do not, so tuning persists shuffled columns.
+    The collections are usually computed three times: to count their rows, for training rows,
+    and to test. They must give the same rows in the same order each time. Dask's shuffles
+    do not, so tuning persists shuffled columns.
 
     Parameters
     ----------
     x, y : Dask array, frame or series
         Rows are paired by position. The two may be chunked differently. Columns of one
-        frame stay in their rows after any shuffle; sides that are shuffled apart are refused.
+        frame stay in their rows after any shuffle. Sides that are shuffled apart are refused,
+        and so are frames with the same index labels in another order.
     locations, n_locations, whiten, reg, nan_policy, rng
         As for `fsic_fast.nfsic`.
 
@@ -93,8 +94,8 @@ def pairwise(
 ) -> PairwiseResult:
     """Run `fsic_fast.pairwise` on Dask collections, with one set of sums for each partition.
 
-    The collections are computed up to three times: for the lengths of partitions where those
-    are unknown, for each column's labels or bins, and for the sums.
+    The collections are usually computed three times: to count their rows, for each column's
+    labels or bins, and for the sums.
 
     Parameters
     ----------

@@ -10,7 +10,7 @@ import numpy as np
 
 from fsic_fast._input._batches import Batch, as_row_sets
 from fsic_fast._input._extras import import_extra
-from fsic_fast._input._warnings import held_warnings, warn
+from fsic_fast._input._warnings import Notice, held_warnings, warn
 from fsic_fast._moments._plan import Plan, Sums
 from fsic_fast._sources._base import Draw, Tally
 from fsic_fast._sources._batched import BatchedSource, Total
@@ -52,8 +52,8 @@ class DaskSource(BatchedSource):
             parts = [add(*pair) if len(pair) == 2 else pair[0] for pair in pairs]
         with _filters_restored():
             outcome = parts[0].compute()
-        for message in outcome.messages:
-            warn(message)
+        for notice in outcome.notices:
+            warn(*notice)
         total: Total = outcome.total
         return total
 
@@ -67,13 +67,13 @@ class _Outcome:
     """A task's sums, and its warnings, which on a worker would not reach the caller."""
 
     total: Any
-    messages: list[str]
+    notices: list[Notice]
 
     def __add__(self, other: "_Outcome") -> "_Outcome":
-        distinct = list(dict.fromkeys(self.messages + other.messages))
+        distinct = list(dict.fromkeys(self.notices + other.notices))
         return _Outcome(self.total + other.total, distinct)
 
 
 def _run_step(shared: list[Callable[[Batch, int], Any]], piece: Batch, first_row: int) -> _Outcome:
-    with held_warnings() as messages:
-        return _Outcome(shared[0](as_row_sets(*piece), first_row), messages)
+    with held_warnings() as notices:
+        return _Outcome(shared[0](as_row_sets(*piece), first_row), notices)

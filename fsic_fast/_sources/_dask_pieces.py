@@ -1,97 +1,21 @@
-"""Cuts two Dask collections into pieces that hold the same rows, even after a shuffle."""
+"""Cuts two Dask collections into pieces that hold the same rows, or refuses them."""
 
 import bisect
 import itertools
-import math
-import operator
-import re
+from collections.abc import Callable
 from typing import Any
 
 from fsic_fast._input._extras import import_extra
 from fsic_fast._input._pair import check_enough_rows, check_equal_rows
+from fsic_fast._sources._dask_sides import Side, are_shuffled_apart, as_sides, persisted
 from fsic_fast._typing import Data
 
-# Dask names tasks after their step. These steps promise no order of rows.
-_SHUFFLE = re.compile(r"((simple|task|disk|p2p)shuffle|hashjoinp2p|broadcastjoin)-[0-9a-f]+")
-
-
-def _checked(values: Data, side: str) -> Data:
-    if not hasattr(values, "to_delayed"):
-        kind = type(values).__name__
-        raise TypeError(f"{side} must be a Dask array, frame or series, got {kind}")
-    if _is_array(values) and values.ndim not in (1, 2):
-        raise ValueError(f"{side} has shape {values.shape}; (rows,) or (rows, columns) is needed")
-    return values.rechunk({1: -1}) if _is_array(values) and values.ndim == 2 else values
-
-
-# These ask the type, because a frame's columns are attributes too.
-def _is_array(values: Data) -> bool:
-    return hasattr(type(values), "chunks")
-
-
-def _is_frame(values: Data) -> bool:
-    return hasattr(type(values), "divisions")
-
-
-def _as_frame(step: Any) -> Data:
-    return import_extra("dask.dataframe", "dask").get_collection_type(step._meta)(step)
-
-
-def _simplified(x: Data, y: Data) -> list[Data]:
-    """Optimise both sides so that a step which they share still runs once, for both.
-
-    Planned alone, each side would shuffle its own columns, and order their rows its own way.
-    """
-    try:
-        if not (_is_frame(x) and _is_frame(y)):
-            return [side.simplify() if _is_frame(side) else side for side in (x, y)]
-        # This never runs. As the parent of both, it makes Dask keep the columns of both.
-        both = x.map_partitions(max, y, meta=(None, float), align_dataframes=False).simplify()
-        return list(map(_as_frame, both.expr.dependencies()))
-    except Exception:  # Dask's optimiser fails on some valid plans, as after `categorize`.
-        return [x, y]
-
-
-def _planned_together(x: Data, y: Data) -> tuple[Data, Data]:
-    left, right = _simplified(x, y)
-    if _shuffles(left) == _shuffles(right):
-        return left, right
-    if _shuffles(x) != _shuffles(y) and _reordering_shuffles(x) != _reordering_shuffles(y):
-        raise ValueError(
-            "x and y are not shuffled together, so their rows may come in different orders. "
-            "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
-            "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, persist that frame, "
-            "never each side, and take them from it; or slice one frame.to_dask_array()"
-        )
-    return x, y
-
-
-def _name(key: Any) -> str:
-    return str(key[0] if isinstance(key, tuple) else key)
-
-
-def _shuffles(*sides: Data) -> set[str]:
-    names = {_name(key) for side in sides for key in side.__dask_graph__()}
-    return set(filter(_SHUFFLE.fullmatch, names))
-
-
-def _reordering_shuffles(values: Data) -> set[str]:
-    """Leave out the shuffles that lead only to a scalar, or to a sort without ties."""
-    steps = values.expr.walk() if _is_frame(values) else ()
-    fixed = {step.lower_completely()._name for step in steps if _has_one_order(step)}
-    graph = {k: None if _name(k) in fixed else v for k, v in values.__dask_graph__().items()}
-    needed, _ = import_extra("dask.optimization", "dask").cull(graph, values.__dask_keys__())
-    return set(filter(_SHUFFLE.fullmatch, map(_name, needed))) - fixed
-
-
-def _has_one_order(step: Any) -> bool:
-    kind = type(step).__name__
-    if kind not in ("SetIndex", "SortValues"):
-        return bool(step.ndim == 0)
-    keys = _as_frame(step).index.to_frame() if kind == "SetIndex" else _as_frame(step)[step.by]
-    # A sort brings equal keys to one partition.
-    ties = keys.map_partitions(operator.methodcaller("duplicated"), meta=(None, bool))
-    return not ties.any().compute()
+_SHUFFLED_APART = (
+    "x and y are not shuffled together, so their rows may come in different orders. "
+    "Sort, merge or group one Dask frame that holds both, and pass its columns, as in "
+    "nfsic(frame[['a', 'b']], frame['c']). If you need arrays, persist that frame, "
+    "never each side, and take them from it; or slice one array that holds both"
+)
 
 
 def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]:
@@ -99,31 +23,63 @@ def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]
 
     Where two passes `must_repeat` the order of the rows, the result of a shuffle is kept.
     """
-    x, y = _planned_together(_checked(x, "x"), _checked(y, "y"))
-    dask = import_extra("dask", "dask")
-    # Optimising now would give each side its own copy of the steps that they share.
-    sides = [side.to_delayed(optimize_graph=False) for side in (x, y)]
-    sides = [parts if isinstance(parts, list) else parts.ravel().tolist() for parts in sides]
-    sides = dask.persist(*sides) if must_repeat and _shuffles(x, y) else sides
-    lengths = dask.compute(*map(_lengths, (x, y), sides))
-    x_starts, y_starts = ([0, *itertools.accumulate(each)] for each in lengths)
-    check_equal_rows(x_starts[-1], y_starts[-1])
-    check_enough_rows(x_starts[-1], 0)
+    delayed, sides = import_extra("dask", "dask").delayed, as_sides(x, y)
+    pair = delayed(_pairing(*sides))
+    if must_repeat and any(side.is_shuffled() for side in sides):
+        sides = persisted(*sides)
+    starts = [[0, *itertools.accumulate(side.lengths)] for side in sides]
+    check_equal_rows(starts[0][-1], starts[1][-1])
+    check_enough_rows(starts[0][-1], 0)
     pieces = []
-    for first, stop in itertools.pairwise(sorted({*x_starts, *y_starts})):
-        arguments = []
-        for parts, starts in zip(sides, (x_starts, y_starts), strict=True):
-            index = bisect.bisect(starts, first) - 1
-            arguments += [parts[index], first - starts[index]]
-        pieces.append((first, dask.delayed(_cut)(*arguments, stop - first)))
+    for first, stop in itertools.pairwise(sorted({*starts[0], *starts[1]})):
+        rows = []
+        for side, own in zip(sides, starts, strict=True):
+            number = bisect.bisect(own, first) - 1
+            span = first - own[number], stop - own[number], side.lengths[number]
+            rows.append(delayed(_cut)(side.partitions[number], *span))
+        pieces.append((first, pair(*rows)))
     return pieces
 
 
-def _lengths(values: Data, parts: list[Any]) -> list[Any]:
-    is_known = _is_array(values) and not math.isnan(values.shape[0])
-    return list(values.chunks[0]) if is_known else [part.shape[0] for part in parts]
+def _pairing(x: Side, y: Side) -> Callable[[Data, Data], tuple[Data, Data]]:
+    """Choose how the rows of each piece are paired, unless their order is in doubt."""
+    if are_shuffled_apart(x, y):
+        if not (x.labels and y.labels and x.labels.match_rows(y.labels)):
+            raise ValueError(_SHUFFLED_APART)
+        return _with_equal_labels
+    if x.labels and y.labels:
+        if x.labels.are_positions and y.labels.are_positions:
+            return _without_labels
+        if x.labels.are_reordered(y.labels):
+            raise ValueError(
+                "x and y have the same row labels in another order. To pair the rows by label, "
+                "join them in one Dask frame and pass its columns. To pair them by position, "
+                "drop the labels of both with reset_index(drop=True)"
+            )
+    return _as_they_are
 
 
-def _cut(x: Data, x_start: int, y: Data, y_start: int, count: int) -> tuple[Data, Data]:
-    left, right = (part.iloc if hasattr(part, "iloc") else part for part in (x, y))
-    return left[x_start : x_start + count], right[y_start : y_start + count]
+def _as_they_are(x: Data, y: Data) -> tuple[Data, Data]:
+    return x, y
+
+
+def _without_labels(x: Data, y: Data) -> tuple[Data, Data]:
+    """Dask numbers the rows of each partition from 0, so a cut can only seem to be a lag."""
+    return x.reset_index(drop=True), y.reset_index(drop=True)
+
+
+def _with_equal_labels(x: Data, y: Data) -> tuple[Data, Data]:
+    """Sides that are shuffled apart may agree in one pass, and not in the next."""
+    if not x.index.equals(y.index):
+        raise ValueError(_SHUFFLED_APART)
+    return x, y
+
+
+def _cut(partition: Data, start: int, stop: int, length: int) -> Data:
+    if partition.shape[0] != length:
+        raise ValueError(
+            f"a Dask partition has {partition.shape[0]:,} rows where {length:,} were expected. "
+            "If its rows change from run to run, persist the frame or array first. "
+            "If an array's chunks are wrong, call compute_chunk_sizes()"
+        )
+    return (partition.iloc if hasattr(partition, "iloc") else partition)[start:stop]
