@@ -26,6 +26,8 @@ date_format : str
     As for `datetime.datetime.strptime`, for dates that are not ISO 8601.
 quoting : bool
     False makes quotes plain text.
+tidy : bool
+    False keeps the rows that look like totals, notes, comments or further header rows.
 missing : sequence of str
     More spellings of a missing value. A number also matches its other spellings.
 text : sequence of str

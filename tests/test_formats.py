@@ -199,7 +199,7 @@ def test_arrows_other_text_takes_options(tmp_path, kind, write):
 def test_declared_text_stays_text_unless_it_plainly_holds_values(tmp_path):
     columns = {
         "id": ["01", "2"],
-        "version": ["1.2", "1.2.3"],
+        "version": ["1.1", "1.10"],
         "x": ["1.5", "***"],
         "y": ["a", "NA"],
     }

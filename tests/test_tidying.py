@@ -66,7 +66,9 @@ def test_marks_among_numbers_are_missing(tmp_path, write, mark):
     assert values(save(tmp_path, write(rows))) == [[-1, 1], *(r[1:3] for r in ROWS), [1, -1]]
 
 
-@pytest.mark.parametrize("labels", [["*", "**", "***"], ["1 a", "1 b", "2 b"], ["+", "-", "++"]])
+@pytest.mark.parametrize(
+    "labels", [["*", "**", "***"], ["1 a", "1 b", "2 b"], ["+", "-", "++"], ["*", "**", "0"]]
+)
 def test_marks_and_flags_without_numbers_are_labels(tmp_path, labels):
     path = save(tmp_path, as_csv([["a", "b"], *([labels[i % 3], i] for i in range(30))]))
     assert read(path, "a", "b").a.tolist() == labels * 10
@@ -139,7 +141,7 @@ def test_any_comments_are_skipped_anywhere(tmp_path):
 
 
 def test_cells_that_begin_like_comments_stay(tmp_path):
-    path = save(tmp_path, "#,a,b\n" + "".join(f"#{i:06x},{i},1\n" for i in range(40)))
+    path = save(tmp_path, "#,a,b\n" + "".join(f"{'#' * (i < 9)}t{i},{i},1\n" for i in range(40)))
     assert len(values(path)) == 40
 
 
@@ -206,6 +208,69 @@ def test_only_a_sum_far_beyond_its_parts_needs_no_label(tmp_path, base, is_kept)
     path = save(tmp_path, as_csv([["a", "b"], *([a, 1] for a in [*parts, sum(parts)])]))
     with warnings.catch_warnings(action="ignore"):
         assert len(values(path)) == 20 + is_kept
+
+
+@pytest.mark.parametrize("label", ["total", "Total knee", "Average"])
+@pytest.mark.parametrize("outcomes", [["yes", "no"], [0, 1], [1, 1]])
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_category_that_sounds_like_a_total_stays(tmp_path, label, outcomes, count):
+    rows = [[own, outcomes[i % 2]] for i, own in enumerate(["partial"] * 60 + [label] * count)]
+    with warnings.catch_warnings(action="ignore"):
+        assert len(values(save(tmp_path, as_csv([["a", "b"], *rows])))) == 60 + count
+
+
+def test_subtotals_may_be_labelled_in_a_later_column(tmp_path):
+    rows = [["region", *HEADER]]
+    for start in range(0, 65, 13):
+        part = ROWS[start : start + 13]
+        sums = np.sum([row[1:3] for row in part], axis=0)
+        rows += [[f"R{start}", *row] for row in (*part, ["Total", *sums, ""])]
+    assert_is_clean(save(tmp_path, as_csv(rows)), "line 15 as a total.* and 4 more")
+
+
+def test_one_sum_vouches_for_the_other_last_rows(tmp_path):
+    rows = [HEADER, *ROWS, ["Sum", *TOTAL[1:]], ["Median", 9, 400, ""], ["SD", 3, 250, ""]]
+    path = save(tmp_path, as_csv(rows))
+    assert_is_clean(path, "line 67 as a total.* and 2 more.*--no-tidy")
+    assert len(values(path, tidy=False)) == 68
+
+
+@pytest.mark.parametrize(("count", "is_kept"), [(19, True), (20, False)])
+def test_one_small_count_is_no_proof_of_a_total(tmp_path, count, is_kept):
+    path = save(tmp_path, as_csv([["a", "b"], *[[1, 7]] * count, [count, 7]]))
+    with warnings.catch_warnings(action="ignore"):
+        assert len(values(path)) == count + is_kept
+
+
+@pytest.mark.parametrize("second", [["Your sex?", "Will you vote?"], ["Response", "Response"]])
+def test_header_rows_over_labels_alone(tmp_path, second):
+    path = save(tmp_path, as_csv([["a", "b"], second, *[["M", "Yes"], ["F", "No"]] * 50]))
+    with pytest.warns(RuntimeWarning, match="header rows"):
+        assert len(values(path)) == 100
+
+
+@grids
+@pytest.mark.parametrize("names", [[2019, 2020], ["h", "w"]])
+def test_the_name_of_a_group_spreads_over_its_columns(tmp_path, write, names):
+    rows = [["", "pre", "", "post", ""], ["", *names * 2], ["geo", "", "", "", ""]]
+    path = save(tmp_path, write(rows + [[g, 1.5, a, 2.5, b] for g, a, b, _ in ROWS]))
+    assert_is_clean(path, "header rows", f"pre {names[1]}", f"post {names[1]}")
+
+
+def test_a_comment_as_wide_as_the_rows_is_still_one(tmp_path):
+    path = save(tmp_path, "# Station 5\n# NOAA, Boulder\na,b\n" + "M,Yes\n# F,No\nF,No\n" * 20)
+    with pytest.warns(RuntimeWarning, match="lines 1 to 2|skipped comments: 20"):
+        assert len(values(path)) == 40
+
+
+def test_last_rows_that_miss_their_cells_are_no_notes(tmp_path):
+    path = save(tmp_path, "a,b\n" + "Agree,yes\n" * 50 + "Do not agree,\n" * 30)
+    assert len(values(path, keep_labels="", header=True)) == 80
+
+
+def test_a_value_under_a_limit_is_no_header_row(tmp_path):
+    with pytest.raises(ValueError, match=r"line 2, column 'a': '<0\.5'"):
+        read(save(tmp_path, "b,a\ns,<0.5\n" + as_csv(row[:2] for row in ROWS)), "a", "b")
 
 
 def test_a_repeated_header_is_named(tmp_path):

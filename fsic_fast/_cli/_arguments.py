@@ -108,6 +108,12 @@ def _add_file_flags(parser: ArgumentParser) -> None:
     flags.add_argument("--skip-lines", type=int, metavar="N", help="the lines above the header")
     flags.add_argument("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y")
     flags.add_argument("--no-quoting", dest="quoting", action="store_false", help="quotes are text")
+    flags.add_argument(
+        "--no-tidy",
+        dest="tidy",
+        action="store_false",
+        help="keep the rows that look like totals, notes, comments or further header rows",
+    )
     for flag, metavar, purpose in (
         ("--missing", "WORD", "more spellings"),
         ("--text", "COLUMN", "read as labels"),

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files._arrays import Lazy, pa
+from fsic_fast.exceptions import FileEncodingWarning
 
 chardet = Lazy("chardet")
 
@@ -109,7 +110,8 @@ def _detect_encoding(content: Content) -> str:
     if encoding == "cp1252":
         warn(
             f"{content.name}: it is not UTF-8, so read it as Windows-1252, which garbles other "
-            "code pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which it is"
+            "code pages and UTF-8 with a stray byte; pass encoding= (--encoding) to say which",
+            FileEncodingWarning,
         )
     # ASCII may get its first accent after the head, and control characters leave chardet silent.
     return "utf-8" if encoding is None or encoding == "ascii" else encoding

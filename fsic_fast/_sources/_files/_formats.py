@@ -15,6 +15,7 @@ from fsic_fast._sources._files._raw import RawTable
 from fsic_fast._sources._files._readstat import ReadStatFile
 from fsic_fast._sources._files._sheets import read_sheet
 from fsic_fast._sources._files._text import TextFile
+from fsic_fast.exceptions import UnusedOptionWarning
 
 # How the bytes of each format begin.
 SIGNATURES = {
@@ -61,7 +62,7 @@ TEXT_FORMATS = {
     "LIBSVM": (r"\S+( \d+:\S+)* \d+:-?\d*\.\d+( \d+:\S+)* *\n", (".libsvm", ".svm")),
 }
 # The options that mean something for any table, and those that a format adds.
-COMMON_OPTIONS = {"decimal", "date_format", "missing", "text", "keep_labels"}
+COMMON_OPTIONS = {"decimal", "date_format", "missing", "text", "keep_labels", "tidy"}
 LAYOUT_OPTIONS = {"header", "row_names", "skip_lines"}
 
 
@@ -87,7 +88,10 @@ def open_table(path: Path, options: FileOptions) -> RawTable:
         case _:
             _refuse(name)
     if unused := sorted(options.given() - COMMON_OPTIONS - used):
-        warn(f"{path.name}: its format has no use for {', '.join(f'{n}=' for n in unused)}")
+        warn(
+            f"{path.name}: its format has no use for {', '.join(f'{n}=' for n in unused)}",
+            UnusedOptionWarning,
+        )
     return table
 
 

@@ -4,6 +4,7 @@ import itertools
 import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,18 +15,27 @@ from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._raw import RawTable, Request, Rows
 from fsic_fast._sources._files._sheets import cell_text, read_grid
 from fsic_fast._sources._files._tidy._layout import MAX_COLUMNS
+from fsic_fast.exceptions import FileLayoutWarning
 
 Object: TypeAlias = dict[str, Any]
 
 # A value takes about this many times more memory in Python than in Arrow.
 PYTHON_OVERHEAD = 16
+# Those of a document that pandas wrote with orient="split".
+SPLIT_KEYS = "columns", "data"
 
 
 def read_json(text: Text, options: FileOptions) -> RawTable:
     rows: Callable[[], Iterable[Any]] = partial(_lines, text)
     if not _has_lines(text):
         with text.open() as file:
-            rows = partial(iter, _rows_of(_parse(text, file.read(), 1), text.name))
+            document = _parse(text, file.read(), 1)
+        if isinstance(document, dict) and all(
+            isinstance(document.get(k), list) for k in SPLIT_KEYS
+        ):
+            grid = _all_of_type(list, [document["columns"], *document["data"]])
+            return read_grid(text.name, grid, replace(options, header=True))
+        rows = partial(iter, _rows_of(document, text.name))
     if isinstance(next(iter(rows()), None), list):
         return read_grid(text.name, _all_of_type(list, rows()), options)
     return JsonRecords(lambda: map(_flattened, _all_of_type(dict, rows())))
@@ -113,8 +123,6 @@ def _rows_of(document: Any, file_name: str) -> list[Any]:
     if not isinstance(document, dict):
         raise ValueError("its JSON is a single value, and no table")
     values = list(document.values())
-    if all(isinstance(document.get(key), list) for key in ("columns", "data")):
-        return [document["columns"], *document["data"]]
     tables = [key for key, value in document.items() if _holds_records(value)]
     if len(tables) == 1:
         return list(document[tables[0]])
@@ -142,7 +150,8 @@ def _rows_of_nested(document: dict[str, Object], file_name: str) -> list[Object]
         example = inner[0] if inner_are_rows else next(iter(document))
         warn(
             f"{file_name}: took keys such as {example!r:.60} for the names of rows, as those are "
-            "more; if they name columns, save the table as a list of records"
+            "more; if they name columns, save the table as a list of records",
+            FileLayoutWarning,
         )
     if not inner_are_rows:
         return list(document.values())

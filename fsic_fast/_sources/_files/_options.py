@@ -9,6 +9,8 @@ import numpy as np
 
 from fsic_fast._input._options import check_choice, check_count
 
+KEEP_ADVICE = "pass tidy=False (--no-tidy) if that is data"
+
 
 @dataclass(frozen=True, kw_only=True)
 class FileOptions:
@@ -23,6 +25,7 @@ class FileOptions:
     skip_lines: int | None = None
     date_format: str | None = None
     quoting: bool = True
+    tidy: bool = True
     missing: Sequence[str] = ()
     text: Sequence[str] = ()
     keep_labels: Sequence[str] = ()
@@ -45,7 +48,7 @@ class FileOptions:
         if both := set(self.missing) & set(self.keep_labels):
             raise ValueError(f"{min(both)!r} is in both missing and keep_labels")
         check_choice("decimal", self.decimal, (None, ".", ","))
-        for name in ("header", "row_names", "quoting"):
+        for name in ("header", "row_names", "quoting", "tidy"):
             # Not even 0: to pandas, header=0 means that there is one.
             if not isinstance(value := getattr(self, name), bool | np.bool_ | None):
                 raise ValueError(f"{name} must be True or False, got {value!r}")

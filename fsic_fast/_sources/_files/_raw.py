@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+from fsic_fast._input._warnings import Notice
+
 # A number of rows, and a function from a column's index to its Arrow array in those rows.
 # For a column that cannot be read it raises a ValueError, which leaves the others readable.
 Rows: TypeAlias = tuple[int, Callable[[int], Any]]
@@ -48,6 +50,6 @@ class RawTable(ABC):
         """Return where a row is, in the words of an error message."""
         return f"row {row:,}"
 
-    def notes(self) -> list[str]:
-        """Say what the last pass has left out."""
+    def notes(self) -> list[Notice]:
+        """Say what the last pass has left out, or has had to decide."""
         return []

@@ -15,6 +15,7 @@ from fsic_fast._sources._files._formats import open_table
 from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._tidy._table import TidyTable
 from fsic_fast._typing import FilePath, NanPolicy
+from fsic_fast.exceptions import FileLayoutWarning
 
 ColumnNames: TypeAlias = str | Sequence[str]
 
@@ -112,7 +113,8 @@ class FileReader:
         if self._raw.has_row_names and self.names[0] not in (*apart_from, *padding):
             warn(
                 f"{self.path.name}: left out {names.pop(0)}, which has no name, as the rows' "
-                "names; pass --no-row-names if it is data"
+                "names; pass --no-row-names if it is data",
+                FileLayoutWarning,
             )
         others = set(apart_from)
         return [name for name in names if name not in others]

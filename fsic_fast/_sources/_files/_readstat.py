@@ -4,11 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from fsic_fast._input._warnings import Notice
 from fsic_fast._sources._files._arrays import Lazy, pa, pc, rows_per_batch, without
 from fsic_fast._sources._files._content import Content
 from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._raw import RawTable, Request, Rows
 from fsic_fast._sources._files._sheets import cell_text
+from fsic_fast.exceptions import CellValueWarning
 
 pyreadstat = Lazy("pyreadstat", "readstat")
 
@@ -59,8 +61,8 @@ class ReadStatFile(RawTable):
     def _slice(self, start: int, length: int, index: int) -> Any:
         return self._columns[index].slice(start, length)
 
-    def notes(self) -> list[str]:
-        return self._notes
+    def notes(self) -> list[Notice]:
+        return [Notice(note, CellValueWarning) for note in self._notes]
 
     def _array(self, name: str, values: Any) -> Any:
         array = pa.array(values, from_pandas=True)

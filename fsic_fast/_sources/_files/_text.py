@@ -12,12 +12,14 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 
 from fsic_fast._core._threads import allowed_threads, map_in_order
+from fsic_fast._input._warnings import Notice
 from fsic_fast._sources._files._arrays import Lazy, pa
 from fsic_fast._sources._files._content import Text
 from fsic_fast._sources._files._dialect import guess_dialect
 from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._raw import RawTable, Record, Request, Rows
 from fsic_fast._sources._files._tidy import _layout
+from fsic_fast.exceptions import SkippedRowsWarning
 
 arrow_csv = Lazy("pyarrow.csv")
 
@@ -26,6 +28,7 @@ MAX_LINE = 2**20
 BLOCK = 2**20
 # Reading and cutting take a third of the time of parsing, so more threads would only wait.
 MOST_THREADS = 3
+EMPTY_ROWS = "rows with only empty cells"
 
 
 class _Block(NamedTuple):
@@ -50,6 +53,7 @@ class TextFile(RawTable):
         self._layout = layout = _layout.find_layout(
             dialect.first_records(head, start),
             options,
+            start,
             text.name,
             lambda line: as_written.first_records(head, line)[0][1],
         )
@@ -59,7 +63,7 @@ class TextFile(RawTable):
         self.names, self.types = layout.names, [pa.string()] * len(layout.names)
         self.first_rows, self.has_row_names = layout.first_rows, layout.has_row_names
         self.may_group_by_points = dialect.delimiter == ";"
-        self._skipped = Counter[str]()
+        self._tidies, self._skipped = options.tidy, Counter[str]()
 
     def place(self, row: int) -> str:
         records = (record for block in self._blocks() for record in self._records(block))
@@ -67,8 +71,9 @@ class TextFile(RawTable):
         line = next(itertools.islice(lines, row, None), None)
         return f"line {line:,}" if line else super().place(row)
 
-    def notes(self) -> list[str]:
-        return [f"skipped {what}: {count:,}" for what, count in self._skipped.items() if count]
+    def notes(self) -> list[Notice]:
+        counts = (+self._skipped).items()
+        return [Notice(f"skipped {what}: {count:,}", SkippedRowsWarning) for what, count in counts]
 
     def batches(self, request: Request) -> Iterator[Rows]:
         self._skipped.clear()
@@ -88,7 +93,8 @@ class TextFile(RawTable):
             lines = iter(lambda: _read_lines(file), "")
             line = sum(1 for _ in itertools.islice(lines, self._layout.last_line))
             while text := _read_lines(file, BLOCK):
-                text = text if len(text) >= BLOCK else self._without_footnotes(text)
+                if self._tidies and len(text) < BLOCK:
+                    text = self._without_footnotes(text)
                 start, line, records = line, line + text.count("\n") + (text[-1:] != "\n"), []
                 if dialect.quoting and _has_open_quote(text):  # That cell may go on past the block.
                     for record in dialect.split(
@@ -101,26 +107,27 @@ class TextFile(RawTable):
                 yield _Block(text, start, records or None)
 
     def _without_footnotes(self, text: str) -> str:
-        rest, count = text, 0
+        rest, notes, width = text, list[str](), self._layout.width
         while rest:
             above, newline, line = rest.removesuffix("\n").rpartition("\n")
             _, cells = next(self._dialect.split([line]))
             # With an odd number of quotes, it is the end of a cell of several lines.
-            is_row = line.count('"') % 2 or not _layout.is_footnote(
-                cells or [""], self._layout.width
-            )
-            if any(cells) and is_row:
+            if any(cells) and (line.count('"') % 2 or not _layout.is_footnote(cells, width)):
                 break
-            rest, count = above + newline, count + any(cells)
-        self._skipped["lines of notes below the table"] = count
-        return rest if count else text
+            rest, notes = above + newline, notes + cells[:1] * any(cells)
+        # What recurs is a label, in rows that miss their other cells.
+        if not notes or len(set(notes) - {row[0] for row in self.first_rows[: -len(notes)]}) < len(
+            notes
+        ):
+            return text
+        self._skipped["lines of notes below the table"] = len(notes)
+        return rest
 
     def _parse_fast(self, text: str, request: Request) -> list[Any] | None:
         """Return None for a block with anything in it that needs a closer look."""
         dialect, width, n_named = self._dialect, self._layout.width, len(request.types)
-        if dialect.is_aligned or (
-            dialect.quoting and '"' in text and f'{dialect.delimiter} "' in text
-        ):
+        has_padded_quote = dialect.quoting and '"' in text and f'{dialect.delimiter} "' in text
+        if dialect.is_aligned or has_padded_quote or ("#" in text and "\n# " in f"\n{text}"):
             return None
         # A thread of pyarrow's may free this, which at exit it could not do with Python's memory.
         owned = pa.array([text.encode(errors="surrogateescape")], pa.binary()).buffers()[2]
@@ -153,9 +160,11 @@ class TextFile(RawTable):
         return iter(block.records or self._dialect.split(io.StringIO(block.text), block.start))
 
     def _reason_to_skip(self, cells: list[str]) -> str | None:
-        if len(cells) == self._layout.width:
-            return None if any(cells) or self.keeps_empty_rows else "rows with only empty cells"
-        return "blank lines" if not any(cells) else "comments" if cells[0][:1] == "#" else None
+        is_full = len(cells) == self._layout.width
+        if not any(cells):
+            return "blank lines" if not is_full else None if self.keeps_empty_rows else EMPTY_ROWS
+        is_comment = _layout.is_comment(cells) if is_full else cells[0].startswith("#")
+        return "comments" if is_comment and self._tidies else None
 
     def _parse_slowly(self, block: _Block, columns: list[int]) -> list[Any]:
         rows = []

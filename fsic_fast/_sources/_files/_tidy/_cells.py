@@ -92,8 +92,11 @@ def _date(cell: str, date_format: str) -> datetime:
 def column_kind(cells: Collection[str], date_format: str | None = None) -> Kind:
     """Go by most of the distinct cells: a word among numbers is an error, and not a label."""
     distinct = [cell for cell in dict.fromkeys(cells) if not is_blank(cell)]
-    if not distinct:  # Stars or dots are labels where there is no number.
-        return "number" if all(cell in MISSING for cell in cells) else "text"
+    marks = set(cells).difference(distinct, MISSING)
+    if (
+        len(marks) > len(distinct) or not distinct
+    ):  # Stars or dots are labels where they are most of the cells.
+        return "text" if marks else "number"
     are_few = len(distinct) <= min(MOST_SUFFIXED_LABELS, len(cells) / 2)
     kinds = Counter(
         "text" if are_few and _SUFFIXED.fullmatch(cell) else kind_of(cell, date_format)

@@ -1,16 +1,21 @@
 """Gives columns of text their types, and applies the user's options to every column."""
 
 import bisect
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any
 
+from fsic_fast._input._warnings import Notice
 from fsic_fast._sources._files._arrays import is_text, pa, pc, without
 from fsic_fast._sources._files._options import FileOptions
 from fsic_fast._sources._files._raw import RawTable, Request
 from fsic_fast._sources._files._tidy import _cells
 from fsic_fast._sources._files._tidy._cells import MISSING, MISSING_TEXT, Kind
 from fsic_fast._sources._files._tidy._layout import SAMPLE_ROWS
+from fsic_fast.exceptions import CellValueWarning
+
+_PADDED = re.compile(r"0\d+\.\d+$")
 
 
 class BadCellError(ValueError):
@@ -76,7 +81,10 @@ class ColumnTyper:
         if self.kinds[index] == "text" or all(c.isdecimal() or c in MISSING_TEXT for c in sample):
             return False
         with suppress(ValueError):
-            return bool(self._values(pa.array(sample, pa.string()), index).drop_null())
+            cells = pa.array(set(sample), pa.string())
+            values = self._values(cells, index).drop_null()
+            # Codes such as 250.1 and 250.10 differ only as text.
+            return 0 < len(values) == len(values.unique()) and not any(map(_PADDED.match, sample))
         return False
 
     def request(self, columns: list[int]) -> Request:
@@ -149,7 +157,7 @@ class ColumnTyper:
         hint = "repeats the header; remove such rows" if cell == name else _cells.hint(cell, kind)
         raise BadCellError(row, f"column {name!r}: {cell!r:.60} {hint}")
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Notice]:
         notes = []
         if self._flags:
             flags = sorted(set().union(*self._flags.values()))
@@ -165,4 +173,4 @@ class ColumnTyper:
                 f"pass keep_labels=[{word!r}] (--keep-labels {word}) to keep them, "
                 "or missing= (--missing) if they are missing"
             )
-        return notes
+        return [Notice(note, CellValueWarning) for note in notes]

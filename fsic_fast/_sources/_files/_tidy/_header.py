@@ -4,9 +4,10 @@ import itertools
 import re
 
 from fsic_fast._input._warnings import warn
-from fsic_fast._sources._files._options import FileOptions
+from fsic_fast._sources._files._options import KEEP_ADVICE, FileOptions
 from fsic_fast._sources._files._raw import Record
 from fsic_fast._sources._files._tidy._cells import Kind, column_kind, is_blank, is_value, kind_of
+from fsic_fast.exceptions import FileLayoutWarning
 
 # Survey tools write three, and a row of units or of dashes may follow.
 MOST_HEADER_ROWS = 5
@@ -33,13 +34,7 @@ def guess_header(first: list[str], rows: list[list[str]]) -> tuple[bool, bool]:
         return True, True
     if steps := _counting(first, rows, kinds):
         return True, steps[0] in YEARS
-    # A name does not recur among few labels.
-    is_new_label = [
-        first[index] not in cells
-        for index, cells in enumerate(zip(*rows, strict=True))
-        if index not in kinds and len(set(cells)) < len(cells) / 10
-    ]
-    if is_new_label:
+    if is_new_label := _are_new_labels(first, rows, kinds):
         return all(is_new_label), all(is_new_label) and not kinds
     return not kinds, False
 
@@ -67,36 +62,64 @@ def merge_header_rows(
 ) -> tuple[list[str], int]:
     """Return the names, and the count of the header rows, of which the first record is one."""
     rows = [cells for _, cells in records]
-    kinds, later = _kinds(rows[1:]), rows[MOST_HEADER_ROWS:]
-
-    def is_heading(cells: list[str]) -> bool:
-        """It has words of its own where the rows have numbers, and no number."""
-        words = {i: cells[i] for i in kinds if not is_blank(cells[i], options.missing)}
-        if not words:
-            return any(cells) and all(_RULE.fullmatch(cell) for cell in cells if cell)
-        is_data = (
-            is_value(word, options.date_format) or any(row[i] == word for row in later)
-            for i, word in words.items()
-        )
-        return not any(is_data)
-
-    headings = [
-        rows[0],
-        *itertools.takewhile(is_heading, rows[1:MOST_HEADER_ROWS][: len(rows) - 2]),
-    ]
-    if len(headings) == 1:
+    count = _count_header_rows(rows, options) if options.tidy else 1
+    if count == 1:
         return rows[0], 1
-    warn(
-        f"{file_name}: took lines {records[0][0]} to {records[len(headings) - 1][0]} for header "
-        "rows; pass missing= (--missing) if their words stand for missing values"
-    )
+    lines = f"lines {records[0][0]} to {records[count - 1][0]}"
+    warn(f"{file_name}: took {lines} for header rows; {KEEP_ADVICE}", FileLayoutWarning)
     in_use = [index for index in range(1, len(rows[0])) if any(row[index] for row in rows[1:])]
-    for cells in headings:
+    for cells in rows[:count]:
         names = [cells[index] for index in in_use]
         if all(names) and len(set(names)) == len(names) and not cells[0].startswith("# "):
-            return cells, len(headings)
-    # No row has a name for each column, as under the names of groups of columns.
-    return [" ".join(filter(None, parts)) for parts in zip(*headings, strict=False)], len(headings)
+            return cells, count
+    # No row has a name for each column. The name of a group stands over its first column only.
+    groups = list(itertools.accumulate(rows[0], lambda left, cell: cell or left))
+    return [
+        " ".join(filter(None, parts)) for parts in zip(groups, *rows[1:count], strict=False)
+    ], count
+
+
+def _count_header_rows(rows: list[list[str]], options: FileOptions) -> int:
+    kinds, later = _kinds(rows[1:]), rows[MOST_HEADER_ROWS:]
+    names_groups = len(set(filter(None, rows[0][1:]))) < len(rows[0]) - 1
+
+    def is_heading(cells: list[str]) -> bool:
+        words = {i: cells[i] for i in kinds if not is_blank(cells[i], options.missing)}
+        if names_groups and not any(cells[1:]):  # where pandas puts the name of its index
+            return cells is not rows[1]
+        if names_groups and _are_years(words, later):
+            return True
+        if words:  # of its own, where the rows have numbers
+            return not any(
+                is_value(word.lstrip("<>≤≥=~"), options.date_format)
+                or any(row[index] == word for row in later)
+                for index, word in words.items()
+            )
+        is_new = _are_new_labels(cells, later, kinds)
+        is_rule = any(cells) and all(_RULE.fullmatch(cell) for cell in cells if cell)
+        return is_rule or (len(is_new) > 1 and all(is_new))
+
+    candidates = rows[1:MOST_HEADER_ROWS][: len(rows) - 2]
+    return 1 + len(list(itertools.takewhile(is_heading, candidates)))
+
+
+def _are_years(cells: dict[int, str], rows: list[list[str]]) -> bool:
+    """Tell whether these cells are years, over columns that hold none."""
+
+    def is_year(cell: str) -> bool:
+        return len(cell) == 4 and cell.isdecimal() and int(cell) in YEARS
+
+    is_like = (all(is_year(row[index]) for index in cells) for row in rows)
+    return len(cells) > 1 and all(map(is_year, cells.values())) and not any(is_like)
+
+
+def _are_new_labels(cells: list[str], rows: list[list[str]], kinds: dict[int, Kind]) -> list[bool]:
+    """For each column of few labels, tell whether this row's cell is none of them."""
+    return [
+        cells[index] not in column
+        for index, column in enumerate(zip(*rows, strict=True))
+        if index not in kinds and cells[index] and len(set(column)) < len(column) / 10
+    ]
 
 
 def fit_header(
@@ -125,9 +148,15 @@ def fit_header(
     is_r = quoted[0].startswith('"') and not all(cell.startswith('"') for cell in quoted if cell)
     if is_trailing and not (may_be_names and is_r):
         if may_be_names and "0" not in firsts:  # R counts its rows from 1.
-            warn(f"{file_name}: {fault}, so left out the last, which is empty; {ROW_NAMES_ADVICE}")
+            warn(
+                f"{file_name}: {fault}, so left out the last, which is empty; {ROW_NAMES_ADVICE}",
+                FileLayoutWarning,
+            )
         return cells
     if not may_be_names:
         raise ValueError(f"{fault}; {ROW_NAMES_ADVICE}")
-    warn(f"{file_name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}")
+    warn(
+        f"{file_name}: {fault}, so took the first for a row's name; {ROW_NAMES_ADVICE}",
+        FileLayoutWarning,
+    )
     return ["", *cells]

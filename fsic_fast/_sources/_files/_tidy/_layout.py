@@ -16,12 +16,13 @@ from fsic_fast._sources._files._tidy._header import (
     guess_header,
     merge_header_rows,
 )
+from fsic_fast.exceptions import FileLayoutWarning
 
 MAX_COLUMNS = 20_000
 SAMPLE_ROWS = 500
 # More lines of numbers than this, all of one width, are no title.
 MOST_METADATA_LINES = 4
-_COMMENTS = re.compile(r"(?:\s*(?:#(?!N/A)|%[% ]|//).*\n)*")
+_COMMENTS = re.compile(r"(?:\s*(?:#(?=[\s#,;])|%[% ]|//).*\n)*")
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,7 @@ def lines_to_skip(head: str, options: FileOptions) -> int:
         return options.skip_lines
     comments = _COMMENTS.match(head)
     assert comments
-    # If no other line follows, these are rows of a column such as colours or ranks.
-    return max(comments[0].count("\n") - 1, 0) if "\n" in head[comments.end() :].strip() else 0
+    return max(comments[0].count("\n") - 1, 0) if head[comments.end() :].strip() else 0
 
 
 def usual_width(records: list[Record]) -> tuple[int, float]:
@@ -72,6 +72,10 @@ def usual_width(records: list[Record]) -> tuple[int, float]:
     return width, count
 
 
+def is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("# ")
+
+
 def is_footnote(cells: list[str], width: int) -> bool:
     """A note is a phrase, alone in its row or cut by its own commas."""
     is_phrase = bool(re.search(r"\s|^\W", cells[0])) and not is_value(cells[0])
@@ -82,10 +86,12 @@ def is_footnote(cells: list[str], width: int) -> bool:
 def find_layout(
     records: list[Record],
     options: FileOptions,
+    start: int,
     file_name: str,
     quoted_row_after: Callable[[int], list[str]],
 ) -> Layout:
-    """`quoted_row_after` gives the cells that follow a line, with their quotes."""
+    """The records follow line `start`. `quoted_row_after` gives the cells that follow a line,
+    with their quotes."""
     if not records:
         raise ValueError("it has no rows")
     width, _ = usual_width(records)
@@ -118,14 +124,16 @@ def find_layout(
             f"{file_name}: took line {line} for a header; pass header=False (--no-header) if not"
             if has_header
             else f"{file_name}: found no header, so the columns are column1, column2, ...; "
-            "pass header=True (--header) if there is one"
+            "pass header=True (--header) if there is one",
+            FileLayoutWarning,
         )
 
-    last_title = records[n_titles - 1][0] if n_titles else options.skip_lines or 0
-    if n_titles:
+    last_title = records[n_titles - 1][0] if n_titles else start
+    if last_title and options.skip_lines is None:
         warn(
             f"{file_name}: took lines 1 to {last_title} for a title or comments, and skipped them; "
-            "pass skip_lines= (--skip-lines) if that is wrong"
+            "pass skip_lines= (--skip-lines) if that is wrong",
+            FileLayoutWarning,
         )
     header, n_header_rows = [""] * width, 0
     if has_header:
@@ -159,6 +167,9 @@ def _count_titles(records: list[Record], width: int) -> int:
     def is_title(cells: list[str]) -> bool:
         """It starts with text and is ragged, or is padded with empty cells by a spreadsheet."""
         is_padded = width > 1 and not any(cells[1:])
+        # A comment can only be the header if values follow it.
+        if is_comment(cells) and cells is records[0][1] and not any(map(is_value, records[1][1])):
+            return True
         return kind_of(cells[0]) == "text" and (len(cells) != width or is_padded)
 
     def may_be_title(cells: list[str]) -> bool:
@@ -168,4 +179,7 @@ def _count_titles(records: list[Record], width: int) -> int:
     above = [cells for _, cells in records[:-1]]
     most = len(list(itertools.takewhile(lambda row: is_title(row) or may_be_title(row), above)))
     surely = len(list(itertools.takewhile(is_title, above)))
+    names = list(filter(None, records[most][1]))
+    # Names that repeat need the row above them, which names their groups.
+    most -= len(set(names)) < len(names)
     return most if most > surely and _begins_with_header(records[most:], width) else surely

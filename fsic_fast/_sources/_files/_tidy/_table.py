@@ -9,10 +9,15 @@ import numpy as np
 
 from fsic_fast._input._warnings import warn
 from fsic_fast._sources._files._arrays import is_text, pa, pc
-from fsic_fast._sources._files._options import FileOptions
+from fsic_fast._sources._files._options import KEEP_ADVICE, FileOptions
 from fsic_fast._sources._files._raw import RawTable, Rows
 from fsic_fast._sources._files._tidy import _totals
+from fsic_fast._sources._files._tidy._cells import column_kind
 from fsic_fast._sources._files._tidy._columns import BadCellError, ColumnTyper, sample_cells
+from fsic_fast.exceptions import FSICWarning, SkippedRowsWarning
+
+# Statistical offices begin a row with a few labels, such as a region, a sector and a sex.
+LEADING_COLUMNS = 3
 
 
 class TidyTable:
@@ -22,7 +27,9 @@ class TidyTable:
         # The rows of the file that the last pass has left out as totals.
         self._totals: list[int] = []
         # A second pass does not say it again.
-        self._warn = functools.cache(lambda note: warn(f"{file_name}: {note}"))
+        self._warn: Callable[[str, type[FSICWarning]], None] = functools.cache(
+            lambda note, category: warn(f"{file_name}: {note}", category)
+        )
 
     def place(self, row: int) -> str:
         """Return where one of the tidy rows is in the file."""
@@ -45,37 +52,35 @@ class TidyTable:
         raw, typer = self._raw, ColumnTyper(self._raw, self.samples(columns), self._options)
         texts = dict.fromkeys(i for i in columns if self._may_hold_labels(i, typer))
         amounts = [i for i in columns if i not in texts][: _totals.MOST_COLUMNS]
-        # A total is labelled in the first column of text, or in the very first, tested or not.
-        labelling = {*list(texts)[:1], *([] if raw.is_typed else [0])}
-        finder, first_row, n_unproven = _totals.TotalFinder(), 0, 0
-        self._totals = []
+        labelling = self._labelling(list(texts), amounts) if self._options.tidy else set()
+        finder, first_row, self._totals = _totals.TotalFinder(), 0, []
         batches = raw.batches(typer.request(sorted({*columns, *labelling})))
         for (n_rows, read), is_last in _marking_the_last(batches):
             labels = _readable(read, labelling)
-            is_labelled = _totals.labelled_rows(labels.values(), n_rows, _totals.SUMMARY)
-            is_total = np.zeros(n_rows, bool)
-            if 0 in amounts and 0 in labels and is_labelled.any():
+            cells, is_total = dict(labels), np.zeros(n_rows, bool)
+            if 0 in amounts and 0 in labels and is_text(labels[0].type):
                 # Among numbers or dates, a word such as "Total" cannot be a value.
                 is_total = _totals.labelled_rows([labels[0]], n_rows, _totals.SUMMARY)
-                labels[0] = pc.if_else(is_total, None, labels[0])
+                cells[0] = pc.if_else(is_total, None, labels[0])
             arrays = dict.fromkeys(columns, pa.nulls(n_rows))
             for index in (i for i in columns if not (faults and raw.names[i] in faults)):
                 with self._noting_faults(raw.names[index], first_row, faults):
-                    cells = labels[index] if index in labels else read(index)
-                    arrays[index] = typer.typed(cells, index)
-
-            is_total[finder.find([arrays[i] for i in amounts], is_labelled, is_last)] = True
+                    arrays[index] = typer.typed(
+                        cells[index] if index in cells else read(index), index
+                    )
+            if self._options.tidy:
+                numbers = [arrays[index] for index in amounts]
+                is_total |= finder.find(numbers, list(labels.values()), n_rows, is_last)
             if finder.is_first_missed:
                 raise ValueError(f"{raw.place(0)} holds the sums of the other rows; remove it")
-            if is_labelled.any():
-                says_total = _totals.labelled_rows(labels.values(), n_rows, _totals.TOTAL)
-                n_unproven += int(np.count_nonzero(says_total & ~is_total))
             self._totals += (first_row + np.flatnonzero(is_total)).tolist()
             first_row += n_rows
             table = pa.table({raw.names[index]: array for index, array in arrays.items()})
             yield table.filter(~is_total) if is_total.any() else table
-        for note in (*raw.notes(), *typer.notes(), *self._notes_on_totals(n_unproven)):
-            self._warn(note)
+        for notice in (*raw.notes(), *typer.notes()):
+            self._warn(*notice)
+        for note in self._notes_on_totals(finder.n_unproven):
+            self._warn(note, SkippedRowsWarning)
 
     @contextmanager
     def _noting_faults(
@@ -91,6 +96,14 @@ class TidyTable:
                 raise ValueError(fault) from None
             faults[name] = fault
 
+    def _labelling(self, texts: list[int], amounts: list[int]) -> set[int]:
+        """Return the columns that may label a total. The leading ones count even if not tested."""
+        if self._raw.is_typed:
+            return set(texts)
+        leading = self.samples(list(range(min(LEADING_COLUMNS, len(self._raw.names)))))
+        words = {index for index, cells in leading.items() if column_kind(cells) == "text"}
+        return {*texts, *words, *({0} & set(amounts))}
+
     def _may_hold_labels(self, index: int, typer: ColumnTyper) -> bool:
         stored = self._raw.types[index]
         is_labels = stored is not None and (is_text(stored) or pa.types.is_dictionary(stored))
@@ -99,7 +112,8 @@ class TidyTable:
     def _notes_on_totals(self, n_unproven: int) -> Iterator[str]:
         if self._totals:
             others = f", and {len(self._totals) - 1:,} more like it" * (len(self._totals) > 1)
-            yield f"left out {self._raw.place(self._totals[0])} as a total of other rows{others}"
+            place = self._raw.place(self._totals[0])
+            yield f"left out {place} as a total of other rows{others}; {KEEP_ADVICE}"
         if n_unproven:
             yield (
                 "rows that are labelled as totals, but do not hold the sums of the rows above, "
