@@ -11,6 +11,7 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ import fsic_fast as ff
 TOLERANCE = 1e-9
 FIELDS = ("statistic", "log_pvalue", "n_samples", "n_omitted", "method", "n_train", "df")
 FIELDS += ("zscores", "importance_x", "kind", "columns", "qvalue", "effect_size", "reasons")
+FIELDS += ("direction", "lag", "effective_rows")
 PERMUTE = stats.PermutationMethod(n_resamples=99)
 IN_MEMORY: dict[str, Callable[..., Any]] = {
     "nfsic": ff.nfsic,
@@ -67,6 +69,23 @@ def calls(folder: Path) -> Iterator[tuple[str, Callable[..., Any]]]:
             for test, call in IN_MEMORY.items():
                 if n <= 2500 or not test.startswith("hsic"):
                     yield f"{test}: {name}, {n}", partial(call, x, y)
+    for n in (120, 1500):
+        groups, (z, w) = np.arange(n) // 6, rng.standard_normal((2, n))
+        options: dict[str, dict[str, Any]] = {
+            "series": {"rows": ff.TimeSeries(max_lag=2, period=4)},
+            "groups": {"rows": ff.Groups(groups)},
+            "given labels": {"given": (groups % 5).astype(str)},
+            "given numbers": {"given": np.c_[z, w]},
+            "given and groups": {"given": z, "rows": ff.Groups(groups)},
+        }
+        for name, x, y in tables(n, rng):
+            yield f"groupwise: {name}, {n}", partial(ff.groupwise, x, y, groups % 3)
+            # The groups' levels, and what is given, show in y.
+            y = (y.T + np.sin(2 * z) + w[groups]).T
+            for (option, keywords), test in product(
+                options.items(), (ff.independence_test, ff.pairwise)
+            ):
+                yield f"{test.__name__}, {option}: {name}, {n}", partial(test, x, y, **keywords)
     for n in (3000, 70_000):
         frame = mixed_frame(rng.standard_normal((n, 4))).assign(y=rng.standard_normal(n))
         frame.to_parquet(folder / f"{n}.parquet")
@@ -79,6 +98,13 @@ def calls(folder: Path) -> Iterator[tuple[str, Callable[..., Any]]]:
             "file": partial(ff.io.nfsic, folder / f"{n}.parquet", names, "y"),
             "dask": partial(ff.dask.nfsic, lazy[names], lazy.y),
         }
+        yield f"independence_stream, {n}", partial(ff.independence_stream, batches)
+        for edge, sides in (
+            (ff.io, (folder / f"{n}.parquet", names, "y")),
+            (ff.dask, (lazy[names], lazy.y)),
+        ):
+            for test in (edge.independence_test, edge.pairwise):
+                yield f"{edge.__name__}.{test.__name__}, {n}", partial(test, *sides)
         for source, call in sources.items():
             for index, locations in enumerate(("optimize", "random", given)):
                 yield f"{source}: locations {index}, {n}", partial(call, locations=locations)
@@ -90,6 +116,9 @@ def results() -> dict[str, dict[str, Any]]:
         for name, call in calls(Path(folder)):
             result = call(nan_policy="omit", rng=1)
             found[name] = {key: getattr(result, key) for key in FIELDS if hasattr(result, key)}
+            if isinstance(result, ff.DependenceResult):
+                found[name]["interval"] = result.confidence_interval()
+                found[name]["regions"] = [region["observed"] for region in result.regions()]
     return dict(json.loads(json.dumps(found, default=np.ndarray.tolist)))
 
 
