@@ -6,7 +6,7 @@ from fsic_fast._cli._interrupt import exit_on_interrupt as _exit_on_interrupt
 # The imports below are most of the command's start, and run before any code of its own.
 _exit_on_interrupt()
 
-from fsic_fast import _pickles, causal, dask, datasets, io, plot, sklearn  # noqa: F401
+from fsic_fast import _pickles, causal, dask, datasets, exceptions, io, plot, sklearn  # noqa: F401
 from fsic_fast._api._accumulator import NFSICAccumulator
 from fsic_fast._api._fsic import fsic
 from fsic_fast._api._groupwise import groupwise
@@ -49,6 +49,7 @@ __all__ = [
     "causal",
     "dask",
     "datasets",
+    "exceptions",
     "fsic",
     "groupwise",
     "hsic",

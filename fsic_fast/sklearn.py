@@ -16,6 +16,7 @@ from fsic_fast._input._sparse import as_csr
 from fsic_fast._input._text import shortened
 from fsic_fast._input._warnings import held_warnings, warn
 from fsic_fast._typing import Data, Floats
+from fsic_fast.exceptions import UntestedColumnWarning
 
 __all__ = ["nfsic_score"]
 
@@ -82,7 +83,7 @@ def nfsic_score(
         name, reason = [("X", "it shares too few rows with y"), *reasons.items()][-1]
         raise ValueError(f"no feature can be tested against y; of {shortened(name)}: {reason}")
     for name, reason in list(reasons.items())[:1]:
-        warn(f"not every column was tested, such as {name}: {reason}")
+        warn(f"not every column was tested, such as {name}: {reason}", UntestedColumnWarning)
     if hasattr(X, "columns") and len(scores) != len(X.columns):
         scores = _one_for_each_vector(scores, X)
     return scores, np.nan_to_num(np.exp(np.minimum(-scores, 0)), nan=1.0)
@@ -139,7 +140,7 @@ def _best_scores(
     X: Data, readings: list[_Reading], names: list[str]
 ) -> tuple[Floats, dict[str, str]]:
     """Return each feature's best score, and the reasons why features or targets have none."""
-    scores, weights, messages = [], [], []
+    scores, weights, notices = [], [], []
     reasons: dict[str, str] = {}
     for kind in "fO":
         alike = [reading for reading in readings if reading.values.dtype.kind == kind]
@@ -149,15 +150,15 @@ def _best_scores(
             result = pairwise(X, np.column_stack([reading.values for reading in alike]))
         # The user did not ask for a second reading, so its warnings would only puzzle them.
         if kind == "f" or any(reading.weight == 1 for reading in alike):
-            messages += held
+            notices += held
         reasons |= {n: why for n, why in result.reasons.items() if n in result.columns_x}
         for reading, name, own in zip(alike, result.columns_y, result.statistic.T, strict=True):
             if why := result.reasons.get(f"{name} (of y)" if name in result.columns_x else name):
                 reasons[names[reading.column]] = why
             scores.append(own + np.log(reading.weight))
             weights.append(0 if why else reading.weight)
-    for message in dict.fromkeys(messages):
-        warn(message)
+    for notice in dict.fromkeys(notices):
+        warn(*notice)
     return np.fmax.reduce(scores) - np.log(sum(weights) or 1), reasons
 
 

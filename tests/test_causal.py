@@ -48,7 +48,9 @@ def edges(graph):
 def with_messages(call, *arguments, **options):
     with warnings.catch_warnings(record=True, action="always") as caught:
         result = call(*arguments, **options)
-    return result, [str(each.message) for each in caught if each.category is RuntimeWarning]
+    return result, [
+        str(each.message) for each in caught if issubclass(each.category, RuntimeWarning)
+    ]
 
 
 @pytest.mark.parametrize("name", SEARCHES)

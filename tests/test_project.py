@@ -13,7 +13,7 @@ from .helpers import ROOT, run_python
 
 # From the bottom up. A module may import from its own layer and from those below.
 LAYERS = [
-    {"_typing"},
+    {"_typing", "exceptions"},
     {"_core"},
     {"_input", "_config", "_archive"},
     {"_features"},
@@ -108,12 +108,15 @@ def test_every_public_name_has_a_reference_entry_with_an_example():
     listed = set((ROOT / "docs" / "api.rst").read_text().split())
     for name, value in public_names():
         assert name in listed
-        assert ">>>" in value.__doc__, name
+        assert ">>>" in value.__doc__ or name.startswith("exceptions."), name
 
 
 def test_every_public_call_has_a_benchmark_that_runs(tmp_path):
     untimed = {name for name, _ in public_names()} - {*calls.CALLS, *calls.Kernels.params}
-    assert {name for name in untimed if "Result" not in name} == {"Locations", "show_config"}
+    assert {name for name in untimed if not re.search("Result|Warning", name)} == {
+        "Locations",
+        "show_config",
+    }
     data = calls.make_data(tmp_path)
     for call in calls.CALLS.values():
         call(data)

@@ -22,6 +22,7 @@ from fsic_fast._statistics._witness import WitnessStatistic
 from fsic_fast._tuning._importance import column_importance
 from fsic_fast._tuning._search import most_training_rows, search
 from fsic_fast._typing import Seed
+from fsic_fast.exceptions import SortedStreamWarning
 
 LocationsOption: TypeAlias = Locations | Literal["optimize", "random"]
 
@@ -74,7 +75,7 @@ def located_result(
     if training and training.leading:
         first, following = (as_batch(*rows, "omit", run.plan.schemas) for rows in training.leading)
         if follows_both_sides(first, following, locations, statistic.moments):
-            warn(SORTED_STREAM)
+            warn(SORTED_STREAM, SortedStreamWarning)
     result = NFSICResult._of(
         statistic,
         pvalue,

@@ -23,6 +23,7 @@ from fsic_fast._nulls._comparison import Side
 from fsic_fast._nulls._design import Design
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._typing import Data, Flags, Floats
+from fsic_fast.exceptions import ConstantInputWarning, UntestedColumnWarning
 
 # The fits that are kept take about this much memory. A fit takes the first number of bytes for
 # each row, and a conditioning set the second.
@@ -110,12 +111,12 @@ class BoundTable:
             places = ()
         x_name, y_name, *given_names = (self._names[place] for place in (left, right, *places))
         try:
-            with held_warnings() as messages:
+            with held_warnings() as notices:
                 result = self._run(left, right, places, describes)
         except ValueError as error:
             raise ValueError(printable(f"with {x_name} as x and {y_name} as y, {error}")) from None
-        for message in messages:
-            self._warnings.pass_on(message, x_name, y_name, given_names)
+        for notice in notices:
+            self._warnings.pass_on(notice, x_name, y_name, given_names)
         return Outcome(result.pvalue, result.effect_size if describes else np.nan)
 
     def _survey_columns(self) -> None:
@@ -133,7 +134,7 @@ class BoundTable:
                 self._constants.add(place)
                 fault = "constant" if len(present) else "missing in every row"
                 self._warnings.once(
-                    [name], "constant", f"{name} is {fault}, so its tests give p = 1"
+                    [name], ConstantInputWarning, f"{name} is {fault}, so its tests give p = 1"
                 )
             else:
                 names.append(name)
@@ -152,7 +153,7 @@ class BoundTable:
         others = ", ".join(self._names[place] for place in places if place != worst)
         self._warnings.once(
             [self._names[worst]],
-            "too few rows",
+            UntestedColumnWarning,
             f"{self._names[worst]} shares under {MIN_ROWS} rows with {others}. Such a test leaves "
             "out the given columns, and gives p = 1 if its two sides alone share too few rows",
         )
@@ -212,10 +213,10 @@ class BoundTable:
         if place not in self._columns:
             column, name = self._unnamed(place), self._names[place]
             # Here the column is both x and y, whichever it is in the test at hand.
-            with held_warnings() as messages:
+            with held_warnings() as notices:
                 self._columns[place] = as_batch(column, column, "omit")
-            for message in messages:
-                self._warnings.pass_on(message, name, name, ())
+            for notice in notices:
+                self._warnings.pass_on(notice, name, name, ())
         return self._columns[place]
 
     def _place(self, key: Hashable) -> int:

@@ -28,6 +28,7 @@ from fsic_fast._nulls._qvalues import qvalues
 from fsic_fast._results._groupwise import GroupwiseResult
 from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._typing import Data, Indices, NanPolicy, Seed
+from fsic_fast.exceptions import PooledLabelsWarning
 
 # A task takes groups of about this many rows in all.
 TASK_ROWS = 2**13
@@ -79,7 +80,7 @@ def groupwise(
     n_threads, seed = check_workers(workers), int(check_rng(rng).integers(2**63))
     with warnings.catch_warnings():
         # Labels are pooled within each group, and not over the whole table.
-        warnings.filterwarnings("ignore", ".* categories; ")
+        warnings.simplefilter("ignore", PooledLabelsWarning)
         pair = as_batch(x, y, nan_policy, groups=groups)
     labels, codes = as_groups(groups, pair.x.n_rows, "groups")
     if nan_policy == "raise":
@@ -98,7 +99,10 @@ def groupwise(
         if has_many_labels:
             parts = [pair.coded_on(order[span]).select(order[span]) for span in spans]
             if any(_pools_labels(pair, order[span]) for span in spans):
-                warn(f"a group keeps only {MAX_LEVELS} labels of a column, and pools the others")
+                warn(
+                    f"a group keeps only {MAX_LEVELS} labels of a column, and pools the others",
+                    PooledLabelsWarning,
+                )
         else:
             # One read serves all groups of a task, as frames are slow to index.
             first = spans[0].start

@@ -22,6 +22,7 @@ from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Draw, Planner, Run
 from fsic_fast._statistics._grid import GridStatistic
 from fsic_fast._typing import Seed
+from fsic_fast.exceptions import SortedStreamWarning, TooManyColumnsWarning
 
 # The most covariances, each a multiply-add for every row, at each depth: with every function of
 # single columns, and with their scores alone. The second take 32 MiB.
@@ -103,7 +104,8 @@ def _depth(*widths: int) -> int:
             return depth
     warn(
         f"{widths[0] * widths[1]:,} pairs of columns are too many to look at one by one, so "
-        "dependence in a single pair may be missed; pairwise tests each"
+        "dependence in a single pair may be missed; pairwise tests each",
+        TooManyColumnsWarning,
     )
     return 0
 
@@ -119,7 +121,7 @@ def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> Dep
         # Five standard errors of a mean score, in the sample or in the tested rows.
         chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
         if has_drifted := plan.drift(sums) > SORTED_DRIFT + chance:
-            warn(SORTED_STREAM)
+            warn(SORTED_STREAM, SortedStreamWarning)
     found = None
     if not statistic.constant_sides:
         is_found = pvalue.value <= SIGNIFICANCE

@@ -27,6 +27,7 @@ from fsic_fast._nulls._serial import serial_residuals, warn_if_serial
 from fsic_fast._results._pairwise import PairwiseResult
 from fsic_fast._results._screen import SHOWN
 from fsic_fast._typing import Flags, NanPolicy
+from fsic_fast.exceptions import DeterminedColumnWarning, PooledLabelsWarning
 
 
 def screen_with_design(
@@ -108,7 +109,10 @@ def _warn_of_doubts(
     ]
     if near:
         warn(
-            determined_text(", ".join(near[:SHOWN]) + ", ..." * (len(near) > SHOWN), is_exact=False)
+            determined_text(
+                ", ".join(near[:SHOWN]) + ", ..." * (len(near) > SHOWN), is_exact=False
+            ),
+            DeterminedColumnWarning,
         )
     if design.control and design.control.width:
         is_doubtful = (result.qvalue <= SIGNIFICANCE) & screening.is_tested
@@ -161,7 +165,8 @@ def _coded(column: Categories, name: str) -> Coded:
         used = commonest_first(column.levels, counts, salt=name)
         warn(
             f"{shortened(name)} has {len(used):,} labels; with rows= or given=, all but the "
-            f"{MAX_LEVELS} commonest are treated as one"
+            f"{MAX_LEVELS} commonest are treated as one",
+            PooledLabelsWarning,
         )
     # The last entry serves the code of a missing value.
     numbers = np.full(len(counts) + 1, np.nan)

@@ -23,6 +23,7 @@ from fsic_fast._nulls._permutation import Permutations
 from fsic_fast._nulls._serial import serial_residuals, warn_if_serial
 from fsic_fast._results._dependence import DependenceResult
 from fsic_fast._sources._base import Run, Tally
+from fsic_fast.exceptions import DeterminedColumnWarning
 
 MOST_COLUMNS = 256
 # Each column, and each label, is fitted on its own.
@@ -65,9 +66,9 @@ def compare_sides(
     check_enough_rows(comparison.n_samples, comparison.n_omitted)
     for side, own in zip(sides, names, strict=True):
         for column in np.flatnonzero(side.versions.is_determined)[:1]:
-            warn(determined_text(own[column], is_exact=True))
+            warn(determined_text(own[column], is_exact=True), DeterminedColumnWarning)
         for column in np.flatnonzero(side.versions.is_nearly_determined)[:1]:
-            warn(determined_text(own[column], is_exact=False))
+            warn(determined_text(own[column], is_exact=False), DeterminedColumnWarning)
     reason = too_few_rows(design.control, comparison.n_samples) or (
         MISFIT if comparison.rests_on_misfit else None
     )

@@ -9,6 +9,7 @@ from fsic_fast._input._pair import Pair
 from fsic_fast._input._tables import Table, dense
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Flags, Floats, Sample
+from fsic_fast.exceptions import ConstantInputWarning
 
 # Quartiles of this many rows, and the median of this many distances, err by about 5%.
 SAMPLE_ROWS, SAMPLE_PAIRS = 512, 2048
@@ -50,7 +51,8 @@ class ColumnScales:
         if ((inner > 0) & (inner <= LEAST_SPREAD)).any():
             warn(
                 f"the quartiles of a column are under {LEAST_SPREAD:g} apart, which a kernel "
-                "cannot tell from a constant; multiply it by a large number"
+                "cannot tell from a constant; multiply it by a large number",
+                ConstantInputWarning,
             )
         return cls(ordered[len(ordered) // 2], spread, inner > 0)
 

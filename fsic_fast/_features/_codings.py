@@ -19,6 +19,7 @@ from fsic_fast._input._pair import MIN_ROWS
 from fsic_fast._input._text import shortened
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast.exceptions import PooledLabelsWarning
 
 # The lines of `shapes` that a numeric column gets: the score, its square and cos 3πu.
 FEATURES = (0, 1, 4)
@@ -215,7 +216,8 @@ def _labelled(column: int, found: LabelCensus, names: Sequence[str]) -> Coding:
         used = commonest_first(found.levels, found.counts, salt=names[column])
         warn(
             f"{shortened(names[column])} has {len(used):,} labels; all but the "
-            f"{MAX_LABELS - 1:,} commonest are treated as one"
+            f"{MAX_LABELS - 1:,} commonest are treated as one",
+            PooledLabelsWarning,
         )
     numbers = {found.levels[code]: min(i, MAX_LABELS - 1) for i, code in enumerate(used.tolist())}
     return Coding(column, None, numbers, min(len(used), MAX_LABELS) - 1)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data, Indices
+from fsic_fast.exceptions import RowLabelsWarning
 
 WAYS_OUT = (
     "To pair the rows by label, align them first, as with a.align(b, join='inner', axis=0) or "
@@ -45,7 +46,8 @@ def check_indexes(inputs: Mapping[str, Data]) -> None:
     if doubtful:
         warn(
             f"{doubtful[0]} have different pandas indexes, and rows are paired by position. "
-            + WAYS_OUT
+            + WAYS_OUT,
+            RowLabelsWarning,
         )
 
 

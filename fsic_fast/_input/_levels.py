@@ -9,6 +9,7 @@ from fsic_fast._input._columns import Categories, Column, Numbers
 from fsic_fast._input._schema import Schema
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Indices
+from fsic_fast.exceptions import NewLabelsWarning, PooledLabelsWarning
 
 MAX_LEVELS = 64
 # More numerals than this, with hardly another label, are likely numbers read as text.
@@ -85,7 +86,10 @@ def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
             if column.is_ordered
             else f"all but the {MAX_LEVELS} commonest are treated as one"
         )
-        warn(f"{label} has {n_used} categories; {merged} (seen in {len(column.codes):,} rows)")
+        warn(
+            f"{label} has {n_used} categories; {merged} (seen in {len(column.codes):,} rows)",
+            PooledLabelsWarning,
+        )
     return leading_levels(column, side)
 
 
@@ -112,20 +116,25 @@ def conform(column: Column, expected: Schema, index: int, n_rows: int, label: st
             return Numbers(np.full(n_rows, np.nan).__getitem__)
         raise TypeError(f"{label} holds categories, but the test was set up for numbers")
     if not is_empty and set(levels).isdisjoint(column.levels):
-        warn(f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}")
+        warn(
+            f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}",
+            NewLabelsWarning,
+        )
     elif index not in expected.ordered and len(levels) < MAX_LEVELS:
         counts, known = level_counts(column), set(levels)
         counts[[level in known for level in column.levels]] = 0
         if counts.sum() > NEW_LABELS_SHARE * n_rows:
             warn(
                 f"{label} has labels that the first sample lacked, such as "
-                f"{column.levels[counts.argmax()]!r:.60}; all such are treated as one"
+                f"{column.levels[counts.argmax()]!r:.60}; all such are treated as one",
+                NewLabelsWarning,
             )
     elif index in expected.ordered and not column.is_ordered:
         used = (column.levels[code] for code in np.flatnonzero(level_counts(column)))
         for unknown in sorted(set(used).difference(levels))[:1]:
             warn(
                 f"{label} was ordered, but has no order here to place {unknown!r:.60} by; such "
-                "labels count as below all others. Pass it as an ordered category"
+                "labels count as below all others. Pass it as an ordered category",
+                NewLabelsWarning,
             )
     return column

@@ -10,6 +10,7 @@ from fsic_fast._input._indexes import index_of
 from fsic_fast._input._options import check_count
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Data
+from fsic_fast.exceptions import TimeIndexWarning
 
 # Months differ by a tenth in length. A step this many times the usual one has skipped a row.
 SKIPPING_STEP = 1.5
@@ -95,11 +96,15 @@ def warn_if_out_of_time(*sides: Data) -> None:
     if index is None or len(index) < 3:
         return
     if not index.is_monotonic_increasing:
-        warn("the index is not in time order, but rows are taken as they come; use sort_index()")
+        warn(
+            "the index is not in time order, but rows are taken as they come; use sort_index()",
+            TimeIndexWarning,
+        )
     elif not (isinstance(index, pandas.DatetimeIndex) and index.freq):
         steps = np.diff(index.asi8)
         if steps.max() > SKIPPING_STEP * np.median(steps) or not steps.min():
             warn(
                 "the index is not evenly spaced, but rows are taken as if they were. To keep its "
-                'gaps as rows, use asfreq() and nan_policy="omit"'
+                'gaps as rows, use asfreq() and nan_policy="omit"',
+                TimeIndexWarning,
             )

@@ -2,6 +2,7 @@
 
 from fsic_fast._features._controls import Control
 from fsic_fast._input._warnings import warn
+from fsic_fast.exceptions import PoorFitWarning
 
 MISFIT = "both still vary with what is given, in a way that its fit could not follow"
 
@@ -21,7 +22,10 @@ def too_few_rows(control: Control | None, n_rows: int) -> str | None:
 
 
 def warn_of_doubt(what: str, reason: str) -> None:
-    warn(f"the dependence of {what} may be false: {reason}. More rows or fewer given columns help")
+    warn(
+        f"the dependence of {what} may be false: {reason}. More rows or fewer given columns help",
+        PoorFitWarning,
+    )
 
 
 def determined_text(name: str, *, is_exact: bool) -> str:

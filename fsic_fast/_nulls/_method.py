@@ -13,6 +13,7 @@ from fsic_fast._nulls._base import Null
 from fsic_fast._nulls._permutation import Permutations
 from fsic_fast._statistics._base import Permuter
 from fsic_fast._typing import Seed
+from fsic_fast.exceptions import ConstantInputWarning
 
 if TYPE_CHECKING:
     from scipy.stats import PermutationMethod
@@ -84,7 +85,8 @@ class PValueMethod:
             warn(
                 f"there is nothing to test, so p = 1: {' and '.join(constant)} "
                 f"{'is' if len(constant) == 1 else 'are'} constant in the tested rows, "
-                "as far as the test's features can tell"
+                "as far as the test's features can tell",
+                ConstantInputWarning,
             )
             return PValue(1.0, 0.0, "constant")
         if isinstance(self.method, Permutations):

@@ -13,6 +13,7 @@ from fsic_fast._nulls._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._nulls._row_model import Bands, RowModel
 from fsic_fast._nulls._serial import autocorrelations
 from fsic_fast._typing import Flags, Floats, Lines
+from fsic_fast.exceptions import FewGroupsWarning
 
 # With G groups, z² is at most G. Under the first count no p-value can reach 0.05.
 FEWEST_GROUPS, ENOUGH_GROUPS = 5, 10
@@ -41,7 +42,10 @@ class GroupsModel(RowModel):
                 "test within these very groups, pass their labels as given="
             )
         if len(sizes) < ENOUGH_GROUPS:
-            warn(f"{len(sizes)} groups can show hardly any dependence, however many rows they have")
+            warn(
+                f"{len(sizes)} groups can show hardly any dependence, however many rows they have",
+                FewGroupsWarning,
+            )
         # The means of groups of about one size form a band.
         self._by_size = Strata(np.log2(sizes).astype(np.int64))
         self._n_terms = min(len(sizes), MOST_TERMS)

@@ -12,6 +12,7 @@ from fsic_fast._input._each_column import Entry
 from fsic_fast._input._pair import Pair
 from fsic_fast._input._warnings import warn
 from fsic_fast._typing import Floats, Indices
+from fsic_fast.exceptions import RowOrderWarning
 
 # Of many rows, this many evenly spaced runs of that many are read.
 N_RUNS, RUN_ROWS = 16, 256
@@ -90,7 +91,8 @@ def warn_if_serial(names: SerialPair) -> None:
             f"{names[0]} and {names[1]} both follow the order of the rows. If the rows are in time "
             "order, or are repeated measures, the p-value is too small: pass rows=TimeSeries() "
             "or rows=Groups(labels) to independence_test or pairwise (--time-series or --groups). "
-            "If they are independent, and were only sorted, it is right"
+            "If they are independent, and were only sorted, it is right",
+            RowOrderWarning,
         )
 
 
