@@ -73,7 +73,9 @@ def merge_header_rows(
         if all(names) and len(set(names)) == len(names) and not cells[0].startswith("# "):
             return cells, count
     # No row has a name for each column. The name of a group stands over its first column only.
-    groups = list(itertools.accumulate(rows[0], lambda left, cell: cell or left))
+    groups = rows[0][:1]
+    for cell in rows[0][1:]:
+        groups.append(cell or groups[-1])
     return [
         " ".join(filter(None, parts)) for parts in zip(groups, *rows[1:count], strict=False)
     ], count

@@ -14,7 +14,7 @@ from fsic_fast._sources._files._raw import RawTable, Rows
 from fsic_fast._sources._files._tidy import _totals
 from fsic_fast._sources._files._tidy._cells import column_kind
 from fsic_fast._sources._files._tidy._columns import BadCellError, ColumnTyper, sample_cells
-from fsic_fast.exceptions import FSICWarning, SkippedRowsWarning
+from fsic_fast.exceptions import SkippedRowsWarning
 
 # Statistical offices begin a row with a few labels, such as a region, a sector and a sex.
 LEADING_COLUMNS = 3
@@ -27,7 +27,7 @@ class TidyTable:
         # The rows of the file that the last pass has left out as totals.
         self._totals: list[int] = []
         # A second pass does not say it again.
-        self._warn: Callable[[str, type[FSICWarning]], None] = functools.cache(
+        self._warn: Callable[..., None] = functools.cache(
             lambda note, category: warn(f"{file_name}: {note}", category)
         )
 

@@ -12,7 +12,7 @@ from fsic_fast._sources._files._arrays import is_text, pa, pc
 from fsic_fast._typing import Flags, Floats, Indices
 
 TOTAL = (
-    r"(?i)\b(sub-?)?totals?\b"
+    r"(?i)^\W*(sub-?)?totals?\b.{0,25}$|^.{0,25}\b(sub-?)?totals?\W*$"
     r"|^\W*(gesamt|insgesamt|summe|totale|totaal|totalt|somme|suma|razem|итого|всего|合计|总计|合計)\W*$"
 )
 # The labels of the last rows, where a table is summed up.
