@@ -16,7 +16,7 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from fsic_fast._input._text import printable
+from fsic_fast._data._text import printable
 from fsic_fast._typing import FilePath, Floats
 
 FORMAT_VERSION = 3

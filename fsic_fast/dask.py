@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from fsic_fast._api._independence_test import independence_test_on
-from fsic_fast._api._nfsic import nfsic_on
-from fsic_fast._api._screening import screen_batches
-from fsic_fast._features._locations import Locations
-from fsic_fast._input._options import check_rng
-from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._nfsic import NFSICResult
-from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._sources._dask import DaskSource
+from fsic_fast._data._options import check_rng
+from fsic_fast._data._sources._dask import DaskSource
+from fsic_fast._general._calls._independence_test import independence_test_on
+from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._published._calls._nfsic import nfsic_on
+from fsic_fast._published._features._locations import Locations
+from fsic_fast._published._results._nfsic import NFSICResult
 from fsic_fast._typing import Data, NanPolicy, Seed, Whiten
 
 __all__ = ["independence_test", "nfsic", "pairwise"]

@@ -6,7 +6,7 @@ a ``numpy.random.Generator``.
 
 import numpy as np
 
-from fsic_fast._input._options import check_count, check_non_negative, check_rng
+from fsic_fast._data._options import check_count, check_non_negative, check_rng
 from fsic_fast._typing import Floats, Seed
 
 __all__ = ["make_gsign", "make_sg", "make_sin"]

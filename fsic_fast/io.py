@@ -42,18 +42,18 @@ An option that means nothing for the format at hand gets a warning.
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from fsic_fast._api._independence_test import independence_test_on
-from fsic_fast._api._nfsic import nfsic_on
-from fsic_fast._api._screening import screen_batches
-from fsic_fast._features._locations import Locations
-from fsic_fast._input._options import check_rng, check_workers
-from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._nfsic import NFSICResult
-from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._options import FileOptions
-from fsic_fast._sources._files._reader import ColumnNames, FileReader
-from fsic_fast._sources._whole_file import WholeFileSource
+from fsic_fast._data._files._options import FileOptions
+from fsic_fast._data._files._reader import ColumnNames, FileReader
+from fsic_fast._data._options import check_rng, check_workers
+from fsic_fast._data._sources._file import FileSource
+from fsic_fast._data._sources._whole_file import WholeFileSource
+from fsic_fast._general._calls._independence_test import independence_test_on
+from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._published._calls._nfsic import nfsic_on
+from fsic_fast._published._features._locations import Locations
+from fsic_fast._published._results._nfsic import NFSICResult
 from fsic_fast._typing import FilePath, NanPolicy, Seed, Whiten
 
 __all__ = ["independence_test", "nfsic", "pairwise", "read_batches"]

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fsic_fast._api._pairwise import pairwise
-from fsic_fast._input._columns import Categories, is_missing
-from fsic_fast._input._convert import as_matrix
-from fsic_fast._input._each_column import Entry, as_columns
-from fsic_fast._input._options import check_choice
-from fsic_fast._input._sparse import as_csr
-from fsic_fast._input._text import shortened
-from fsic_fast._input._warnings import held_warnings, warn
+from fsic_fast._data._columns import Categories, is_missing
+from fsic_fast._data._convert import as_matrix
+from fsic_fast._data._each_column import Entry, as_columns
+from fsic_fast._data._options import check_choice
+from fsic_fast._data._sparse import as_csr
+from fsic_fast._data._text import shortened
+from fsic_fast._data._warnings import held_warnings, warn
+from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._typing import Data, Floats
 from fsic_fast.exceptions import UntestedColumnWarning
 

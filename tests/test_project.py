@@ -1,6 +1,7 @@
 """The layers, the imports, and the examples in the docs."""
 
 import ast
+import graphlib
 import inspect
 import re
 
@@ -11,23 +12,16 @@ from asv_benchmarks.benchmarks import calls
 
 from .helpers import ROOT, run_python
 
-# From the bottom up. A module may import from its own layer and from those below.
+# From the bottom up. A module may import from its own package, and from the layers below.
 LAYERS = [
     {"_typing", "exceptions"},
     {"_core"},
-    {"_input", "_config", "_archive"},
-    {"_features"},
-    {"_moments"},
-    {"_statistics"},
-    {"_nulls"},
-    {"_tuning", "_findings"},
-    {"_results"},
-    {"_sources"},
-    {"_api"},
-    {"_pickles"},
+    {"_data", "_config", "_archive"},
+    {"_inference"},
+    {"_general", "_published"},
     {"causal", "dask", "datasets", "io", "plot", "sklearn"},
-    {"_cli", "__main__"},
-    {"__init__"},
+    {"_pickles", "_cli"},
+    {"__init__", "__main__"},
 ]
 HEIGHT = {name: height for height, names in enumerate(LAYERS) for name in names}
 SOURCES = {".py", ".pyi", ".pyx", ".pxd"}
@@ -45,8 +39,10 @@ def imported_modules(path):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             assert node.level == 0, f"{path} has a relative import"
-            is_top = node.module == "fsic_fast"
-            yield from (f"fsic_fast.{a.name}" if is_top else node.module for a in node.names)
+            folder = ROOT.joinpath(*node.module.split("."))
+            for name in (alias.name for alias in node.names):
+                is_module = (folder / name).is_dir() or any(folder.glob(f"{name}.py*"))
+                yield f"{node.module}.{name}" if is_module else node.module
 
 
 def test_imports_point_down_the_layers():
@@ -56,9 +52,19 @@ def test_imports_point_down_the_layers():
         for module in imported_modules(path):
             package, layer, *_ = [*module.split("."), "__init__"]
             if package == "fsic_fast":
-                assert HEIGHT[layer] <= HEIGHT[own], f"{path} imports {module}"
+                assert layer == own or HEIGHT[layer] < HEIGHT[own], f"{path} imports {module}"
                 importers.add(path.suffix)
     assert importers == SOURCES
+
+
+def test_no_import_is_circular():
+    """Not even one that only the type checker sees."""
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+        for path in (ROOT / "fsic_fast").rglob("*.py")
+    }
+    graph = {name: set(imported_modules(path)) - {name} for name, path in modules.items()}
+    assert set(modules) <= set(graphlib.TopologicalSorter(graph).static_order())
 
 
 def test_import_is_light():

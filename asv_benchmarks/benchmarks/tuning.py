@@ -6,9 +6,9 @@ import numpy as np
 
 from fsic_fast import datasets, nfsic
 from fsic_fast._core._moments import accumulate
-from fsic_fast._input._schema import Schema
-from fsic_fast._tuning._objective import objective
-from fsic_fast._tuning._space import Placement, WarpedSpace
+from fsic_fast._data._schema import Schema
+from fsic_fast._published._tuning._objective import objective
+from fsic_fast._published._tuning._space import Placement, WarpedSpace
 
 from .common import hyppo_hsic, speedup
 

@@ -12,12 +12,12 @@ import numpy as np
 from scipy import optimize
 from threadpoolctl import threadpool_limits
 
-from fsic_fast._api._on_grids import GridPlanner
 from fsic_fast._core._cells import harmonic_tail
 from fsic_fast._core._permutations import random_orders
-from fsic_fast._sources._base import run_pass
-from fsic_fast._sources._memory import MemorySource
-from fsic_fast._statistics._grid import GridStatistic
+from fsic_fast._data._sources._base import run_pass
+from fsic_fast._data._sources._memory import MemorySource
+from fsic_fast._general._sums._planning import GridPlanner
+from fsic_fast._general._tail._grid import GridStatistic
 
 from .figures import TAIL_LEVELS, Cell, Figure, tail_sizes
 from .problems import MORE_NULLS, NULLS

@@ -10,18 +10,18 @@ import warnings
 from collections.abc import Sequence
 
 from fsic_fast import plot
-from fsic_fast._api._independence_test import independence_test_on
-from fsic_fast._api._nfsic import nfsic_on
-from fsic_fast._api._screening import screen_batches
 from fsic_fast._cli import _output, _whole_columns, _writing
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
-from fsic_fast._input._options import check_workers
-from fsic_fast._input._text import printable
-from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._options import FileOptions
-from fsic_fast._sources._files._reader import FileReader
-from fsic_fast._sources._whole_file import WholeFileSource
+from fsic_fast._data._files._options import FileOptions
+from fsic_fast._data._files._reader import FileReader
+from fsic_fast._data._options import check_workers
+from fsic_fast._data._sources._file import FileSource
+from fsic_fast._data._sources._whole_file import WholeFileSource
+from fsic_fast._data._text import printable
+from fsic_fast._general._calls._independence_test import independence_test_on
+from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._published._calls._nfsic import nfsic_on
 
 # What a shell reports of a program that SIGPIPE ended.
 PIPE_CLOSED = 141

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from fsic_fast._input._text import printable, shortened
-from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._nfsic import NFSICResult
-from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._data._text import printable, shortened
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._published._results._nfsic import NFSICResult
 
 LISTED_PAIRS = 20
 

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from fsic_fast._api._independence_test import independence_test
-from fsic_fast._api._pairwise import pairwise
-from fsic_fast._input._batches import as_row_sets, join_rows
-from fsic_fast._input._row_models import Groups, TimeSeries
-from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._pairwise import PairwiseResult
-from fsic_fast._sources._file import FileSource
-from fsic_fast._sources._files._reader import FileReader
+from fsic_fast._data._batches import as_row_sets, join_rows
+from fsic_fast._data._files._reader import FileReader
+from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._sources._file import FileSource
+from fsic_fast._general._calls._independence_test import independence_test
+from fsic_fast._general._calls._pairwise import pairwise
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._pairwise import PairwiseResult
 
 
 def needs_whole_columns(options: Namespace) -> bool:

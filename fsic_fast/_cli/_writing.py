@@ -12,8 +12,8 @@ from typing import Any
 from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
 from fsic_fast._cli._output import pair_rows, pairs_json
-from fsic_fast._input._extras import import_extra
-from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._data._extras import import_extra
+from fsic_fast._general._results._pairwise import PairwiseResult
 
 
 def _delimited(delimiter: str, result: PairwiseResult) -> bytes:

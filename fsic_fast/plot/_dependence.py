@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fsic_fast._findings._findings import Findings
-from fsic_fast._findings._histogram import BinnedColumn, Histogram
-from fsic_fast._findings._pattern import Shape
-from fsic_fast._input._extras import import_extra
-from fsic_fast._input._schema import OTHER
-from fsic_fast._input._text import shortened
-from fsic_fast._results._dependence import DependenceResult
-from fsic_fast._results._sentences import span_text, value_text
+from fsic_fast._data._extras import import_extra
+from fsic_fast._data._schema import OTHER
+from fsic_fast._data._text import shortened
+from fsic_fast._general._findings._findings import Findings
+from fsic_fast._general._findings._histogram import BinnedColumn, Histogram
+from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._sentences import span_text, value_text
 from fsic_fast._typing import Floats
 from fsic_fast.plot._ticks import tick_text
 

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fsic_fast._input._extras import import_extra
-from fsic_fast._results._pairwise import PairwiseResult
+from fsic_fast._data._extras import import_extra
+from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._typing import Floats
 from fsic_fast.plot._ticks import tick_text
 

@@ -1,6 +1,6 @@
 """Users' names and labels on an axis."""
 
-from fsic_fast._input._text import printable
+from fsic_fast._data._text import printable
 
 # A longer text would squeeze the picture.
 LONGEST_TICK = 30

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fsic_fast._features._outliers import half_offsets
-from fsic_fast._input._extras import import_extra
-from fsic_fast._input._pair import as_pair
-from fsic_fast._input._schema import OTHER, Schema
-from fsic_fast._input._text import shortened
-from fsic_fast._results._nfsic import NFSICResult
-from fsic_fast._results._witness_map import Axis, column_codes, witness_map
+from fsic_fast._data._extras import import_extra
+from fsic_fast._data._outliers import half_offsets
+from fsic_fast._data._pair import as_pair
+from fsic_fast._data._schema import OTHER, Schema
+from fsic_fast._data._text import shortened
+from fsic_fast._published._results._nfsic import NFSICResult
+from fsic_fast._published._results._witness_map import Axis, column_codes, witness_map
 from fsic_fast._typing import Data, Floats
 from fsic_fast.plot._ticks import tick_text
 

@@ -1,0 +1,1 @@
+"""Any container, file, stream or Dask collection becomes checked blocks of rows."""

@@ -1,0 +1,140 @@
+"""Which categories of a column get an indicator."""
+
+import hashlib
+from typing import Protocol
+
+import numpy as np
+
+from fsic_fast._data._columns import Categories, Column, Numbers
+from fsic_fast._data._schema import Schema
+from fsic_fast._data._warnings import warn
+from fsic_fast._typing import Indices
+from fsic_fast.exceptions import NewLabelsWarning, PooledLabelsWarning
+
+MAX_LEVELS = 64
+# More numerals than this, with hardly another label, are likely numbers read as text.
+MAX_NUMERAL_LEVELS = 12
+# Any sample misses some rare labels. More than this share of a batch is no longer rare.
+NEW_LABELS_SHARE = 0.01
+
+
+class Labels(Protocol):
+    @property
+    def levels(self) -> list[str]: ...
+    @property
+    def is_declared(self) -> bool: ...
+    @property
+    def is_ordered(self) -> bool: ...
+
+
+def level_counts(column: Categories) -> Indices:
+    return np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
+
+
+def commonest_first(levels: list[str], counts: Indices, salt: str) -> Indices:
+    """Return the codes in use, by falling count.
+
+    Ties fall by a hash of the label. Breaking them by row would favour the same rows on
+    both sides, which looks like dependence. So would the alphabet or a shared hash, as ids
+    are often numbered in order of appearance: give each side its own `salt`.
+    """
+    used = np.flatnonzero(counts)
+    salted = (f"{salt}:{levels[code]}".encode(errors="surrogatepass") for code in used)
+    hashes = b"".join(hashlib.blake2b(text, digest_size=8).digest() for text in salted)
+    return used[np.lexsort((np.frombuffer(hashes, "<u8"), -counts[used]))]
+
+
+def leading_levels(column: Categories, side: str) -> tuple[str, ...]:
+    """Return the labels that get an indicator: the commonest, or quantiles if they are ordered."""
+    if column.is_ordered:
+        counts = level_counts(column)
+        codes = np.flatnonzero(counts)
+        if len(codes) > MAX_LEVELS:
+            rows_below = np.arange(MAX_LEVELS) * counts.sum() / MAX_LEVELS
+            codes = np.unique(np.searchsorted(counts.cumsum(), rows_below, side="right"))
+    else:
+        codes = commonest_first(column.levels, level_counts(column), side)[:MAX_LEVELS]
+    return tuple(column.levels[code] for code in codes) or ("",)
+
+
+def check_levels(column: Labels, counts: Indices, label: str) -> int:
+    """Return the number of labels in use, unless the text is hardly meant as categories."""
+    n_used = int(np.count_nonzero(counts))
+    if n_used <= 3 or (n_used <= MAX_NUMERAL_LEVELS and counts.max() > 1):
+        return n_used
+    levels = [column.levels[code] for code in np.argsort(-counts)[: min(n_used, MAX_LEVELS)]]
+    if counts.max() == 1 and not column.is_ordered:
+        raise ValueError(
+            f"{label} is text that differs in every row, such as {levels[0]!r:.60}; "
+            "drop it, or convert it to numbers"
+        )
+    numerals = [] if column.is_declared else list(filter(_is_numeral, levels))
+    if len(numerals) > max(MAX_NUMERAL_LEVELS, 0.9 * len(levels)):
+        raise ValueError(
+            f"{label} is text that looks like numbers, such as {numerals[0]!r:.60}; "
+            "convert it to numbers, or to a categorical dtype if these are labels"
+        )
+    return n_used
+
+
+def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
+    """Check the labels and return the `leading_levels`, with a warning if some are merged."""
+    n_used = check_levels(column, level_counts(column), label)
+    if n_used > MAX_LEVELS:
+        merged = (
+            f"neighbours are merged into at most {MAX_LEVELS}"
+            if column.is_ordered
+            else f"all but the {MAX_LEVELS} commonest are treated as one"
+        )
+        warn(
+            f"{label} has {n_used} categories; {merged} (seen in {len(column.codes):,} rows)",
+            PooledLabelsWarning,
+        )
+    return leading_levels(column, side)
+
+
+def _is_numeral(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def conform(column: Column, expected: Schema, index: int, n_rows: int, label: str) -> Column:
+    """Check a column against the one that the plan knows. One that is all missing fits any."""
+    levels = expected.levels.get(index)
+    if isinstance(column, Numbers):
+        if levels is None:
+            return column
+        if np.isnan(column.read(slice(None))).all():
+            return Categories(np.full(n_rows, -1, dtype=np.int32), [])
+        raise TypeError(f"{label} holds numbers, but the test was set up for categories")
+    is_empty = column.codes.max(initial=-1) < 0
+    if levels is None:
+        if is_empty:
+            return Numbers(np.full(n_rows, np.nan).__getitem__)
+        raise TypeError(f"{label} holds categories, but the test was set up for numbers")
+    if not is_empty and set(levels).isdisjoint(column.levels):
+        warn(
+            f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}",
+            NewLabelsWarning,
+        )
+    elif index not in expected.ordered and len(levels) < MAX_LEVELS:
+        counts, known = level_counts(column), set(levels)
+        counts[[level in known for level in column.levels]] = 0
+        if counts.sum() > NEW_LABELS_SHARE * n_rows:
+            warn(
+                f"{label} has labels that the first sample lacked, such as "
+                f"{column.levels[counts.argmax()]!r:.60}; all such are treated as one",
+                NewLabelsWarning,
+            )
+    elif index in expected.ordered and not column.is_ordered:
+        used = (column.levels[code] for code in np.flatnonzero(level_counts(column)))
+        for unknown in sorted(set(used).difference(levels))[:1]:
+            warn(
+                f"{label} was ordered, but has no order here to place {unknown!r:.60} by; such "
+                "labels count as below all others. Pass it as an ordered category",
+                NewLabelsWarning,
+            )
+    return column

@@ -1,0 +1,32 @@
+"""How many rows a sample has, and which."""
+
+import numpy as np
+
+from fsic_fast._data._columns import Rows
+from fsic_fast._data._pair import Pair, golden_keys
+
+# Tuning costs some twenty passes over its rows, so their number is capped.
+MAX_TRAINING_ROWS = 16_384
+# Wide data trains on fewer rows, down to the second number, to hold about this many values.
+MAX_TRAINING_VALUES, FEWEST_CAPPED_ROWS = 2**23, 1024
+
+# The sample that fixes the bins has this many values, within these numbers of rows.
+SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
+
+
+def sample_size(n_columns: int) -> int:
+    return min(max(SAMPLE_VALUES // n_columns, FEWEST_SAMPLED), MOST_SAMPLED)
+
+
+def spread_rows(pair: Pair, count: int) -> Rows:
+    """Pick one kept row from each of `count` equal stretches, at offsets that follow no period."""
+    n = pair.n_samples
+    if n <= count:
+        return pair.kept_rows() if len(pair.skipped) else slice(None)
+    positions = ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
+    return pair.rows_at(positions) if len(pair.skipped) else positions
+
+
+def most_training_rows(n_columns: int) -> int:
+    fitting = MAX_TRAINING_VALUES // n_columns
+    return min(MAX_TRAINING_ROWS, max(FEWEST_CAPPED_ROWS, fitting))

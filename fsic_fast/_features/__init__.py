@@ -1,1 +1,0 @@
-"""Frozen maps from one side's rows to features, and the kernels that they are made of."""

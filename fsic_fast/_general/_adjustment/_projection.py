@@ -1,0 +1,201 @@
+"""Projections off functions of z, on one chunk of rows: in each stratum, and over all."""
+
+import itertools
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._general._adjustment._neighbours import Neighbours
+from fsic_fast._general._adjustment._strata import Strata
+from fsic_fast._typing import Flags, Floats, Indices, Lines
+
+# A single column of z gets this times ∛n cosines. Among others it gets fewer.
+COSINES_PER_CUBE_ROOT = 6
+# The whole, and each stratum, gets a function of the shared basis for every this many rows.
+ROWS_PER_FUNCTION = 5
+# A stratum is cramped if its functions are over this share of its rows.
+CRAMPED_SHARE = 0.3
+# Of 1 − leverage.
+LEAST_FREEDOM = 0.02
+# Relative to lines of length 1, in single precision.
+RIDGE = 2e-5
+
+
+def rank_cosines(ranks: Floats, count: int) -> Lines:
+    angles = np.pi * np.arange(1, count + 1)[:, None, None]
+    return np.asarray(np.cos(angles.astype(np.float32) * ranks.astype(np.float32)))
+
+
+class Projection(NamedTuple):
+    chunk: "Chunk"
+    # Nearly orthonormal lines, which are orthogonal to the strata's own.
+    basis: Lines
+    leverages: Lines
+    # One more function in each stratum, of length 1 there.
+    local: Lines | None
+
+    def less_fit(self, lines: Lines) -> Lines:
+        lines = self.chunk.within_strata(lines, self.local)
+        for _ in range(2):  # the second pass removes what the ridge left
+            lines = lines - (lines @ self.basis.T) @ self.basis
+        return lines
+
+
+class Chunk:
+    """Some rows, and the basis of z on them that all columns share."""
+
+    def __init__(self, z: Lines, codes: Indices | None, rows: Indices) -> None:
+        self.rows, self._z = rows, z[:, rows]
+        self._strata = None if codes is None else Strata(codes[rows])
+
+    @cached_property
+    def _functions(self) -> Lines:
+        """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
+        z, n = self._z, len(self.rows)
+        products = [z[i] * z[j] for i, j in itertools.combinations(range(len(z)), 2)]
+        count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / len(z) ** 1.4), 3)
+        cosines = rank_cosines(uniform_ranks(z), count).reshape(-1, n)
+        lines = np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])
+        return lines[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
+
+    @cached_property
+    def _blocks(self) -> list[tuple[Indices, Lines]]:
+        """For stacks of strata: their padded rows, and an orthonormal basis on each."""
+        if self._strata is None:
+            return []
+        blocks = []
+        functions = np.vstack([self._functions.T, np.zeros(len(self._functions), np.float32)])
+        function_counts = _function_counts(self._strata.sizes, len(self._z))
+        for rows in self._strata.stacks():
+            counts = function_counts[self._strata.codes[rows[:, 0]]]
+            own = functions[:, : counts.max()][rows].astype(float)
+            own *= np.arange(own.shape[2]) < counts[:, None, None]
+            variances, directions = np.linalg.eigh(own.swapaxes(1, 2) @ own)
+            scales = np.where(variances > 1e-9 * variances[:, -1:], variances, np.inf) ** -0.5
+            blocks.append((rows, (own @ (directions * scales[:, None])).astype(np.float32)))
+        return blocks
+
+    def within_strata(self, lines: Lines, local: Lines | None = None) -> Lines:
+        if self._strata is None:
+            return lines
+        padded = np.vstack([lines.T, np.zeros(len(lines), np.float32)])
+        for rows, basis in self._blocks:
+            padded[rows] -= basis @ (basis.swapaxes(1, 2) @ padded[rows])
+        lines = np.ascontiguousarray(padded[:-1].T)
+        if local is not None:
+            lines -= local * self._strata.sums(lines * local).take(self._strata.codes, axis=1)
+        return lines
+
+    @cached_property
+    def _block_leverages(self) -> Lines:
+        leverages = np.zeros(len(self.rows) + 1, np.float32)
+        for rows, basis in self._blocks:
+            leverages[rows] = np.square(basis).sum(axis=2)
+        return leverages[:-1]
+
+    @cached_property
+    def is_cramped(self) -> Flags:
+        """The rows of strata whose own slopes take much of their freedom."""
+        if self._strata is None:
+            return np.zeros(len(self.rows), bool)
+        counts = self._strata.sums(self._block_leverages)
+        return np.asarray(
+            ((counts > 1.5) & (counts > CRAMPED_SHARE * self._strata.sizes))[self._strata.codes]
+        )
+
+    @cached_property
+    def _shared(self) -> tuple[Lines, Lines]:
+        basis = _orthonormal(self.within_strata(_unit(self._functions)))
+        return basis, self._block_leverages + np.einsum("ij,ij->j", basis, basis)
+
+    def projection(self, own: Lines | None, local: Lines | None) -> Projection:
+        """Add a column's `own` lines to the shared ones, and a `local` line in each stratum."""
+        if own is None:
+            return Projection(self, *self._shared, None)
+        if local is None or self._strata is None:
+            shared, leverages = self._shared
+            own = self.within_strata(_unit(own))
+            own -= (own @ shared.T) @ shared
+        else:
+            strata, local = self._strata, self.within_strata(local[None])[0]
+            local *= ((strata.sizes > ROWS_PER_FUNCTION) / np.sqrt(strata.sums(local**2) + 1e-6))[
+                strata.codes
+            ]
+            shared, leverages = own[:0], self._block_leverages + local**2
+            own = self.within_strata(_unit(np.vstack([self._functions, own])), local)
+        own = _orthonormal(own)
+        leverages = leverages + np.einsum("ij,ij->j", own, own)
+        return Projection(self, np.vstack([shared, own]), leverages, local)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(self._z, self._strata)
+
+    def misfits(self, lines: Lines, projection: Projection) -> Floats:
+        neighbours, pulls = self._neighbours, self._block_pulls
+        pulls = pulls + neighbours.pulls(projection.basis.T)
+        if projection.local is not None:
+            pulls += neighbours.pulls(projection.local[:, None], is_by_stratum=True)
+        return neighbours.zscores(
+            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], LEAST_FREEDOM)
+        )
+
+    def slope_misfit(self, residuals: Lines) -> float:
+        """As a z-score: do strata that are too small for their own slopes seem to need them?
+
+        The residuals then grow with a row's distance in z from its stratum's others.
+        """
+        if self._strata is None:
+            return -np.inf
+        distances = np.square(self.within_strata(self._z)).sum(axis=0)
+        freedoms = 1 - self._block_leverages
+        rows = np.flatnonzero((distances > 1e-6) & (freedoms > LEAST_FREEDOM))
+        freedom = freedoms[rows].sum()
+        if freedom < ROWS_PER_FUNCTION:
+            return -np.inf
+        both = np.array([distances[rows] / freedoms[rows], np.abs(residuals[rows])])
+        first, second = _unit(uniform_ranks(both) - 0.5)
+        return float(first @ second * math.sqrt(freedom))
+
+    @cached_property
+    def _block_pulls(self) -> Floats | float:
+        if not self._blocks:
+            return 0.0
+        width = max(basis.shape[2] for _, basis in self._blocks)
+        whole = np.zeros((len(self.rows) + 1, width), np.float32)
+        for rows, basis in self._blocks:
+            whole[rows, : basis.shape[2]] = basis
+        return self._neighbours.pulls(whole[:-1], is_by_stratum=True)
+
+
+def _function_counts(sizes: Indices, width: int) -> Indices:
+    """How many functions of z each stratum gets. Its intercept and slopes come first.
+
+    Slopes that differ between strata, and that both sides share, look like dependence. So all
+    strata get all slopes if that keeps a quarter of the freedom. Else they take half of the rows.
+    """
+    whole = np.maximum(sizes // ROWS_PER_FUNCTION, np.minimum(sizes, width + 1))
+    sparing = np.minimum(whole, (sizes + 1) // 2)
+    return np.asarray(whole if 4 * (sizes - whole).sum() >= (sizes - sparing).sum() else sparing)
+
+
+def _unit(lines: Lines) -> Lines:
+    return np.asarray(lines / np.sqrt(np.einsum("ij,ij->i", lines, lines) + 1e-20)[:, None])
+
+
+def _orthonormal(lines: Lines) -> Lines:
+    """Return L⁻¹·lines, with LLᵀ their Gram matrix and a ridge. Their lengths are at most 1."""
+    from scipy.linalg import blas, lapack  # slow to import
+
+    gram = (lines @ lines.T).astype(float)
+    for ridge in RIDGE * 10.0 ** np.arange(6):
+        factor, fault = lapack.dpotrf(gram + ridge * np.eye(len(gram)), lower=True, clean=True)
+        if not fault:
+            break
+    inverse = lapack.strtri(factor.astype(np.float32), lower=True)[0]
+    return np.asarray(
+        blas.strmm(1, inverse, lines.T, side=1, lower=True, trans_a=True, overwrite_b=True).T
+    )

@@ -1,0 +1,1 @@
+"""A column's ranks or labels, from a sample of that column alone."""

@@ -1,0 +1,116 @@
+"""What `pairwise` must know of each column before it can code any: a census that merges."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from fsic_fast._data._columns import Categories
+from fsic_fast._data._each_column import Entry
+from fsic_fast._data._levels import level_counts
+from fsic_fast._data._pair import golden_keys
+from fsic_fast._typing import Floats, Indices
+
+# Counting the labels of a stream takes memory for each.
+MAX_STREAMED_LABELS = 100_000
+
+
+@dataclass(slots=True)
+class NumberCensus:
+    """The `size` present values whose rows have the smallest keys, and the range of all."""
+
+    n_present: int
+    low: float
+    high: float
+    keys: Floats
+    values: Floats
+    size: int
+
+    def __add__(self, other: "NumberCensus") -> "NumberCensus":
+        # Once the sample is full, few new rows can enter.
+        enters = other.keys < (self.keys.max() if len(self.keys) == self.size else 1)
+        keys, values = (
+            np.append(self.keys, other.keys[enters]),
+            np.append(self.values, other.values[enters]),
+        )
+        kept = _smallest(keys, self.size)
+        low, high = min(self.low, other.low), max(self.high, other.high)
+        return NumberCensus(
+            self.n_present + other.n_present, low, high, keys[kept], values[kept], self.size
+        )
+
+
+@dataclass(slots=True)
+class LabelCensus:
+    levels: list[str]
+    counts: Indices
+    is_declared: bool
+    is_ordered: bool
+
+    @property
+    def n_present(self) -> int:
+        return int(self.counts.sum())
+
+    def __add__(self, other: "LabelCensus") -> "LabelCensus | str":
+        counts = Counter(dict(zip(self.levels, self.counts.tolist(), strict=True)))
+        counts.update(dict(zip(other.levels, other.counts.tolist(), strict=True)))
+        if len(counts) > MAX_STREAMED_LABELS:
+            return f"it has over {MAX_STREAMED_LABELS:,} labels"
+        # Batches that list other levels leave their order open.
+        is_ordered = self.is_ordered and other.is_ordered and self.levels == other.levels
+        return LabelCensus(
+            list(counts), np.array(list(counts.values())), self.is_declared, is_ordered
+        )
+
+
+# Text is the reason why a column cannot be tested.
+ColumnCensus: TypeAlias = NumberCensus | LabelCensus | str
+
+
+def merged(left: ColumnCensus, right: ColumnCensus) -> ColumnCensus:
+    if isinstance(left, str) or isinstance(right, str):
+        return left if isinstance(left, str) else right
+    if not (left.n_present and right.n_present):
+        return left if left.n_present else right
+    if isinstance(left, NumberCensus) and isinstance(right, NumberCensus):
+        return left + right
+    if isinstance(left, LabelCensus) and isinstance(right, LabelCensus):
+        return left + right
+    return "it holds numbers in some rows and text in others"
+
+
+class CensusTaker:
+    """Counts the columns of one batch.
+
+    The rows with the smallest `golden_keys` are the same however the rows are batched.
+    """
+
+    def __init__(self, first_row: int, n_rows: int, size: int) -> None:
+        self._keys, self._size = golden_keys(first_row, n_rows), size
+
+    @cached_property
+    def _sampled(self) -> Indices | slice:
+        return _smallest(self._keys, self._size)
+
+    def __call__(self, entry: Entry) -> ColumnCensus:
+        if isinstance(entry, str):
+            return entry
+        if isinstance(entry, Categories):
+            return LabelCensus(
+                entry.levels, level_counts(entry), entry.is_declared, entry.is_ordered
+            )
+        keys, low = self._keys, np.minimum.reduce(entry, initial=np.inf)
+        if low == low:
+            rows = self._sampled
+        else:
+            is_present = entry == entry
+            keys, entry = keys[is_present], entry[is_present]
+            rows, low = _smallest(keys, self._size), np.minimum.reduce(entry, initial=np.inf)
+        high = np.maximum.reduce(entry, initial=-np.inf)
+        return NumberCensus(len(entry), low, high, keys[rows], entry[rows], self._size)
+
+
+def _smallest(keys: Floats, count: int) -> Indices | slice:
+    return slice(None) if len(keys) <= count else np.sort(np.argpartition(keys, count)[:count])

@@ -1,0 +1,197 @@
+"""Whether the finding of a single test rests on far values: it is tested again without them."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._data._pair import MIN_ROWS, Pair
+from fsic_fast._data._schema import Schema
+from fsic_fast._data._tables import CodeTable, dense
+from fsic_fast._data._warnings import held_warnings
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._rows._design import Design
+from fsic_fast._general._sums._binned_rows import BinnedRows
+from fsic_fast._general._sums._counts import CountPlan, PairCounts
+from fsic_fast._general._sums._planning import plan_grid
+from fsic_fast._general._sums._summary import GridPlan, GridSummary
+from fsic_fast._general._tail._grid import GridNull, GridStatistic
+from fsic_fast._inference._far_values import (
+    FarValues,
+    far_in_bins,
+    far_in_sample,
+)
+from fsic_fast._inference._far_words import far_hint, some_of
+from fsic_fast._inference._method import PValueMethod
+from fsic_fast._inference._reliance import (
+    Reliance,
+    Suspects,
+    all_suspects,
+    has_vanished,
+    hints_of,
+    holds_any,
+    reliance_in_rows,
+    reliance_in_sample,
+    suspects_of_rows,
+)
+from fsic_fast._typing import Flags, Floats
+
+
+def hints_of_groups(
+    labels: Iterable[object], qvalues: Floats, reliances: list[Reliance | None]
+) -> tuple[str, ...]:
+    groups = zip(labels, qvalues, reliances, strict=True)
+    found = [(label, own) for label, qvalue, own in groups if own and qvalue <= SIGNIFICANCE]
+    if not found:
+        return ()
+    names = some_of(label for label, _ in found)
+    subject = f"In group{'s' * (len(found) > 1)} {names}, the finding rests"
+    far = (far for _, own in found for far in own.far)
+    return far_hint(subject, far, "The other rows show no clear dependence")
+
+
+def far_in_grid(plan: GridPlan, sums: Any, rows: Pair | None, log_pvalue: float) -> Reliance | None:
+    """Look at the finding of a test on grids, in its rows or in what a stream has kept of them."""
+    if log_pvalue > math.log(SIGNIFICANCE):
+        return None
+    if not isinstance(plan, CountPlan):
+        if rows:
+            return reliance_in_rows(rows, suspects_of_rows(rows), log_pvalue, _test_rows)
+        return _in_binned_rows(plan, sums.sample)
+    margins = sums.table.sum(axis=1), sums.table.sum(axis=0)
+    suspects = [
+        _suspects_of_bins(schema, side, extremes[None], margin[None])
+        for schema, side, extremes, margin in zip(
+            plan.schemas, "xy", sums.extremes, margins, strict=True
+        )
+    ]
+    if not any(suspects):
+        return None
+    if rows:
+        # A bin may hold a rare code along with real values. The rows tell them apart.
+        suspects = [a | b for a, b in zip(suspects, suspects_of_rows(rows), strict=True)]
+        return reliance_in_rows(rows, suspects, log_pvalue, _test_rows)
+    return _in_counts(plan, sums, suspects, log_pvalue)
+
+
+def hinted_with_design(
+    test: Callable[[Pair, Design, PValueMethod, int], DependenceResult],
+    pair: Pair,
+    design: Design,
+    method: PValueMethod,
+    n_threads: int,
+) -> DependenceResult:
+    """Run a test with `given` or `rows`, and look at its finding."""
+    result = test(pair, design, method, n_threads)
+    if result.pvalue > SIGNIFICANCE or result._hints:
+        return result
+    reliance = _with_design(
+        pair, design, result, lambda rows: test(rows, design, _own_method(), n_threads)
+    )
+    return result._hinting(hints_of(reliance))
+
+
+def _with_design(
+    pair: Pair, design: Design, result: DependenceResult, test: Callable[[Pair], DependenceResult]
+) -> Reliance | None:
+    """A code among what is given leaves its rows confounded, so those columns count too."""
+    suspects, (far, is_given_far) = suspects_of_rows(pair), far_in_given(design, pair.x.n_rows)
+    if not (far := all_suspects(suspects) + far):
+        return None
+    # Rows become gaps and are not cut out, as a series must keep its steps.
+    blocks = [np.array(dense(table.take_codes(slice(None))), float) for table in (pair.x, pair.y)]
+    for block, own in zip(blocks, suspects, strict=True):
+        block[holds_any(block, own) | is_given_far] = np.nan
+    gaps = np.flatnonzero(np.isnan(np.hstack(blocks)).any(axis=1))
+    x, y = map(CodeTable, "xy", blocks, (pair.x.schema, pair.y.schema))
+    try:
+        with held_warnings():
+            again = test(Pair(x, y, gaps, len(gaps)))
+    except ValueError:  # Too few rows are left to tell.
+        return None
+    share_left = again.n_samples / result.n_samples
+    is_gone = has_vanished(result.log_pvalue, again.log_pvalue, share_left)
+    return Reliance(far, again.log_pvalue) if is_gone else None
+
+
+def far_in_given(design: Design, n_rows: int) -> tuple[list[FarValues], Flags]:
+    """Return the far values of what is given, and the rows that hold one."""
+    far, rows = [], np.zeros(n_rows, bool)
+    if given := design.control and design.control.given:
+        for numbers, (name, is_date) in zip(given.numbers, given.about_numbers, strict=True):
+            if values := far_in_sample(numbers, is_date=is_date):
+                far.append(FarValues(name, values, is_date))
+                rows |= np.isin(numbers, values)
+    return far, rows
+
+
+def _suspects_of_bins(
+    schema: Schema, side: str, extremes: Floats, counts: Any
+) -> dict[int, FarValues]:
+    """`extremes` and `counts` have an entry for each column."""
+    suspects = {}
+    for column, bins in enumerate(zip(extremes, counts, strict=True)):
+        is_date = column in schema.dates
+        if column not in schema.levels and (values := far_in_bins(*bins, is_date=is_date)):
+            suspects[column] = FarValues(schema.source_label(side, column), values, is_date)
+    return suspects
+
+
+def _in_counts(
+    plan: CountPlan, sums: PairCounts, suspects: Suspects, log_pvalue: float
+) -> Reliance | None:
+    is_far_x, is_far_y = (
+        holds_any(extremes[:n_bins], own)
+        for extremes, n_bins, own in zip(sums.extremes, sums.table.shape, suspects, strict=True)
+    )
+    table = sums.table * np.outer(~is_far_x, ~is_far_y)
+    if (n := int(table.sum())) < MIN_ROWS:
+        return None
+    after = _log_pvalue(plan.summarise(replace(sums, table=table, n_samples=n), None), n)
+    is_gone = has_vanished(log_pvalue, after, n / sums.n_samples)
+    return Reliance(all_suspects(suspects), after) if is_gone else None
+
+
+def _in_binned_rows(plan: GridPlan, sample: BinnedRows) -> Reliance | None:
+    """Let the least value of its bin stand for each value of a stream's sample."""
+    if sample.bins.shape[1] < MIN_ROWS or any(bins.kept is not None for bins in plan.bins):
+        return None
+    width = plan.schemas[0].width
+    sides = list(zip(plan.schemas, "xy", (slice(width), slice(width, None)), strict=True))
+    counts = list(map(np.bincount, sample.bins))
+    suspects = [
+        _suspects_of_bins(schema, side, sample.extremes[own], counts[own])
+        for schema, side, own in sides
+    ]
+    if not any(suspects):
+        return None
+    values = np.take_along_axis(sample.extremes[:, :, 0], sample.bins, axis=1)
+    x, y = (CodeTable(side, values[own].T, schema) for schema, side, own in sides)
+    return reliance_in_sample(
+        Pair(x, y, np.empty(0, np.int64), 0), suspects, sample.n_samples, _test_rows
+    )
+
+
+def _test_rows(pair: Pair) -> float:
+    with held_warnings():
+        plan = plan_grid(pair, pair, pair.n_samples)
+        return _log_pvalue(
+            plan.summarise(plan.sums(pair, 1, will_merge=False), pair), pair.n_samples
+        )
+
+
+def _own_method() -> PValueMethod:
+    """The seed is fixed, so that the caller's generator is left alone."""
+    return PValueMethod(None, np.random.default_rng(0))
+
+
+def _log_pvalue(summary: GridSummary, n: int) -> float:
+    statistic = GridStatistic(summary, n)
+    if statistic.constant_sides:
+        return 0.0
+    with single_threaded_blas():
+        return _own_method().pvalue(GridNull(statistic), 1).log

@@ -1,0 +1,48 @@
+"""`independence_test` in one pass over any iterable of batches."""
+
+from collections.abc import Iterable
+
+from fsic_fast._data._sources._iterable import IterableSource
+from fsic_fast._general._calls._independence_test import independence_test_on
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._typing import Data, NanPolicy, Seed
+
+
+def independence_stream(
+    batches: Iterable[tuple[Data, Data]],
+    *,
+    nan_policy: NanPolicy = "raise",
+    progress: bool = False,
+    rng: Seed = None,
+    workers: int | None = None,
+) -> DependenceResult:
+    """Run `independence_test` in one pass over batches of rows, in constant memory.
+
+    Every row is tested. The first rows also fix the bins, so a stream that is sorted by one
+    side loses power, and a warning says so; for a sorted file, use
+    `fsic_fast.io.independence_test`. Fix the length of the stream in advance: stopping at the
+    first small p-value is not a valid test.
+
+    Parameters
+    ----------
+    batches : iterable of (x, y)
+        Each as for `independence_test`, with any number of rows. The source may reuse its
+        arrays. A stream of up to 32,768 rows is tested in memory.
+    progress : bool
+        Show a progress bar. Needs tqdm, from the ``files`` extra.
+    nan_policy, rng, workers
+        As for `independence_test`.
+
+    Returns
+    -------
+    DependenceResult
+
+    Examples
+    --------
+    >>> from fsic_fast import datasets, independence_stream
+    >>> batches = (datasets.make_sin(10_000, frequency=4, rng=seed) for seed in range(10))
+    >>> result = independence_stream(batches)
+    >>> result.n_samples, result.pvalue < 1e-10
+    (100000, True)
+    """
+    return independence_test_on(IterableSource(batches, nan_policy, progress), rng, workers)

@@ -1,0 +1,90 @@
+"""The test with no settings."""
+
+from fsic_fast._data._options import check_workers, shared_rng
+from fsic_fast._data._pair import as_pair
+from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
+from fsic_fast._data._sources._base import Source, run_pass
+from fsic_fast._data._sources._memory import MemorySource, PairSource
+from fsic_fast._general._calls._far_in_tests import hinted_with_design
+from fsic_fast._general._calls._on_grids import grid_result
+from fsic_fast._general._calls._with_design import run_with_design
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._rows._design import Design
+from fsic_fast._general._sums._planning import GridPlanner
+from fsic_fast._inference._method import Method, PValueMethod
+from fsic_fast._typing import Data, NanPolicy, Seed
+
+
+def independence_test(
+    x: Data,
+    y: Data,
+    *,
+    given: Data = None,
+    rows: TimeSeries | Groups | None = None,
+    method: Method = None,
+    nan_policy: NanPolicy = "raise",
+    rng: Seed = None,
+    workers: int | None = None,
+) -> DependenceResult:
+    """Test whether x and y are dependent in any way, with nothing to choose.
+
+    It runs NFSIC on grids of features at many scales, on the ranks of all rows, and
+    combines the evidence. Without `given` or `rows`, no increasing map of a column changes the
+    result.
+
+    Parameters
+    ----------
+    x, y : array_like, frame or sparse matrix
+        Paired observations, one in each row, of any width. Text and categories are labels, and
+        integers are amounts.
+    given : array_like or frame, optional
+        Up to 20 columns to control for: the test is then of dependence among rows that agree in
+        these. Labels are exact strata, and numbers are fitted. No such test is valid for every
+        confounder, so a warning says where the fit looks too poor.
+    rows : TimeSeries or Groups, optional
+        How the rows depend on one another. By default they must not, and a warning says if they
+        seem to. With it or `given`, a side has at most 256 columns (32 if numbers are given), and
+        rows cannot be permuted.
+    method : None, "asymptotic" or scipy.stats.PermutationMethod
+        None uses a closed form whose size is measured, not proved: down to α = 1e-5, or to 0.01
+        with `given` or `rows`. Where that is conservative, it permutes: with rare values, or with
+        several columns and under 100 rows.
+        A ``PermutationMethod`` gives an exact p-value for the same statistic.
+    nan_policy : {"raise", "omit"}
+        What to do with rows that have a missing value.
+    rng : int or numpy.random.Generator, optional
+        Draws the permutations.
+    workers : int, optional
+        The number of threads; by default all that are available. It never changes the result.
+
+    Returns
+    -------
+    DependenceResult
+        Its statistic is minus the logarithm of the harmonic mean of the features' p-values.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fsic_fast import independence_test
+    >>> x = np.random.default_rng(0).standard_normal((1000, 20))
+    >>> y = x[:, 7] ** 2 + np.random.default_rng(1).standard_normal(1000)
+    >>> independence_test(x, y, rng=0).columns
+    ('x[7]', 'y')
+    """
+    if given is None and rows is None:
+        return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
+    chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
+    pair = as_pair(x, y, nan_policy, **design_inputs(given, rows))
+    design = Design.of(given, rows, pair.x.n_rows, nan_policy, x, y)
+    if design is None:
+        return independence_test_on(PairSource(pair), rng, workers, method)
+    return hinted_with_design(run_with_design, pair, design, chosen, n_threads)
+
+
+def independence_test_on(
+    source: Source, rng: Seed = None, workers: int | None = None, method: Method = None
+) -> DependenceResult:
+    """Run `independence_test` on rows from any source."""
+    rng, n_threads = shared_rng(rng), check_workers(workers)
+    chosen = PValueMethod.of(method, rng)
+    return grid_result(run_pass(source, GridPlanner(), rng, n_threads), chosen, n_threads)

@@ -1,0 +1,1 @@
+"""A histogram becomes an effect size, a pattern and regions."""

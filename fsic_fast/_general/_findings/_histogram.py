@@ -1,0 +1,160 @@
+"""The joint counts of a few columns' bins, and what those bins are in the user's terms."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._data._tables import Table
+from fsic_fast._general._bins._bins import Bins, no_extremes
+from fsic_fast._typing import Flags, Floats, Indices
+
+# The cells of a histogram. Two columns keep all their bins.
+MOST_CELLS = 2**16
+
+
+class BinnedColumn(NamedTuple):
+    name: str
+    # The least and the greatest value in each bin. A label's value is its place in `levels`.
+    extremes: Floats
+    levels: tuple[str, ...] | None
+    is_ordered: bool
+    is_date: bool
+    # Of a long ordered category: all its labels, of which each of `levels` begins a run.
+    all_levels: tuple[str, ...] = ()
+
+    @classmethod
+    def of(
+        cls, bins: Bins, side: str, binned: int, extremes: Floats, table: Table | None
+    ) -> "BinnedColumn":
+        schema, column = bins.schema, binned if bins.kept is None else int(bins.kept[binned])
+        name, levels = schema.source_label(side, column), schema.levels.get(column)
+        all_levels = table.all_levels(column) if table and column in schema.ordered else ()
+        is_ordered, is_date = not bins.n_labels(column), column in schema.dates
+        return cls(name, extremes, levels, is_ordered, is_date, all_levels)
+
+    def merged(self, merger: Indices) -> "BinnedColumn":
+        """Return the column with each bin b moved to `merger[b]`."""
+        extremes = no_extremes(1, int(merger.max()) + 1)[0]
+        np.minimum.at(extremes[:, 0], merger, self.extremes[:, 0])
+        np.maximum.at(extremes[:, 1], merger, self.extremes[:, 1])
+        return self._replace(extremes=extremes)
+
+    def is_nameable(self) -> Flags:
+        """Tell which bins a user can filter by: not those of pooled or unknown labels."""
+        low, high = self.extremes.T
+        if self.levels is None:
+            return np.ones(len(low), bool)
+        return np.asarray((low >= 0) & (self.is_ordered | (low >= high)))
+
+    def span(self, bins: Flags | slice) -> tuple[Any, ...]:
+        """Return the closed range of the values in some bins, or their labels."""
+        lows, highs = self.extremes[bins].T
+        low, high = float(lows.min()), float(highs.max())
+        if self.levels is None:
+            return (_as_date(low, -1), _as_date(high, 1)) if self.is_date else (low, high)
+        if self.is_ordered:
+            every = self.all_levels or self.levels
+            after = self.levels[int(high) + 1 :]
+            return every[
+                every.index(self.levels[int(low)]) : every.index(after[0]) if after else None
+            ]
+        return tuple(self.levels[int(code)] for code in lows)
+
+
+def _as_date(seconds: float, outwards: int) -> np.datetime64:
+    for unit, ticks in (("D", seconds / 86_400), ("s", seconds), ("ms", round(seconds * 1e3, 3))):
+        if ticks.is_integer():
+            return np.datetime64(int(ticks), unit)  # type: ignore[call-overload,no-any-return]
+    # Seconds in float64 have lost the nanoseconds, so make room for them.
+    return np.datetime64(round(seconds * 1e6) + outwards, "us")
+
+
+def merger(counts: Floats, size: int, *, is_ordered: bool, fine_tails: bool = True) -> Indices:
+    """Map a column's bins to at most `size`: neighbours together, or the rarest labels."""
+    if len(counts) <= size:
+        return np.arange(len(counts))
+    if not is_ordered:
+        return np.minimum(np.argsort(np.argsort(-counts, kind="stable")), size - 1)
+    ranks = (counts.cumsum() - counts / 2) / max(counts.sum(), 1)
+    places = np.arccos(1 - 2 * ranks) / math.pi if fine_tails else ranks
+    return np.unique(np.minimum(places * size, size - 1).astype(int), return_inverse=True)[1]
+
+
+def sizes_that_fit(n_bins: Sequence[int]) -> list[int]:
+    """Share `MOST_CELLS` among columns. What a short one leaves goes to the others."""
+    sizes, room = list(n_bins), float(MOST_CELLS)
+    for n_done, axis in enumerate(np.argsort(n_bins)):
+        sizes[axis] = min(n_bins[axis], int(room ** (1 / (len(sizes) - n_done)) + 1e-9))
+        room /= sizes[axis]
+    return sizes
+
+
+class Histogram(NamedTuple):
+    """`counts` has an axis for each of the `columns`. The first `n_x` of those are of x.
+
+    On each side, the most telling column comes first.
+    """
+
+    columns: tuple[BinnedColumn, ...]
+    n_x: int
+    counts: NDArray[Any]
+    # The rows that were tested. If the counts add up to fewer, they are a sample's.
+    n_samples: int
+
+    @classmethod
+    def of(
+        cls, columns: Iterable[BinnedColumn], n_x: int, counts: NDArray[Any], n_samples: int
+    ) -> "Histogram":
+        """Hold the counts in the smallest type that fits: loops keep thousands of results."""
+        small = counts.astype(np.min_scalar_type(int(counts.max())))
+        return cls(tuple(columns), n_x, small, n_samples)
+
+    @property
+    def n_counted(self) -> int:
+        return int(self.counts.sum())
+
+    @property
+    def table(self) -> Floats:
+        """The counts with a row for each cell of x's columns, and a column for each of y's."""
+        return np.asarray(self.counts.reshape(math.prod(self.counts.shape[: self.n_x]), -1), float)
+
+    def margin(self, axis: int) -> Floats:
+        others = tuple(other for other in range(self.counts.ndim) if other != axis)
+        return np.asarray(self.counts.sum(axis=others, dtype=float))
+
+    def without_empty_bins(self) -> "Histogram":
+        filled = [np.flatnonzero(self.margin(axis)) for axis in range(self.counts.ndim)]
+        pairs = zip(self.columns, filled, strict=True)
+        columns = tuple(column._replace(extremes=column.extremes[bins]) for column, bins in pairs)
+        return self._replace(columns=columns, counts=self.counts[np.ix_(*filled)].astype(float))
+
+    def leading(self, most: int) -> "Histogram":
+        """Keep the first `most` columns of each side, and sum over the others."""
+        kept = (*range(self.n_x)[:most], *range(self.n_x, self.counts.ndim)[:most])
+        counts = self.counts.sum(axis=tuple(set(range(self.counts.ndim)).difference(kept)))
+        columns = tuple(self.columns[axis] for axis in kept)
+        return Histogram(columns, min(self.n_x, most), counts, self.n_samples)
+
+    def even_mergers(self, sizes: Sequence[int]) -> list[Indices]:
+        """Return for each column a `merger` into bins of about equal counts."""
+        return [
+            # Labels that are pooled already count as the rarest.
+            merger(
+                self.margin(axis) * column.is_nameable(),
+                size,
+                is_ordered=column.is_ordered,
+                fine_tails=False,
+            )
+            for axis, (column, size) in enumerate(zip(self.columns, sizes, strict=True))
+        ]
+
+    def merged(self, mergers: Sequence[Indices]) -> "Histogram":
+        counts = self.counts
+        for axis, own in enumerate(mergers):
+            members = np.eye(int(own.max()) + 1)[own]
+            counts = np.moveaxis(np.tensordot(counts, members, (axis, 0)), -1, axis)
+        columns = tuple(map(BinnedColumn.merged, self.columns, mergers))
+        return self._replace(columns=columns, counts=counts)

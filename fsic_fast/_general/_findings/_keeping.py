@@ -1,0 +1,136 @@
+"""What a test keeps of its rows and sums, so that its findings can be worked out later."""
+
+import math
+
+import numpy as np
+
+from fsic_fast._core._effects import SIGNIFICANCE, rare_below
+from fsic_fast._data._pair import Pair
+from fsic_fast._data._samples import sample_size, spread_rows
+from fsic_fast._data._tables import Table
+from fsic_fast._general._bins._bins import Bins, widest
+from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._features._series import RankSeries
+from fsic_fast._general._findings._findings import Findings
+from fsic_fast._general._findings._histogram import BinnedColumn, Histogram, merger, sizes_that_fit
+from fsic_fast._general._findings._lead import find_lead
+from fsic_fast._general._findings._strength import ScoreSums
+from fsic_fast._general._sums._binned_rows import BinnedRows
+from fsic_fast._general._sums._counts import CountPlan, PairCounts
+from fsic_fast._general._sums._products import SeriesPlan, SeriesSums
+from fsic_fast._general._sums._summary import GridPlan
+from fsic_fast._general._tail._grid import GridStatistic
+from fsic_fast._inference._cross import GroupScatters
+from fsic_fast._typing import Floats
+
+# A rare value's score is about 2 from the others', so each of its rows adds 4/n of variance.
+RARE_SCORE_SQUARED = 4
+# Blocks of the second pass hold this many values.
+BLOCK_VALUES = 2**19
+
+
+def keep_findings(
+    statistic: GridStatistic,
+    plan: GridPlan,
+    sums: PairCounts | SeriesSums,
+    rows: Pair | None,
+    log_pvalue: float,
+    *,
+    is_found: bool,
+    has_drifted: bool = False,
+) -> Findings:
+    # Permutations may find what the closed form does not quite.
+    log_pvalue = min(log_pvalue, math.log(SIGNIFICANCE)) if is_found else log_pvalue
+    if isinstance(sums, PairCounts):
+        lead = find_lead(statistic, plan.bins, None)[0] if is_found else None
+        histogram = _histogram_of_pair(plan.bins, sums, rows)
+        return Findings(histogram, lead, None, log_pvalue, has_drifted=has_drifted)
+    assert isinstance(plan, SeriesPlan)
+    lead, telling = find_lead(statistic, plan.bins, plan.series)
+    histogram, scores = (
+        _count(plan.bins, rows or sums.sample, telling, sums.n_samples),
+        _score_sums(plan, sums),
+    )
+    return Findings(
+        histogram, lead if is_found else None, scores, log_pvalue, has_drifted=has_drifted
+    )
+
+
+def histogram_of(pair: Pair) -> Histogram:
+    """Count all of a few columns."""
+    rows = spread_rows(pair, sample_size(pair.n_columns))
+    x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
+    if len(x.edges) == len(y.edges) == 1:
+        return _histogram_of_pair((x, y), CountPlan((x, y)).sums(pair, 1, will_merge=False), pair)
+    return _count((x, y), pair, [list(range(len(side.edges))) for side in (x, y)], pair.n_samples)
+
+
+def _histogram_of_pair(sides: tuple[Bins, Bins], sums: PairCounts, rows: Pair | None) -> Histogram:
+    columns = map(BinnedColumn.of, sides, "xy", (0, 0), sums.extremes, _tables(rows))
+    return Histogram.of(columns, 1, sums.table, sums.n_samples)
+
+
+def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:
+    return (rows.x, rows.y) if rows else (None, None)
+
+
+def _count(
+    sides: tuple[Bins, Bins], source: Pair | BinnedRows | None, telling: list[list[int]], n: int
+) -> Histogram:
+    """Count the telling columns in a second pass, or in the sample if the rows are gone."""
+    places = [(side, column) for side, columns in enumerate(telling) for column in columns]
+    margins = [sides[side].counts[column] for side, column in places]
+    sizes = sizes_that_fit([sides[side].n_bins(column) for side, column in places])
+    mergers = [
+        merger(margin, size, is_ordered=not sides[side].n_labels(column))
+        if size < sides[side].n_bins(column)
+        else np.minimum(np.arange(len(margin)), size - 1)
+        for (side, column), margin, size in zip(places, margins, sizes, strict=True)
+    ]
+    shape = [int(own.max()) + 1 for own in mergers]
+    counts, extremes = np.zeros(math.prod(shape), np.int64), None
+
+    rows = source if isinstance(source, Pair) else None
+    if rows:
+        step = max(BLOCK_VALUES // sum(len(bins.edges) for bins in sides), 1024)
+        parts = (BinnedRows.of(sides, rows, part, telling) for part in rows.stretches(step))
+    else:
+        assert isinstance(source, BinnedRows)
+        parts = (part for part in [source.select(telling, len(sides[0].edges))])
+    for part in parts:
+        cells = np.zeros(part.bins.shape[1], np.int64)
+        for own, bins, size in zip(mergers, part.bins, shape, strict=True):
+            cells *= size
+            cells += own.take(bins)
+        counts += np.bincount(cells, minlength=len(counts))
+        extremes = part.extremes if extremes is None else widest(extremes, part.extremes)
+    assert extremes is not None
+    columns = (
+        BinnedColumn.of(
+            sides[side], "xy"[side], column, own_extremes[: len(own)], _tables(rows)[side]
+        ).merged(own)
+        for (side, column), own, own_extremes in zip(places, mergers, extremes, strict=True)
+    )
+    return Histogram.of(columns, len(telling[0]), counts.reshape(shape), n)
+
+
+def _score_sums(plan: SeriesPlan, sums: SeriesSums) -> ScoreSums:
+    n, moments = sums.n_samples, sums.moments
+    (left, x, x_least), (right, y, y_least) = (
+        _scores_of(series, own, n)
+        for series, own in zip(plan.series, (moments.x, moments.y), strict=True)
+    )
+    return ScoreSums(x, y, moments.cross[left, right] / n, (x_least, y_least))
+
+
+def _scores_of(series: RankSeries, sums: GroupScatters, n: int) -> tuple[slice, Floats, float]:
+    """Return a side's scores or labels among its features, their covariance, and its floor."""
+    groups = series.groups
+    group = int(np.isin(groups.kinds, (Kind.SCORES, Kind.LABELS)).argmax())
+    features = slice(groups.starts[group], groups.stops[group])
+    squares = sums.powers[:1, features]
+    if group in groups.ranges:
+        squares = sums.scatters[list(groups.ranges).index(group)].squares
+    # Labels are scaled already, the rare ones down.
+    is_scaled = groups.kinds[group] == Kind.LABELS
+    return features, squares / n, 1 if is_scaled else RARE_SCORE_SQUARED * rare_below(n, 1) / n

@@ -1,0 +1,155 @@
+"""The cell of the test that points to the dependence, and the columns that are worth counting."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._cells import Side
+from fsic_fast._core._effects import rare_below
+from fsic_fast._general._bins._bins import Bins
+from fsic_fast._general._features._groups import FeatureGroups, Kind
+from fsic_fast._general._features._series import RankSeries
+from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._strength import BROAD_KURTOSIS
+from fsic_fast._general._tail._grid import GridStatistic
+from fsic_fast._typing import Floats
+
+# A cell with this ln(weight/p) would be significant alone.
+SIGNIFICANT_EVIDENCE = math.log(20)
+# The simplest cell leads among those with this share of the largest strength.
+NEARLY_STRONGEST = 0.6
+# Further columns are counted if they have this share of the best one's evidence, up to that many.
+FURTHER_SHARE, MOST_COLUMNS = 0.15, 3
+
+_TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)
+_CLUSTERS = (Kind.BUMP, Kind.TAIL, Kind.CLUSTER)
+_BENDS = (Kind.BEND, Kind.RADIUS, Kind.QUADRATIC)
+
+
+class Lead(NamedTuple):
+    """What the cell alone says. It has seen all rows and columns, as a histogram may not have."""
+
+    shape: Shape
+    # A lower bound on the canonical correlation of its groups.
+    correlation: float
+    # For each side: whether its group is of one column, and the label if it is one's indicator.
+    is_one_column: tuple[bool, bool]
+    labels: tuple[str | None, str | None]
+
+
+def find_lead(
+    statistic: GridStatistic, bins: tuple[Bins, Bins], series: tuple[RankSeries, RankSeries] | None
+) -> tuple[Lead, list[list[int]]]:
+    """Return the lead, and each side's telling columns among those that are binned.
+
+    The smallest p-value would not do as the lead: for y = x it belongs to the finest grid.
+    """
+    x, y, summary, n = statistic.x, statistic.y, statistic.summary, statistic.n_samples
+    values, evidence = statistic.grid.cells(summary.covariances)
+    i, j = np.nonzero(evidence >= min(evidence.max() - 1, SIGNIFICANT_EVIDENCE))
+    sizes = x.ranks[i] * y.ranks[j]
+    strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j]) / n
+    for side, index in ((x, i), (y, j)):
+        # A group of this rarity rests on about n/rarity rows.
+        strength *= np.minimum(n / (side.rarities[index] * rare_below(n, 1)), 1)
+    groups = summary.x.groups, summary.y.groups
+    left, right = x.groups[i], y.groups[j]
+    n_vague = (groups[0].columns[left] < 0) * 1 + (groups[1].columns[right] < 0)
+    complexity = groups[0].kinds[left] + groups[1].kinds[right]
+    is_weak = strength < min(NEARLY_STRONGEST * strength.max(), strength.max())
+    best = np.lexsort((-strength, complexity, sizes.round(), n_vague, is_weak))[0]
+
+    views = [
+        _grid_view(groups[0], x, evidence, int(left[best]), bins[0], series and series[0]),
+        _grid_view(groups[1], y, evidence.T, int(right[best]), bins[1], series and series[1]),
+    ]
+    shape = shape_of(views[0], views[1])
+    if shape is Shape.TREND and views[0].slope * views[1].slope:
+        sign = summary.covariances[groups[0].starts[left[best]], groups[1].starts[right[best]]]
+        shape = Shape.RISING if sign * views[0].slope * views[1].slope > 0 else Shape.FALLING
+    square = min(max(strength[best], 0), 1)
+    if {views[0].kind, views[1].kind} & {*_CLUSTERS}:
+        kurtosis = 3 + min(x.rarities[i[best]], y.rarities[j[best]])
+        square *= min(BROAD_KURTOSIS / kurtosis, 1)
+    lead = Lead(
+        shape,
+        math.sqrt(square),
+        (views[0].is_one_column, views[1].is_one_column),
+        (views[0].label, views[1].label),
+    )
+    return lead, [view.columns for view in views]
+
+
+class View(NamedTuple):
+    """One side of the lead."""
+
+    kind: Kind
+    columns: list[int]
+    is_one_column: bool
+    is_label: bool
+    label: str | None
+    # +1 if its one feature rises with its column, −1 if it falls, and else 0.
+    slope: int
+
+
+def _grid_view(
+    groups: FeatureGroups,
+    side: Side,
+    evidence: Floats,
+    group: int,
+    bins: Bins,
+    series: RankSeries | None,
+) -> View:
+    kind, column, level = Kind(groups.kinds[group]), groups.columns[group], groups.levels[group]
+    columns = [0]
+    if series and len(bins.edges) > 1:
+        columns, strongest = _telling_columns(series, side, evidence.max(axis=1), group, bins)
+        if kind is Kind.QUADRATIC and strongest is Kind.INTERACTION:
+            kind = strongest
+    slope = 0
+    if kind is Kind.TREND:
+        # A column's first trend is its score, and its second is cos πu.
+        is_own = (groups.kinds == Kind.TREND) & (groups.columns == column)
+        slope = 1 if is_own.argmax() == group else -1
+    is_label = kind is not Kind.RADIUS and bins.n_labels(columns[0]) > 0
+    label = bins.schema.levels[column][level] if level >= 0 else None
+    return View(kind, columns, bool(column >= 0), is_label, label, slope)
+
+
+def _telling_columns(
+    series: RankSeries, side: Side, evidence: Floats, group: int, bins: Bins
+) -> tuple[list[int], Kind | None]:
+    """Return the lead's columns and those of other strong features, and the strongest's kind."""
+    groups, is_own = series.groups, bins.user_columns() >= 0
+
+    def columns_of(index: int) -> list[int]:
+        found = [] if index in groups.ranges else series.columns_of(int(groups.starts[index]))
+        return [column for column in found if is_own[column]]
+
+    columns, strongest = columns_of(group), None
+    enough = max(SIGNIFICANT_EVIDENCE, FURTHER_SHARE * evidence.max())
+    for place in np.argsort(-evidence, kind="stable").tolist():
+        if strongest is not None and (evidence[place] < enough or len(columns) >= MOST_COLUMNS):
+            break
+        if found := columns_of(side.groups[place]):
+            strongest = Kind(groups.kinds[side.groups[place]]) if strongest is None else strongest
+            joined = list(dict.fromkeys(columns + found))
+            if not columns or (len(joined) <= MOST_COLUMNS and evidence[place] >= enough):
+                columns = joined
+    return columns or [0], strongest
+
+
+def shape_of(x: View, y: View) -> Shape:
+    kinds = {x.kind, y.kind}
+    if Kind.INTERACTION in kinds:
+        return Shape.INTERACTION
+    if x.is_label or y.is_label:
+        return Shape.LABELS
+    if kinds & {*_CLUSTERS}:
+        return Shape.CLUSTER
+    if kinds - {*_TRENDS, *_BENDS}:
+        return Shape.WAVE
+    if y.kind in _BENDS:
+        return Shape.SPREAD
+    return Shape.BEND if x.kind in _BENDS else Shape.TREND

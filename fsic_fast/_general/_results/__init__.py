@@ -1,0 +1,1 @@
+"""The frozen results, and how they read."""

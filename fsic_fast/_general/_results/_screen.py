@@ -1,0 +1,65 @@
+"""How the results of many tests read: the discoveries with the largest effects come first."""
+
+from abc import ABC, abstractmethod
+from typing import Any, NamedTuple
+
+from fsic_fast._data._text import printable, shortened
+from fsic_fast._inference._html import as_html
+from fsic_fast._inference._result import format_pvalue
+
+SHOWN, SHOWN_IN_HTML = 5, 10
+FIELDS = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples", "direction")
+
+
+class Discovery(NamedTuple):
+    name: str
+    effect_size: str
+    direction: str
+    pvalue: str
+    rows: str
+
+    def __str__(self) -> str:
+        direction = f", {self.direction}" if self.direction else ""
+        return (
+            f"{self.name}: effect size {self.effect_size}{direction}, p = {self.pvalue}, "
+            f"{self.rows} rows"
+        )
+
+
+class Screen(ABC):
+    """A result with an array for each of `FIELDS`."""
+
+    @abstractmethod
+    def _summary(self) -> str: ...
+
+    @abstractmethod
+    def _discoveries(self, count: int) -> list[Discovery]:
+        """Return those with the largest effect sizes, among the tests with q <= 0.05."""
+
+    @abstractmethod
+    def _notes(self) -> list[str]:
+        """Say what was not tested."""
+
+    def _discovery(self: Any, name: str, index: Any) -> Discovery:
+        return Discovery(
+            name,
+            f"{self.effect_size[index]:.2f}",
+            "" if self.direction is None else ("", "rising", "falling")[self.direction[index]],
+            format_pvalue(self.log_pvalue[index]),
+            f"{self.n_samples[index]:,}",
+        )
+
+    def __repr__(self) -> str:
+        lines = (f"  {line}" for line in (*self._discoveries(SHOWN), *self._notes()))
+        return "\n".join([f"{type(self).__name__}({self._summary()})", *lines])
+
+    def _repr_html_(self) -> str:
+        header, rows = ["", *Discovery._fields[1:]], self._discoveries(SHOWN_IN_HTML)
+        name = type(self).__name__
+        return as_html(name, header, rows, before=[self._summary()], after=self._notes())
+
+
+def not_tested(reasons: dict[Any, str]) -> list[str]:
+    shown = list(reasons.items())[:SHOWN]
+    lines = [f"Not tested: {shortened(name)}, as {printable(why)}" for name, why in shown]
+    return lines + [f"... and {len(reasons) - SHOWN} more in .reasons"] * (len(reasons) > SHOWN)

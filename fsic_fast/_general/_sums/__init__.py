@@ -1,0 +1,1 @@
+"""Compiled ways to the sums, for independent rows with nothing given. They add with ``+``."""

@@ -1,0 +1,184 @@
+"""The tiles of `pairwise`, from columns in memory or from batches.
+
+Batches are reduced to whichever is smaller: the sums of all tiles, or the codes of all rows.
+"""
+
+import itertools
+import operator
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeAlias, TypeVar
+
+import numpy as np
+
+from fsic_fast._core._memory import check_memory, memory_limit
+from fsic_fast._core._threads import map_in_order
+from fsic_fast._data._batches import Batch
+from fsic_fast._data._each_column import ColumnSource, Entry
+from fsic_fast._data._progress import tracked
+from fsic_fast._data._sources._batched import BatchedSource
+from fsic_fast._general._features._codings import TablePlan
+from fsic_fast._general._sums._tiles import (
+    CodedPanel,
+    Codes,
+    TileSummer,
+    TileSums,
+    encoded,
+    needs_refitting,
+)
+from fsic_fast._general._tail._pairs import PairMatrices
+
+# The result takes this much for each pair, and a value this much as a code.
+BYTES_PER_PAIR, BYTES_PER_CODE = 61, 2
+# Codes that take less than a batch does, or less than the result, are kept without trying sums.
+FEW_BYTES = 2**22
+# Adding a batch holds up to this many sets of sums: the old total, the batch's and the new total.
+COPIES_OF_SUMS = 3
+
+# One side or two. With one, x is tested against itself.
+Entries: TypeAlias = list[list[Entry]]
+# Turns a batch into its sides.
+BatchReader: TypeAlias = Callable[[Batch], list[ColumnSource]]
+Item = TypeVar("Item")
+
+
+def check_pair_memory(n_bytes: float, n_x: int, n_y: int) -> None:
+    advice = "test a part of the columns at a time, as x"
+    check_memory(n_bytes + BYTES_PER_PAIR * n_x * n_y, f"{n_x:,} × {n_y:,} pairs", advice)
+
+
+def encode(
+    plans: list[TablePlan], entries: Entries, n_rows: int, n_threads: int
+) -> list[list[Codes]]:
+    """Return the codes of each side's panels."""
+    return [
+        list(map_in_order(partial(encoded, entries=own, n_rows=n_rows), plan.panels, n_threads))
+        for plan, own in zip(plans, entries, strict=True)
+    ]
+
+
+def score_codes(
+    plans: list[TablePlan], codes: list[list[Codes]], n_threads: int, progress: bool
+) -> PairMatrices:
+    """Each tile is scored as soon as it is summed, so only the result grows with the pairs."""
+    tiles, summer = _tiles(plans, codes, n_threads), TileSummer(plans[0], plans[-1])
+    matrices = PairMatrices(plans[0], plans[-1])
+
+    def fill(tile: tuple[CodedPanel, CodedPanel]) -> None:
+        matrices.fill(tile[0].plan, tile[1].plan, summer(*tile, will_merge=False))
+
+    for _ in tracked(map_in_order(fill, tiles, n_threads), progress, "tile", len(tiles)):
+        pass
+    return matrices
+
+
+def score_batches(
+    source: BatchedSource, read: BatchReader, plans: list[TablePlan], n_threads: int
+) -> PairMatrices:
+    """Only a pass tells how many pairs of labels occur. If their sums outgrow the codes, they are
+    dropped, and one more pass keeps the codes."""
+    n_rows, widths = plans[0].n_rows, (plans[0].width, plans[-1].width)
+    n_codings = sum(len(panel.places) for plan in plans for panel in plan.panels)
+    code_bytes = BYTES_PER_CODE * n_rows * n_codings
+    if code_bytes > max(FEW_BYTES, BYTES_PER_PAIR * widths[0] * widths[1]):
+        budget = min(code_bytes, memory_limit() / COPIES_OF_SUMS)
+        narrow = [plan.for_sums() for plan in plans]
+        sums = source.add_up(partial(_sum_batch, read, narrow, budget, n_threads))
+        _check_unchanged(n_rows, sums.n_rows)
+        if sums.tiles is not None:
+            matrices = PairMatrices(narrow[0], narrow[-1])
+            for (x, y), tile in zip(_pairs_of([p.panels for p in narrow]), sums.tiles, strict=True):
+                matrices.fill(x, y, tile)
+            return matrices
+    # Joining the batches copies their codes.
+    check_pair_memory(2 * code_bytes, *widths)
+    return score_codes(plans, _all_codes(source, read, plans, n_threads), n_threads, progress=False)
+
+
+@dataclass(frozen=True)
+class _BatchSums:
+    # None once they have taken more bytes than the budget.
+    tiles: list[TileSums] | None
+    n_rows: int
+    budget: float
+
+    def __add__(self, other: "_BatchSums") -> "_BatchSums":
+        if not (self.n_rows and other.n_rows):
+            return self if self.n_rows else other
+        tiles = None
+        if self.tiles is not None and other.tiles is not None:
+            tiles = _within(self.budget, map(operator.add, self.tiles, other.tiles))
+        return replace(self, tiles=tiles, n_rows=self.n_rows + other.n_rows)
+
+
+def _within(budget: float, tiles: Iterable[TileSums]) -> list[TileSums] | None:
+    kept, n_bytes = [], 0
+    for tile in tiles:
+        kept.append(tile)
+        n_bytes += tile.n_bytes
+        if n_bytes > budget:
+            return None
+    return kept
+
+
+def _sum_batch(
+    read: BatchReader,
+    plans: list[TablePlan],
+    budget: float,
+    n_threads: int,
+    batch: Batch,
+    first_row: int,
+) -> _BatchSums:
+    ((n_rows, codes),) = _code_batch(read, plans, n_threads, batch, first_row)
+    tiles, summer = (
+        _tiles(plans, codes, n_threads) if n_rows else [],
+        TileSummer(plans[0], plans[-1]),
+    )
+    sums = map_in_order(lambda tile: summer(*tile, will_merge=True), tiles, n_threads)
+    return _BatchSums(_within(budget, sums), n_rows, budget)
+
+
+def _code_batch(
+    read: BatchReader, plans: list[TablePlan], n_threads: int, batch: Batch, first_row: int
+) -> list[tuple[int, list[list[Codes]]]]:
+    """Return the number of rows and their codes, in a list, as lists add up in order."""
+    n_rows, entries = batch[0].shape[0], [source.read_all() for source in read(batch)]
+    return [(n_rows, encode(plans, entries, n_rows, n_threads))]
+
+
+def _all_codes(
+    source: BatchedSource, read: BatchReader, plans: list[TablePlan], n_threads: int
+) -> list[list[Codes]]:
+    lengths, batches = zip(
+        *source.add_up(partial(_code_batch, read, plans, n_threads)), strict=True
+    )
+    _check_unchanged(plans[0].n_rows, sum(lengths))
+    return [
+        [np.hstack(parts) for parts in zip(*side, strict=True)]
+        for side in zip(*batches, strict=True)
+    ]
+
+
+def _check_unchanged(n_rows: int, n_again: int) -> None:
+    if n_again != n_rows:
+        raise ValueError(f"the data changed between two passes: {n_rows} rows, then {n_again}")
+
+
+def _tiles(
+    plans: list[TablePlan], codes: list[list[Codes]], n_threads: int
+) -> list[tuple[CodedPanel, CodedPanel]]:
+    are_mixed = needs_refitting(plans[0], plans[-1])
+    sides = (zip(plan.panels, own, strict=True) for plan, own in zip(plans, codes, strict=True))
+    return _pairs_of(
+        [
+            list(map_in_order(lambda panel: CodedPanel(*panel, are_mixed), side, n_threads))
+            for side in sides
+        ]
+    )
+
+
+def _pairs_of(sides: Sequence[list[Item]]) -> list[tuple[Item, Item]]:
+    if len(sides) == 1:
+        return list(itertools.combinations_with_replacement(sides[0], 2))
+    return list(itertools.product(sides[0], sides[1]))

@@ -1,0 +1,1 @@
+"""Each cell gets a p-value, and their harmonic mean becomes that of the test."""

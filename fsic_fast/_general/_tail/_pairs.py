@@ -1,0 +1,96 @@
+"""Tiles of sums become the matrices of `pairwise`."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._core._pairs import TileSide, score_tile
+from fsic_fast._general._features._codings import PanelPlan, TablePlan
+from fsic_fast._general._features._one_column import FEWEST_ROWS
+from fsic_fast._general._sums._tiles import REFIT_BELOW, TileSums
+from fsic_fast._typing import Floats, Indices
+
+# An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
+# patterns follow the order, so the labels get this share of α.
+LABELS_WEIGHT = 0.2
+# It has a direction if, as numbers, it has this share of its effect size.
+ORDER_SHARE = 0.7
+
+
+class Outcomes(NamedTuple):
+    """Matrices with an entry for each pair of the user's columns."""
+
+    log_pvalue: Floats
+    effect_size: Floats
+    direction: NDArray[np.int8]
+    n_samples: Indices
+    lag: NDArray[np.int32]
+
+
+class PairMatrices:
+    """Where x is y, only the tiles on and above the diagonal need be filled."""
+
+    def __init__(self, x: TablePlan, y: TablePlan) -> None:
+        self._x, self._y = x, y
+        shape = x.width + len(x.ordered), y.width + len(y.ordered)
+        # One allocation holds all matrices of the result: fresh pages cost less in a large block.
+        block = np.empty((6, *shape))
+        block[:2], block[2] = np.nan, 0
+        self._log_pvalue, self._effect_size, self._n_samples = *block[:2], block[2].view(np.int64)
+        self._direction = np.zeros(shape, np.int8)
+        self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
+
+    def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
+        n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
+        limits = FEWEST_ROWS, REFIT_BELOW * self._x.n_rows
+        x_codes, y_codes = sums.codes or (None, None)
+        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
+        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
+        cross = sums.cross if isinstance(sums.cross, np.ndarray) else sums.cross.toarray()
+        tests, direction = score_tile(left, right, cross, n_rows, x is y)
+        if x is y:
+            tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
+        matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
+        for matrix, values in zip(matrices, (*tests, direction, n_rows), strict=True):
+            matrix[block_at(x.places, y.places)] = values
+            if self._x is self._y:
+                matrix[block_at(y.places, x.places)] = values.T
+
+    def finish(self) -> Outcomes:
+        x, y = self._x, self._y
+        lag = np.zeros((x.width, y.width), np.int32)
+        self._direction[x.unordered], self._direction[:, y.unordered] = 0, 0
+        if not (x.ordered or y.ordered):
+            return Outcomes(
+                self._log_pvalue, self._effect_size, self._direction, self._n_samples, lag
+            )
+        own = slice(x.width), slice(y.width)
+        as_numbers = self._effect_size[own].copy()
+        evidence = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
+        evidence, effect_size = (_fold(_fold(m.T, y).T, x) for m in (evidence, self._effect_size))
+        effect_size *= evidence > -np.log(SIGNIFICANCE)
+        if x is y:
+            np.fill_diagonal(evidence, np.nan)
+            np.fill_diagonal(effect_size, np.nan)
+        is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
+        direction = self._direction[own] * is_monotone
+        return Outcomes(np.minimum(-evidence, 0), effect_size, direction, self._n_samples[own], lag)
+
+
+def block_at(rows: Indices, columns: Indices) -> Any:
+    if all(places[-1] - places[0] < len(places) for places in (rows, columns)):
+        return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+    return np.ix_(rows, columns)
+
+
+def _log_weights(plan: TablePlan) -> Floats:
+    weights = np.ones(plan.width + len(plan.ordered))
+    weights[plan.ordered], weights[plan.width :] = 1 - LABELS_WEIGHT, LABELS_WEIGHT
+    return np.log(weights)
+
+
+def _fold(matrix: Floats, plan: TablePlan) -> Floats:
+    matrix[plan.ordered] = np.fmax(matrix[plan.ordered], matrix[plan.width :])
+    return matrix[: plan.width]

@@ -1,0 +1,1 @@
+"""What both methods share: from a statistic to its p-value, and to a result that prints."""

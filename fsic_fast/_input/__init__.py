@@ -1,1 +1,0 @@
-"""Arrays, frames and missing values become checked blocks of rows, here and nowhere else."""

@@ -1,1 +1,0 @@
-"""Sums over rows of products of features. They add with ``+``, in any order."""

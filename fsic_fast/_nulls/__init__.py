@@ -1,1 +1,0 @@
-"""A statistic and a model of the rows become a p-value, under one budget of work."""

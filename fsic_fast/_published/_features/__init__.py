@@ -1,0 +1,1 @@
+"""Kernels, locations, and the maps from one side's rows to features."""

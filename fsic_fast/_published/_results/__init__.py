@@ -1,0 +1,1 @@
+"""The result of NFSIC, and the places that it points to."""

@@ -1,1 +1,0 @@
-"""Frozen results, and how they read."""

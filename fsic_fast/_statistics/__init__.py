@@ -1,1 +1,0 @@
-"""Sums over rows become a number, with what its null distribution needs to know."""

@@ -1,1 +1,0 @@
-"""The search for locations on training rows: warp, screen, refine."""
