@@ -43,7 +43,7 @@ enum {
     FSIC_SHAPE,      /* (tr G^2)^2 / tr G^4: the degrees of freedom that match the far tail */
     FSIC_ROOM,       /* rank (n - 1 - rank) */
     FSIC_UNEVENNESS, /* (n + 1) mean(h^2) - (n - 1) rank (rank + 2) */
-    FSIC_LIKENESS,   /* the skewness of the inner product of two rows */
+    FSIC_KERNEL_SKEWNESS,   /* the skewness of the inner product of two rows */
     FSIC_RARITY,     /* the squared skewness of the rarest direction */
     FSIC_DIRECTIONS, /* how many directions can be that rare */
     FSIC_SKEWNESS,   /* of a single feature, like the next three */

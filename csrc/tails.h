@@ -125,7 +125,7 @@ static void group_tails(const double *statistics, const double *x, ptrdiff_t x_s
          * z to the root of a Poisson deviance. Then refer it to a shifted gamma.
          */
         const vec z = excess / square_root(variance);
-        const vec pair_skew = sqrt(2.0) / n * OF_X(FSIC_LIKENESS) * OF_Y(FSIC_LIKENESS);
+        const vec pair_skew = sqrt(2.0) / n * OF_X(FSIC_KERNEL_SKEWNESS) * OF_Y(FSIC_KERNEL_SKEWNESS);
         const vec shape = OF_X(FSIC_SHAPE) * OF_Y(FSIC_SHAPE) * mean / variance;
         const vec share = deviance_share(pair_skew * larger_of(z, splat(0)));
         const vec many_terms = gamma_score(shape, z * square_root(share / shape));

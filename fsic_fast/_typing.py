@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 # Always float64; NumPy's stubs often forget the precision.
 Floats: TypeAlias = NDArray[np.floating[Any]]
 # Features in single precision, with a line for each and a column for each row of the data.
-Lines: TypeAlias = NDArray[np.float32]
+Floats32: TypeAlias = NDArray[np.float32]
 Flags: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.int64]
 Orders: TypeAlias = NDArray[np.int32]

@@ -21,7 +21,7 @@ from fsic_fast.exceptions import UntestedColumnWarning
 __all__ = ["nfsic_score"]
 
 # So few whole numbers are nearly always class ids, whose numbering must not change a score.
-MOST_CLASSES = 32
+MAX_CLASSES = 32
 # The weight of the amounts in a target that is read both ways, as in `pairwise` for an ordered
 # category. Differences between many classes are seldom found narrowly, so they need less.
 AMOUNTS_WEIGHT = 0.8
@@ -109,7 +109,7 @@ def _readings(column: int, values: NDArray[Any], entry: Entry, target: str) -> l
             return [_Reading(column, amounts)]
         # Large integers can differ where their floats do not.
         count = len(np.unique(values if values.dtype.kind in "iu" else present))
-        if count <= MOST_CLASSES:
+        if count <= MAX_CLASSES:
             return [_Reading(column, _as_classes(values))]
         # Past this point scikit-learn, too, doubts that they are classes.
         if count > len(present) / 2:

@@ -7,7 +7,7 @@
 #define FSIC_TARGET tested
 #include "target.c"
 
-enum { ROWS = 77, J = 7, MOST_COLUMNS = 301, SIZE = 1 << 15 };
+enum { ROWS = 77, J = 7, MAX_COLUMNS = 301, SIZE = 1 << 15 };
 
 static double pool[8][SIZE], out[SIZE], sums[SIZE];
 static float narrow[SIZE], narrow_out[SIZE];
@@ -136,7 +136,7 @@ int main(void)
             state = state * 1664525 + 1013904223;
             narrow[i] = (float)(pool[source][i] = 0.25 + (state >> 12) / 1048576.0);
         }
-    const int widths[] = {1, 3, 41, MOST_COLUMNS};
+    const int widths[] = {1, 3, 41, MAX_COLUMNS};
     for (int i = 0; i < 4; i++)
         dump_features(widths[i]);
     memset(out, 0, sizeof out);

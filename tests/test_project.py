@@ -16,7 +16,8 @@ from .helpers import ROOT, run_python
 LAYERS = [
     {"_typing", "exceptions"},
     {"_core"},
-    {"_data", "_config", "_archive"},
+    {"_data", "_config"},
+    {"_archive"},
     {"_inference"},
     {"_general", "_published"},
     {"causal", "dask", "datasets", "io", "plot", "sklearn"},

@@ -30,7 +30,7 @@ PROBLEMS: dict[tuple[str, str], tuple[dict[str, Case], tuple[int, ...]]] = {
 }
 # With fitted numbers no test holds its level. These are the limits at α = 0.05: on the size for the
 # plainer confounders from 1,000 rows, and on the rejections that come with no warning.
-MOST_SIZE, MOST_SILENT = 0.10, 0.12
+MAX_SIZE, MAX_SILENT = 0.10, 0.12
 
 
 def outcomes(
@@ -59,9 +59,9 @@ def _measure(table: str, test: str, name: str, n: int, trials: int, seed: int) -
     if test != "given labels":
         found = [size._replace(highest=math.nan) for size in found]
     if test == "given numbers" and n >= 1000:
-        found[0] = found[0]._replace(highest=MOST_SIZE)
+        found[0] = found[0]._replace(highest=MAX_SIZE)
     silent = np.mean((pvalues <= 0.05) & (is_warned == 0))
-    return [*found, Figure("size with no warning", 0.05, silent, highest=MOST_SILENT), warned]
+    return [*found, Figure("size with no warning", 0.05, silent, highest=MAX_SILENT), warned]
 
 
 def cells() -> Iterator[Cell]:

@@ -15,14 +15,14 @@ from fsic_fast._core._runtime cimport Scratch, ceil_div, kernels, useful_threads
 
 cdef enum:
     # A bin's number is one byte.
-    MOST_BINS = 256
+    BIN_LIMIT = 256
     # The rows that are binned at a time, on the stack.
     CHUNK = 4096
     # Of several columns, a tile that stays in the cache. With 2ᵏ rows its lines would share sets.
     TILE_COLUMNS = 16
     TILE_ROWS = 520
 
-MAX_BINS = MOST_BINS
+MAX_BINS = BIN_LIMIT
 # Binning one value takes as long as this many multiply-adds.
 cdef double SEARCH_COST = 60
 
@@ -31,7 +31,7 @@ cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts)
     """Write the ranks to cut at: `n_even` equal shares, the two outer ones halved on and on."""
     cdef Py_ssize_t count = 1, rank = 1, i
     cuts[0] = 0
-    while rank * n_even < n and 2 * count + n_even < MOST_BINS - 2:
+    while rank * n_even < n and 2 * count + n_even < BIN_LIMIT - 2:
         cuts[count], count, rank = rank, count + 1, 2 * rank
     for i in range(1, n_even // 2 + 1):
         cuts[count], count = (2 * i * n + n_even - 1) // (2 * n_even), count + 1
@@ -49,12 +49,12 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
     The first and last bins are for values beyond the sample's. NaN pads a shorter line.
     """
     cdef Py_ssize_t n = ordered.shape[1], n_cuts, n_values, used, column, i, row
-    if not (n and 2 <= n_even <= MOST_BINS - 8 and min(n + 2, MOST_BINS) <= width <= MOST_BINS):
+    if not (n and 2 <= n_even <= BIN_LIMIT - 8 and min(n + 2, BIN_LIMIT) <= width <= BIN_LIMIT):
         raise ValueError(f"cannot cut {n} rows into {n_even} of {width} bins")
     all_edges = np.full((ordered.shape[0], width), INFINITY)
     all_counts = np.zeros((ordered.shape[0], width))
     cdef double[:, ::1] edges = all_edges, counts = all_counts
-    cdef Py_ssize_t cuts[MOST_BINS]
+    cdef Py_ssize_t cuts[BIN_LIMIT]
     cdef const double *values
     cdef double *out
     with nogil:
@@ -107,7 +107,7 @@ cdef inline Py_ssize_t first_reaching(
 
 
 cdef int check_edges(Py_ssize_t width) except -1:
-    if not 2 <= width <= MOST_BINS or width & (width - 1):
+    if not 2 <= width <= BIN_LIMIT or width & (width - 1):
         raise ValueError(f"expected edges that are padded to a power of two, got {width}")
     return 0
 

@@ -6,8 +6,8 @@ inverse of their weighted harmonic mean (Wilson, 2019).
 
 import numpy as np
 
-from libc.math cimport exp, log, sqrt
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.stdint cimport int64_t, uint8_t
 
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
@@ -20,13 +20,13 @@ from fsic_fast._core._runtime cimport (
 from fsic_fast._core._traits cimport Moments, describe
 
 # Features are of order 1 and rounded to single precision, so less variance than this is noise.
-cdef double LEAST_VARIANCE = 1e-10
+cdef double MIN_VARIANCE = 1e-10
 
 
 cdef class Side:
     """What the null needs of one side's groups. Constant groups are left out; singles come first.
 
-    `moments` are a `GridSide`'s. `likeness` is the skewness of the inner product of two rows;
+    `moments` are a `GridSide`'s. `kernel_skewness` is that of the inner product of two rows;
     no more is believed than that of equal clusters. Each kind's weight is shared among its
     groups in proportion to their `shares`.
     """
@@ -42,7 +42,7 @@ cdef class Side:
     def __init__(
         self, const double[:, ::1] moments, const int64_t[::1] starts, const int64_t[::1] stops,
         const int64_t[::1] kinds, const double[::1] shares, const double[::1] n_values,
-        const double[::1] likeness, const double[::1] kind_weights, double n,
+        const double[::1] kernel_skewness, const double[::1] kind_weights, double n,
     ):
         cdef Py_ssize_t size = starts.shape[0], g, i = 0
         cdef bint is_single
@@ -58,14 +58,14 @@ cdef class Side:
             self.n_singles = i
             for g in range(size):
                 if (stops[g] - starts[g] == 1) == is_single and (
-                    shares[g] > 0 and moments[0, g] > LEAST_VARIANCE
+                    shares[g] > 0 and moments[0, g] > MIN_VARIANCE
                 ):
                     self.starts[i], self.stops[i], self.kinds[i] = starts[g], stops[g], kinds[g]
                     integers[3, i], self.n_lines = g, max(self.n_lines, stops[g])
                     totals.start[kinds[g]] += shares[g]
                     group = Moments(
                         moments[0, g], moments[1, g], moments[2, g], moments[3, g], moments[4, g],
-                        moments[5, g], likeness[g], n_values[g], is_single,
+                        moments[5, g], kernel_skewness[g], n_values[g], is_single,
                     )
                     self.scale[i] = describe(&group, n, &self.traits[0, i], self.stride)
                     i += 1
@@ -82,7 +82,8 @@ cdef class Grid:
 
     cdef Side x, y
     cdef double n, bonus, log_total
-    # The entropy of the cells' weights: the logarithm of their effective number.
+    # The logarithm of the cells' effective number. They overlap, and act like e times fewer
+    # independent ones, so it is the entropy of their weights less 1.
     cdef readonly double entropy
 
     def __init__(self, Side x, Side y, double n, double bonus):
@@ -104,9 +105,9 @@ cdef class Grid:
                     + (product * log(bonus) if i == j else 0)
                 )
         self.log_total = log(total)
-        self.entropy = max(self.log_total - weighted_logs / total, 0)
+        self.entropy = max(self.log_total - weighted_logs / total - 1, 0)
 
-    def evidence(self, const double[:, :, ::1] covariances):
+    def log_inverse_p(self, const double[:, :, ::1] covariances):
         """Return ln S for each matrix of covariances between the two sides' features."""
         result = np.empty(covariances.shape[0])
         cdef double[::1] out = result
@@ -208,23 +209,87 @@ cdef class Grid:
             values[j] = total * factor * inverse_roots[j] * inverse_roots[j]
 
 
-def harmonic_tail(double evidence, double entropy):
-    """Return ln p for S = exp(`evidence`), if the cells' weights have this entropy.
+def group_traits(
+    const double[:, ::1] moments, const uint8_t[::1] is_single, const double[::1] n_values, double n
+):
+    """Return what `cell_tails` needs of each group, from its column of a `GridSide`'s moments.
 
-    A grid's cells overlap, and act like e times fewer independent ones.
+    The first row holds the ranks. A constant group gets the traits of a normal feature.
+    """
+    cdef Py_ssize_t size = moments.shape[1], g
+    if moments.shape[0] != 6 or not size == is_single.shape[0] == n_values.shape[0]:
+        raise ValueError("expected six moments for each group")
+    result = np.ones((FSIC_TRAITS, size + FSIC_CELL_PADDING))
+    cdef double[:, ::1] traits = result
+    cdef Moments group
+    for g in range(size):
+        group = Moments(1, 1, 1, 0, 3, INFINITY, INFINITY, INFINITY, is_single[g])
+        if moments[0, g] > MIN_VARIANCE:
+            group = Moments(
+                moments[0, g], moments[1, g], moments[2, g], moments[3, g], moments[4, g],
+                moments[5, g], INFINITY, n_values[g], is_single[g],
+            )
+        describe(&group, n, &traits[0, g], traits.shape[1])
+    return result
+
+
+def cell_tails(
+    const double[:, ::1] values, const double[:, ::1] x, const double[:, ::1] y,
+    Py_ssize_t x_singles, Py_ssize_t y_singles, double n,
+):
+    """Return ln p for each cell, from the `group_traits` of both sides, whose singles come first.
+
+    A cell of two singles has a z-score. Any other has a sum of squares, whose mean under the
+    null is the product of its groups' ranks.
+    """
+    cdef Py_ssize_t height = values.shape[0], width = values.shape[1], n_signed, i, j
+    if not (
+        x.shape[0] == y.shape[0] == FSIC_TRAITS and 0 <= y_singles <= width
+        and (x.shape[1], y.shape[1]) == (height + FSIC_CELL_PADDING, width + FSIC_CELL_PADDING)
+    ):
+        raise ValueError("expected the traits of each group")
+    result = np.empty((height, width))
+    cdef double[:, ::1] out = result
+    cdef Scratch scratch = Scratch(3, y.shape[1])
+    cdef double *row = scratch.part(0)
+    cdef double *n_rows = scratch.part(1)
+    cdef double *tails = scratch.part(2)
+    with nogil:
+        for j in range(y.shape[1]):
+            n_rows[j] = n
+        for i in range(height):
+            n_signed = y_singles if i < x_singles else 0
+            for j in range(width):
+                row[j] = values[i, j]
+            kernels().single_tails(
+                row, &x[0, i], x.shape[1], &y[0, 0], y.shape[1], n_rows, n_signed, tails
+            )
+            kernels().group_tails(
+                row + n_signed, &x[0, i], x.shape[1], &y[0, n_signed], y.shape[1], n_rows,
+                width - n_signed, tails + n_signed,
+            )
+            for j in range(width):
+                out[i, j] = tails[j]
+    return result
+
+
+def harmonic_tail(double log_inverse_p, double entropy):
+    """Return ln p for S = exp(`log_inverse_p`), if the cells' weights have this entropy.
+
+    It takes the cells to be independent; see ``csrc/tails.h``.
     """
     cdef Scratch lines = Scratch(2, FSIC_CELL_PADDING)
-    lines.part(0)[0], lines.part(1)[0] = evidence, max(entropy - 1, 0)
+    lines.part(0)[0], lines.part(1)[0] = log_inverse_p, entropy
     kernels().harmonic_tails(lines.part(0), lines.part(1), 1)
     return lines.part(0)[0]
 
 
-def harmonic_tails(evidence, entropy):
+def harmonic_tails(log_inverse_p, entropy):
     """Return `harmonic_tail` for two arrays of one shape."""
-    cdef Py_ssize_t count = evidence.size
+    cdef Py_ssize_t count = log_inverse_p.size
     lines = np.zeros((2, count + FSIC_CELL_PADDING))
-    lines[0, :count], lines[1, :count] = evidence.ravel(), np.maximum(entropy.ravel() - 1, 0)
+    lines[0, :count], lines[1, :count] = log_inverse_p.ravel(), entropy.ravel()
     cdef double[:, ::1] view = lines
     with nogil:
         kernels().harmonic_tails(&view[0, 0], &view[1, 0], count)
-    return lines[0, :count].reshape(evidence.shape).copy()
+    return lines[0, :count].reshape(log_inverse_p.shape).copy()

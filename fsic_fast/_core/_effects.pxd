@@ -1,7 +1,7 @@
 cpdef double rare_below(double n, double n_features) noexcept nogil
 cpdef double gain_beyond_chance(double correlation, double k, double l, double n) noexcept nogil
 cpdef double less_chance(double correlation, double k, double l, double n) noexcept nogil
-cpdef double faded(double effect_size, double log_pvalue) noexcept nogil
+cpdef double shrunk_by_pvalue(double effect_size, double log_pvalue) noexcept nogil
 
 
 cdef struct Effect:

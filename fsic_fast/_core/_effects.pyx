@@ -24,7 +24,7 @@ cdef double CHANCE_MARGIN = 1.5
 cdef double TREND_SHARE = 0.4
 # Iterations stop at this relative change, or after this many steps.
 cdef double TOLERANCE = 1e-5
-cdef int MOST_STEPS = 50
+cdef int MAX_STEPS = 50
 
 
 cpdef double rare_below(double n, double n_features) noexcept nogil:
@@ -59,7 +59,7 @@ cpdef double less_chance(double correlation, double k, double l, double n) noexc
     return min(sqrt((half + sqrt(max(half * half - lead * a * b, 0))) / lead), 1)
 
 
-cpdef double faded(double effect_size, double log_pvalue) noexcept nogil:
+cpdef double shrunk_by_pvalue(double effect_size, double log_pvalue) noexcept nogil:
     """Shrink ρ/√(1 − ρ²) towards 0 as the p-value nears 0.05, where luck has made much of it."""
     if not log_pvalue < LOG_SIGNIFICANCE:
         return 0
@@ -111,7 +111,7 @@ cdef double largest_eigenvalue(const double *gram) noexcept nogil:
     cdef double trace = a + b + c, minors = a * b + a * c + b * c - d * d - e * e - f * f
     cdef double determinant = a * (b * c - f * f) - d * (d * c - e * f) + e * (d * f - b * e)
     cdef double root = trace, value, slope
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         value = ((root - trace) * root + minors) * root - determinant
         slope = (3 * root - 2 * trace) * root + minors
         if value <= TOLERANCE * root * slope or slope <= 0:
@@ -140,7 +140,7 @@ cdef Effect label_effect(
     for i in range(width):
         # A start that follows no pattern of the labels.
         scores[height + i] = cos(i * i + 1.0) * sqrt(weights[height + i])
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         memset(scores, 0, height * sizeof(double))
         for i in range(n_cells):
             scores[cells[i].row] += cells[i].count * scores[height + cells[i].column]
@@ -187,12 +187,12 @@ cdef double sums_to_scores(
     return square
 
 
-def fade_all(double[:, ::1] effect_sizes, const double[:, ::1] log_pvalues):
-    """Apply `faded` in place. A pair with no p-value has no effect size."""
+def shrink_by_pvalues(double[:, ::1] effect_sizes, const double[:, ::1] log_pvalues):
+    """Apply `shrunk_by_pvalue` in place. A pair with no p-value has no effect size."""
     cdef Py_ssize_t i, j
     for i in range(min(effect_sizes.shape[0], log_pvalues.shape[0])):
         for j in range(min(effect_sizes.shape[1], log_pvalues.shape[1])):
-            effect_sizes[i, j] = faded(effect_sizes[i, j], log_pvalues[i, j])
+            effect_sizes[i, j] = shrunk_by_pvalue(effect_sizes[i, j], log_pvalues[i, j])
             if log_pvalues[i, j] != log_pvalues[i, j]:
                 effect_sizes[i, j] = log_pvalues[i, j]
 
@@ -257,7 +257,7 @@ cdef double largest_singular_value(
     cdef Py_ssize_t a, b
     for b in range(width):
         vector[b] = cos(b * b + 1.0) / sqrt(width)
-    for _ in range(MOST_STEPS):
+    for _ in range(MAX_STEPS):
         memset(image, 0, width * sizeof(double))
         for a in range(height):
             product = 0

@@ -12,7 +12,7 @@ cdef enum:
 
 # Features are of order 1, so less variance than this is rounding. So is a smaller share of its
 # variance than that, once the earlier lines are taken out.
-cdef double LEAST_VARIANCE = 1e-11, LEAST_NEW_SHARE = 1e-4
+cdef double MIN_VARIANCE = 1e-11, MIN_NEW_SHARE = 1e-4
 
 
 def orthonormalise(float[:, :, ::1] lines):
@@ -40,7 +40,7 @@ def orthonormalise(float[:, :, ::1] lines):
                     for i in range(n):
                         line[i] -= factor * other[i]
                 after = mean_product(line, line, n)
-                is_new[column, index] = after > LEAST_VARIANCE + LEAST_NEW_SHARE * before
+                is_new[column, index] = after > MIN_VARIANCE + MIN_NEW_SHARE * before
                 factor = <float>(1 / sqrt(after)) if is_new[column, index] else 0
                 for i in range(n):
                     line[i] *= factor

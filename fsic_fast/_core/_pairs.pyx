@@ -19,7 +19,7 @@ from libc.string cimport memset
 from fsic_fast._core._effects cimport (
     Cell,
     Effect,
-    faded,
+    shrunk_by_pvalue,
     label_effect,
     numeric_effect,
     rare_below,
@@ -54,7 +54,7 @@ cdef double WEIGHTS[FSIC_DEPTH]
 WEIGHTS[:] = [0.72, 0.2, 0.08]
 # On the shared rows, a feature needs this share of its terms' mean squares as variance, or its
 # fourth moment would be lost to cancellation. Its variance on all rows is about 1.
-cdef double LEAST_VARIANCE_SHARE = 1e-6, LEAST_VARIANCE = 1e-10
+cdef double MIN_VARIANCE_SHARE = 1e-6, MIN_VARIANCE = 1e-10
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
@@ -211,7 +211,7 @@ cdef void profile_numbers(double n, double n_values, Profile *out) noexcept nogi
             sums = refitted
         mean, square, cube = sums[0] * per_row, sums[1] * per_row, sums[2] * per_row
         single.trace = square - mean * mean
-        if single.trace > LEAST_VARIANCE_SHARE * size + LEAST_VARIANCE:
+        if single.trace > MIN_VARIANCE_SHARE * size + MIN_VARIANCE:
             single.squares = single.trace * single.trace
             single.third = cube - mean * (3 * square - 2 * mean * mean)
             single.fourth = sums[3] * per_row - mean * (
@@ -571,7 +571,7 @@ cdef class Row:
             effect_sizes[j] = 0 if log_pvalues[j] <= 0 else NAN
             if log_pvalues[j] < LOG_SIGNIFICANCE:
                 effect = self.effect(self.left + j * self.left_step, self.right + j, self.sizes[j])
-                effect_sizes[j] = faded(effect.size, log_pvalues[j])
+                effect_sizes[j] = shrunk_by_pvalue(effect.size, log_pvalues[j])
                 directions[j] = effect.direction
 
     cdef Effect effect(self, const Profile *x, const Profile *y, double n) noexcept nogil:

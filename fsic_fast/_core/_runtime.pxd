@@ -19,7 +19,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_SHAPE
         FSIC_ROOM
         FSIC_UNEVENNESS
-        FSIC_LIKENESS
+        FSIC_KERNEL_SKEWNESS
         FSIC_RARITY
         FSIC_DIRECTIONS
         FSIC_SKEWNESS

@@ -8,29 +8,29 @@ cdef enum:
     # A column's quartiles come from this many of its rows.
     N_SAMPLED = 23
     # Blocks double while there are this many. The last band is the variance between them.
-    FEWEST_BLOCKS = 16
+    MIN_BLOCKS = 16
     # Up to here the sums of squares fit 32 bits.
-    MOST_ROWS = 8192
+    MAX_ROWS = 8192
 
 cdef struct Spread:
     double variance, kurtosis
 
 # Keeps the logarithm finite where neighbours are always equal.
-cdef double LEAST_VARIANCE = 1e-3
+cdef double MIN_VARIANCE = 1e-3
 
 
 def haar_spectra(const double[:, :] block):
-    """Return each column's evidence against independent rows, and its spectrum.
+    """Return each column's deviance against independent rows, and its spectrum.
 
-    A band of d coefficients has the variance v, which is 1 for independent rows. The evidence is
+    A band of d coefficients has the variance v, which is 1 for independent rows. The deviance is
     the likelihood ratio Σ d(v − 1 − ln v), less for rare values. The spectrum is v·√(d/Σd), so
     that the inner product of two is the factor by which their covariance's variance grows.
     """
     cdef Py_ssize_t n = block.shape[0], width = block.shape[1], n_bands = 1, column, band, size, i
-    while n >> n_bands >= FEWEST_BLOCKS:
+    while n >> n_bands >= MIN_BLOCKS:
         n_bands += 1
-    all_evidence, all_spectra = np.zeros(width), np.zeros((width, n_bands))
-    cdef double[::1] evidence = all_evidence
+    all_deviances, all_spectra = np.zeros(width), np.zeros((width, n_bands))
+    cdef double[::1] deviances = all_deviances
     cdef double[:, ::1] spectra = all_spectra
     # Whole numbers, whose sums the compiler may reorder into vectors.
     cdef int[:, ::1] buffers = np.empty((2, n + 1), np.intc)
@@ -39,10 +39,10 @@ def haar_spectra(const double[:, :] block):
     cdef int step, squares
     cdef double energy, total, variance, count
     cdef Spread spread
-    if n > MOST_ROWS:
-        raise ValueError(f"expected at most {MOST_ROWS} rows")
+    if n > MAX_ROWS:
+        raise ValueError(f"expected at most {MAX_ROWS} rows")
     with nogil:
-        for column in range(width if n >= 2 * FEWEST_BLOCKS else 0):
+        for column in range(width if n >= 2 * MIN_BLOCKS else 0):
             sums, halved, size = &buffers[0, 0], &buffers[1, 0], n
             spread = quartile_scores(block, column, sums)
             for band in range(n_bands if spread.variance > 0 else 0):
@@ -57,11 +57,11 @@ def haar_spectra(const double[:, :] block):
                     for i in range(size):
                         energy, total = energy + sums[i] * sums[i], total + sums[i]
                     energy, count = energy - total * total / size, size - 1
-                variance = max(energy / (count * (1 << band) * spread.variance), LEAST_VARIANCE)
-                evidence[column] += count * (variance - 1 - log(variance))
+                variance = max(energy / (count * (1 << band) * spread.variance), MIN_VARIANCE)
+                deviances[column] += count * (variance - 1 - log(variance))
                 spectra[column, band] = variance * sqrt(count / n)
-            evidence[column] /= 1 + spread.kurtosis * spread.kurtosis / n
-    return all_evidence, all_spectra
+            deviances[column] /= 1 + spread.kurtosis * spread.kurtosis / n
+    return all_deviances, all_spectra
 
 
 cdef Spread quartile_scores(

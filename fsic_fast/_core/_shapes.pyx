@@ -15,7 +15,7 @@ from fsic_fast._core._runtime cimport FSIC_BLOCK, FSIC_SPARE_LINES, Scratch, ker
 cdef double STRETCH = 0.9
 cdef double SCORE_VARIANCE = 1 / 3.0 + 2 * STRETCH / 9 + STRETCH * STRETCH / 15
 # An empty bin gets this share, so that a value that the sample missed has features too.
-cdef double LEAST_SHARE = 1e-7
+cdef double MIN_SHARE = 1e-7
 # A bump is a biweight kernel that reaches this many steps of the grid, about one in deviation.
 cdef double BUMP_REACH = 2.5
 # The widest tail holds 2⁻⁵ of the rows; bumps cover larger shares.
@@ -44,7 +44,7 @@ def shapes(const double[:, ::1] counts, Py_ssize_t n_waves, Py_ssize_t n_bumps, 
             for b in range(n_bins):
                 total += counts[column, b]
             for b in range(n_bins):
-                ranks[b + 1] = ranks[b] + max(counts[column, b], LEAST_SHARE * total)
+                ranks[b + 1] = ranks[b] + max(counts[column, b], MIN_SHARE * total)
             for b in range(1, n_bins + 1):
                 ranks[b] /= ranks[n_bins]
                 inverse[b - 1] = 1 / (ranks[b] - ranks[b - 1])

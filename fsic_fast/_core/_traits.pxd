@@ -7,7 +7,7 @@ from fsic_fast._core._runtime cimport (
     FSIC_GAP,
     FSIC_JUMP,
     FSIC_KURTOSIS,
-    FSIC_LIKENESS,
+    FSIC_KERNEL_SKEWNESS,
     FSIC_RANK,
     FSIC_RARITY,
     FSIC_ROOM,
@@ -17,9 +17,9 @@ from fsic_fast._core._runtime cimport (
 )
 
 
-# A column of a `GridSide`'s moments, with its likeness and its number of values.
+# A column of a `GridSide`'s moments, with its kernel_skewness and its number of values.
 cdef struct Moments:
-    double trace, squares, shape, third, fourth, largest, likeness, n_values
+    double trace, squares, shape, third, fourth, largest, kernel_skewness, n_values
     bint is_single
 
 
@@ -29,15 +29,15 @@ cdef inline double describe(
     """Write the traits, and return the scale on which the group acts like orthonormal features."""
     cdef double scale = group.squares / group.trace, rank = group.trace / scale
     cdef double fourth = group.fourth / (scale * scale), left = max(1 - rank / n, 1 / n)
-    cdef double skewness = 0, likeness, clusters
+    cdef double skewness = 0, kernel_skewness, clusters
     if group.is_single:
         skewness = group.third / (group.trace * sqrt(group.trace))
-        likeness = clusters = skewness * skewness
+        kernel_skewness = clusters = skewness * skewness
     else:
         # Even where all rows weigh the same, the features can single out one of rank + 1 equal
         # clusters. As those shrink, pairs that share one get rarer, and can coincide less.
-        likeness = min(group.likeness, sqrt(max(rank - 1, 0) / left))
-        clusters = likeness * likeness * left * left * left
+        kernel_skewness = min(group.kernel_skewness, sqrt(max(rank - 1, 0) / left))
+        clusters = kernel_skewness * kernel_skewness * left * left * left
     # The excess variance of a row's squared norm sums the rarities of all directions, and no
     # direction is rarer than the largest norm allows.
     cdef double uneven = fourth - rank * (rank + 2)
@@ -46,7 +46,7 @@ cdef inline double describe(
     traits[FSIC_RANK * stride], traits[FSIC_SHAPE * stride] = rank, group.shape
     traits[FSIC_ROOM * stride] = rank * max(n - 1 - rank, 0)
     traits[FSIC_UNEVENNESS * stride] = (n + 1) * fourth - (n - 1) * rank * (rank + 2)
-    traits[FSIC_LIKENESS * stride], traits[FSIC_RARITY * stride] = likeness, rarity
+    traits[FSIC_KERNEL_SKEWNESS * stride], traits[FSIC_RARITY * stride] = kernel_skewness, rarity
     traits[FSIC_DIRECTIONS * stride] = min(max(max(rank * clusters, uneven) / rarity, 1), rank)
     traits[FSIC_SKEWNESS * stride], traits[FSIC_KURTOSIS * stride] = skewness, fourth - 3
     traits[FSIC_JUMP * stride] = sqrt(sqrt(fourth - 3)) if fourth > 3 else 0

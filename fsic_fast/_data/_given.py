@@ -10,7 +10,7 @@ from fsic_fast._data._levels import check_levels, level_counts
 from fsic_fast._data._pair import BadValueError, check_enough_rows
 from fsic_fast._typing import Data, Flags, Floats, Indices, NanPolicy
 
-MOST_COLUMNS = 20
+MAX_COLUMNS = 20
 
 
 class Given(NamedTuple):
@@ -37,9 +37,9 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
     source = as_columns(given, "given")
     if source.n_rows != n_rows:
         raise ValueError(f"given has {source.n_rows} rows, but x and y have {n_rows}")
-    if source.schema.width > MOST_COLUMNS:
+    if source.schema.width > MAX_COLUMNS:
         raise ValueError(
-            f"given has {source.schema.width:,} columns, and the limit is {MOST_COLUMNS}: no fit "
+            f"given has {source.schema.width:,} columns, and the limit is {MAX_COLUMNS}: no fit "
             "of so many can be trusted. Keep the likeliest confounders, or principal components"
         )
     found = Given(source.schema.source_labels("z"), [], [], np.ones(n_rows, bool), [])

@@ -17,7 +17,7 @@ from fsic_fast.exceptions import RowOrderWarning
 # Of many rows, this many evenly spaced runs of that many are read.
 N_RUNS, RUN_ROWS = 16, 256
 # A single test looks at this many leading columns of each side.
-MOST_COLUMNS = 16
+MAX_COLUMNS = 16
 # The chance that a side of independent rows looks serial.
 FALSE_ALARMS = 1e-5
 # Two serial columns do harm if their covariance's variance is this many times the usual.
@@ -32,7 +32,7 @@ def serial_pair(pair: Pair) -> SerialPair:
     # Mostly the first side settles it, so begin with the narrower.
     order = sorted(range(2), key=lambda side: tables[side].schema.width)
     found = _find(
-        [functools.partial(tables[side].leading_codes, rows, MOST_COLUMNS) for side in order]
+        [functools.partial(tables[side].leading_codes, rows, MAX_COLUMNS) for side in order]
     )
     if found is None:
         return None
@@ -107,8 +107,8 @@ def _find(readers: Sequence[Callable[[], Floats]]) -> tuple[int, int] | None:
     """Return the most harmful pair of serial columns: one of each block, or two of the only one."""
     sides: list[tuple[Indices, Floats]] = []
     for read in readers:
-        evidence, spectra = haar_spectra(read())
-        serial = np.flatnonzero(evidence > _threshold(*spectra.shape))
+        deviances, spectra = haar_spectra(read())
+        serial = np.flatnonzero(deviances > _threshold(*spectra.shape))
         if not len(serial):
             return None
         sides.append((serial, spectra[serial]))

@@ -8,14 +8,14 @@ from fsic_fast._data._pair import Pair, golden_keys
 # Tuning costs some twenty passes over its rows, so their number is capped.
 MAX_TRAINING_ROWS = 16_384
 # Wide data trains on fewer rows, down to the second number, to hold about this many values.
-MAX_TRAINING_VALUES, FEWEST_CAPPED_ROWS = 2**23, 1024
+MAX_TRAINING_VALUES, MIN_CAPPED_ROWS = 2**23, 1024
 
 # The sample that fixes the bins has this many values, within these numbers of rows.
-SAMPLE_VALUES, FEWEST_SAMPLED, MOST_SAMPLED = 2**20, 1024, 16_384
+SAMPLE_VALUES, MIN_SAMPLED, MAX_SAMPLED = 2**20, 1024, 16_384
 
 
 def sample_size(n_columns: int) -> int:
-    return min(max(SAMPLE_VALUES // n_columns, FEWEST_SAMPLED), MOST_SAMPLED)
+    return min(max(SAMPLE_VALUES // n_columns, MIN_SAMPLED), MAX_SAMPLED)
 
 
 def spread_rows(pair: Pair, count: int) -> Rows:
@@ -27,6 +27,6 @@ def spread_rows(pair: Pair, count: int) -> Rows:
     return pair.rows_at(positions) if len(pair.skipped) else positions
 
 
-def most_training_rows(n_columns: int) -> int:
+def max_training_rows(n_columns: int) -> int:
     fitting = MAX_TRAINING_VALUES // n_columns
-    return min(MAX_TRAINING_ROWS, max(FEWEST_CAPPED_ROWS, fitting))
+    return min(MAX_TRAINING_ROWS, max(MIN_CAPPED_ROWS, fitting))

@@ -10,22 +10,22 @@ from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._typing import Floats
 
 # Surveys put a few codes side by side, such as 97, 98 and 99.
-MOST_SIDE_BY_SIDE = 3
+MAX_SIDE_BY_SIDE = 3
 # Their gap is this many times their own range, or the others'. So 7 and 12 are a tail of 0 to 3.
 CLUSTER_RATIO = 4
 # A step is the mean distance between this many of the nearest other values.
 N_STEPS = 8
 # A gap is wide if it has that many steps, which a smooth tail gives once in 2⁸ times, and this
 # share of the others' range. So 99 is far from the ages 18 to 90, and a ceiling is not far.
-LEAST_SHARE_OF_RANGE = 0.1
+MIN_SHARE_OF_RANGE = 0.1
 # On a short scale, a gap is wide if it doubles the range, to this many steps: 9 is far from the
 # answers 1 to 5, or 1 and 2, but a count of 5 is not far from 0 and 1.
-LEAST_DOUBLED_STEPS = 7
+MIN_DOUBLED_STEPS = 7
 # Doses such as 1, 10 and 100 have wide gaps too. A far value's gap, as a logarithm, is this many
 # times the one before.
-LEAST_LOG_RATIO = 1.5
+MIN_LOG_RATIO = 1.5
 # A negative value next to 0 needs this many others to be far, so that −1, 0, 1, 2 is a scale.
-FEWEST_OF_ONE_SIGN = 4
+MIN_OF_ONE_SIGN = 4
 
 
 class FarValues(NamedTuple):
@@ -82,7 +82,7 @@ def _far_values(bins: _Bins, is_date: bool) -> list[float]:
 
 def _n_far_at_top(bins: _Bins, is_date: bool) -> int:
     # More values must be left than are taken, so a flag has no far value.
-    for count in range(1, min(MOST_SIDE_BY_SIDE, (len(bins.counts) - 1) // 2) + 1):
+    for count in range(1, min(MAX_SIDE_BY_SIDE, (len(bins.counts) - 1) // 2) + 1):
         value = float(bins.lows[-count])
         is_repeated = value == bins.highs[-count] and bins.counts[-count] > 1
         # An amount of 0 is real, however far it lies from the others.
@@ -98,21 +98,21 @@ def _n_far_at_top(bins: _Bins, is_date: bool) -> int:
 
 def _differs_in_sign(value: float, others: _Bins, n_far: int) -> bool:
     nearest = others.highs[-1]
-    fewest = FEWEST_OF_ONE_SIGN * n_far if nearest == 0 else FEWEST_OF_ONE_SIGN - 1
+    fewest = MIN_OF_ONE_SIGN * n_far if nearest == 0 else MIN_OF_ONE_SIGN - 1
     return bool(nearest <= 0 < value and len(others.counts) >= fewest)
 
 
 def _has_wide_gap(value: float, farthest: float, others: _Bins) -> bool:
     nearest, second = float(others.highs[-1]), float(others.highs[-2])
     gap, width = value - nearest, nearest - float(others.lows[0])
-    if gap < LEAST_SHARE_OF_RANGE * width:
+    if gap < MIN_SHARE_OF_RANGE * width:
         return False
     if gap < CLUSTER_RATIO * min(farthest - value, width):
         return False
     is_dose = second > 0 and others.lows[-1] == nearest and others.counts[-1] > 1
-    if is_dose and math.log(value / nearest) < LEAST_LOG_RATIO * math.log(nearest / second):
+    if is_dose and math.log(value / nearest) < MIN_LOG_RATIO * math.log(nearest / second):
         return False
     lows, highs, counts = (line[-N_STEPS - 1 :] for line in others)
     n_values = int(np.where(lows < highs, counts, 1).sum())
     step = (nearest - float(lows[0])) / (n_values - 1)
-    return gap >= N_STEPS * step or (gap >= width and gap + width >= LEAST_DOUBLED_STEPS * step)
+    return gap >= N_STEPS * step or (gap >= width and gap + width >= MIN_DOUBLED_STEPS * step)

@@ -23,8 +23,8 @@ Method: TypeAlias = "Literal['asymptotic'] | PermutationMethod | None"
 # One budget decides how often any test permutes by default. Cheap permutations go on past
 # the usual count, until they have cost the first `Permuter.work` below (10 ms). Dear ones stop
 # short of it, at the second (0.2 s). Fewer than the fewest would resolve too little.
-FEWEST_PERMUTATIONS, USUAL_PERMUTATIONS, MOST_PERMUTATIONS = 199, 999, 9999
-NEGLIGIBLE_WORK, MOST_WORK = 2e7, 5e8
+MIN_PERMUTATIONS, USUAL_PERMUTATIONS, MAX_PERMUTATIONS = 199, 999, 9999
+NEGLIGIBLE_WORK, MAX_WORK = 2e7, 5e8
 # The default keeps to this much memory, so that memory does not grow with the rows.
 DEFAULT_PERMUTATION_BYTES = 2**23
 # Stopping after this many values reach the observed one leaves p a relative error of 1/√20.
@@ -102,7 +102,7 @@ class PValueMethod:
         )
         count = _affordable_count(permuter) if permuter else 0
         # Permutations cannot show a p-value below 1/(count + 1).
-        if not permuter or count < FEWEST_PERMUTATIONS or tail.value < 1 / (count + 1):
+        if not permuter or count < MIN_PERMUTATIONS or tail.value < 1 / (count + 1):
             return tail
         permutations = Permutations(count, check_rng(self.rng), ENOUGH_EXCEEDANCES)
         return _permute(permutations, permuter, n, n_threads)
@@ -112,7 +112,7 @@ def _affordable_count(permuter: Permuter) -> int:
     if permuter.n_bytes > DEFAULT_PERMUTATION_BYTES:
         return 0
     wanted = max(USUAL_PERMUTATIONS, NEGLIGIBLE_WORK / permuter.work)
-    return int(min(wanted, MOST_PERMUTATIONS, MOST_WORK / permuter.work))
+    return int(min(wanted, MAX_PERMUTATIONS, MAX_WORK / permuter.work))
 
 
 def _feasible(permutations: Permutations, permuter: Permuter | None, n: int) -> Permuter:

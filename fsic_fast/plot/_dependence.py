@@ -22,16 +22,16 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 # A cell expects about this many rows, and an ordered column has this many cells at most.
-ROWS_PER_CELL, MOST_STEPS = 10, 32
-MOST_LABELS, MOST_TICKS = 40, 8
+ROWS_PER_CELL, MAX_STEPS = 10, 32
+MAX_LABELS, MAX_TICKS = 40, 8
 # No pair of columns shows these, if they span several.
 JOINT_SHAPES = (Shape.INTERACTION, Shape.CLUSTER, Shape.GAP)
 # A side of those shows up to this many columns, with this many cells in all.
-MOST_COLUMNS, MOST_COMBINATIONS = 4, 16
+MAX_COLUMNS, MAX_COMBINATIONS = 4, 16
 # The colours span at least what this many standard errors of chance give, and at most this ratio.
 CHANCE_ERRORS, LARGEST_RATIO = 5, 8
 # A cell in which fewer rows than this are both seen and expected says nothing.
-FEWEST_SHOWN = 3
+MIN_SHOWN = 3
 # Larger values are drawn here, as the sums that place cells and ticks would overflow.
 LARGEST_COORDINATE = np.finfo(float).max / 16
 
@@ -74,7 +74,7 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
     sides = histogram.columns[: histogram.n_x], histogram.columns[histogram.n_x :]
     observed = histogram.table
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
-    is_shown = np.maximum(observed, expected) >= FEWEST_SHOWN
+    is_shown = np.maximum(observed, expected) >= MIN_SHOWN
     ratios = np.ma.masked_array(observed / np.maximum(expected, 1e-9), ~is_shown)
     ratios = np.ma.maximum(ratios, 1 / LARGEST_RATIO**2)  # 0 has no logarithm
 
@@ -108,14 +108,14 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
 def _cells_to_draw(found: Findings) -> Histogram:
     pattern = found.pattern
     is_joint = pattern and not pattern.is_pair and pattern.shape in JOINT_SHAPES
-    histogram = found.histogram.leading(MOST_COLUMNS if is_joint else 1)
-    steps = int(np.clip(math.sqrt(histogram.n_counted / ROWS_PER_CELL), 2, MOST_STEPS))
+    histogram = found.histogram.leading(MAX_COLUMNS if is_joint else 1)
+    steps = int(np.clip(math.sqrt(histogram.n_counted / ROWS_PER_CELL), 2, MAX_STEPS))
     sizes: list[int] = []
     for columns in (histogram.columns[: histogram.n_x], histogram.columns[histogram.n_x :]):
         if len(columns) == 1:
-            sizes.append(steps if columns[0].is_ordered else MOST_LABELS)
+            sizes.append(steps if columns[0].is_ordered else MAX_LABELS)
         else:
-            sizes += [int(MOST_COMBINATIONS ** (1 / len(columns)) + 0.5)] * len(columns)
+            sizes += [int(MAX_COMBINATIONS ** (1 / len(columns)) + 0.5)] * len(columns)
     return histogram.merged(histogram.even_mergers(sizes))
 
 
@@ -175,7 +175,7 @@ def _dress(axis: "Axis", columns: tuple[BinnedColumn, ...], has_residuals: bool)
 def _value_ticks(column: BinnedColumn) -> tuple[Floats, list[str]]:
     """Mark values of the data, at evenly spaced cells."""
     lows, highs = column.extremes.T
-    cells = np.arange(0, len(lows), math.ceil(len(lows) / MOST_TICKS))
+    cells = np.arange(0, len(lows), math.ceil(len(lows) / MAX_TICKS))
     values = lows[cells] if lows[-1] == highs[-1] else np.append(lows[cells], highs[-1])
     if len(values) > len(cells) and len(lows) - cells[-1] < cells[min(1, len(cells) - 1)]:
         values = np.delete(values, -2)  # too near the last

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_DRAWN_ROWS = 3000
 GRID_POINTS = 120
-MOST_TICKS = 10
+MAX_TICKS = 10
 
 
 def witness(
@@ -148,5 +148,5 @@ def _label_axes(ax: "Axes", axes: tuple[Axis, Axis]) -> None:
             ticks = np.linspace(*drawn.get_view_interval(), 5)
             unit = "D" if np.ptp(ticks) > 10 * 86_400 else "s"
             drawn.set_ticks(ticks, ticks.astype("M8[s]").astype(f"M8[{unit}]"), rotation=turn)
-        elif 0 < len(axis.values) <= MOST_TICKS:
+        elif 0 < len(axis.values) <= MAX_TICKS:
             drawn.set_ticks(axis.values)

@@ -35,8 +35,8 @@ def cell_tails(statistic):
     x, y, summary = statistic.x, statistic.y, statistic.summary
     is_alike = summary.x.groups.kinds[x.groups, None] == summary.y.groups.kinds[y.groups]
     weights = np.outer(x.weights, y.weights) * np.where(is_alike, SAME_KIND_BONUS, 1)
-    values, evidence = statistic.grid.cells(summary.covariances)
-    return values, weights / weights.sum() / np.exp(evidence), weights
+    values, log_inverse_p = statistic.grid.cells(summary.covariances)
+    return values, weights / weights.sum() / np.exp(log_inverse_p), weights
 
 
 def members(features, groups, side):

@@ -188,10 +188,10 @@ def test_frames_bad_columns_and_spelling(frame):
     np.testing.assert_allclose(result.qvalue[:4, :4], clean.qvalue, rtol=1e-4)
     listed = result.to_frame()
     assert type(listed) is type(table)
-    evidence = np.asarray(listed["statistic"])
-    assert (len(evidence), np.asarray(listed["x"])[0]) == (36, "number")
-    assert (np.diff(evidence[:6]) <= 0).all()
-    assert np.isnan(evidence[6:]).all()
+    log_inverse_p = np.asarray(listed["statistic"])
+    assert (len(log_inverse_p), np.asarray(listed["x"])[0]) == (36, "number")
+    assert (np.diff(log_inverse_p[:6]) <= 0).all()
+    assert np.isnan(log_inverse_p[6:]).all()
     assert "number and label" in repr(result)
 
 

@@ -27,7 +27,7 @@ MAX_LINE = 2**20
 # The characters parsed at a time.
 BLOCK = 2**20
 # Reading and cutting take a third of the time of parsing, so more threads would only wait.
-MOST_THREADS = 3
+MAX_THREADS = 3
 EMPTY_ROWS = "rows with only empty cells"
 
 
@@ -82,7 +82,7 @@ class TextFile(RawTable):
             return block, None if block.records else self._parse_fast(block.text, request)
 
         for block, arrays in map_in_order(
-            parse, self._blocks(), min(allowed_threads(), MOST_THREADS)
+            parse, self._blocks(), min(allowed_threads(), MAX_THREADS)
         ):
             arrays = arrays or self._parse_slowly(block, list(request.types))
             yield len(arrays[0]), dict(zip(request.types, arrays, strict=True)).__getitem__

@@ -14,7 +14,7 @@ from fsic_fast._data._options import check_choice
 from fsic_fast._data._pair import NAN_POLICIES, as_batch, check_enough_rows
 from fsic_fast._data._plan import Plan, Sums
 from fsic_fast._data._row_order import serial_pair
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Source, Tally
 from fsic_fast._data._sources._memory import PairSource
 from fsic_fast._data._sources._reservoir import Keys, Reservoir
@@ -58,7 +58,7 @@ class BatchedSource(Source):
         half, others = found.half(), copy.copy(self)
         others._left_out = keys, float(half.keys.max())
         pair = half.as_pair(self.nan_policy)
-        rows = pair.draw_rows(most_training_rows(pair.n_columns), rng) if for_training else None
+        rows = pair.draw_rows(max_training_rows(pair.n_columns), rng) if for_training else None
         return Draw(pair, rows, pair.n_samples, found.n_complete - pair.n_samples, self, others)
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:

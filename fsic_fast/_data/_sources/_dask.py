@@ -63,17 +63,19 @@ class DaskSource(BatchedSource):
 
 
 @dataclass(frozen=True)
-class _Outcome:
+class _TaskResult:
     """A task's sums, and its warnings, which on a worker would not reach the caller."""
 
     total: Any
     notices: list[Notice]
 
-    def __add__(self, other: "_Outcome") -> "_Outcome":
+    def __add__(self, other: "_TaskResult") -> "_TaskResult":
         distinct = list(dict.fromkeys(self.notices + other.notices))
-        return _Outcome(self.total + other.total, distinct)
+        return _TaskResult(self.total + other.total, distinct)
 
 
-def _run_step(shared: list[Callable[[Batch, int], Any]], piece: Batch, first_row: int) -> _Outcome:
+def _run_step(
+    shared: list[Callable[[Batch, int], Any]], piece: Batch, first_row: int
+) -> _TaskResult:
     with held_warnings() as notices:
-        return _Outcome(shared[0](as_row_sets(*piece), first_row), notices)
+        return _TaskResult(shared[0](as_row_sets(*piece), first_row), notices)

@@ -11,7 +11,7 @@ _MODULUS = 2**64
 
 
 @dataclass(frozen=True)
-class Labels:
+class IndexLabels:
     """The digests of consecutive partitions add up to equal ones, wherever they are cut."""
 
     count: int = 0
@@ -23,7 +23,7 @@ class Labels:
     are_positions: bool = field(default=True, compare=False)
 
     @classmethod
-    def of(cls, partition: Any) -> "Labels":
+    def of(cls, partition: Any) -> "IndexLabels":
         pandas, index = import_extra("pandas", "dask"), partition.index
         # Equal labels must have equal hashes, whatever their width or unit.
         if index.dtype.kind in "iuf":
@@ -35,8 +35,8 @@ class Labels:
         are_positions = index.name is None and index.equals(pandas.RangeIndex(len(index)))
         return cls(len(index), int(hashes.sum()), int(order), index.is_unique, are_positions)
 
-    def __add__(self, later: "Labels") -> "Labels":
-        return Labels(
+    def __add__(self, later: "IndexLabels") -> "IndexLabels":
+        return IndexLabels(
             self.count + later.count,
             (self.content + later.content) % _MODULUS,
             (self.order + later.order + self.count * later.content) % _MODULUS,
@@ -44,11 +44,11 @@ class Labels:
             self.are_positions and later.are_positions,
         )
 
-    def are_reordered(self, other: "Labels") -> bool:
+    def are_reordered(self, other: "IndexLabels") -> bool:
         """Tell whether both have the same labels, in another order."""
         return self.content == other.content and self.order != other.order
 
-    def match_rows(self, other: "Labels") -> bool:
+    def match_rows(self, other: "IndexLabels") -> bool:
         """Tell whether the labels alone show that both have the same rows in the same order."""
         are_positions = self.are_positions or other.are_positions
         return self == other and self.are_distinct and not are_positions

@@ -7,7 +7,7 @@ from typing import Any
 
 from fsic_fast._data._extras import import_extra
 from fsic_fast._data._pair import check_enough_rows, check_equal_rows
-from fsic_fast._data._sources._dask_sides import Side, are_shuffled_apart, as_sides, persisted
+from fsic_fast._data._sources._dask_sides import LazySide, are_shuffled_apart, as_sides, persisted
 from fsic_fast._typing import Data
 
 _SHUFFLED_APART = (
@@ -41,7 +41,7 @@ def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]
     return pieces
 
 
-def _pairing(x: Side, y: Side) -> Callable[[Data, Data], tuple[Data, Data]]:
+def _pairing(x: LazySide, y: LazySide) -> Callable[[Data, Data], tuple[Data, Data]]:
     """Choose how the rows of each piece are paired, unless their order is in doubt."""
     if are_shuffled_apart(x, y):
         if not (x.labels and y.labels and x.labels.match_rows(y.labels)):

@@ -15,30 +15,30 @@ import numpy as np
 
 from fsic_fast._data._extras import import_extra
 from fsic_fast._data._sources._dask_graphs import graph_of, is_shuffled
-from fsic_fast._data._sources._dask_labels import Labels
+from fsic_fast._data._sources._dask_labels import IndexLabels
 from fsic_fast._typing import Data
 
 
 @dataclass(frozen=True)
-class Side:
+class LazySide:
     """The delayed partitions of x or y, and what one run of them showed."""
 
     partitions: list[Any]
     lengths: list[int]
-    labels: Labels | None  # An array has none.
+    labels: IndexLabels | None  # An array has none.
 
     @classmethod
-    def of(cls, partitions: list[Any], digests: list[Any]) -> "Side":
-        if not isinstance(digests[0], Labels):
+    def of(cls, partitions: list[Any], digests: list[Any]) -> "LazySide":
+        if not isinstance(digests[0], IndexLabels):
             return cls(partitions, digests, None)
-        return cls(partitions, [digest.count for digest in digests], sum(digests, Labels()))
+        return cls(partitions, [digest.count for digest in digests], sum(digests, IndexLabels()))
 
-    def is_shuffled(self, apart_from: "Side | None" = None) -> bool:
+    def is_shuffled(self, apart_from: "LazySide | None" = None) -> bool:
         shared = graph_of(apart_from.partitions) if apart_from else ()
         return is_shuffled(self.partitions, shared, is_frame=self.labels is not None)
 
 
-def as_sides(x: Data, y: Data) -> tuple[Side, Side]:
+def as_sides(x: Data, y: Data) -> tuple[LazySide, LazySide]:
     """Prefer the optimised plan, which reads only the columns in use, if it keeps rows paired."""
     x, y = _checked(x, "x"), _checked(y, "y")
     if _is_array(x) or _is_array(y):
@@ -62,11 +62,11 @@ def as_sides(x: Data, y: Data) -> tuple[Side, Side]:
     return left, right
 
 
-def are_shuffled_apart(x: Side, y: Side) -> bool:
+def are_shuffled_apart(x: LazySide, y: LazySide) -> bool:
     return x.is_shuffled(apart_from=y) or y.is_shuffled(apart_from=x)
 
 
-def persisted(x: Side, y: Side) -> tuple[Side, Side]:
+def persisted(x: LazySide, y: LazySide) -> tuple[LazySide, LazySide]:
     """Run both once and keep the partitions. They are counted anew, since this is another run."""
     return _surveyed(*import_extra("dask", "dask").persist(x.partitions, y.partitions))
 
@@ -101,20 +101,20 @@ def _known_lengths(values: Data) -> Sequence[int]:
 
 def _surveyed(
     x: list[Any], y: list[Any], x_lengths: Sequence[int] = (), y_lengths: Sequence[int] = ()
-) -> tuple[Side, Side]:
+) -> tuple[LazySide, LazySide]:
     """Run both at once, since two runs of a step that they share may differ."""
     dask = import_extra("dask", "dask")
     digest = dask.delayed(_digest)
     wanted = [list(x_lengths or map(digest, x)), list(y_lengths or map(digest, y))]
     x_digests, y_digests = dask.delayed(wanted).compute()
-    return Side.of(x, x_digests), Side.of(y, y_digests)
+    return LazySide.of(x, x_digests), LazySide.of(y, y_digests)
 
 
-def _digest(partition: Data) -> Labels | int:
-    return Labels.of(partition) if hasattr(partition, "iloc") else int(partition.shape[0])
+def _digest(partition: Data) -> IndexLabels | int:
+    return IndexLabels.of(partition) if hasattr(partition, "iloc") else int(partition.shape[0])
 
 
-def _optimized_together(x: Data, y: Data) -> tuple[Side, Side]:
+def _optimized_together(x: Data, y: Data) -> tuple[LazySide, LazySide]:
     """Stack x on y, so that the optimiser sees both and keeps the columns of both in one plan."""
     dask, frames = import_extra("dask", "dask"), import_extra("dask.dataframe", "dask")
     boxed = [
@@ -129,7 +129,9 @@ def _optimized_together(x: Data, y: Data) -> tuple[Side, Side]:
     found = dask.delayed(list(map(dask.delayed(_side_and_labels), boxes))).compute()
     n_x, digests = sum(side == 0 for side, _ in found), [labels for _, labels in found]
     partitions = list(map(dask.delayed(_unbox), boxes))
-    return Side.of(partitions[:n_x], digests[:n_x]), Side.of(partitions[n_x:], digests[n_x:])
+    return LazySide.of(partitions[:n_x], digests[:n_x]), LazySide.of(
+        partitions[n_x:], digests[n_x:]
+    )
 
 
 def _box(partition: Data, side: int) -> Data:
@@ -143,5 +145,5 @@ def _unbox(box: Data) -> Data:
     return box.iloc[0]
 
 
-def _side_and_labels(box: Data) -> tuple[int, Labels]:
-    return box.index[0], Labels.of(_unbox(box))
+def _side_and_labels(box: Data) -> tuple[int, IndexLabels]:
+    return box.index[0], IndexLabels.of(_unbox(box))

@@ -19,7 +19,7 @@ from fsic_fast._data._batches import (
 from fsic_fast._data._pair import MIN_ROWS, as_pair, check_enough_rows
 from fsic_fast._data._plan import Plan, Sums
 from fsic_fast._data._progress import tracked
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Tally
 from fsic_fast._data._sources._batched import BatchedSource, Total, add_in_turn
 from fsic_fast._data._sources._memory import PairSource
@@ -84,7 +84,7 @@ class IterableSource(BatchedSource):
             )
         first, following = (x[:count], y[:count]), (x[count:], y[count:])
         pair = as_pair(*first, self.nan_policy)
-        rows = pair.draw_rows(most_training_rows(pair.n_columns), rng) if for_training else None
+        rows = pair.draw_rows(max_training_rows(pair.n_columns), rng) if for_training else None
         others = copy.copy(self)
         others._n_passed, others._n_omitted = count, pair.n_omitted
         others._batches = itertools.chain([following], later or ())
@@ -111,7 +111,7 @@ def _read_ahead(
     held: list[Batch] = []
     n_held, later = 0, None
     for x, y in batches:
-        most = 2 * max(n_train or 0, most_training_rows(x.shape[1] + y.shape[1]))
+        most = 2 * max(n_train or 0, max_training_rows(x.shape[1] + y.shape[1]))
         rows = np.arange(min(x.shape[0], most - n_held))
         held.append((take_rows(x, rows), take_rows(y, rows)))
         n_held += len(rows)

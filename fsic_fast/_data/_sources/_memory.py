@@ -7,7 +7,7 @@ import numpy as np
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_pair
 from fsic_fast._data._plan import Plan, Sums
 from fsic_fast._data._row_order import serial_pair
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Source, Tally
 from fsic_fast._typing import Data, NanPolicy
 
@@ -40,7 +40,7 @@ class PairSource(Source):
         pair, n = self.pair, self.pair.n_samples
         if not for_training:
             return Draw(pair, None, n, 0, self, self)
-        count = min(round(self.train_size * n), most_training_rows(pair.n_columns))
+        count = min(round(self.train_size * n), max_training_rows(pair.n_columns))
         if min(count, n - count) < MIN_ROWS:
             raise ValueError(
                 f"train_size={self.train_size} splits {n} rows into {count} to tune and "

@@ -8,7 +8,7 @@ import numpy as np
 
 from fsic_fast._data._batches import Batch, RowSet, join_rows, missing_rows, take_rows
 from fsic_fast._data._pair import Pair, as_pair
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._typing import Floats, Indices, NanPolicy
 
 # Maps the number of a batch's first row to the generator of that batch's keys.
@@ -69,7 +69,7 @@ class Reservoir:
         return float(np.partition(self.keys, count - 1)[count - 1])
 
     def _trimmed(self) -> "Reservoir":
-        capacity = 2 * most_training_rows(self.x.shape[1] + self.y.shape[1])
+        capacity = 2 * max_training_rows(self.x.shape[1] + self.y.shape[1])
         return self._up_to(self._nth_key(capacity)) if len(self.keys) > capacity else self
 
     def _up_to(self, threshold: float) -> "Reservoir":

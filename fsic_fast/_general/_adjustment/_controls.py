@@ -17,7 +17,7 @@ from fsic_fast._general._features._lines import (
     label_lines,
     rank_lines,
 )
-from fsic_fast._typing import Flags, Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # Numbers with few values are exact strata too, if a stratum then has this many rows on average.
 ROWS_PER_STRATUM = 2
@@ -33,7 +33,7 @@ DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-5, 0.003, 3
 # A column with less left than this may be an exact function that the fit only nears.
 CHECKED_SHARE = 0.1
 # A correlation may vary with up to this many columns of z, or strata.
-MOST_MODIFIERS = 16
+MAX_MODIFIERS = 16
 
 
 class Features(NamedTuple):
@@ -41,11 +41,11 @@ class Features(NamedTuple):
 
     # The ordered columns less their fit, and their lines, of shape (columns, depth, rows).
     levels: Floats
-    numbers: Lines
-    labels: list[Lines]
+    numbers: Floats32
+    labels: list[Floats32]
     # An entry for each group of lines, the ordered columns' first; see `Adjusted`.
     leverage_factors: Floats | None = None
-    misfits: Floats | None = None
+    lack_of_fit: Floats | None = None
     # For each column, the ordered ones first.
     is_determined: Flags | None = None
     is_nearly_determined: Flags | None = None
@@ -92,14 +92,14 @@ class Control:
         self._regressions: dict[bytes, Regression] = {}
 
     @functools.cached_property
-    def modifiers(self) -> Lines:
+    def modifiers(self) -> Floats32:
         """Centred functions of what is given, with which a correlation may vary."""
         if not self._is_given:
             return np.empty((0, len(self.present)), np.float32)
         lines = [] if self._z is None else list(np.tanh(self._z))
-        if 1 < len(self.strata.sizes) <= MOST_MODIFIERS:
+        if 1 < len(self.strata.sizes) <= MAX_MODIFIERS:
             lines += list(label_lines(np.where(self.present, self.strata.codes, np.nan)))
-        stacked = np.array(lines[:MOST_MODIFIERS], np.float32).reshape(-1, len(self.present))
+        stacked = np.array(lines[:MAX_MODIFIERS], np.float32).reshape(-1, len(self.present))
         return np.nan_to_num(centred(stacked))
 
     def features(self, columns: Columns, depth: int) -> Features:
@@ -115,14 +115,20 @@ class Control:
         factors = [f for own in numbers for f in own.leverage_factors]
         factors += [np.mean([each.leverage_factors for each in own]) for own in labels]
         # Where the level is clearly misfitted, so is every feature.
-        misfits = [m for own in numbers for m in np.maximum(own.misfits, own.misfits[0] - 1)]
-        misfits += [sum(each.misfits[0] for each in own) / len(own) ** 0.5 for own in labels]
+        lack_of_fit = [
+            m for own in numbers for m in np.maximum(own.lack_of_fit, own.lack_of_fit[0] - 1)
+        ]
+        lack_of_fit += [
+            sum(each.lack_of_fit[0] for each in own) / len(own) ** 0.5 for own in labels
+        ]
         stacked = np.reshape([own.lines for own in numbers], (len(values), depth, values.shape[1]))
         left = _shares_left(
             [*zip(values, levels, strict=True), *zip(indicators, lines, strict=True)]
         )
         is_misfitted = (
-            np.array([*misfits[: len(values) * depth : depth], *misfits[len(values) * depth :]])
+            np.array(
+                [*lack_of_fit[: len(values) * depth : depth], *lack_of_fit[len(values) * depth :]]
+            )
             > CLEAR_MISFIT
         )
         is_determined = (left < ROUNDING_SHARE) | (is_misfitted & (left < DETERMINED_SHARE))
@@ -136,7 +142,7 @@ class Control:
             stacked.astype(np.float32),
             lines,
             np.array(factors),
-            np.array(misfits),
+            np.array(lack_of_fit),
             is_determined,
             is_near,
         )
@@ -161,7 +167,7 @@ class Control:
         rest = values - np.linalg.lstsq(z.T, values, rcond=None)[0] @ z
         return bool(rest @ rest < 1e-20 * (values @ values))
 
-    def _within_strata(self, values: Floats, indicators: list[Lines], depth: int) -> Features:
+    def _within_strata(self, values: Floats, indicators: list[Floats32], depth: int) -> Features:
         less_means = self.strata.less_means
         is_far = far_cells(values)
         values = scaled(values, is_far)
@@ -210,7 +216,7 @@ class Control:
         # The residuals of a discrete column would rank by its fit, which is a function of z.
         is_ranked = depth > 0 and is_continuous(own)
 
-        def features(part: Floats, residuals: Floats) -> Lines:
+        def features(part: Floats, residuals: Floats) -> Floats32:
             if not depth:
                 return part[None].astype(np.float32)
             lines = centred(rank_lines((residuals if is_ranked else part)[None], depth))

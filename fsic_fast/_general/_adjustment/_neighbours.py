@@ -4,10 +4,10 @@ import numpy as np
 from scipy import sparse
 
 from fsic_fast._general._adjustment._strata import Strata
-from fsic_fast._typing import Floats, Lines
+from fsic_fast._typing import Floats, Floats32
 
 # Each leading row gets one more neighbour than z has columns, up to this, among all rows.
-N_NEIGHBOURS, MOST_ROWS = 4, 3000
+N_NEIGHBOURS, MAX_ROWS = 4, 3000
 # A neighbour may be farther than the true one by this factor plus 1, which speeds the search.
 SLACK = 1
 
@@ -15,13 +15,13 @@ SLACK = 1
 class Neighbours:
     """The graph N, within strata where those have enough rows."""
 
-    def __init__(self, z: Lines, strata: Strata | None) -> None:
+    def __init__(self, z: Floats32, strata: Strata | None) -> None:
         from scipy.spatial import KDTree  # slow to import
 
         points = z.T if strata is None else np.column_stack([z.T, 10.0 * strata.codes])
         n, size = len(points), min(len(z) + 2, N_NEIGHBOURS + 1, len(points))
         tree = KDTree(points, balanced_tree=False, compact_nodes=False)
-        found = np.asarray(tree.query(points[:MOST_ROWS], size, eps=SLACK)[1])
+        found = np.asarray(tree.query(points[:MAX_ROWS], size, eps=SLACK)[1])
         own = np.arange(len(found))[:, None]
         # A row with twins may not come first among its own neighbours.
         self._others = others = np.where(found == own, found[:, :1], found)[:, 1:]
@@ -39,13 +39,13 @@ class Neighbours:
             for links in (np.ones(others.shape), is_same)
         ]
 
-    def pulls(self, basis: Lines, *, is_by_stratum: bool = False) -> Floats:
+    def pulls(self, basis: Floats32, *, is_by_stratum: bool = False) -> Floats:
         """Return the diagonal of NP, for the projection P = basis·basisᵀ or its blocks."""
         basis = np.ascontiguousarray(basis)
         sums = self._graphs[is_by_stratum] @ basis
         return np.asarray(np.einsum("ij,ij->i", sums, basis[: len(sums)]))
 
-    def zscores(self, lines: Lines, pulls: Floats) -> Floats:
+    def zscores(self, lines: Floats32, pulls: Floats) -> Floats:
         """Return eᵀNe over its standard deviation, for each line e.
 
         A projection makes neighbours' residuals differ, by about Pᵢⱼ·σᵢ², which is added back.

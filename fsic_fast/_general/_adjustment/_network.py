@@ -11,22 +11,22 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._general._adjustment._strata import Strata
-from fsic_fast._typing import Floats, Lines
+from fsic_fast._typing import Floats, Floats32
 
 # New units are the best of this many random ones, and of that many products of two.
 N_CANDIDATES, N_CANDIDATE_PRODUCTS = 144, 144
 # The best of them has about z² = 10 by chance. With none above this, there is nothing to fit.
-LEAST_CANDIDATE_Z2 = 12
+MIN_CANDIDATE_Z2 = 12
 # The number of products in each stage. There are twice as many single units.
 STAGES = (2, 4, 8, 16)
 # In more inputs than this, no number of rows is likely to show all of a curved function.
 MANY_INPUTS = 7
-ROWS_PER_PARAMETER, MOST_PARAMETERS = 4, 520
+ROWS_PER_PARAMETER, MAX_PARAMETERS = 4, 520
 # Levenberg-Marquardt stops after this many steps in a stage, or at one that gains less than
 # that many times the residual variance for each parameter.
-MOST_STEPS, LEAST_STEP_GAIN = 6, 0.1
+MAX_STEPS, MIN_STEP_GAIN = 6, 0.1
 # Noise alone lets each new parameter gain about 1.5. A stage that gains more is not the last.
-LEAST_STAGE_GAIN = 2.0
+MIN_STAGE_GAIN = 2.0
 # A unit with a weight this large may be on its way to a jump.
 STEEP_WEIGHT = 6
 FIRST_DAMPING, OUTPUT_RIDGE = 0.03, 1e-5
@@ -36,22 +36,22 @@ FIRST_DAMPING, OUTPUT_RIDGE = 0.03, 1e-5
 class Network:
     """Each row of `weights` is a unit. The last 2·`n_products` are the factors of the products."""
 
-    weights: Lines
+    weights: Floats32
     n_products: int
     # Of the inputs, the single units and the products.
-    outputs: Lines
+    outputs: Floats32
 
-    def terms(self, inputs: Lines) -> tuple[Lines, Lines]:
+    def terms(self, inputs: Floats32) -> tuple[Floats32, Floats32]:
         """Return the units, and the lines that `outputs` weighs. The first input is 1."""
         units = np.tanh(self.weights @ inputs)
         singles, left, right = self._split(units)
         return units, np.vstack([inputs, singles, left * right])
 
-    def _split(self, units: Lines) -> tuple[Lines, Lines, Lines]:
+    def _split(self, units: Floats32) -> tuple[Floats32, Floats32, Floats32]:
         first, second = len(units) - 2 * self.n_products, len(units) - self.n_products
         return units[:first], units[first:second], units[second:]
 
-    def _slopes(self, units: Lines) -> Lines:
+    def _slopes(self, units: Floats32) -> Floats32:
         """Return the derivative of the fit by each unit's argument."""
         slopes, (_, left, right) = 1 - units * units, self._split(units)
         outputs = self.outputs[self.weights.shape[1] :, None]
@@ -61,10 +61,10 @@ class Network:
         of_right *= outputs[len(of_singles) :] * left
         return slopes
 
-    def slopes_by_last_input(self, inputs: Lines) -> Lines:
+    def slopes_by_last_input(self, inputs: Floats32) -> Floats32:
         return np.asarray(self.weights[:, -1] @ self._slopes(self.terms(inputs)[0]))
 
-    def jacobian(self, inputs: Lines, units: Lines, terms: Lines) -> Lines:
+    def jacobian(self, inputs: Floats32, units: Floats32, terms: Floats32) -> Floats32:
         """Return the derivatives of the fit by `outputs`, and then by `weights`."""
         slopes = self._slopes(units)
         lines = np.empty((len(terms) + self.weights.size, inputs.shape[1]), np.float32)
@@ -75,16 +75,16 @@ class Network:
 
 class _State(NamedTuple):
     network: Network
-    units: Lines
-    terms: Lines
-    residuals: Lines
+    units: Floats32
+    terms: Floats32
+    residuals: Floats32
     error: float
 
 
 class Trainer:
     """Fits networks on fixed inputs. With `strata`, each stratum has its own intercept."""
 
-    def __init__(self, inputs: Lines, strata: Strata | None) -> None:
+    def __init__(self, inputs: Floats32, strata: Strata | None) -> None:
         self._inputs, self._strata = inputs, strata
         self._n_free = inputs.shape[1] - (len(strata.sizes) if strata else 1)
         # The seed is fixed, so that a test gives one answer.
@@ -115,7 +115,7 @@ class Trainer:
             np.abs(squares - (self._linear_parts * products).sum(axis=0)) + 1e-3 * n
         )
 
-    def _within(self, lines: Lines) -> Lines:
+    def _within(self, lines: Floats32) -> Floats32:
         return np.asarray(self._strata.less_means(lines), np.float32) if self._strata else lines
 
     def finds_something(self, residuals: Floats) -> bool:
@@ -127,7 +127,7 @@ class Trainer:
             @ self._linear
         )
         best = np.square(self._candidates @ own / self._lengths).max()
-        return bool(best * self._n_free > LEAST_CANDIDATE_Z2 * (own @ own))
+        return bool(best * self._n_free > MIN_CANDIDATE_Z2 * (own @ own))
 
     def fit(self, target: Floats, n_stages: int) -> tuple[Network, bool]:
         """Return the network, and whether it may well have missed something.
@@ -137,7 +137,7 @@ class Trainer:
         width, response = len(self._inputs), self._within(np.asarray(target, np.float32))
         state, is_gaining = self._state(np.empty((0, width), np.float32), 0, response), n_stages > 0
         has_gained = False
-        room = min(self._n_free / ROWS_PER_PARAMETER, MOST_PARAMETERS)
+        room = min(self._n_free / ROWS_PER_PARAMETER, MAX_PARAMETERS)
         for wanted in STAGES[:n_stages]:
             # A product and two single units have this many parameters.
             n_products = min(wanted, int((room - width) / (4 * width + 3)))
@@ -147,7 +147,7 @@ class Trainer:
             before = state.error
             state = self._descend(self._grown(state, n_new, response), response)
             gain = (before - state.error) / self._variance(state)
-            is_gaining = gain > LEAST_STAGE_GAIN * n_new * (4 * width + 3)
+            is_gaining = gain > MIN_STAGE_GAIN * n_new * (4 * width + 3)
             has_gained |= is_gaining
             if not is_gaining:
                 break
@@ -157,7 +157,7 @@ class Trainer:
         n_parameters = state.network.weights.size + len(state.terms)
         return state.error / max(self._n_free - n_parameters, 1) + 1e-30
 
-    def _state(self, weights: Lines, n_products: int, response: Lines) -> _State:
+    def _state(self, weights: Floats32, n_products: int, response: Floats32) -> _State:
         """Solve for the outputs at these weights."""
         units, terms = Network(weights, n_products, np.empty(0, np.float32)).terms(self._inputs)
         lines = self._within(terms)
@@ -166,7 +166,7 @@ class Trainer:
         network = Network(weights, n_products, outputs)
         return _State(network, units, terms, residuals, float(residuals @ residuals))
 
-    def _grown(self, state: _State, n_new: int, response: Lines) -> _State:
+    def _grown(self, state: _State, n_new: int, response: Floats32) -> _State:
         """Add candidates by matching pursuit: a product, two single units, and so on."""
         residuals, singles, products = state.residuals.copy(), list[int](), list[int]()
         for turn in range(3 * n_new):
@@ -191,10 +191,10 @@ class Trainer:
         )
         return self._state(weights, state.network.n_products + n_new, response)
 
-    def _descend(self, state: _State, response: Lines) -> _State:
+    def _descend(self, state: _State, response: Floats32) -> _State:
         """Take Levenberg-Marquardt steps in the weights, and solve for the outputs after each."""
         damping, n_outputs = FIRST_DAMPING, len(state.terms)
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             network = state.network
             lines = self._within(network.jacobian(self._inputs, state.units, state.terms))
             gram, gradient = lines @ lines.T, lines @ state.residuals
@@ -212,11 +212,11 @@ class Trainer:
                 break
             trial = self._sharpened(trial, response)
             gain, state, damping = state.error - trial.error, trial, damping / 4
-            if gain < LEAST_STEP_GAIN * len(lines) * self._variance(state):
+            if gain < MIN_STEP_GAIN * len(lines) * self._variance(state):
                 break
         return state
 
-    def _sharpened(self, state: _State, response: Lines) -> _State:
+    def _sharpened(self, state: _State, response: Floats32) -> _State:
         """Try the steep units steeper still. Towards a jump, the steps above only creep."""
         weights = state.network.weights
         is_steep = np.abs(weights[:, 1:]).max(axis=1, keepdims=True) > STEEP_WEIGHT
@@ -228,7 +228,7 @@ class Trainer:
         return trial if trial.error < state.error else state
 
 
-def _solve(gram: Lines, right: Lines, ridge: Floats | float) -> Lines:
+def _solve(gram: Floats32, right: Floats32, ridge: Floats | float) -> Floats32:
     """Solve (gram + diag(ridge))·x = right. Rounding can leave that indefinite; then x is 0."""
     from scipy.linalg import lapack  # slow to import
 

@@ -10,7 +10,7 @@ import numpy as np
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._general._adjustment._neighbours import Neighbours
 from fsic_fast._general._adjustment._strata import Strata
-from fsic_fast._typing import Flags, Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # A single column of z gets this times ∛n cosines. Among others it gets fewer.
 COSINES_PER_CUBE_ROOT = 6
@@ -19,12 +19,12 @@ ROWS_PER_FUNCTION = 5
 # A stratum is cramped if its functions are over this share of its rows.
 CRAMPED_SHARE = 0.3
 # Of 1 − leverage.
-LEAST_FREEDOM = 0.02
+MIN_FREEDOM = 0.02
 # Relative to lines of length 1, in single precision.
 RIDGE = 2e-5
 
 
-def rank_cosines(ranks: Floats, count: int) -> Lines:
+def rank_cosines(ranks: Floats, count: int) -> Floats32:
     angles = np.pi * np.arange(1, count + 1)[:, None, None]
     return np.asarray(np.cos(angles.astype(np.float32) * ranks.astype(np.float32)))
 
@@ -32,12 +32,12 @@ def rank_cosines(ranks: Floats, count: int) -> Lines:
 class Projection(NamedTuple):
     chunk: "Chunk"
     # Nearly orthonormal lines, which are orthogonal to the strata's own.
-    basis: Lines
-    leverages: Lines
+    basis: Floats32
+    leverages: Floats32
     # One more function in each stratum, of length 1 there.
-    local: Lines | None
+    local: Floats32 | None
 
-    def less_fit(self, lines: Lines) -> Lines:
+    def less_fit(self, lines: Floats32) -> Floats32:
         lines = self.chunk.within_strata(lines, self.local)
         for _ in range(2):  # the second pass removes what the ridge left
             lines = lines - (lines @ self.basis.T) @ self.basis
@@ -47,12 +47,12 @@ class Projection(NamedTuple):
 class Chunk:
     """Some rows, and the basis of z on them that all columns share."""
 
-    def __init__(self, z: Lines, codes: Indices | None, rows: Indices) -> None:
+    def __init__(self, z: Floats32, codes: Indices | None, rows: Indices) -> None:
         self.rows, self._z = rows, z[:, rows]
         self._strata = None if codes is None else Strata(codes[rows])
 
     @cached_property
-    def _functions(self) -> Lines:
+    def _functions(self) -> Floats32:
         """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
         z, n = self._z, len(self.rows)
         products = [z[i] * z[j] for i, j in itertools.combinations(range(len(z)), 2)]
@@ -62,7 +62,7 @@ class Chunk:
         return lines[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
 
     @cached_property
-    def _blocks(self) -> list[tuple[Indices, Lines]]:
+    def _blocks(self) -> list[tuple[Indices, Floats32]]:
         """For stacks of strata: their padded rows, and an orthonormal basis on each."""
         if self._strata is None:
             return []
@@ -78,7 +78,7 @@ class Chunk:
             blocks.append((rows, (own @ (directions * scales[:, None])).astype(np.float32)))
         return blocks
 
-    def within_strata(self, lines: Lines, local: Lines | None = None) -> Lines:
+    def within_strata(self, lines: Floats32, local: Floats32 | None = None) -> Floats32:
         if self._strata is None:
             return lines
         padded = np.vstack([lines.T, np.zeros(len(lines), np.float32)])
@@ -90,7 +90,7 @@ class Chunk:
         return lines
 
     @cached_property
-    def _block_leverages(self) -> Lines:
+    def _block_leverages(self) -> Floats32:
         leverages = np.zeros(len(self.rows) + 1, np.float32)
         for rows, basis in self._blocks:
             leverages[rows] = np.square(basis).sum(axis=2)
@@ -107,11 +107,11 @@ class Chunk:
         )
 
     @cached_property
-    def _shared(self) -> tuple[Lines, Lines]:
+    def _shared(self) -> tuple[Floats32, Floats32]:
         basis = _orthonormal(self.within_strata(_unit(self._functions)))
         return basis, self._block_leverages + np.einsum("ij,ij->j", basis, basis)
 
-    def projection(self, own: Lines | None, local: Lines | None) -> Projection:
+    def projection(self, own: Floats32 | None, local: Floats32 | None) -> Projection:
         """Add a column's `own` lines to the shared ones, and a `local` line in each stratum."""
         if own is None:
             return Projection(self, *self._shared, None)
@@ -134,16 +134,16 @@ class Chunk:
     def _neighbours(self) -> Neighbours:
         return Neighbours(self._z, self._strata)
 
-    def misfits(self, lines: Lines, projection: Projection) -> Floats:
+    def lack_of_fit(self, lines: Floats32, projection: Projection) -> Floats:
         neighbours, pulls = self._neighbours, self._block_pulls
         pulls = pulls + neighbours.pulls(projection.basis.T)
         if projection.local is not None:
             pulls += neighbours.pulls(projection.local[:, None], is_by_stratum=True)
         return neighbours.zscores(
-            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], LEAST_FREEDOM)
+            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], MIN_FREEDOM)
         )
 
-    def slope_misfit(self, residuals: Lines) -> float:
+    def slope_misfit(self, residuals: Floats32) -> float:
         """As a z-score: do strata that are too small for their own slopes seem to need them?
 
         The residuals then grow with a row's distance in z from its stratum's others.
@@ -152,7 +152,7 @@ class Chunk:
             return -np.inf
         distances = np.square(self.within_strata(self._z)).sum(axis=0)
         freedoms = 1 - self._block_leverages
-        rows = np.flatnonzero((distances > 1e-6) & (freedoms > LEAST_FREEDOM))
+        rows = np.flatnonzero((distances > 1e-6) & (freedoms > MIN_FREEDOM))
         freedom = freedoms[rows].sum()
         if freedom < ROWS_PER_FUNCTION:
             return -np.inf
@@ -182,11 +182,11 @@ def _function_counts(sizes: Indices, width: int) -> Indices:
     return np.asarray(whole if 4 * (sizes - whole).sum() >= (sizes - sparing).sum() else sparing)
 
 
-def _unit(lines: Lines) -> Lines:
+def _unit(lines: Floats32) -> Floats32:
     return np.asarray(lines / np.sqrt(np.einsum("ij,ij->i", lines, lines) + 1e-20)[:, None])
 
 
-def _orthonormal(lines: Lines) -> Lines:
+def _orthonormal(lines: Floats32) -> Floats32:
     """Return L⁻¹·lines, with LLᵀ their Gram matrix and a ridge. Their lengths are at most 1."""
     from scipy.linalg import blas, lapack  # slow to import
 

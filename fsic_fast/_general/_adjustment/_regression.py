@@ -16,17 +16,17 @@ from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._data._outliers import half_offsets
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._general._adjustment._network import STAGES, Network, Trainer
-from fsic_fast._general._adjustment._projection import LEAST_FREEDOM, Chunk, rank_cosines
+from fsic_fast._general._adjustment._projection import MIN_FREEDOM, Chunk, rank_cosines
 from fsic_fast._general._adjustment._strata import Strata
 from fsic_fast._general._features._lines import centred
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Floats, Floats32, Indices
 
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
 COSINES_OF_FIT = 5
 # Up to this many strata are inputs of the network. More are told apart by their means.
-MOST_INPUT_STRATA = 5
+MAX_INPUT_STRATA = 5
 # Small strata stay whole in runs of this many rows.
 RUN_ROWS = 256
 # If the shared basis leaves a misfit with this z-score, the network is fitted.
@@ -45,11 +45,11 @@ class Adjusted(NamedTuple):
     """One column with z taken out."""
 
     residuals: Floats
-    lines: Lines
+    lines: Floats32
     # For each line: how far its squares fall short by the fit's leverage, as a factor, and how
     # clearly it still follows its neighbours in z, as a z-score.
     leverage_factors: Floats
-    misfits: Floats
+    lack_of_fit: Floats
 
 
 def warped(values: Floats) -> Floats:
@@ -96,9 +96,9 @@ class Regression:
         self._chunks = [Chunk(self._z, codes, rows) for rows in (order[:n_first], *rest)]
         self._fitted = self._chunks[0].rows
 
-    def _inputs(self, values: Floats) -> Lines:
+    def _inputs(self, values: Floats) -> Floats32:
         strata, lines = self._strata, [np.ones((1, len(values)), np.float32), self._z]
-        if strata and len(strata.sizes) <= MOST_INPUT_STRATA:
+        if strata and len(strata.sizes) <= MAX_INPUT_STRATA:
             shares = strata.sizes[1:, None] / len(values)
             lines.append(2 * ((strata.codes == np.arange(1, len(strata.sizes))[:, None]) - shares))
         elif strata:
@@ -111,19 +111,19 @@ class Regression:
             lines.append((means / (means.std() or 1))[None])
         return np.vstack(lines, dtype=np.float32)
 
-    def _trainer(self, inputs: Lines) -> Trainer:
+    def _trainer(self, inputs: Floats32) -> Trainer:
         codes = self._codes
         return Trainer(
             inputs[:, self._fitted], None if codes is None else Strata(codes[self._fitted])
         )
 
     @cached_property
-    def _shared(self) -> tuple[Lines, Trainer]:
+    def _shared(self) -> tuple[Floats32, Trainer]:
         inputs = self._inputs(self._z[0])
         return inputs, self._trainer(inputs)
 
     def _networks(
-        self, values: Floats, inputs: Lines, trainer: Trainer
+        self, values: Floats, inputs: Floats32, trainer: Trainer
     ) -> tuple[Network, Network, bool]:
         """Fit the level and the spread. Also tell whether the first may have missed something.
 
@@ -133,7 +133,7 @@ class Regression:
         first, fitted = self._chunks[0], values[self._fitted].astype(np.float32)
         shared = first.projection(None, None)
         errors = shared.less_fit(fitted[None])
-        is_rough = first.misfits(errors, shared)[0] > ROUGH_MISFIT or trainer.finds_something(
+        is_rough = first.lack_of_fit(errors, shared)[0] > ROUGH_MISFIT or trainer.finds_something(
             errors[0]
         )
         level, is_unsure = trainer.fit(fitted, len(STAGES) if is_rough else 0)
@@ -144,9 +144,9 @@ class Regression:
         has_spread = trainer.finds_something(shared.less_fit(sizes)[0])
         return level, trainer.fit(sizes[0], 1 if has_spread else 0)[0], is_unsure
 
-    def adjust(self, values: Floats, features: Callable[[Floats, Floats], Lines]) -> Adjusted:
+    def adjust(self, values: Floats, features: Callable[[Floats, Floats], Floats32]) -> Adjusted:
         """`values` are standardised. `features` maps some of them and their residuals to lines."""
-        has_intercepts = bool(self._strata and len(self._strata.sizes) > MOST_INPUT_STRATA)
+        has_intercepts = bool(self._strata and len(self._strata.sizes) > MAX_INPUT_STRATA)
         if has_intercepts:
             inputs = self._inputs(values)
             trainer = self._trainer(inputs)
@@ -163,7 +163,7 @@ class Regression:
             projection = chunk.projection(_own_basis(level, spread, own), slopes)
             residuals = projection.less_fit(values[None, rows].astype(np.float32))
             # At one variance, so that the leverage, which both sides share, leaves no mark.
-            residuals /= np.sqrt(np.maximum(1 - projection.leverages, LEAST_FREEDOM))
+            residuals /= np.sqrt(np.maximum(1 - projection.leverages, MIN_FREEDOM))
             lines = features(values[rows], residuals[0])
             if chunk.is_cramped.any():
                 # There only the residual itself surely has the mean 0, and no function of it.
@@ -173,17 +173,19 @@ class Regression:
             lines = projection.less_fit(lines)
             parts.append(np.vstack([residuals, projection.leverages, lines]))
             if chunk is self._chunks[0]:
-                misfits = chunk.misfits(lines, projection) + UNSURE_MISFIT * is_unsure
-                misfits = np.maximum(misfits, chunk.slope_misfit(residuals[0]) - SECOND_LOOK)
+                lack_of_fit = chunk.lack_of_fit(lines, projection) + UNSURE_MISFIT * is_unsure
+                lack_of_fit = np.maximum(
+                    lack_of_fit, chunk.slope_misfit(residuals[0]) - SECOND_LOOK
+                )
         whole = np.empty((len(parts[0]), len(values)), np.float32)
         whole[:, np.concatenate([chunk.rows for chunk in self._chunks])] = np.hstack(parts)
         residuals, leverages, lines = whole[0], whole[1], whole[2:]
         fourths = np.square(np.square(lines)) + 1e-20
-        factors = fourths @ (1 / np.maximum(1 - leverages, LEAST_FREEDOM)) / fourths.sum(axis=1)
-        return Adjusted(residuals, lines, factors, misfits)
+        factors = fourths @ (1 / np.maximum(1 - leverages, MIN_FREEDOM)) / fourths.sum(axis=1)
+        return Adjusted(residuals, lines, factors, lack_of_fit)
 
 
-def _own_basis(level: Network, spread: Network, inputs: Lines) -> Lines:
+def _own_basis(level: Network, spread: Network, inputs: Floats32) -> Floats32:
     """The Jacobian, the spread's terms, and cosines of the fit, which the shape may follow."""
     units, terms = level.terms(inputs)
     jacobian = level.jacobian(inputs, units, terms)[len(inputs) :]

@@ -18,11 +18,11 @@ from fsic_fast._typing import Floats, Indices
 
 # A column has 9∛n equal bins, three to its finest half-wave, within these.
 # The rest of `MAX_BINS` are for its tails.
-FEWEST_EVEN_BINS, MOST_EVEN_BINS = 96, 224
+MIN_EVEN_BINS, MAX_EVEN_BINS = 96, 224
 
 
 def n_even_bins(n_rows: float) -> int:
-    return int(min(max(9 * math.cbrt(n_rows), FEWEST_EVEN_BINS), MOST_EVEN_BINS))
+    return int(min(max(9 * math.cbrt(n_rows), MIN_EVEN_BINS), MAX_EVEN_BINS))
 
 
 def n_bins_in_use(edges: Floats) -> int:

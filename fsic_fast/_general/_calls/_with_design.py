@@ -35,9 +35,9 @@ from fsic_fast._inference._method import PValueMethod
 from fsic_fast._inference._permutation import Permutations
 from fsic_fast.exceptions import DeterminedColumnWarning
 
-MOST_COLUMNS = 256
+MAX_COLUMNS = 256
 # Each column, and each label, is fitted on its own.
-MOST_FITTED_COLUMNS = 32
+MAX_FITTED_COLUMNS = 32
 
 
 def run_with_design(
@@ -132,9 +132,9 @@ def _plain(pair: Pair, cells: Cells, method: PValueMethod, n_threads: int) -> De
 def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:
     """Read a side. A row that misses one of its values misses them all."""
     schema = table.schema
-    most, why = MOST_COLUMNS, "rows= or given="
+    most, why = MAX_COLUMNS, "rows= or given="
     if design.control and design.control.width:
-        most, why = MOST_FITTED_COLUMNS, "numbers in given="
+        most, why = MAX_FITTED_COLUMNS, "numbers in given="
     if schema.width > most:
         raise ValueError(
             f"{table.side} has {schema.width:,} columns; with {why} a side can have {most}"

@@ -18,7 +18,7 @@ from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import warn
 from fsic_fast._general._bins._bins import n_bins_in_use, n_even_bins
 from fsic_fast._general._bins._census import ColumnCensus, LabelCensus, NumberCensus
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Floats, Floats32, Indices
 from fsic_fast.exceptions import PooledLabelsWarning
 
 # The lines of `shapes` that a numeric column gets: the score, its square and cos 3πu.
@@ -30,7 +30,7 @@ FEW_LABELS = 12
 # The lines of a panel, such that a tile's products run at speed and stay in the cache.
 PANEL_LINES = 384
 # A column that is counted takes at least this many of a panel that is several times as long.
-LEAST_COUNTED_LINES = 60
+MIN_COUNTED_LINES = 60
 # That is ten times, or three where the tables of a whole tile are held at once: 10 MiB.
 COUNTED_STRETCH, SUMMED_STRETCH = 10, 3
 CONSTANT_WHERE_PRESENT = (
@@ -64,7 +64,7 @@ class PanelPlan:
     is_label: NDArray[np.uint8]
     offsets: Indices
     edges: Floats
-    values: Lines
+    values: Floats32
     n_values: Floats
 
     @classmethod
@@ -234,7 +234,7 @@ def _runs(codings: dict[int, Coding], stretch: int) -> Iterator[list[int]]:
         n_lines = 0
         for place in sorted(p for p, c in codings.items() if c.is_counted == is_counted):
             size = codings[place].n_lines
-            size = max(size, LEAST_COUNTED_LINES) // stretch if is_counted else size
+            size = max(size, MIN_COUNTED_LINES) // stretch if is_counted else size
             if run and n_lines + size > PANEL_LINES:
                 yield run
                 run, n_lines = [], 0

@@ -17,16 +17,16 @@ from fsic_fast._core._effects import rare_below
 from fsic_fast._core._lines import orthonormalise
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._general._features._groups import Kind
-from fsic_fast._typing import Flags, Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # An ordered column's lines are its score, the square of that, and cos πju from j = 3 on.
 KINDS = (Kind.TREND, Kind.BEND, *[Kind.WAVE] * 6)
 WEIGHTS = (0.8, 0.14, 0.06, 0.01, 0.01, 0.01, 0.01, 0.01)
 # Two rows of a continuous column tie with at most this chance.
-MOST_TIES = 0.02
+MAX_TIES = 0.02
 # A side of several columns adds a group of all scores, and the products of a few columns' scores.
 SCORES_WEIGHT, PRODUCTS_WEIGHT = 0.6, 0.2
-MOST_COMPONENTS, MOST_FACTORS = 32, 8
+MAX_COMPONENTS, MAX_FACTORS = 32, 8
 
 
 class Columns(NamedTuple):
@@ -51,7 +51,7 @@ class LineGroups:
     Groups of one owner are tested together: those of a side, or in `pairwise` of a column.
     """
 
-    lines: Lines
+    lines: Floats32
     sizes: Indices
     kinds: Indices
     # Of shape (groups, 2): its column and −1, a product's two factors, or −1 twice for all columns.
@@ -63,7 +63,7 @@ class LineGroups:
     present: Flags | None
     # For each group, if something was taken out of it; see `Adjusted`.
     leverage_factors: Floats | None = None
-    misfits: Floats | None = None
+    lack_of_fit: Floats | None = None
     # Each owner's rows that only repeat the last one, if it is filled forward.
     held: Flags | None = None
 
@@ -91,10 +91,10 @@ def tie_chance(values: Floats) -> float:
 
 
 def is_continuous(values: Floats) -> bool:
-    return tie_chance(values) <= MOST_TIES
+    return tie_chance(values) <= MAX_TIES
 
 
-def rank_lines(values: Floats, depth: int) -> Lines:
+def rank_lines(values: Floats, depth: int) -> Floats32:
     """Return the first features of each column's ranks, of shape (columns, depth, rows)."""
     ranks = uniform_ranks(values).astype(np.float32)
     lines = np.empty((len(ranks), depth, ranks.shape[1]), np.float32)
@@ -108,7 +108,7 @@ def rank_lines(values: Floats, depth: int) -> Lines:
     return lines
 
 
-def label_lines(codes: Floats) -> Lines:
+def label_lines(codes: Floats) -> Floats32:
     """Return each label's indicator, on the scale of Pearson's χ² but with rare ones less."""
     is_present = codes == codes
     counts = np.bincount(codes[is_present].astype(np.int64))
@@ -131,8 +131,8 @@ def centred(values: Floats) -> Floats:
 
 
 def each_column(
-    numbers: Lines,
-    labels: Sequence[Lines],
+    numbers: Floats32,
+    labels: Sequence[Floats32],
     columns: Columns,
     weights: Sequence[float],
     *of_groups: Floats | None,
@@ -161,8 +161,8 @@ def each_column(
         if labels
         else slice(None)
     )
-    factors, misfits = (None if own is None else own[places] for own in of_groups)
-    return LineGroups(lines, *layout, shares, columns.present, factors, misfits)
+    factors, lack_of_fit = (None if own is None else own[places] for own in of_groups)
+    return LineGroups(lines, *layout, shares, columns.present, factors, lack_of_fit)
 
 
 class _Layout(NamedTuple):
@@ -195,9 +195,9 @@ def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
         return own
     is_first = np.isin(own.kinds, (Kind.TREND, Kind.LABELS))
     scores = own.lines[np.repeat(is_first, own.sizes)]
-    if len(scores) > MOST_COMPONENTS:
-        scores = np.linalg.eigh(scores @ scores.T)[1][:, -MOST_COMPONENTS:].T @ scores
-    trends = np.flatnonzero(own.kinds == Kind.TREND)[: MOST_FACTORS * with_products]
+    if len(scores) > MAX_COMPONENTS:
+        scores = np.linalg.eigh(scores @ scores.T)[1][:, -MAX_COMPONENTS:].T @ scores
+    trends = np.flatnonzero(own.kinds == Kind.TREND)[: MAX_FACTORS * with_products]
     factors = np.array(list(itertools.combinations(trends, 2)), np.int64).reshape(-1, 2)
     products = own.lines[own.starts[factors]].prod(axis=1)
     present = None if own.present is None else np.atleast_2d(own.present.any(axis=0))
@@ -213,9 +213,9 @@ def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
             has_spread * PRODUCTS_WEIGHT / max(count, 1),
         ]
     )
-    factors_of_groups, misfits = (
+    factors_of_groups, lack_of_fit = (
         None if each is None else np.append(each, [pooled(each[is_first])] * (1 + count))
-        for each, pooled in ((own.leverage_factors, np.mean), (own.misfits, np.max))
+        for each, pooled in ((own.leverage_factors, np.mean), (own.lack_of_fit, np.max))
     )
     return LineGroups(
         lines=np.vstack([own.lines, scores, products]),
@@ -227,7 +227,7 @@ def as_one_side(own: LineGroups, *, with_products: bool) -> LineGroups:
         weights=weights / (weights.sum() + 1e-300),
         present=present,
         leverage_factors=factors_of_groups,
-        misfits=misfits,
+        lack_of_fit=lack_of_fit,
         held=None if own.held is None else np.atleast_2d(own.held.any(axis=0)),
     )
 
@@ -240,8 +240,8 @@ def scores_alone(side: LineGroups) -> LineGroups:
         [group],
         np.zeros(1, np.int64),
     )
-    factors, misfits = (
-        None if each is None else each[own] for each in (side.leverage_factors, side.misfits)
+    factors, lack_of_fit = (
+        None if each is None else each[own] for each in (side.leverage_factors, side.lack_of_fit)
     )
     return LineGroups(
         lines,
@@ -253,14 +253,14 @@ def scores_alone(side: LineGroups) -> LineGroups:
         np.ones(1),
         side.present,
         factors,
-        misfits,
+        lack_of_fit,
     )
 
 
-def modified_scores(side: LineGroups, modifiers: Lines) -> LineGroups:
+def modified_scores(side: LineGroups, modifiers: Floats32) -> LineGroups:
     """Return the products of `scores_alone` with some functions, as one group."""
     alone = scores_alone(side)
     products = (
-        alone.lines[: max(2 * MOST_COMPONENTS // len(modifiers), 1), None] * modifiers
+        alone.lines[: max(2 * MAX_COMPONENTS // len(modifiers), 1), None] * modifiers
     ).reshape(-1, modifiers.shape[1])
     return replace(alone, lines=products, sizes=np.array([len(products)]))

@@ -9,16 +9,16 @@ from fsic_fast._core._shapes import FIRST_TAIL, shapes
 from fsic_fast._general._bins._bins import Bins
 from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._general._features._interactions import Atoms
-from fsic_fast._general._features._one_column import FEWEST_ROWS, FIRST_KINDS, FIRST_SHARES
+from fsic_fast._general._features._one_column import FIRST_KINDS, FIRST_SHARES, MIN_FEATURE_ROWS
 from fsic_fast._general._features._principal import MAX_COMPONENTS
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Floats, Floats32, Indices
 
 # The columns share this many cosines, but each has three at least, unless the side is wide.
 SHARED_WAVES = 24
 # Each column's lowest and highest 2⁻⁹ of the rows are features, if those are enough.
 TAIL = 9
 # Two columns get a grid of bumps, with this many steps each way as the rows allow.
-FEWEST_STEPS, MOST_STEPS = 4, 10
+MIN_STEPS, MAX_STEPS = 4, 10
 
 
 class ColumnFunctions(NamedTuple):
@@ -27,7 +27,7 @@ class ColumnFunctions(NamedTuple):
     """
 
     sources: Indices
-    values: Lines
+    values: Floats32
     # The j of cos πju; 1 for an indicator or a flag, and 0 for what is no factor of interactions.
     degrees: Indices
     groups: FeatureGroups
@@ -64,10 +64,10 @@ def column_functions(bins: Bins, n: float) -> ColumnFunctions:
     numbers = np.delete(np.arange(width), labelled)
     n_varying = max(int(np.count_nonzero(n_values > 1)), 1)
     n_waves = max(SHARED_WAVES // n_varying, 3) if n_varying <= MAX_COMPONENTS else 0
-    steps = int(min(MOST_STEPS, math.sqrt(n / FEWEST_ROWS)))
+    steps = int(min(MAX_STEPS, math.sqrt(n / MIN_FEATURE_ROWS)))
     fine = numbers[n_values[numbers] >= 2 * steps]
-    n_bumps = steps if len(fine) == n_varying == 2 and steps >= FEWEST_STEPS else 0
-    has_tails = n_waves > 0 and n >= FEWEST_ROWS * 2**TAIL
+    n_bumps = steps if len(fine) == n_varying == 2 and steps >= MIN_STEPS else 0
+    has_tails = n_waves > 0 and n >= MIN_FEATURE_ROWS * 2**TAIL
     values = shapes(bins.counts, n_waves, n_bumps, (TAIL + 1 - FIRST_TAIL) * has_tails)
 
     def shape(line: int, degree: int) -> _Part:

@@ -15,7 +15,7 @@ FIRST_KINDS, FIRST_SHARES = (Kind.TREND, Kind.BEND, Kind.TREND, Kind.BEND), (1, 
 MAX_WAVES = 96
 MAX_BUMPS = 32
 # A bump, a tail or a label with fewer rows than this has too little to show alone.
-FEWEST_ROWS = 12
+MIN_FEATURE_ROWS = 12
 # The sample places no edge beyond this tail.
 LAST_TAIL = 14
 
@@ -26,7 +26,7 @@ def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats
     if is_label and n_values > 2:
         shares = counts / counts.sum()
         # On this scale all labels together give Pearson's χ², but rare ones weigh less.
-        scales = np.maximum(shares, FEWEST_ROWS / counts.sum()) ** -0.5
+        scales = np.maximum(shares, MIN_FEATURE_ROWS / counts.sum()) ** -0.5
         return np.diag(scales), _label_groups(len(counts))
     n_waves, n_bumps, n_tails = resolution(n, n_values)
     values = shapes(counts[None], n_waves, n_bumps, n_tails)[0]
@@ -36,10 +36,12 @@ def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats
 
 def resolution(n: float, n_values: int) -> tuple[int, int, int]:
     """Return how many cosines, bumps and pairs of tails the rows and their values can show."""
-    n_bumps = int(min(MAX_BUMPS, n / FEWEST_ROWS, n_values / 2))
+    n_bumps = int(min(MAX_BUMPS, n / MIN_FEATURE_ROWS, n_values / 2))
     # A few wide bumps would only repeat the cosines.
     n_bumps *= n_bumps >= 8
-    n_tails = int(min(math.log2(n / FEWEST_ROWS), LAST_TAIL)) + 1 - FIRST_TAIL if n_bumps else 0
+    n_tails = (
+        int(min(math.log2(n / MIN_FEATURE_ROWS), LAST_TAIL)) + 1 - FIRST_TAIL if n_bumps else 0
+    )
     return int(min(MAX_WAVES, 3 * math.cbrt(n))) * (n_values > 2), n_bumps, max(n_tails, 0)
 
 

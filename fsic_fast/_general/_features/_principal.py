@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from fsic_fast._typing import Lines
+from fsic_fast._typing import Floats32
 
 MAX_COMPONENTS = 128
 # Single precision cannot resolve a component under this share of the largest variance.
-LEAST_VARIANCE_SHARE = 1e-8
+MIN_VARIANCE_SHARE = 1e-8
 
 
-def principal_map(scores: Lines) -> Lines:
+def principal_map(scores: Floats32) -> Floats32:
     """Return the map from scores, of shape (scores, rows), to components of unit variance."""
     size, n = scores.shape
     scores = scores - scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
@@ -22,7 +22,7 @@ def principal_map(scores: Lines) -> Lines:
     precise = scores.astype(np.float64)
     variances, directions = np.linalg.eigh(precise @ precise.T / n)
     # With more components than half the rows, permuting would have too little left to change.
-    kept = np.flatnonzero(variances > max(LEAST_VARIANCE_SHARE * variances[-1], 1e-10))
+    kept = np.flatnonzero(variances > max(MIN_VARIANCE_SHARE * variances[-1], 1e-10))
     kept = kept[::-1][: n // 2]
     components = basis @ (directions[:, kept] / np.sqrt(variances[kept]))
     return np.ascontiguousarray(components.T, dtype=np.float32)

@@ -17,7 +17,7 @@ from fsic_fast._general._features._interactions import interactions
 from fsic_fast._general._features._many_columns import column_functions
 from fsic_fast._general._features._one_column import column_features
 from fsic_fast._general._features._principal import principal_map
-from fsic_fast._typing import Indices, Lines
+from fsic_fast._typing import Floats32, Indices
 
 # A group's null needs the covariances of its features, which cost their number squared.
 MAX_GROUP_SIZE = 1024
@@ -33,8 +33,8 @@ class RankSeries:
     """
 
     sources: Indices
-    values: Lines
-    projection: Lines
+    values: Floats32
+    projection: Floats32
     n_squares: int
     factors: Indices
     groups: FeatureGroups
@@ -61,7 +61,7 @@ class RankSeries:
         left, right = self.factors[own - len(self.sources)]
         return self.columns_of(left) + self.columns_of(right)
 
-    def evaluate(self, bins: NDArray[np.uint8], space: Lines | None = None) -> Lines:
+    def evaluate(self, bins: NDArray[np.uint8], space: Floats32 | None = None) -> Floats32:
         """Return the tested features of some rows, of shape (features, rows), in `space`."""
         size, scores = self.count * bins.shape[1], self.scores
         lines = (np.empty(size, np.float32) if space is None else space[:size]).reshape(

@@ -15,7 +15,7 @@ from fsic_fast._typing import Floats
 # The functions of each ordered column. The first three are those of `pairwise`.
 DEPTHS = (1, 3, 8, 16, 32, 64)
 # A set has at most one function for this many rows, and one of products at most that many.
-ROWS_PER_FUNCTION, MOST_PRODUCTS = 6, 256
+ROWS_PER_FUNCTION, MAX_PRODUCTS = 6, 256
 # Keeps the Cholesky factor finite where a function repeats earlier ones.
 RIDGE = 1e-8
 
@@ -73,7 +73,7 @@ def side_bases(histogram: Histogram, side: int) -> list[Basis]:
         sums = np.vstack([part[:, own] for part, own in zip(parts, bins, strict=True)])
         bases.append(Basis.of(sums, shares, n, depth))
         n_products = math.prod(len(part) + 1 for part in parts) - 1
-        if n_functions < n_products <= min(most, MOST_PRODUCTS):
+        if n_functions < n_products <= min(most, MAX_PRODUCTS):
             factors = (np.vstack([np.ones(part.shape[1]), part]) for part in parts)
             products = Basis.of(functools.reduce(np.kron, factors)[1:], shares, n, depth)
             bases.append(products._replace(is_joint=True))

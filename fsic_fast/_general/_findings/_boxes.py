@@ -11,7 +11,7 @@ from fsic_fast._typing import Flags, Floats
 
 # The search starts from the best cells of grids with this many steps for each column.
 STARTING_STEPS, STARTS_PER_GRID = (2, 5, 16), 2
-MOST_SWEEPS = 8
+MAX_SWEEPS = 8
 # A box is easier to read if it holds rows, and if it names few columns.
 DEFICIT_WEIGHT, COLUMN_WEIGHT = 0.5, 0.85
 # The best of all boxes has about this G² by chance.
@@ -81,7 +81,7 @@ class BoxSearch:
 
     def _climb(self, bins: list[Flags]) -> Box:
         score = 0.0
-        for _ in range(MOST_SWEEPS):
+        for _ in range(MAX_SWEEPS):
             before = score
             for axis in range(len(bins)):
                 bins[axis], score = self._best_along(bins, axis)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from scipy import special
 
 from fsic_fast._core._blas import single_threaded_blas
-from fsic_fast._core._effects import faded
+from fsic_fast._core._effects import shrunk_by_pvalue
 from fsic_fast._general._findings._boxes import CHANCE_G2, Box, BoxSearch
 from fsic_fast._general._findings._histogram import Histogram
 from fsic_fast._general._findings._lead import NEARLY_STRONGEST, Lead
@@ -19,8 +19,8 @@ from fsic_fast._general._findings._strength import Correlation, ScoreSums, Table
 # many standard errors, times the correlation.
 UNRESOLVED_ERRORS = 1.2
 # With more of the rows in pooled labels than this, the effect size is only a lower bound.
-MOST_POOLED_SHARE = 0.1
-MOST_REGIONS = 4
+MAX_POOLED_SHARE = 0.1
+MAX_REGIONS = 4
 # A further region needs this share of the first one's score.
 FURTHER_REGION_SHARE = 0.1
 
@@ -111,7 +111,7 @@ class Findings:
 
     @cached_property
     def effect_size(self) -> float:
-        return faded(self._best.bound(), self.log_pvalue) if self.lead else 0.0
+        return shrunk_by_pvalue(self._best.bound(), self.log_pvalue) if self.lead else 0.0
 
     def interval(self, confidence_level: float) -> tuple[float, float]:
         zscore = float(special.ndtri((1 + confidence_level) / 2))
@@ -128,7 +128,9 @@ class Findings:
         high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
-        return faded(low, self.log_pvalue) if self.lead else 0.0, 1.0 if self.blind_spot else high
+        return shrunk_by_pvalue(
+            low, self.log_pvalue
+        ) if self.lead else 0.0, 1.0 if self.blind_spot else high
 
     @cached_property
     def blind_spot(self) -> str | None:
@@ -140,7 +142,7 @@ class Findings:
             pooled = (
                 self.histogram.margin(axis) @ (column.extremes[:, 1] < 0) if column.levels else 0
             )
-            if pooled > MOST_POOLED_SHARE * self.kept.n_counted:
+            if pooled > MAX_POOLED_SHARE * self.kept.n_counted:
                 share = pooled / self.kept.n_counted
                 return (
                     f"the rarer labels of {column.name}, in {share:.0%} of the rows, count as one"
@@ -190,7 +192,7 @@ class Findings:
         search, boxes = BoxSearch(self.histogram), list[Box]()
         # The test has vouched for this pair and these rows, so its best box need not stand alone.
         is_vouched = self.pattern.is_pair and self.kept.n_counted == self.kept.n_samples
-        while len(boxes) < MOST_REGIONS and (box := search.next_box()):
+        while len(boxes) < MAX_REGIONS and (box := search.next_box()):
             is_clear = box.g2 * self.row_worth > CHANCE_G2 or (is_vouched and not boxes)
             if not is_clear or (boxes and box.score < FURTHER_REGION_SHARE * boxes[0].score):
                 break

@@ -12,7 +12,7 @@ from fsic_fast._general._bins._bins import Bins, no_extremes
 from fsic_fast._typing import Flags, Floats, Indices
 
 # The cells of a histogram. Two columns keep all their bins.
-MOST_CELLS = 2**16
+MAX_CELLS = 2**16
 
 
 class BinnedColumn(NamedTuple):
@@ -84,8 +84,8 @@ def merger(counts: Floats, size: int, *, is_ordered: bool, fine_tails: bool = Tr
 
 
 def sizes_that_fit(n_bins: Sequence[int]) -> list[int]:
-    """Share `MOST_CELLS` among columns. What a short one leaves goes to the others."""
-    sizes, room = list(n_bins), float(MOST_CELLS)
+    """Share `MAX_CELLS` among columns. What a short one leaves goes to the others."""
+    sizes, room = list(n_bins), float(MAX_CELLS)
     for n_done, axis in enumerate(np.argsort(n_bins)):
         sizes[axis] = min(n_bins[axis], int(room ** (1 / (len(sizes) - n_done)) + 1e-9))
         room /= sizes[axis]

@@ -16,11 +16,11 @@ from fsic_fast._general._tail._grid import GridStatistic
 from fsic_fast._typing import Floats
 
 # A cell with this ln(weight/p) would be significant alone.
-SIGNIFICANT_EVIDENCE = math.log(20)
+SIGNIFICANT_LOG_INVERSE_P = math.log(20)
 # The simplest cell leads among those with this share of the largest strength.
 NEARLY_STRONGEST = 0.6
 # Further columns are counted if they have this share of the best one's evidence, up to that many.
-FURTHER_SHARE, MOST_COLUMNS = 0.15, 3
+FURTHER_SHARE, MAX_COLUMNS = 0.15, 3
 
 _TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)
 _CLUSTERS = (Kind.BUMP, Kind.TAIL, Kind.CLUSTER)
@@ -46,8 +46,8 @@ def find_lead(
     The smallest p-value would not do as the lead: for y = x it belongs to the finest grid.
     """
     x, y, summary, n = statistic.x, statistic.y, statistic.summary, statistic.n_samples
-    values, evidence = statistic.grid.cells(summary.covariances)
-    i, j = np.nonzero(evidence >= min(evidence.max() - 1, SIGNIFICANT_EVIDENCE))
+    values, log_inverse_p = statistic.grid.cells(summary.covariances)
+    i, j = np.nonzero(log_inverse_p >= min(log_inverse_p.max() - 1, SIGNIFICANT_LOG_INVERSE_P))
     sizes = x.ranks[i] * y.ranks[j]
     strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j]) / n
     for side, index in ((x, i), (y, j)):
@@ -61,8 +61,8 @@ def find_lead(
     best = np.lexsort((-strength, complexity, sizes.round(), n_vague, is_weak))[0]
 
     views = [
-        _grid_view(groups[0], x, evidence, int(left[best]), bins[0], series and series[0]),
-        _grid_view(groups[1], y, evidence.T, int(right[best]), bins[1], series and series[1]),
+        _grid_view(groups[0], x, log_inverse_p, int(left[best]), bins[0], series and series[0]),
+        _grid_view(groups[1], y, log_inverse_p.T, int(right[best]), bins[1], series and series[1]),
     ]
     shape = shape_of(views[0], views[1])
     if shape is Shape.TREND and views[0].slope * views[1].slope:
@@ -96,7 +96,7 @@ class View(NamedTuple):
 def _grid_view(
     groups: FeatureGroups,
     side: Side,
-    evidence: Floats,
+    log_inverse_p: Floats,
     group: int,
     bins: Bins,
     series: RankSeries | None,
@@ -104,7 +104,7 @@ def _grid_view(
     kind, column, level = Kind(groups.kinds[group]), groups.columns[group], groups.levels[group]
     columns = [0]
     if series and len(bins.edges) > 1:
-        columns, strongest = _telling_columns(series, side, evidence.max(axis=1), group, bins)
+        columns, strongest = _telling_columns(series, side, log_inverse_p.max(axis=1), group, bins)
         if kind is Kind.QUADRATIC and strongest is Kind.INTERACTION:
             kind = strongest
     slope = 0
@@ -118,7 +118,7 @@ def _grid_view(
 
 
 def _telling_columns(
-    series: RankSeries, side: Side, evidence: Floats, group: int, bins: Bins
+    series: RankSeries, side: Side, log_inverse_p: Floats, group: int, bins: Bins
 ) -> tuple[list[int], Kind | None]:
     """Return the lead's columns and those of other strong features, and the strongest's kind."""
     groups, is_own = series.groups, bins.user_columns() >= 0
@@ -128,14 +128,14 @@ def _telling_columns(
         return [column for column in found if is_own[column]]
 
     columns, strongest = columns_of(group), None
-    enough = max(SIGNIFICANT_EVIDENCE, FURTHER_SHARE * evidence.max())
-    for place in np.argsort(-evidence, kind="stable").tolist():
-        if strongest is not None and (evidence[place] < enough or len(columns) >= MOST_COLUMNS):
+    enough = max(SIGNIFICANT_LOG_INVERSE_P, FURTHER_SHARE * log_inverse_p.max())
+    for place in np.argsort(-log_inverse_p, kind="stable").tolist():
+        if strongest is not None and (log_inverse_p[place] < enough or len(columns) >= MAX_COLUMNS):
             break
         if found := columns_of(side.groups[place]):
             strongest = Kind(groups.kinds[side.groups[place]]) if strongest is None else strongest
             joined = list(dict.fromkeys(columns + found))
-            if not columns or (len(joined) <= MOST_COLUMNS and evidence[place] >= enough):
+            if not columns or (len(joined) <= MAX_COLUMNS and log_inverse_p[place] >= enough):
                 columns = joined
     return columns or [0], strongest
 

@@ -10,8 +10,8 @@ from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._lines import LineGroups
 from fsic_fast._general._findings._keeping import RARE_SCORE_SQUARED
 from fsic_fast._general._findings._lead import (
-    MOST_COLUMNS,
-    SIGNIFICANT_EVIDENCE,
+    MAX_COLUMNS,
+    SIGNIFICANT_LOG_INVERSE_P,
     Lead,
     View,
     shape_of,
@@ -38,8 +38,11 @@ def lead_of_lines(
     cells: Cells, cell: tuple[int, int], schemas: tuple[Schema, Schema]
 ) -> tuple[Lead, list[list[int]]]:
     """Describe the leading cell, and return each side's telling columns too."""
-    x, y, (i, j), evidence = cells.x, cells.y, cell, _evidence(cells)
-    views = _view(x.groups, evidence, i, schemas[0]), _view(y.groups, evidence.T, j, schemas[1])
+    x, y, (i, j), log_inverse_p = cells.x, cells.y, cell, _evidence(cells)
+    views = (
+        _view(x.groups, log_inverse_p, i, schemas[0]),
+        _view(y.groups, log_inverse_p.T, j, schemas[1]),
+    )
     inflation, block = float(cells.inflation[i, j]), cells.cross[x.lines_of(i), y.lines_of(j)]
     n = float(cells.n_shared[0, 0])
     lengths = _largest_variance(x, i) * _largest_variance(y, j)
@@ -123,15 +126,15 @@ def _largest_variance(side: Profile, group: int) -> float:
     )
 
 
-def _view(groups: LineGroups, evidence: Floats, group: int, schema: Schema) -> View:
+def _view(groups: LineGroups, log_inverse_p: Floats, group: int, schema: Schema) -> View:
     columns = [column for column in groups.columns[group].tolist() if column >= 0]
     is_one_column = len(columns) == 1
-    strengths = evidence.max(axis=1)
+    strengths = log_inverse_p.max(axis=1)
     for other in np.argsort(-strengths, kind="stable").tolist() if schema.width > 1 else ():
-        if columns and strengths[other] < SIGNIFICANT_EVIDENCE:
+        if columns and strengths[other] < SIGNIFICANT_LOG_INVERSE_P:
             break
         joined = [c for c in dict.fromkeys(columns + groups.columns[other].tolist()) if c >= 0]
-        columns = joined if len(joined) <= MOST_COLUMNS else columns
+        columns = joined if len(joined) <= MAX_COLUMNS else columns
     columns = columns or [0]
     kind = Kind(groups.kinds[group])
     is_label = columns[0] in schema.levels and columns[0] not in schema.ordered

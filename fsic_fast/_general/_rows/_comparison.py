@@ -55,7 +55,7 @@ class Side:
 class Look(NamedTuple):
     """The test of one version, levels or innovations, at one lag."""
 
-    evidence: float
+    log_inverse_p: float
     version: int
     lag: int
     cells: Cells
@@ -75,13 +75,13 @@ class Comparison:
         total, trusted, all_weights = -math.inf, -math.inf, 0.0
         for weight, look in self._looks(x, y):
             all_weights += weight
-            total = np.logaddexp(total, look.evidence + math.log(weight))
+            total = np.logaddexp(total, look.log_inverse_p + math.log(weight))
             trusted = np.logaddexp(trusted, look.cells.trusted_evidence()[0, 0] + math.log(weight))
             if look.is_modified:
-                look = look._replace(evidence=look.evidence + math.log(weight))
-            elif not look.version and look.evidence > self._levels.evidence:
+                look = look._replace(log_inverse_p=look.log_inverse_p + math.log(weight))
+            elif not look.version and look.log_inverse_p > self._levels.log_inverse_p:
                 self._levels = look
-            if look.evidence > self._strongest.evidence:
+            if look.log_inverse_p > self._strongest.log_inverse_p:
                 self._strongest = look
         self.statistic = max(float(total) - math.log(all_weights), 0)
         self.log_pvalue = harmonic_tail(self.statistic, self._entropy)
@@ -96,23 +96,26 @@ class Comparison:
                 cells = self.unlagged
                 if version or lag:
                     cells = Cells(x.profile(version, 0, lag), y.profile(version, 1, lag))
-                yield share / len(lags), Look(float(cells.evidence[0, 0]), version, lag, cells)
+                yield share / len(lags), Look(float(cells.log_inverse_p[0, 0]), version, lag, cells)
         if design.control and len(design.control.modifiers):
             left, right = (
                 modified_scores(x.lines(0), design.control.modifiers),
                 scores_alone(y.lines(0)),
             )
             cells = Cells(design.profile(left, 0, 0), design.profile(right, 1, 0))
-            yield MODIFIED_WEIGHT, Look(float(cells.evidence[0, 0]), 0, 0, cells, is_modified=True)
+            yield (
+                MODIFIED_WEIGHT,
+                Look(float(cells.log_inverse_p[0, 0]), 0, 0, cells, is_modified=True),
+            )
 
-    def _is_clear(self, evidence: float) -> bool:
-        return harmonic_tail(max(evidence, 0), self._entropy) <= math.log(SIGNIFICANCE)
+    def _is_clear(self, log_inverse_p: float) -> bool:
+        return harmonic_tail(max(log_inverse_p, 0), self._entropy) <= math.log(SIGNIFICANCE)
 
     def look_to_describe(self) -> Look:
         """Prefer the levels, which users know, unless only another look shows the dependence."""
         if not self.is_found:
             return Look(0, 0, 0, self.unlagged)
         levels, strongest = self._levels, self._strongest
-        is_clear = self._is_clear(levels.evidence - math.log(len(self._design.model.lags)))
+        is_clear = self._is_clear(levels.log_inverse_p - math.log(len(self._design.model.lags)))
         is_enough = is_clear and levels.lag == strongest.lag and not strongest.is_modified
         return levels if is_enough else strongest

@@ -9,7 +9,7 @@ import numpy as np
 
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._lines import LineGroups
-from fsic_fast._typing import Floats, Indices, Lines
+from fsic_fast._typing import Floats, Floats32, Indices
 
 # The products of a group's lines far outnumber the lines, so they are made in blocks of rows.
 BLOCK_ROWS = 2048
@@ -19,7 +19,7 @@ TINY = 1e-30
 class SecondMoments:
     """Each row's aaᵀ for each group, as lines. Labels keep only its diagonal, which is cheap."""
 
-    def __init__(self, groups: LineGroups, lines: Lines, squares: Floats) -> None:
+    def __init__(self, groups: LineGroups, lines: Floats32, squares: Floats) -> None:
         self._groups, self._lines, self.squares = groups, lines, squares
         is_mixed = (groups.sizes > 1) & (groups.kinds != Kind.LABELS)
         self._mixed = np.flatnonzero(is_mixed)
@@ -29,7 +29,7 @@ class SecondMoments:
         self.norms = groups.by_group(np.square(np.square(lines)))
         self.norms[is_mixed] = np.square(squares[is_mixed])
 
-    def block(self, rows: slice) -> Lines:
+    def block(self, rows: slice) -> Floats32:
         lines, groups = self._lines[:, rows], self._groups
         parts, done = [], 0
         for start, size in zip(groups.starts[self._mixed], groups.sizes[self._mixed], strict=True):

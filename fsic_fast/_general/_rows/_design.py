@@ -22,7 +22,7 @@ from fsic_fast._general._rows._independent import AdjustedRowsModel
 from fsic_fast._general._rows._line_cells import Profile
 from fsic_fast._general._rows._model import RowModel
 from fsic_fast._general._rows._time_series import TimeSeriesModel
-from fsic_fast._typing import Data, Flags, Floats, Lines, NanPolicy
+from fsic_fast._typing import Data, Flags, Floats, Floats32, NanPolicy
 
 # Each line is held in both versions, with its squares and its coefficients.
 BYTES_PER_LINE = 40
@@ -145,13 +145,13 @@ class Versions:
 
     def lines(self, version: int) -> LineGroups:
         found = self._features
-        of_groups = found.leverage_factors, found.misfits
+        of_groups = found.leverage_factors, found.lack_of_fit
         if version:
             return each_column(*self._innovation_lines(), *of_groups)
         groups = each_column(found.numbers.copy(), found.labels, self.columns, WEIGHTS, *of_groups)
         return groups if self._held is None else replace(groups, held=self._held)
 
-    def _innovation_lines(self) -> tuple[Lines, list[Lines], Columns, tuple[float, ...]]:
+    def _innovation_lines(self) -> tuple[Floats32, list[Floats32], Columns, tuple[float, ...]]:
         """Their own score and its square, and then the innovations of the levels' other lines."""
         found, model, control = self._features, self._design.model, self._design.control
         is_label, numbers = self.columns.is_label, found.numbers
@@ -174,7 +174,7 @@ class Versions:
             columns = columns._replace(present=firsts == firsts)
         return numbers, labels, columns, (*model.innovation_weights, *WEIGHTS[3:])
 
-    def _centred(self, lines: Floats) -> Lines:
+    def _centred(self, lines: Floats) -> Floats32:
         control = self._design.control
         within = control.strata.less_means(lines) if control else centred(lines)
         return np.ascontiguousarray(within, np.float32)

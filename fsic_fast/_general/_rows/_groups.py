@@ -12,13 +12,13 @@ from fsic_fast._general._adjustment._strata import Strata
 from fsic_fast._general._features._lines import centred
 from fsic_fast._general._rows._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._general._rows._model import Bands, RowModel
-from fsic_fast._typing import Flags, Floats, Lines
+from fsic_fast._typing import Flags, Floats, Floats32
 from fsic_fast.exceptions import FewGroupsWarning
 
 # With G groups, z² is at most G. Under the first count no p-value can reach 0.05.
-FEWEST_GROUPS, ENOUGH_GROUPS = 5, 10
+MIN_GROUPS, ENOUGH_GROUPS = 5, 10
 # More groups are pooled into this many, which costs 2% of z and bounds the work.
-MOST_TERMS = 80
+MAX_TERMS = 80
 # The terms of a few groups are formed at a time: a megabyte.
 TERM_VALUES = 2**18
 
@@ -36,9 +36,9 @@ class GroupsModel(RowModel):
             )
         self._groups = Strata(codes)
         sizes = self._groups.sizes
-        if len(sizes) < FEWEST_GROUPS:
+        if len(sizes) < MIN_GROUPS:
             raise ValueError(
-                f"there are too few groups: {len(sizes)}, and a test needs {FEWEST_GROUPS}. To "
+                f"there are too few groups: {len(sizes)}, and a test needs {MIN_GROUPS}. To "
                 "test within these very groups, pass their labels as given="
             )
         if len(sizes) < ENOUGH_GROUPS:
@@ -48,9 +48,9 @@ class GroupsModel(RowModel):
             )
         # The means of groups of about one size form a band.
         self._by_size = Strata(np.log2(sizes).astype(np.int64))
-        self._n_terms = min(len(sizes), MOST_TERMS)
+        self._n_terms = min(len(sizes), MAX_TERMS)
         places = np.argsort(np.argsort(sizes, kind="stable"))
-        self._terms = Strata((places % MOST_TERMS)[self._groups.codes]).stacks()
+        self._terms = Strata((places % MAX_TERMS)[self._groups.codes]).stacks()
 
     def innovations(self, lines: Floats) -> Floats:
         """Whiten a random intercept: take 1 − √(σ²/(σ² + mτ²)) of the mean from a group of m rows.
@@ -95,7 +95,7 @@ class GroupsModel(RowModel):
     def block_sums(self, values: Floats) -> Floats:
         return self._groups.sums(values)
 
-    def bands(self, lines: Lines) -> Bands:
+    def bands(self, lines: Floats32) -> Bands:
         groups, by_size = self._groups, self._by_size
         sizes, sums = groups.sizes.astype(np.float32), groups.sums(lines)
         between = (sums / np.sqrt(sizes))[:, by_size.order]
@@ -106,14 +106,14 @@ class GroupsModel(RowModel):
         )
         return Bands(np.hstack([between, within]), np.append(by_size.starts, len(sizes)), counts)
 
-    def summary(self, side: Profile) -> list[Lines]:
+    def summary(self, side: Profile) -> list[Floats32]:
         """Return each term's rows of the lines, in stacks of shape (terms, rows, lines)."""
         rows = np.vstack([side.lines.T, np.zeros(len(side.lines), np.float32)])
         return [rows[stack] for stack in self._terms]
 
     def null_means(self, cells: Cells) -> Floats:
         squares = np.zeros(cells.cross.shape, np.float32)
-        step = int(np.clip(TERM_VALUES // squares.size, 1, MOST_TERMS))
+        step = int(np.clip(TERM_VALUES // squares.size, 1, MAX_TERMS))
         # Fresh pages for each product would cost more than it does.
         space = np.empty((step, *squares.shape), np.float32)
         for left, right in zip(cells.x.summary, cells.y.summary, strict=True):

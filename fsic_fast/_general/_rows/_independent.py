@@ -4,11 +4,11 @@ import numpy as np
 
 from fsic_fast._general._rows._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._general._rows._model import Bands, RowModel
-from fsic_fast._typing import Floats, Lines
+from fsic_fast._typing import Floats, Floats32
 
 
 class AdjustedRowsModel(RowModel):
-    def bands(self, lines: Lines) -> Bands:
+    def bands(self, lines: Floats32) -> Bands:
         return Bands(lines, np.zeros(1, np.int64), np.array([lines.shape[1] - 1.0]))
 
     def summary(self, side: Profile) -> None:

@@ -18,7 +18,7 @@ from fsic_fast._general._features._lines import LineGroups
 from fsic_fast._general._rows._concentration import SecondMoments, concentration
 from fsic_fast._general._rows._model import RowModel
 from fsic_fast._inference._tails import log_chi2_tails, log_normal_tails
-from fsic_fast._typing import Flags, Floats, Lines
+from fsic_fast._typing import Flags, Floats, Floats32
 
 # A mean from few terms may be far too small, so it is at least this share of a second estimate.
 SECOND_ESTIMATE_SHARE = 0.75
@@ -30,7 +30,7 @@ EACH_MISFIT, BOTH_MISFITS = 0.3, 2.5
 BAND_CHECK_LEVEL = 0.02
 # Two sides that pass it count as independent rows if T's mean is within these many of its
 # standard deviations of theirs: on average over the cells, and in each.
-USUAL_EXCESS, MOST_EXCESS = 0.04, 0.25
+USUAL_EXCESS, MAX_EXCESS = 0.04, 0.25
 
 
 class Profile:
@@ -107,11 +107,11 @@ class Profile:
         """Tell for each owner whether all bands have one variance, by the likelihood ratio."""
         sizes, groups = self.bands.sizes, self.groups
         ratios = self.band_traces * (sizes.sum() / np.sqrt(sizes)) / self.energy[:, None] + 1e-9
-        evidence = self.ranks * ((ratios - 1 - np.log(ratios)) @ sizes)
+        log_inverse_p = self.ranks * ((ratios - 1 - np.log(ratios)) @ sizes)
         # Rare values make the bands' variances scatter more.
-        evidence /= 1 + self.kurtosis**2 / self.n_rows
+        log_inverse_p /= 1 + self.kurtosis**2 / self.n_rows
         is_odd = (
-            special.chdtrc(max(len(sizes) - 1, 1), evidence)
+            special.chdtrc(max(len(sizes) - 1, 1), log_inverse_p)
             < BAND_CHECK_LEVEL / n_owners * groups.weights
         )
         return np.asarray(groups.by_owner(is_odd.astype(float)) == 0)
@@ -132,7 +132,7 @@ class Cells:
         return values[np.ix_(self.x.groups.owners, self.y.groups.owners)]
 
     @cached_property
-    def _masks(self) -> tuple[Lines, Lines] | None:
+    def _masks(self) -> tuple[Floats32, Floats32] | None:
         if self.x.present is None and self.y.present is None:
             return None
         left, right = (
@@ -224,7 +224,7 @@ class Cells:
         """Tell for each pair of owners whether the plain test would do, among `n_owners` in all."""
         x, y = self.x, self.y
         excess = (self.by_bands / self.if_independent - 1) * np.sqrt(np.outer(x.ranks, y.ranks) / 2)
-        excess = np.where(excess < MOST_EXCESS, excess, 1e6) * np.outer(
+        excess = np.where(excess < MAX_EXCESS, excess, 1e6) * np.outer(
             x.groups.weights, y.groups.weights
         )
         is_small = y.groups.by_owner(x.groups.by_owner(excess), axis=1) < USUAL_EXCESS
@@ -265,15 +265,15 @@ class Cells:
         return log_pvalues
 
     @cached_property
-    def evidence(self) -> Floats:
+    def log_inverse_p(self) -> Floats:
         """ln Σ weight/p for each pair of owners."""
         return self._evidence_of(self.log_pvalues)
 
     def trusted_evidence(self) -> Floats:
         """The same without the cells in which both groups still follow what is given."""
-        x, y = self.x.groups.misfits, self.y.groups.misfits
+        x, y = self.x.groups.lack_of_fit, self.y.groups.lack_of_fit
         if x is None or y is None or min(x.max(), y.max()) <= EACH_MISFIT:
-            return self.evidence
+            return self.log_inverse_p
         is_doubtful = (np.minimum.outer(x, y) > EACH_MISFIT) & (np.add.outer(x, y) > BOTH_MISFITS)
         return self._evidence_of(self.log_pvalues * ~is_doubtful)
 

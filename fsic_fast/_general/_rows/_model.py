@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fsic_fast._typing import Flags, Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 if TYPE_CHECKING:
     from fsic_fast._general._rows._line_cells import Cells, Profile
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 class Bands(NamedTuple):
     """Lines after an orthogonal change of the rows, in bands that share a variance."""
 
-    coefficients: Lines
+    coefficients: Floats32
     starts: Indices
     # The degrees of freedom of each band.
     sizes: Floats
@@ -51,7 +51,7 @@ class RowModel(ABC):
         return None
 
     @abstractmethod
-    def bands(self, lines: Lines) -> Bands: ...
+    def bands(self, lines: Floats32) -> Bands: ...
 
     @abstractmethod
     def summary(self, side: "Profile") -> Any:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._cells import harmonic_tails
-from fsic_fast._core._effects import SIGNIFICANCE, fade_all, rare_below, tile_effects
+from fsic_fast._core._effects import SIGNIFICANCE, rare_below, shrink_by_pvalues, tile_effects
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._data._progress import tracked
@@ -44,7 +44,7 @@ class Screening:
     def __init__(self, shape: tuple[int, int], design: Design) -> None:
         self.design = design
         # The second leaves out the cells in which both columns still follow what is given.
-        self.evidence, self.trusted, self.strongest = np.full((3, *shape), -np.inf)
+        self.log_inverse_p, self.trusted, self.strongest = np.full((3, *shape), -np.inf)
         self.entropy, self.effect_size = np.zeros((2, *shape))
         self.n_samples, self.lag = np.zeros(shape, np.int64), np.zeros(shape, np.int32)
         self.direction = np.zeros(shape, np.int8)
@@ -66,21 +66,23 @@ class Screening:
             self.is_plain[x.places, x.places] = design.may_be_plain  # a column is like itself
         if self.is_plain[tile].all():
             return
-        evidence = cells.evidence - math.log(len(design.model.lags))
+        log_inverse_p = cells.log_inverse_p - math.log(len(design.model.lags))
         share = design.shares[version]
-        self.evidence[tile] = np.logaddexp(self.evidence[tile], evidence + math.log(share))
+        self.log_inverse_p[tile] = np.logaddexp(
+            self.log_inverse_p[tile], log_inverse_p + math.log(share)
+        )
         if design.control and design.control.width:
             trusted = cells.trusted_evidence() + math.log(share / len(design.model.lags))
             self.trusted[tile] = np.logaddexp(self.trusted[tile], trusted)
 
         # As in `independence_test`, clear levels are described, unless they point to another lag.
-        leads = (evidence > self.strongest[tile]) & (evidence > -math.log(SIGNIFICANCE))
-        self.strongest[tile] = np.maximum(self.strongest[tile], evidence)
+        leads = (log_inverse_p > self.strongest[tile]) & (log_inverse_p > -math.log(SIGNIFICANCE))
+        self.strongest[tile] = np.maximum(self.strongest[tile], log_inverse_p)
         if version:
             leads &= ~(self.are_levels_clear[tile] & (self.lag[tile] == lag))
         else:
             entropy = design.entropy + np.add.outer(left.entropies, right.entropies)
-            self.are_levels_clear[tile] |= evidence > np.log(1 / SIGNIFICANCE + 2 * entropy)
+            self.are_levels_clear[tile] |= log_inverse_p > np.log(1 / SIGNIFICANCE + 2 * entropy)
         leads &= ~self.is_plain[tile]
         if leads.any():
             size, direction = _effects(cells, leads)
@@ -94,9 +96,9 @@ class Screening:
                 matrix[tile] = np.where(leads, new, matrix[tile])
 
     def finish(self, is_symmetric: bool) -> Outcomes:
-        log_pvalue = harmonic_tails(np.maximum(self.evidence, 0), self.entropy)
+        log_pvalue = harmonic_tails(np.maximum(self.log_inverse_p, 0), self.entropy)
         log_pvalue[~self.is_tested] = np.nan
-        fade_all(self.effect_size, log_pvalue)
+        shrink_by_pvalues(self.effect_size, log_pvalue)
         self.direction *= self.effect_size > 0
         self.lag *= self.effect_size > 0
         outcomes = Outcomes(log_pvalue, self.effect_size, self.direction, self.n_samples, self.lag)

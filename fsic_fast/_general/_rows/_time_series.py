@@ -16,13 +16,13 @@ from fsic_fast._data._row_models import TimeSeries
 from fsic_fast._general._features._lines import centred, tie_chance
 from fsic_fast._general._rows._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
 from fsic_fast._general._rows._model import Bands, RowModel
-from fsic_fast._typing import Flags, Floats, Indices, Lines
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
-FEWEST_ROWS = 16
+MIN_SERIES_ROWS = 16
 # The rows are at least this many lags, and that many periods.
 ROWS_PER_LAG, ROWS_PER_PERIOD = 4, 3
 # A column is filled forward if this share of its rows repeats the last, twice what ties would.
-LEAST_HELD_SHARE = 0.1
+MIN_HELD_SHARE = 0.1
 # Of two such series on one clock, with independent values, T's mean is 3/2 of the formula's.
 HELD_EXCESS = 0.5
 # Few and long stretches stay independent under a slow drift (Ibragimov and Müller, 2010).
@@ -43,8 +43,8 @@ class TimeSeriesModel(RowModel):
     innovations_are = "changes from row to row"
 
     def __init__(self, series: TimeSeries, n_rows: int) -> None:
-        if n_rows < FEWEST_ROWS:
-            raise ValueError(f"a time series needs at least {FEWEST_ROWS} rows, got {n_rows}")
+        if n_rows < MIN_SERIES_ROWS:
+            raise ValueError(f"a time series needs at least {MIN_SERIES_ROWS} rows, got {n_rows}")
         for name, value, share in (
             ("max_lag", series.max_lag, ROWS_PER_LAG),
             ("period", series.period or 0, ROWS_PER_PERIOD),
@@ -63,7 +63,7 @@ class TimeSeriesModel(RowModel):
         if not repeats.any():
             return None
         for own, column in zip(repeats, values, strict=True):
-            own &= own.mean() > LEAST_HELD_SHARE and own.mean() > 2 * tie_chance(column)
+            own &= own.mean() > MIN_HELD_SHARE and own.mean() > 2 * tie_chance(column)
         return repeats if repeats.any() else None
 
     def innovations(self, lines: Floats) -> Floats:
@@ -85,7 +85,7 @@ class TimeSeriesModel(RowModel):
         starts = np.arange(N_STRETCHES, dtype=np.int64) * len(values) // N_STRETCHES
         return np.add.reduceat(values, starts)
 
-    def bands(self, lines: Lines) -> Bands:
+    def bands(self, lines: Floats32) -> Bands:
         from scipy import fft  # slow to import
 
         size = fft.next_fast_len(lines.shape[1], real=True)

@@ -21,14 +21,14 @@ from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._sums._binned_rows import BinnedRows
 from fsic_fast._general._sums._summary import GridSide, GridSummary, Permuted
 from fsic_fast._inference._cross import CrossMoments, GroupScatters, Scatter
-from fsic_fast._typing import Floats, Lines, Orders
+from fsic_fast._typing import Floats, Floats32, Orders
 
 # A block is summed in single precision, so it has at most the larger number of rows. It holds
 # 20 MB of features, as threads wait on one another between blocks, but never too few rows for
 # the products to run at speed.
 BLOCK_ROWS, BLOCK_FEATURES = (1024, 8192), 5 * 2**20
 # The pairs of this many rows measure how alike two rows can be.
-LIKENESS_ROWS = 128
+KERNEL_SKEWNESS_ROWS = 128
 
 SeriesMoments = CrossMoments[GroupScatters]
 
@@ -58,7 +58,7 @@ class SeriesPlan:
     def schemas(self) -> tuple[Schema, Schema]:
         return self.bins[0].schema, self.bins[1].schema
 
-    def features(self, pair: Pair, rows: Rows) -> list[Lines]:
+    def features(self, pair: Pair, rows: Rows) -> list[Floats32]:
         sides = zip(self.bins, self.series, (pair.x, pair.y), strict=True)
         return [series.evaluate(bins.find(pair, table, rows)) for bins, series, table in sides]
 
@@ -92,9 +92,13 @@ class SeriesPlan:
 
     def summarise(self, sums: SeriesSums, rows: Pair | None) -> GridSummary:
         n, moments = sums.n_samples, sums.moments
-        samples = self.features(rows, spread_rows(rows, LIKENESS_ROWS)) if rows else [None, None]
+        samples = (
+            self.features(rows, spread_rows(rows, KERNEL_SKEWNESS_ROWS)) if rows else [None, None]
+        )
         x, y = (
-            GridSide(s.groups, _moments(own, s.groups, n), _likeness(sample, own.centre, s.groups))
+            GridSide(
+                s.groups, _moments(own, s.groups, n), _kernel_skewness(sample, own.centre, s.groups)
+            )
             for s, own, sample in zip(self.series, (moments.x, moments.y), samples, strict=True)
         )
 
@@ -119,7 +123,7 @@ class SeriesPlan:
         return float(max(drifts))
 
 
-def _scatters(lines: Lines, groups: FeatureGroups) -> GroupScatters:
+def _scatters(lines: Floats32, groups: FeatureGroups) -> GroupScatters:
     """Centre a block of features in place, and sum what their groups' nulls need."""
     means, *powers = centre(lines)
     ranges = tuple(groups.ranges.values())
@@ -139,8 +143,8 @@ def _moments(sums: GroupScatters, groups: FeatureGroups, n: int) -> Floats:
     return moments
 
 
-def _likeness(sample: Lines | None, means: Floats, groups: FeatureGroups) -> Floats:
-    likeness = np.full(len(groups.starts), np.inf)
+def _kernel_skewness(sample: Floats32 | None, means: Floats, groups: FeatureGroups) -> Floats:
+    kernel_skewness = np.full(len(groups.starts), np.inf)
     for index, part in groups.ranges.items() if sample is not None else ():
         assert sample is not None
         centred = sample[part] - means[part, None]
@@ -149,5 +153,5 @@ def _likeness(sample: Lines | None, means: Floats, groups: FeatureGroups) -> Flo
         squares, n_pairs = products * products, products.size - len(products)
         if squares.any():
             skewness = np.vdot(squares, products) / n_pairs / (squares.sum() / n_pairs) ** 1.5
-            likeness[index] = max(skewness, 0)
-    return likeness
+            kernel_skewness[index] = max(skewness, 0)
+    return kernel_skewness

@@ -21,7 +21,7 @@ class GridSide(NamedTuple):
     groups: FeatureGroups
     moments: Floats
     # For each group, the skewness of the inner product of two rows; infinite if not known.
-    likeness: Floats
+    kernel_skewness: Floats
 
 
 class Permuted(NamedTuple):

@@ -6,7 +6,7 @@ Each side's features depend on that side alone, so no rows are held out.
 import numpy as np
 
 from fsic_fast._core._cells import Grid, Side, harmonic_tail
-from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._features._weights import SAME_KIND_BONUS, kind_weights
 from fsic_fast._general._sums._summary import GridSide, GridSummary
 from fsic_fast._inference._null import ASYMPTOTIC_ROWS, Null
 from fsic_fast._inference._statistic import PermutedValues, Permuter, Statistic
@@ -15,27 +15,6 @@ from fsic_fast._typing import Floats, Orders
 # For one column a side, the closed form of the grids is near its level from this many rows.
 ONE_PAIR_ROWS = 20
 
-# Each kind's weight on its side, and the rows at which it has half of that: few rows seldom show
-# a fine pattern.
-WEIGHTS = {
-    Kind.TREND: (1.0, 0),
-    Kind.BEND: (0.5, 20),
-    Kind.WAVE: (0.3, 400),
-    Kind.DETAIL: (1.0, 400),
-    Kind.BUMP: (0.07, 400),
-    Kind.TAIL: (0.02, 0),
-    Kind.LABEL: (0.2, 0),
-    Kind.LABELS: (1.0, 0),
-    Kind.COMPONENTS: (0.9, 0),
-    Kind.SCORES: (2.0, 0),
-    Kind.RADIUS: (0.6, 0),
-    Kind.INTERACTION: (0.3, 0),
-    Kind.QUADRATIC: (0.3, 0),
-    Kind.CLUSTER: (3.0, 0),
-}
-_WEIGHTS, _HALF_WEIGHT_ROWS = np.array([WEIGHTS[kind] for kind in Kind]).T
-# Dependence mostly links like with like, so a cell whose groups are of one kind weighs more.
-SAME_KIND_BONUS = 4
 # In the units of `Permuter.work`.
 WORK_PER_CELL = 12
 # A batch of permutations holds its tables or moved features: a few megabytes at this much work.
@@ -47,12 +26,12 @@ class GridStatistic(Statistic):
 
     def __init__(self, summary: GridSummary, n: int) -> None:
         self.summary, self.n_samples = summary, n
-        weights = _WEIGHTS * (n / (n + _HALF_WEIGHT_ROWS))
+        weights = kind_weights(n)
         self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
         self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
         if not self.constant_sides:
             self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
-            self.value = float(self.grid.evidence(summary.covariances[None])[0])
+            self.value = float(self.grid.log_inverse_p(summary.covariances[None])[0])
 
     def permuter(self) -> Permuter | None:
         permuted = self.summary.permuted
@@ -66,7 +45,9 @@ class GridStatistic(Statistic):
             def values(orders: Orders) -> Floats:
                 n_parts = min(len(orders), 1 + int(len(orders) * work / WORK_PER_BATCH))
                 parts = np.array_split(orders, n_parts)
-                return np.concatenate([self.grid.evidence(covariances(part)) for part in parts])
+                return np.concatenate(
+                    [self.grid.log_inverse_p(covariances(part)) for part in parts]
+                )
 
             return values
 
@@ -82,7 +63,7 @@ def _side(side: GridSide, weights: Floats, n: int) -> Side:
         groups.kinds,
         groups.shares,
         groups.n_values,
-        side.likeness,
+        side.kernel_skewness,
         weights,
         n,
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._pairs import TileSide, score_tile
 from fsic_fast._general._features._codings import PanelPlan, TablePlan
-from fsic_fast._general._features._one_column import FEWEST_ROWS
+from fsic_fast._general._features._one_column import MIN_FEATURE_ROWS
 from fsic_fast._general._sums._tiles import REFIT_BELOW, TileSums
 from fsic_fast._typing import Floats, Indices
 
@@ -44,7 +44,7 @@ class PairMatrices:
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
         n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
-        limits = FEWEST_ROWS, REFIT_BELOW * self._x.n_rows
+        limits = MIN_FEATURE_ROWS, REFIT_BELOW * self._x.n_rows
         x_codes, y_codes = sums.codes or (None, None)
         left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
         right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
@@ -68,15 +68,19 @@ class PairMatrices:
             )
         own = slice(x.width), slice(y.width)
         as_numbers = self._effect_size[own].copy()
-        evidence = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
-        evidence, effect_size = (_fold(_fold(m.T, y).T, x) for m in (evidence, self._effect_size))
-        effect_size *= evidence > -np.log(SIGNIFICANCE)
+        log_inverse_p = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
+        log_inverse_p, effect_size = (
+            _fold(_fold(m.T, y).T, x) for m in (log_inverse_p, self._effect_size)
+        )
+        effect_size *= log_inverse_p > -np.log(SIGNIFICANCE)
         if x is y:
-            np.fill_diagonal(evidence, np.nan)
+            np.fill_diagonal(log_inverse_p, np.nan)
             np.fill_diagonal(effect_size, np.nan)
         is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
         direction = self._direction[own] * is_monotone
-        return Outcomes(np.minimum(-evidence, 0), effect_size, direction, self._n_samples[own], lag)
+        return Outcomes(
+            np.minimum(-log_inverse_p, 0), effect_size, direction, self._n_samples[own], lag
+        )
 
 
 def block_at(rows: Indices, columns: Indices) -> Any:

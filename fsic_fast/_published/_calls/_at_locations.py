@@ -6,7 +6,7 @@ import numpy as np
 
 from fsic_fast._data._options import check_count, check_rng
 from fsic_fast._data._pair import Pair, as_batch
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Planner, Run
 from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._inference._method import PValue, PValueMethod
@@ -72,7 +72,7 @@ def located_result(
     locations, training, tested = run.plan.locations, run.held_out, run.tally.rows
     importance: tuple[dict[str, float], dict[str, float]] = {}, {}
     if training and tested and not statistic.constant_sides:
-        sample = tested.draw_rows(most_training_rows(tested.n_columns), check_rng(rng))
+        sample = tested.draw_rows(max_training_rows(tested.n_columns), check_rng(rng))
         importance = column_importance(tested, sample, locations, n_threads)
     if training and training.leading:
         first, following = (as_batch(*rows, "omit", run.plan.schemas) for rows in training.leading)

@@ -2,7 +2,7 @@
 
 from fsic_fast._data._options import check_count, check_rng, check_workers
 from fsic_fast._data._pair import as_pair
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._published._features._kernel_base import Kernel
 from fsic_fast._published._features._kernels import as_kernel
 from fsic_fast._published._features._locations import MAX_LOCATIONS, Locations
@@ -71,5 +71,5 @@ def optimize_locations(
     pair = as_pair(x, y, nan_policy, init._schemas if init else None)
     if init:
         init = Locations(*init._points, kernel_x or init._kernels[0], kernel_y or init._kernels[1])
-    rows = pair.draw_rows(most_training_rows(pair.n_columns), rng)
+    rows = pair.draw_rows(max_training_rows(pair.n_columns), rng)
     return search(pair, rows, n_locations, rng, n_threads, (kernel_x, kernel_y), init, maxiter)

@@ -14,7 +14,7 @@ from fsic_fast.exceptions import ConstantInputWarning
 # Quartiles of this many rows, and the median of this many distances, err by about 5%.
 SAMPLE_ROWS, SAMPLE_PAIRS = 512, 2048
 # The reciprocal of a smaller spread could overflow.
-LEAST_SPREAD = 1e-300
+MIN_SPREAD = 1e-300
 
 
 @dataclass(frozen=True)
@@ -48,9 +48,9 @@ class ColumnScales:
         with np.errstate(over="ignore"):
             inner, outer = ordered[-1 - quartile] - ordered[quartile], ordered[-1] - ordered[0]
         spread = np.minimum(np.where(inner > 0, inner, outer), np.finfo(float).max)
-        if ((inner > 0) & (inner <= LEAST_SPREAD)).any():
+        if ((inner > 0) & (inner <= MIN_SPREAD)).any():
             warn(
-                f"the quartiles of a column are under {LEAST_SPREAD:g} apart, which a kernel "
+                f"the quartiles of a column are under {MIN_SPREAD:g} apart, which a kernel "
                 "cannot tell from a constant; multiply it by a large number",
                 ConstantInputWarning,
             )
@@ -65,7 +65,7 @@ def column_spreads(pair: Pair, table: Table, sample: Sample) -> Floats:
         spread[unseen] = table.reach(unseen, scales.median[unseen], pair.skipped)
         if not np.isfinite(spread).all():
             pair.refuse_bad_value()
-    return np.where(spread > LEAST_SPREAD, spread, 1.0)
+    return np.where(spread > MIN_SPREAD, spread, 1.0)
 
 
 def median_distance(sample: Sample, scale: Floats) -> float:

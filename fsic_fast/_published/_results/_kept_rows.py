@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from fsic_fast._data._pair import Pair
-from fsic_fast._data._samples import most_training_rows
+from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._tables import Table, dense
 from fsic_fast._typing import Floats, Indices
 
 # Half a megabyte, and at least 1,024 rows.
-MOST_VALUES, MOST_COLUMNS = 2**16, 64
+MAX_VALUES, MAX_COLUMNS = 2**16, 64
 # Of a side whose columns have importances.
 LEADING_COLUMNS = 3
 
@@ -33,9 +33,9 @@ def keep_rows(
     """Copy some of `pair`: a uniform sample of `n_rows`, or the first of them if it `leads`."""
     x, y = _leading(pair.x, importance[0]), _leading(pair.y, importance[1])
     width = len(x) + len(y)
-    if width > MOST_COLUMNS:
+    if width > MAX_COLUMNS:
         return None
-    count = min(pair.n_samples, MOST_VALUES // width, most_training_rows(pair.n_columns))
+    count = min(pair.n_samples, MAX_VALUES // width, max_training_rows(pair.n_columns))
     rows: slice | Indices = slice(count)
     if count < pair.n_samples and not leads:
         rows = _uniform_positions(pair.n_samples, count)

@@ -16,9 +16,9 @@ from fsic_fast._typing import Floats
 
 SHOWN_LOCATIONS, SHOWN_COLUMNS = 3, 6
 # The strongest locations get places, if their z-scores reach this.
-MOST_PLACES, LEAST_Z = 10, 2
+MAX_PLACES, MIN_Z = 10, 2
 # Two locations of one sign whose terms of the witness correlate more than this say the same.
-MOST_CORRELATION = 0.5
+MAX_CORRELATION = 0.5
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -100,7 +100,7 @@ class NFSICResult(IndependenceResult):
 
     def _notable(self) -> list[int]:
         first, *others = self._strongest_first()
-        return [first, *(index for index in others if abs(self.zscores[index]) >= LEAST_Z)]
+        return [first, *(index for index in others if abs(self.zscores[index]) >= MIN_Z)]
 
     def _keeping(self, rows: KeptRows | None) -> Self:
         # Not a field: the constructor, `asdict` and JSON have no rows in them.
@@ -111,7 +111,7 @@ class NFSICResult(IndependenceResult):
         """Find the places when they are first asked for, and let go of the rows."""
         found: KeptRows | dict[int, Place] = vars(self).get("_found", {})
         if isinstance(found, KeptRows):
-            signs = {i: float(np.sign(self.zscores[i])) for i in self._notable()[:MOST_PLACES]}
+            signs = {i: float(np.sign(self.zscores[i])) for i in self._notable()[:MAX_PLACES]}
             found = vars(self)["_found"] = find_places(found, self.locations, signs)
         return found
 
@@ -129,7 +129,7 @@ class NFSICResult(IndependenceResult):
     def _location_lines(self) -> list[str]:
         """Say what the sums alone show."""
         spread = np.sqrt(self.covariance.diagonal())
-        are_alike = self.covariance > MOST_CORRELATION * np.outer(spread, spread)
+        are_alike = self.covariance > MAX_CORRELATION * np.outer(spread, spread)
         are_alike &= np.outer(self.zscores, self.zscores) > 0
         distinct: list[int] = []
         for index in self._notable():

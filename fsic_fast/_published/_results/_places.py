@@ -8,22 +8,22 @@ from scipy.special import kl_div
 
 from fsic_fast._published._features._locations import Locations
 from fsic_fast._published._results._kept_rows import KeptRows
-from fsic_fast._published._results._ranges import BinnedColumn
+from fsic_fast._published._results._ranges import RankedColumn
 from fsic_fast._typing import Floats, Indices
 
 Mask: TypeAlias = NDArray[np.bool_]
 # Plain data, as `NFSICResult.where` describes it.
 Place: TypeAlias = dict[str, Any]
 
-STARTING_COLUMNS, MOST_SWEEPS = 3, 4
+STARTING_COLUMNS, MAX_SWEEPS = 3, 4
 # A range on one more column must multiply the deviance by this, and add that.
 GAIN_FACTOR, GAIN = 1.1, 4.0
 # Each limit costs this share of the deviance, so that none is set to shut out a stray row.
 LIMIT_COST = 0.02
 # The z-score that counts need. A sample must be clear beyond what searching it finds by chance.
-LEAST_Z_OF_ALL_ROWS, LEAST_Z_OF_A_SAMPLE = 1.5, 4.5
+MIN_Z_OF_ALL_ROWS, MIN_Z_OF_A_SAMPLE = 1.5, 4.5
 # A place repeats another if they share more than this of the smaller one.
-MOST_OVERLAP = 1 / 3
+MAX_OVERLAP = 1 / 3
 
 
 class Range(NamedTuple):
@@ -32,12 +32,12 @@ class Range(NamedTuple):
     rows: Mask
 
 
-class Box:
+class PlaceBox:
     """Ranges on some columns of one side, each of which includes the value nearest a location."""
 
-    def __init__(self, columns: list[BinnedColumn], point: Floats) -> None:
+    def __init__(self, columns: list[RankedColumn], point: Floats) -> None:
         self.centres = {column: column.bin_near(point[column.index]) for column in columns}
-        self.ranges: dict[BinnedColumn, Range] = {}
+        self.ranges: dict[RankedColumn, Range] = {}
         # Several columns start narrow at once: an interaction shows in none of them alone.
         for column in columns[:STARTING_COLUMNS]:
             first, stop = column.ranges_around(self.centres[column])
@@ -46,12 +46,12 @@ class Box:
             best = np.argmin(np.abs(share - 0.3) + off_centre / 4 + (share == 1) + (share == 0))
             self._set(column, int(first[best]), int(stop[best]))
 
-    def _set(self, column: BinnedColumn, first: int, stop: int) -> None:
+    def _set(self, column: RankedColumn, first: int, stop: int) -> None:
         self.ranges[column] = Range(first, stop, column.holds(first, stop))
         if self.ranges[column].rows.all():
             del self.ranges[column]
 
-    def rows(self, ignoring: BinnedColumn | None = None) -> Mask:
+    def rows(self, ignoring: RankedColumn | None = None) -> Mask:
         inside = np.ones(len(next(iter(self.centres)).bins), dtype=bool)
         for column, limited in self.ranges.items():
             if column is not ignoring:
@@ -72,7 +72,7 @@ class Box:
             best = np.argmax(deviance)
             self._set(column, int(first[best]), int(stop[best]))
 
-    def limits(self) -> dict[BinnedColumn, tuple[int, int]]:
+    def limits(self) -> dict[RankedColumn, tuple[int, int]]:
         return {column: self.ranges[column][:2] for column in self.centres if column in self.ranges}
 
     def conditions(self) -> dict[str, dict[str, Any]]:
@@ -85,15 +85,15 @@ def find_places(kept: KeptRows, locations: Locations, signs: dict[int, float]) -
     if not all(np.isfinite(codes).all() for codes in (*kept.x.values(), *kept.y.values())):
         return {}
     sides = [
-        [BinnedColumn(schema, side, index, codes) for index, codes in columns.items()]
+        [RankedColumn(schema, side, index, codes) for index, codes in columns.items()]
         for schema, side, columns in zip(locations._schemas, "xy", (kept.x, kept.y), strict=True)
     ]
     points = [s.codes_of(p) for s, p in zip(locations._schemas, locations._points, strict=True)]
     places: dict[int, Place] = {}
     distinct: list[tuple[Mask, Mask]] = []
     for location, sign in signs.items():
-        x, y = (Box(side, codes[location]) for side, codes in zip(sides, points, strict=True))
-        for _ in range(MOST_SWEEPS):
+        x, y = (PlaceBox(side, codes[location]) for side, codes in zip(sides, points, strict=True))
+        for _ in range(MAX_SWEEPS):
             before = x.limits(), y.limits()
             x.improve(y.rows(), sign)
             y.improve(x.rows(), sign)
@@ -101,7 +101,7 @@ def find_places(kept: KeptRows, locations: Locations, signs: dict[int, float]) -
                 break
         rows = in_x, in_y = x.rows(), y.rows()
         observed, expected = _counts(*rows)
-        least_z = LEAST_Z_OF_ALL_ROWS if kept.is_whole else LEAST_Z_OF_A_SAMPLE
+        least_z = MIN_Z_OF_ALL_ROWS if kept.is_whole else MIN_Z_OF_A_SAMPLE
         # With both margins fixed, a count varies less than a Poisson one, by this factor.
         variance = (1 - in_x.mean()) * (1 - in_y.mean())
         deviance = 2 * kl_div(observed, expected)
@@ -122,7 +122,7 @@ def find_places(kept: KeptRows, locations: Locations, signs: dict[int, float]) -
     return places
 
 
-def _in_ranges(column: BinnedColumn, rows: Mask | slice, first: Indices, stop: Indices) -> Floats:
+def _in_ranges(column: RankedColumn, rows: Mask | slice, first: Indices, stop: Indices) -> Floats:
     below = np.zeros(column.n_bins + 1)
     below[1:] = np.bincount(column.bins[rows], minlength=column.n_bins).cumsum()
     return np.asarray(below[stop] - below[first])
@@ -137,4 +137,4 @@ def _counts(in_x: Mask, in_y: Mask) -> tuple[int, float]:
 def _overlap(one: tuple[Mask, Mask], other: tuple[Mask, Mask]) -> bool:
     """Compare the expected rows too, as a gap has no others."""
     shared = _counts(one[0] & other[0], one[1] & other[1])
-    return bool((shared > MOST_OVERLAP * np.minimum(_counts(*one), _counts(*other))).any())
+    return bool((shared > MAX_OVERLAP * np.minimum(_counts(*one), _counts(*other))).any())

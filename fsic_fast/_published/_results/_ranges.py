@@ -16,7 +16,7 @@ _TAIL = np.array([0, 0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4])
 SHARES = np.concatenate([_TAIL, [0.5], 1 - _TAIL[::-1]])
 
 
-class BinnedColumn:
+class RankedColumn:
     """A column's rows in bins. A range is the bins from `first` to before `stop`."""
 
     def __init__(self, schema: Schema, side: str, index: int, codes: Floats) -> None:

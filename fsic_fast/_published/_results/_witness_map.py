@@ -11,7 +11,7 @@ from fsic_fast._data._tables import dense, rows_per_block
 from fsic_fast._typing import Floats, Indices
 
 # Up to this many different numbers each get a cell, as labels do.
-MOST_DISCRETE = 32
+MAX_DISCRETE = 32
 # The kernels widen until a z-score is beyond what noise reaches, or they reach this many cells.
 CLEAR_Z, WIDEST_REACH = 5.5, 30
 
@@ -35,7 +35,7 @@ class Axis:
             count = len(schema.levels[index]) + (codes < 0).any()
             return cls(schema, index, np.arange(count + 1) - 0.5, np.arange(float(count)))
         values = np.unique(codes)
-        if 1 < len(values) <= min(MOST_DISCRETE, len(codes) / 5):
+        if 1 < len(values) <= min(MAX_DISCRETE, len(codes) / 5):
             padded = np.pad(values, 1, "reflect", reflect_type="odd")
             return cls(schema, index, (padded[1:] + padded[:-1]) / 2, values)
         # Far outliers would squeeze the picture into a corner.

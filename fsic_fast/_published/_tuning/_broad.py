@@ -8,14 +8,14 @@ from fsic_fast._published._tuning._space import Placement, Space
 # one in the middle is a bend, so these ask for: a trend, twice; a U; a spread; linked extremes.
 QUANTILES = np.array([(1, 1), (0, 0), (0.5, 1), (1, 0.5), (0.5, 0.5)])
 # Short of this many tested rows, a signal too weak for tuning is too weak for the test.
-FEWEST_TESTED_ROWS = 4096
+MIN_TESTED_ROWS = 4096
 # In median distances. This wide, they keep about 80% of a linear signal's χ², and 60% of a bend's.
 WIDTH = 2
 
 
 def count_broad(n_locations: int, n_train: int, n_tested: float) -> int:
     """Give up half of the locations once the tested rows far outnumber the training rows."""
-    return n_locations // 2 if n_tested >= max(2 * n_train, FEWEST_TESTED_ROWS) else 0
+    return n_locations // 2 if n_tested >= max(2 * n_train, MIN_TESTED_ROWS) else 0
 
 
 def with_broad(

@@ -33,7 +33,7 @@ FLAG = (
     r"(?:\s*[*†‡]+|\s+(?:[cdefnprsuz]{1,3}|b[cdefprsuz]{0,2})|\s*\([a-zA-Z]{1,2}\)|\s*\[\w{1,3}\])$"
 )
 # With this few distinct cells, which repeat, "1 a" or "2.0 TDI" is a label.
-MOST_SUFFIXED_LABELS = 12
+MAX_SUFFIXED_LABELS = 12
 
 # Loose on purpose: "5%" or "1,200" is a number that we cannot read, and an error is
 # better than a category.
@@ -97,7 +97,7 @@ def column_kind(cells: Collection[str], date_format: str | None = None) -> Kind:
         len(marks) > len(distinct) or not distinct
     ):  # Stars or dots are labels where they are most of the cells.
         return "text" if marks else "number"
-    are_few = len(distinct) <= min(MOST_SUFFIXED_LABELS, len(cells) / 2)
+    are_few = len(distinct) <= min(MAX_SUFFIXED_LABELS, len(cells) / 2)
     kinds = Counter(
         "text" if are_few and _SUFFIXED.fullmatch(cell) else kind_of(cell, date_format)
         for cell in distinct

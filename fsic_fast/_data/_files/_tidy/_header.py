@@ -10,7 +10,7 @@ from fsic_fast._data._warnings import warn
 from fsic_fast.exceptions import FileLayoutWarning
 
 # Survey tools write three, and a row of units or of dashes may follow.
-MOST_HEADER_ROWS = 5
+MAX_HEADER_ROWS = 5
 YEARS = range(1500, 2201)
 ROW_NAMES_ADVICE = (
     "pass row_names=True (--row-names) if the cell without a name is the first of each row, "
@@ -21,7 +21,7 @@ _RULE = re.compile(r"[:+]?[-=_ +]{3,}:?")
 
 def _kinds(rows: list[list[str]]) -> dict[int, Kind]:
     """Return the kind of each column that is not text, from rows that are surely data."""
-    sample = rows[min(MOST_HEADER_ROWS, len(rows) // 2) :][:50]
+    sample = rows[min(MAX_HEADER_ROWS, len(rows) // 2) :][:50]
     kinds = (column_kind(cells) for cells in zip(*sample, strict=True))
     return {index: kind for index, kind in enumerate(kinds) if kind != "text"}
 
@@ -82,7 +82,7 @@ def merge_header_rows(
 
 
 def _count_header_rows(rows: list[list[str]], options: FileOptions) -> int:
-    kinds, later = _kinds(rows[1:]), rows[MOST_HEADER_ROWS:]
+    kinds, later = _kinds(rows[1:]), rows[MAX_HEADER_ROWS:]
     names_groups = len(set(filter(None, rows[0][1:]))) < len(rows[0]) - 1
 
     def is_heading(cells: list[str]) -> bool:
@@ -101,7 +101,7 @@ def _count_header_rows(rows: list[list[str]], options: FileOptions) -> int:
         is_rule = any(cells) and all(_RULE.fullmatch(cell) for cell in cells if cell)
         return is_rule or (len(is_new) > 1 and all(is_new))
 
-    candidates = rows[1:MOST_HEADER_ROWS][: len(rows) - 2]
+    candidates = rows[1:MAX_HEADER_ROWS][: len(rows) - 2]
     return 1 + len(list(itertools.takewhile(is_heading, candidates)))
 
 

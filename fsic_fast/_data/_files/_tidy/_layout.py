@@ -21,7 +21,7 @@ from fsic_fast.exceptions import FileLayoutWarning
 MAX_COLUMNS = 20_000
 SAMPLE_ROWS = 500
 # More lines of numbers than this, all of one width, are no title.
-MOST_METADATA_LINES = 4
+MAX_METADATA_LINES = 4
 _COMMENTS = re.compile(r"(?:\s*(?:#(?=[\s#,;])|%[% ]|//).*\n)*")
 
 
@@ -158,7 +158,7 @@ def _refuse_change_of_width(records: list[Record], width: int) -> None:
     if not above or len(above) == len(records) or not any(map(is_value, above[-1])):
         return
     count = sum(len(cells) == len(above[-1]) > 1 for cells in above)
-    is_table = count > (1 if len(above[-1]) > width else MOST_METADATA_LINES)
+    is_table = count > (1 if len(above[-1]) > width else MAX_METADATA_LINES)
     if is_table and not _begins_with_header(records[len(above) :], width):
         raise _ragged(*records[len(above)], len(above[-1]))
 

@@ -51,7 +51,7 @@ class TidyTable:
         """
         raw, typer = self._raw, ColumnTyper(self._raw, self.samples(columns), self._options)
         texts = dict.fromkeys(i for i in columns if self._may_hold_labels(i, typer))
-        amounts = [i for i in columns if i not in texts][: _totals.MOST_COLUMNS]
+        amounts = [i for i in columns if i not in texts][: _totals.MAX_COLUMNS]
         labelling = self._labelling(list(texts), amounts) if self._options.tidy else set()
         finder, first_row, self._totals = _totals.TotalFinder(), 0, []
         batches = raw.batches(typer.request(sorted({*columns, *labelling})))

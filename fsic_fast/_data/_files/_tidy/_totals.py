@@ -20,15 +20,15 @@ SUMMARY = (
     rf"{TOTAL}|^\W*(sum|all|overall|average|avg|mean|median|sd|std|st(andard|d)?\.? ?dev(iation)?"
     r"|min(imum)?|max(imum)?|count|n)\W*$"
 )
-MOST_SUMMARY_ROWS = 8
+MAX_SUMMARY_ROWS = 8
 # Some of this many columns will be of the kind that adds up.
-MOST_COLUMNS = 16
+MAX_COLUMNS = 16
 # A published total is often that of unrounded parts. One without a label must match more closely.
 LABELLED_TOLERANCE, UNLABELLED_TOLERANCE = 1e-2, 1e-3
 # In a series that doubles, the last row is nearly the sum of the others, and twice the largest.
-LEAST_UNLABELLED_RATIO = 2.5
+MIN_UNLABELLED_RATIO = 2.5
 # Smaller counts match by chance, so one column of them is no proof.
-LEAST_TELLING_COUNT = 20
+MIN_TELLING_COUNT = 20
 
 
 def labelled_rows(columns: Iterable[Any], n_rows: int, pattern: str) -> Flags:
@@ -108,9 +108,9 @@ class TotalFinder:
         largest, others = np.maximum(self._largest, abs(other_end)), self._sums - row
         if is_labelled:
             return bool((_match(row, others) & (abs(row) > largest)).any())
-        is_far = abs(row) > LEAST_UNLABELLED_RATIO * largest
+        is_far = abs(row) > MIN_UNLABELLED_RATIO * largest
         sums = row[_match(row, others, UNLABELLED_TOLERANCE) & is_far]
-        return len(sums) > 1 or bool(((abs(sums) >= LEAST_TELLING_COUNT) | (sums % 1 > 0)).any())
+        return len(sums) > 1 or bool(((abs(sums) >= MIN_TELLING_COUNT) | (sums % 1 > 0)).any())
 
 
 def _match(claims: Floats, expected: Floats, tolerance: float = LABELLED_TOLERANCE) -> Flags:
@@ -119,7 +119,7 @@ def _match(claims: Floats, expected: Floats, tolerance: float = LABELLED_TOLERAN
 
 def _count_summary_rows(labels: list[Any], n_rows: int) -> int:
     """Count the last rows that have labels such as "Sum" and "Median"."""
-    size = min(n_rows, MOST_SUMMARY_ROWS + 1)
+    size = min(n_rows, MAX_SUMMARY_ROWS + 1)
     is_labelled = labelled_rows((column[-size:] for column in labels), size, SUMMARY)
     count = int(is_labelled[::-1].argmin())
     # A word that recurs, as the grade "Average" does, is a label of the data.
