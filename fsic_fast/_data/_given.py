@@ -23,6 +23,12 @@ class Given(NamedTuple):
     # For each of `numbers`, its name and whether it holds dates.
     about_numbers: list[tuple[str, bool]]
 
+    def in_rows(self, rows: Indices) -> "Given":
+        present = self.present[rows]
+        check_enough_rows(int(present.sum()), int((~present).sum()))
+        numbers, labels = [own[rows] for own in self.numbers], [own[rows] for own in self.labels]
+        return self._replace(numbers=numbers, labels=labels, present=present)
+
 
 def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
     """Return None for a table with no columns, which controls for nothing."""

@@ -17,17 +17,16 @@ from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._text import printable, shortened
 from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._calls._independence_test import independence_test
-from fsic_fast._general._calls._with_design import compare_sides, describe_comparison, whole_columns
+from fsic_fast._general._calls._with_design import PreparedSide, compare_sides, whole_columns
+from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
-from fsic_fast._general._rows._comparison import Side
-from fsic_fast._general._rows._design import Design
 from fsic_fast._typing import Data, Flags, Floats
 from fsic_fast.causal._search_warnings import SearchWarnings
 from fsic_fast.exceptions import ConstantInputWarning, UntestedColumnWarning
 
 # The fits that are kept take about this much memory. A fit takes the first number of bytes for
 # each row, and a conditioning set the second.
-KEPT_BYTES, FIT_BYTES, DESIGN_BYTES = 2**28, 200, 2000
+KEPT_BYTES, FIT_BYTES, DESIGN_BYTES = 2**28, 300, 2000
 # Given a column whose ranks agree this well with its own, a column keeps under 1% of its variance.
 # Its tests then have the power of a hundredth of the rows.
 COPY_CORRELATION = 0.995
@@ -67,8 +66,8 @@ class BoundTable:
         self._gaps: dict[int, Flags] = {}
         self._constants: set[int] = set()
         self._survey_columns()
-        self._designs: OrderedDict[Hashable, Design | None] = OrderedDict()
-        self._sides: OrderedDict[Hashable, Side] = OrderedDict()
+        self._designs: OrderedDict[Hashable, Design] = OrderedDict()
+        self._sides: OrderedDict[Hashable, PreparedSide] = OrderedDict()
         self._columns: dict[int, Pair] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -170,28 +169,25 @@ class BoundTable:
                 nan_policy="omit",
                 rng=0,
             )
-        design = self._kept(
-            self._designs,
-            given,
-            DESIGN_BYTES,
-            lambda: Design.of(
-                self._select(given), self._rows, self.n_rows, "omit", self._unnamed(x)
-            ),
-        )
-        assert design
+        design = self._kept(self._designs, given, DESIGN_BYTES, lambda: self._design(x, given))
         with single_threaded_blas():
             sides = self._side(x, given, design), self._side(y, given, design)
-            tables = self._column(x).x, self._column(y).x
-            comparison = compare_sides(sides, design, (("x",), ("y",)))
-            return describe_comparison(comparison, sides, tables, design, describes=describes)
+            return compare_sides(*sides, design, describes=describes)
 
-    def _side(self, place: int, given: tuple[int, ...], design: Design) -> Side:
+    def _design(self, x: int, given: tuple[int, ...]) -> Design:
+        options = DesignOptions.of(
+            self._select(given), self._rows, self.n_rows, "omit", self._unnamed(x)
+        )
+        assert options
+        return Design.of(options)
+
+    def _side(self, place: int, given: tuple[int, ...], design: Design) -> PreparedSide:
         pair = self._column(place)
         return self._kept(
             self._sides,
             (place, given),
             FIT_BYTES,
-            lambda: Side(whole_columns(pair, pair.x, design), design),
+            lambda: PreparedSide.of(whole_columns(pair, pair.x, design), pair.x.schema, design),
         )
 
     def _kept(

@@ -19,9 +19,8 @@ from asv_benchmarks.validation.designs import GIVEN_ALTERNATIVES, outcomes
 from fsic_fast._cli._main import main
 from fsic_fast._general._adjustment._network import Network
 from fsic_fast._general._adjustment._regression import Regression
-from fsic_fast._general._features._lines import Columns
-from fsic_fast._general._rows._comparison import Comparison, Side
-from fsic_fast._general._rows._design import Design
+from fsic_fast._general._sums._concentration import concentration
+from tests.general.parts import features_of, first_part
 from tests.helpers import sampled
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -34,15 +33,12 @@ def draws(count, n=1000, seed=0):
 
 def test_the_mean_given_labels_is_that_of_all_permutations_within_strata():
     labels = np.array(list("aaabbbbcc"))
-    design = Design.of(labels, None, 9, "raise")
-    x, y = (Side(Columns.of(v[None], np.zeros(1, bool)), design) for v in draws(2, 9))
-    cells = Comparison(x, y, design).unlagged
+    part = first_part(*draws(2, 9), given=labels)
+    a, b = features_of(part.cells.x), features_of(part.cells.y)
     strata = (itertools.permutations(np.flatnonzero(labels == label)) for label in "abc")
     orders = [np.concatenate(parts) for parts in itertools.product(*strata)]
-    expected = np.mean(
-        [(cells.x.lines @ cells.y.lines[:, order].T) ** 2 for order in orders], axis=0
-    )
-    np.testing.assert_allclose(cells.null_means[:3, :3], expected[:3, :3], rtol=1e-4)
+    expected = np.mean([(a @ b[:, order].T) ** 2 for order in orders], axis=0)
+    np.testing.assert_allclose(part.null.means, expected, rtol=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -56,24 +52,21 @@ def test_labels_nested_in_many_strata_get_the_sum_of_the_strata_chi_squares(seed
 
 
 def test_the_concentration_matches_a_sum_over_pairs_of_rows(monkeypatch):
-    monkeypatch.setattr("fsic_fast._general._rows._concentration.BLOCK_ROWS", 64)
+    monkeypatch.setattr("fsic_fast._general._sums._concentration.STEP_ROWS", 64)
     z = np.arange(200) % 3
-    design = Design.of(z.astype(str), None, 200, "raise")
     spreads = np.where(np.arange(3)[:, None] == z, 1, 0.2)
-    x, y = (
-        Side(Columns.of(spreads * draws(3, 200, seed), np.zeros(3, bool)), design)
-        for seed in (0, 1)
-    )
-    cells = Comparison(x, y, design).unlagged
+    cells = first_part(
+        *(spreads * draws(3, 200, seed) for seed in (0, 1)), given=z.astype(str)
+    ).cells
 
     def alignment(gram):
         apart = 1 - np.eye(200)
         return np.sum(apart * gram**2) / np.sum(apart * np.outer(gram.diagonal(), gram.diagonal()))
 
-    a, b = (side.lines[side.lines_of(-1)].astype(float) for side in (cells.x, cells.y))
+    a, b = (features_of(side)[side.features.features_of(-1)] for side in (cells.x, cells.y))
     expected = alignment((a.T @ a) * (b.T @ b)) / (alignment(a.T @ a) * alignment(b.T @ b))
     assert expected > 1.2  # these spreads do concentrate it
-    assert cells.concentration[-1, -1] == pytest.approx(expected, rel=1e-4)
+    assert concentration(cells)[-1, -1] == pytest.approx(expected, rel=1e-4)
 
 
 def test_the_jacobian_matches_finite_differences():
@@ -278,8 +271,6 @@ def test_bad_input():
         for test in (ff.independence_test, ff.pairwise):
             with pytest.raises((ValueError, TypeError), match=message):
                 test(x, y, given=bad)
-    with pytest.raises(ValueError, match="a side can have 32"):
-        ff.independence_test(np.zeros((1000, 33)), y, given=z)
     with pytest.raises(ValueError, match="PermutationMethod"):
         ff.independence_test(x, y, given=z, method=stats.PermutationMethod())
 

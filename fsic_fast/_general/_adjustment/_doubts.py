@@ -9,15 +9,16 @@ MISFIT = "both still vary with what is given, in a way that its fit could not fo
 
 def too_few_rows(control: Control | None, n_rows: int) -> str | None:
     """A fit of d columns needs rows for all their products, and for what no product catches."""
-    if not (control and control.width):
+    if not (control and control.n_fitted):
         return None
-    n_free = n_rows - len(control.strata.sizes)
-    needed = 30 + 4 * control.width**2
+    n_strata = len(control.blocks.sizes["strata"])
+    n_free = n_rows - n_strata
+    needed = 30 + 4 * control.n_fitted**2
     if n_free >= needed:
         return None
     return (
-        f"a fit of {control.width} given column{'s' * (control.width > 1)} needs about "
-        f"{needed + len(control.strata.sizes):,} rows"
+        f"a fit of {control.n_fitted} given column{'s' * (control.n_fitted > 1)} needs about "
+        f"{needed + n_strata:,} rows"
     )
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fsic_fast._general._adjustment._strata import Strata
+from fsic_fast._general._strata import Strata
 from fsic_fast._typing import Floats, Floats32
 
 # Each leading row gets one more neighbour than z has columns, up to this, among all rows.
@@ -45,14 +45,14 @@ class Neighbours:
         sums = self._graphs[is_by_stratum] @ basis
         return np.asarray(np.einsum("ij,ij->i", sums, basis[: len(sums)]))
 
-    def zscores(self, lines: Floats32, pulls: Floats) -> Floats:
-        """Return eᵀNe over its standard deviation, for each line e.
+    def zscores(self, features: Floats32, pulls: Floats) -> Floats:
+        """Return eᵀNe over its standard deviation, for each feature e.
 
         A projection makes neighbours' residuals differ, by about Pᵢⱼ·σᵢ², which is added back.
         """
-        own = lines[:, : len(pulls)]
-        products = own[:, :, None] * lines.take(self._others, axis=1)
-        variances = np.square(products).reshape(len(lines), -1) @ self._repeats.ravel()
+        own = features[:, : len(pulls)]
+        products = own[:, :, None] * features.take(self._others, axis=1)
+        variances = np.square(products).reshape(len(features), -1) @ self._repeats.ravel()
         return np.asarray(
             (products.sum(axis=(1, 2)) + (own * own) @ pulls) / np.sqrt(variances + 1e-30)
         )

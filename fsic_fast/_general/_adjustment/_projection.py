@@ -9,7 +9,7 @@ import numpy as np
 
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._general._adjustment._neighbours import Neighbours
-from fsic_fast._general._adjustment._strata import Strata
+from fsic_fast._general._strata import Strata
 from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # A single column of z gets this times ∛n cosines. Among others it gets fewer.
@@ -20,7 +20,7 @@ ROWS_PER_FUNCTION = 5
 CRAMPED_SHARE = 0.3
 # Of 1 − leverage.
 MIN_FREEDOM = 0.02
-# Relative to lines of length 1, in single precision.
+# Relative to features of length 1, in single precision.
 RIDGE = 2e-5
 
 
@@ -31,17 +31,17 @@ def rank_cosines(ranks: Floats, count: int) -> Floats32:
 
 class Projection(NamedTuple):
     chunk: "Chunk"
-    # Nearly orthonormal lines, which are orthogonal to the strata's own.
+    # Nearly orthonormal features, which are orthogonal to the strata's own.
     basis: Floats32
     leverages: Floats32
     # One more function in each stratum, of length 1 there.
     local: Floats32 | None
 
-    def less_fit(self, lines: Floats32) -> Floats32:
-        lines = self.chunk.within_strata(lines, self.local)
+    def less_fit(self, features: Floats32) -> Floats32:
+        features = self.chunk.within_strata(features, self.local)
         for _ in range(2):  # the second pass removes what the ridge left
-            lines = lines - (lines @ self.basis.T) @ self.basis
-        return lines
+            features = features - (features @ self.basis.T) @ self.basis
+        return features
 
 
 class Chunk:
@@ -58,8 +58,8 @@ class Chunk:
         products = [z[i] * z[j] for i, j in itertools.combinations(range(len(z)), 2)]
         count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / len(z) ** 1.4), 3)
         cosines = rank_cosines(uniform_ranks(z), count).reshape(-1, n)
-        lines = np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])
-        return lines[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
+        features = np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])
+        return features[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
 
     @cached_property
     def _blocks(self) -> list[tuple[Indices, Floats32]]:
@@ -69,7 +69,7 @@ class Chunk:
         blocks = []
         functions = np.vstack([self._functions.T, np.zeros(len(self._functions), np.float32)])
         function_counts = _function_counts(self._strata.sizes, len(self._z))
-        for rows in self._strata.stacks():
+        for rows in self._strata.stacks:
             counts = function_counts[self._strata.codes[rows[:, 0]]]
             own = functions[:, : counts.max()][rows].astype(float)
             own *= np.arange(own.shape[2]) < counts[:, None, None]
@@ -78,16 +78,16 @@ class Chunk:
             blocks.append((rows, (own @ (directions * scales[:, None])).astype(np.float32)))
         return blocks
 
-    def within_strata(self, lines: Floats32, local: Floats32 | None = None) -> Floats32:
+    def within_strata(self, features: Floats32, local: Floats32 | None = None) -> Floats32:
         if self._strata is None:
-            return lines
-        padded = np.vstack([lines.T, np.zeros(len(lines), np.float32)])
+            return features
+        padded = np.vstack([features.T, np.zeros(len(features), np.float32)])
         for rows, basis in self._blocks:
             padded[rows] -= basis @ (basis.swapaxes(1, 2) @ padded[rows])
-        lines = np.ascontiguousarray(padded[:-1].T)
+        features = np.ascontiguousarray(padded[:-1].T)
         if local is not None:
-            lines -= local * self._strata.sums(lines * local).take(self._strata.codes, axis=1)
-        return lines
+            features -= local * self._strata.sums(features * local).take(self._strata.codes, axis=1)
+        return features
 
     @cached_property
     def _block_leverages(self) -> Floats32:
@@ -112,7 +112,7 @@ class Chunk:
         return basis, self._block_leverages + np.einsum("ij,ij->j", basis, basis)
 
     def projection(self, own: Floats32 | None, local: Floats32 | None) -> Projection:
-        """Add a column's `own` lines to the shared ones, and a `local` line in each stratum."""
+        """Add a column's `own` features to the shared ones, and a `local` one in each stratum."""
         if own is None:
             return Projection(self, *self._shared, None)
         if local is None or self._strata is None:
@@ -134,13 +134,13 @@ class Chunk:
     def _neighbours(self) -> Neighbours:
         return Neighbours(self._z, self._strata)
 
-    def lack_of_fit(self, lines: Floats32, projection: Projection) -> Floats:
+    def lack_of_fit(self, features: Floats32, projection: Projection) -> Floats:
         neighbours, pulls = self._neighbours, self._block_pulls
         pulls = pulls + neighbours.pulls(projection.basis.T)
         if projection.local is not None:
             pulls += neighbours.pulls(projection.local[:, None], is_by_stratum=True)
         return neighbours.zscores(
-            lines, pulls / np.maximum(1 - projection.leverages[: len(pulls)], MIN_FREEDOM)
+            features, pulls / np.maximum(1 - projection.leverages[: len(pulls)], MIN_FREEDOM)
         )
 
     def slope_misfit(self, residuals: Floats32) -> float:
@@ -182,20 +182,22 @@ def _function_counts(sizes: Indices, width: int) -> Indices:
     return np.asarray(whole if 4 * (sizes - whole).sum() >= (sizes - sparing).sum() else sparing)
 
 
-def _unit(lines: Floats32) -> Floats32:
-    return np.asarray(lines / np.sqrt(np.einsum("ij,ij->i", lines, lines) + 1e-20)[:, None])
+def _unit(features: Floats32) -> Floats32:
+    return np.asarray(
+        features / np.sqrt(np.einsum("ij,ij->i", features, features) + 1e-20)[:, None]
+    )
 
 
-def _orthonormal(lines: Floats32) -> Floats32:
-    """Return L⁻¹·lines, with LLᵀ their Gram matrix and a ridge. Their lengths are at most 1."""
+def _orthonormal(features: Floats32) -> Floats32:
+    """Return L⁻¹·features, with LLᵀ their Gram matrix and a ridge. Their lengths are at most 1."""
     from scipy.linalg import blas, lapack  # slow to import
 
-    gram = (lines @ lines.T).astype(float)
+    gram = (features @ features.T).astype(float)
     for ridge in RIDGE * 10.0 ** np.arange(6):
         factor, fault = lapack.dpotrf(gram + ridge * np.eye(len(gram)), lower=True, clean=True)
         if not fault:
             break
     inverse = lapack.strtri(factor.astype(np.float32), lower=True)[0]
     return np.asarray(
-        blas.strmm(1, inverse, lines.T, side=1, lower=True, trans_a=True, overwrite_b=True).T
+        blas.strmm(1, inverse, features.T, side=1, lower=True, trans_a=True, overwrite_b=True).T
     )

@@ -17,13 +17,14 @@ from fsic_fast._data._outliers import half_offsets
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._general._adjustment._network import STAGES, Network, Trainer
 from fsic_fast._general._adjustment._projection import MIN_FREEDOM, Chunk, rank_cosines
-from fsic_fast._general._adjustment._strata import Strata
-from fsic_fast._general._features._lines import centred
+from fsic_fast._general._strata import Strata
 from fsic_fast._typing import Floats, Floats32, Indices
 
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
+# A chunk's basis takes a kilobyte a row, so only the first ones are kept for the next column.
+KEPT_CHUNKS = 10
 COSINES_OF_FIT = 5
 # Up to this many strata are inputs of the network. More are told apart by their means.
 MAX_INPUT_STRATA = 5
@@ -41,12 +42,12 @@ SECOND_LOOK = 0.5
 WIDEST_GAP = 1.0
 
 
-class Adjusted(NamedTuple):
-    """One column with z taken out."""
+class Fitted(NamedTuple):
+    """One column, or one label's indicator, with z taken out."""
 
     residuals: Floats
-    lines: Floats32
-    # For each line: how far its squares fall short by the fit's leverage, as a factor, and how
+    features: Floats32
+    # For each feature: how far its squares fall short by the fit's leverage, as a factor, and how
     # clearly it still follows its neighbours in z, as a z-score.
     leverage_factors: Floats
     lack_of_fit: Floats
@@ -55,16 +56,16 @@ class Adjusted(NamedTuple):
 def warped(values: Floats) -> Floats:
     """Standardise each column, with logarithms far out. Ranks would add a jitter that two sides
     share."""
-    lines = np.empty_like(values)
-    for line, own in zip(lines, values, strict=True):
+    features = np.empty_like(values)
+    for feature, own in zip(features, values, strict=True):
         offsets, usual = half_offsets(own)
-        line[:] = np.clip(offsets / 3, -usual, usual) / usual
+        feature[:] = np.clip(offsets / 3, -usual, usual) / usual
         for sign in (-1, 1):
             tail = np.flatnonzero(sign * offsets > 3 * usual)
-            line[tail] += sign * _without_gaps(np.log(sign * offsets[tail] / 3) - np.log(usual))
-        present = line[own == own]
-        line[:] = (line - present.mean()) / (present.std() or 1)
-    return lines
+            feature[tail] += sign * _without_gaps(np.log(sign * offsets[tail] / 3) - np.log(usual))
+        present = feature[own == own]
+        feature[:] = (feature - present.mean()) / (present.std() or 1)
+    return features
 
 
 def _without_gaps(logarithms: Floats) -> Floats:
@@ -93,23 +94,27 @@ class Regression:
         rest = (
             np.array_split(order[n_first:], -((n_first - n) // CHUNK_ROWS)) if n > n_first else []
         )
-        self._chunks = [Chunk(self._z, codes, rows) for rows in (order[:n_first], *rest)]
+        self._rows = [order[:n_first], *rest]
+        self._chunks = [Chunk(self._z, codes, rows) for rows in self._rows[:KEPT_CHUNKS]]
         self._fitted = self._chunks[0].rows
 
     def _inputs(self, values: Floats) -> Floats32:
-        strata, lines = self._strata, [np.ones((1, len(values)), np.float32), self._z]
+        strata, features = self._strata, [np.ones((1, len(values)), np.float32), self._z]
         if strata and len(strata.sizes) <= MAX_INPUT_STRATA:
             shares = strata.sizes[1:, None] / len(values)
-            lines.append(2 * ((strata.codes == np.arange(1, len(strata.sizes))[:, None]) - shares))
+            features.append(
+                2 * ((strata.codes == np.arange(1, len(strata.sizes))[:, None]) - shares)
+            )
         elif strata:
             # Each stratum's intercept in a rough additive fit.
             rough = np.vstack([self._z, self._z**2, np.tanh(2 * self._z)]).astype(float)
             slopes = np.linalg.lstsq(
                 strata.less_means(rough).T, strata.less_means(values), rcond=1e-6
             )[0]
-            means = centred(strata.means(values - slopes @ rough)[0][strata.codes])
-            lines.append((means / (means.std() or 1))[None])
-        return np.vstack(lines, dtype=np.float32)
+            means = strata.means(values - slopes @ rough)[strata.codes]
+            means -= means.mean()
+            features.append((means / (means.std() or 1))[None])
+        return np.vstack(features, dtype=np.float32)
 
     def _trainer(self, inputs: Floats32) -> Trainer:
         codes = self._codes
@@ -144,8 +149,8 @@ class Regression:
         has_spread = trainer.finds_something(shared.less_fit(sizes)[0])
         return level, trainer.fit(sizes[0], 1 if has_spread else 0)[0], is_unsure
 
-    def adjust(self, values: Floats, features: Callable[[Floats, Floats], Floats32]) -> Adjusted:
-        """`values` are standardised. `features` maps some of them and their residuals to lines."""
+    def adjust(self, values: Floats, features_of: Callable[[Floats, Floats], Floats32]) -> Fitted:
+        """`values` are standardised. `features_of` maps them and their residuals to features."""
         has_intercepts = bool(self._strata and len(self._strata.sizes) > MAX_INPUT_STRATA)
         if has_intercepts:
             inputs = self._inputs(values)
@@ -153,9 +158,13 @@ class Regression:
         else:
             inputs, trainer = self._shared
         level, spread, is_unsure = self._networks(values, inputs, trainer)
-        parts = []
-        for chunk in self._chunks:
-            rows, own = chunk.rows, inputs[:, chunk.rows]
+        whole = np.empty((0, len(values)), np.float32)
+        fourths = with_leverage = np.zeros(())
+        for number, rows in enumerate(self._rows):
+            chunk = (
+                self._chunks[number] if number < KEPT_CHUNKS else Chunk(self._z, self._codes, rows)
+            )
+            own = inputs[:, rows]
             # An intercept is a weight too, and its error is removed in the same way.
             slopes = (
                 level.slopes_by_last_input(own) if has_intercepts and level.n_products else None
@@ -164,25 +173,26 @@ class Regression:
             residuals = projection.less_fit(values[None, rows].astype(np.float32))
             # At one variance, so that the leverage, which both sides share, leaves no mark.
             residuals /= np.sqrt(np.maximum(1 - projection.leverages, MIN_FREEDOM))
-            lines = features(values[rows], residuals[0])
+            features = features_of(values[rows], residuals[0])
             if chunk.is_cramped.any():
                 # There only the residual itself surely has the mean 0, and no function of it.
-                lines[:, chunk.is_cramped] = 0
+                features[:, chunk.is_cramped] = 0
                 plain = projection.less_fit(values[None, rows].astype(np.float32))[0]
-                lines[0] += chunk.is_cramped * plain / (plain.std() + 1e-20)
-            lines = projection.less_fit(lines)
-            parts.append(np.vstack([residuals, projection.leverages, lines]))
+                features[0] += chunk.is_cramped * plain / (plain.std() + 1e-20)
+            features = projection.less_fit(features)
+            whole = whole if len(whole) else np.empty((1 + len(features), len(values)), np.float32)
+            whole[0, rows], whole[1:, rows] = residuals[0], features
+            powers = np.square(np.square(features)) + 1e-20
+            fourths = fourths + powers.sum(axis=1)
+            with_leverage = with_leverage + powers @ (
+                1 / np.maximum(1 - projection.leverages, MIN_FREEDOM)
+            )
             if chunk is self._chunks[0]:
-                lack_of_fit = chunk.lack_of_fit(lines, projection) + UNSURE_MISFIT * is_unsure
+                lack_of_fit = chunk.lack_of_fit(features, projection) + UNSURE_MISFIT * is_unsure
                 lack_of_fit = np.maximum(
                     lack_of_fit, chunk.slope_misfit(residuals[0]) - SECOND_LOOK
                 )
-        whole = np.empty((len(parts[0]), len(values)), np.float32)
-        whole[:, np.concatenate([chunk.rows for chunk in self._chunks])] = np.hstack(parts)
-        residuals, leverages, lines = whole[0], whole[1], whole[2:]
-        fourths = np.square(np.square(lines)) + 1e-20
-        factors = fourths @ (1 / np.maximum(1 - leverages, MIN_FREEDOM)) / fourths.sum(axis=1)
-        return Adjusted(residuals, lines, factors, lack_of_fit)
+        return Fitted(whole[0], whole[1:], with_leverage / fourths, lack_of_fit)
 
 
 def _own_basis(level: Network, spread: Network, inputs: Floats32) -> Floats32:

@@ -1,7 +1,7 @@
 """Whether the finding of a single test rests on far values: it is tested again without them."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,8 @@ from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import MIN_ROWS, Pair
 from fsic_fast._data._schema import Schema
-from fsic_fast._data._tables import CodeTable, dense
+from fsic_fast._data._tables import CodeTable
 from fsic_fast._data._warnings import held_warnings
-from fsic_fast._general._results._dependence import DependenceResult
-from fsic_fast._general._rows._design import Design
 from fsic_fast._general._sums._binned_rows import BinnedRows
 from fsic_fast._general._sums._counts import CountPlan, PairCounts
 from fsic_fast._general._sums._planning import plan_grid
@@ -23,7 +21,6 @@ from fsic_fast._general._tail._grid import GridNull, GridStatistic
 from fsic_fast._inference._far_values import (
     FarValues,
     far_in_bins,
-    far_in_sample,
 )
 from fsic_fast._inference._far_words import far_hint, some_of
 from fsic_fast._inference._method import PValueMethod
@@ -32,13 +29,12 @@ from fsic_fast._inference._reliance import (
     Suspects,
     all_suspects,
     has_vanished,
-    hints_of,
     holds_any,
     reliance_in_rows,
     reliance_in_sample,
     suspects_of_rows,
 )
-from fsic_fast._typing import Flags, Floats
+from fsic_fast._typing import Floats
 
 
 def hints_of_groups(
@@ -76,57 +72,6 @@ def far_in_grid(plan: GridPlan, sums: Any, rows: Pair | None, log_pvalue: float)
         suspects = [a | b for a, b in zip(suspects, suspects_of_rows(rows), strict=True)]
         return reliance_in_rows(rows, suspects, log_pvalue, _test_rows)
     return _in_counts(plan, sums, suspects, log_pvalue)
-
-
-def hinted_with_design(
-    test: Callable[[Pair, Design, PValueMethod, int], DependenceResult],
-    pair: Pair,
-    design: Design,
-    method: PValueMethod,
-    n_threads: int,
-) -> DependenceResult:
-    """Run a test with `given` or `rows`, and look at its finding."""
-    result = test(pair, design, method, n_threads)
-    if result.pvalue > SIGNIFICANCE or result._hints:
-        return result
-    reliance = _with_design(
-        pair, design, result, lambda rows: test(rows, design, _own_method(), n_threads)
-    )
-    return result._hinting(hints_of(reliance))
-
-
-def _with_design(
-    pair: Pair, design: Design, result: DependenceResult, test: Callable[[Pair], DependenceResult]
-) -> Reliance | None:
-    """A code among what is given leaves its rows confounded, so those columns count too."""
-    suspects, (far, is_given_far) = suspects_of_rows(pair), far_in_given(design, pair.x.n_rows)
-    if not (far := all_suspects(suspects) + far):
-        return None
-    # Rows become gaps and are not cut out, as a series must keep its steps.
-    blocks = [np.array(dense(table.take_codes(slice(None))), float) for table in (pair.x, pair.y)]
-    for block, own in zip(blocks, suspects, strict=True):
-        block[holds_any(block, own) | is_given_far] = np.nan
-    gaps = np.flatnonzero(np.isnan(np.hstack(blocks)).any(axis=1))
-    x, y = map(CodeTable, "xy", blocks, (pair.x.schema, pair.y.schema))
-    try:
-        with held_warnings():
-            again = test(Pair(x, y, gaps, len(gaps)))
-    except ValueError:  # Too few rows are left to tell.
-        return None
-    share_left = again.n_samples / result.n_samples
-    is_gone = has_vanished(result.log_pvalue, again.log_pvalue, share_left)
-    return Reliance(far, again.log_pvalue) if is_gone else None
-
-
-def far_in_given(design: Design, n_rows: int) -> tuple[list[FarValues], Flags]:
-    """Return the far values of what is given, and the rows that hold one."""
-    far, rows = [], np.zeros(n_rows, bool)
-    if given := design.control and design.control.given:
-        for numbers, (name, is_date) in zip(given.numbers, given.about_numbers, strict=True):
-            if values := far_in_sample(numbers, is_date=is_date):
-                far.append(FarValues(name, values, is_date))
-                rows |= np.isin(numbers, values)
-    return far, rows
 
 
 def _suspects_of_bins(

@@ -5,11 +5,10 @@ from fsic_fast._data._pair import as_pair
 from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
 from fsic_fast._data._sources._base import Source, run_pass
 from fsic_fast._data._sources._memory import MemorySource, PairSource
-from fsic_fast._general._calls._far_in_tests import hinted_with_design
 from fsic_fast._general._calls._on_grids import grid_result
 from fsic_fast._general._calls._with_design import run_with_design
+from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
-from fsic_fast._general._rows._design import Design
 from fsic_fast._general._sums._planning import GridPlanner
 from fsic_fast._inference._method import Method, PValueMethod
 from fsic_fast._typing import Data, NanPolicy, Seed
@@ -75,10 +74,10 @@ def independence_test(
         return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
     chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
     pair = as_pair(x, y, nan_policy, **design_inputs(given, rows))
-    design = Design.of(given, rows, pair.x.n_rows, nan_policy, x, y)
-    if design is None:
+    options = DesignOptions.of(given, rows, pair.x.n_rows, nan_policy, x, y)
+    if options is None:
         return independence_test_on(PairSource(pair), rng, workers, method)
-    return hinted_with_design(run_with_design, pair, design, chosen, n_threads)
+    return run_with_design(pair, Design.of(options), chosen, n_threads)
 
 
 def independence_test_on(

@@ -7,8 +7,8 @@ from fsic_fast._data._pair import NAN_POLICIES, check_equal_rows
 from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
 from fsic_fast._general._calls._screening import screen_in_memory
 from fsic_fast._general._calls._screening_with_design import screen_with_design
+from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._pairwise import PairwiseResult
-from fsic_fast._general._rows._design import Design
 from fsic_fast._typing import Data, NanPolicy, Seed
 
 
@@ -64,6 +64,6 @@ def pairwise(
     sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
     check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
     check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
-    if design := Design.of(given, rows, sources[0].n_rows, nan_policy, x, y):
-        return screen_with_design(sources, design, nan_policy, n_threads, progress)
+    if options := DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y):
+        return screen_with_design(sources, Design.of(options), nan_policy, n_threads, progress)
     return screen_in_memory(sources, nan_policy, n_threads, progress)

@@ -16,7 +16,8 @@ from fsic_fast._typing import Floats
 # The score, its square and cos 3πu, and their places among `shapes`.
 SMOOTH_KINDS, _SMOOTH_SHAPES = (Kind.TREND, Kind.BEND, Kind.WAVE), [0, 1, 4]
 N_SMOOTH = len(SMOOTH_KINDS)
-# Those past the third hold 84% of sin 6x for a normal x. Each further one adds a degree of freedom to the null.
+# Those past the third hold 84% of sin 6x for a normal x.
+# Each further one adds a degree of freedom to the null.
 MAX_COARSE_WAVES = 16
 # A feature with less than this share of its variance left only repeats earlier ones.
 REPEATING_SHARE = 1e-6
@@ -26,7 +27,7 @@ def n_coarse_waves(n: float) -> int:
     return min(round(2 * math.cbrt(n)), MAX_COARSE_WAVES)
 
 
-def coarse_features(counts: Floats, n_waves: int) -> Floats:
+def coarse_features(counts: Floats, n_waves: int, *, is_orthonormal: bool = True) -> Floats:
     """Return centred functions of each column's bins, of shape (columns, features, bins).
 
     The smooth ones come first, and are orthonormal; cos πju follows, from j = 4 to `n_waves`.
@@ -36,8 +37,9 @@ def coarse_features(counts: Floats, n_waves: int) -> Floats:
     values = values[:, [*_SMOOTH_SHAPES, *range(_SMOOTH_SHAPES[-1] + 1, values.shape[1])]]
     shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))[:, None]
     values -= (values * shares).sum(axis=2, keepdims=True)
-    smooth = values[:, :N_SMOOTH]
-    smooth[:] = gram_schmidt((smooth * shares) @ smooth.swapaxes(1, 2)) @ smooth
+    if is_orthonormal:  # A caller that changes them further does this afterwards.
+        smooth = values[:, :N_SMOOTH]
+        smooth[:] = gram_schmidt((smooth * shares) @ smooth.swapaxes(1, 2)) @ smooth
     values[np.count_nonzero(counts, axis=1) <= N_SMOOTH + 1, N_SMOOTH:] = 0
     return values
 
@@ -45,12 +47,11 @@ def coarse_features(counts: Floats, n_waves: int) -> Floats:
 def gram_schmidt(covariances: Floats) -> Floats:
     """Return the triangular maps that make features with these covariances orthonormal, in turn."""
     size = covariances.shape[-1]
-    maps = np.broadcast_to(np.eye(size), covariances.shape).copy()
     floors = REPEATING_SHARE * covariances.diagonal(0, 1, 2) + 1e-10
+    # Gaussian elimination turns the identity beside the covariances into the map.
+    both = np.concatenate([covariances, np.eye(size) + 0 * covariances], axis=2)
     for i in range(size):
-        # The covariance of each feature, as it now is, with feature i.
-        with_own = maps @ (covariances @ maps[:, i, :, None])
-        scales = np.where(with_own[:, i] > floors[:, i, None], with_own[:, i], np.inf) ** -0.5
-        maps[:, i] *= scales
-        maps[:, i + 1 :] -= with_own[:, i + 1 :] * (scales * maps[:, i])[:, None]
-    return maps
+        own = both[:, i]
+        own *= (np.where(own[:, i] > floors[:, i], own[:, i], np.inf) ** -0.5)[:, None]
+        both[:, i + 1 :] -= own[:, i + 1 : size, None] * own[:, None]
+    return both[:, :, size:]

@@ -9,47 +9,60 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fsic_fast._general._rows._line_cells import Cells
+from fsic_fast._general._blocks import Block
+from fsic_fast._general._findings._lead_of_parts import leading_cell
+from fsic_fast._general._pipeline import Part
+from fsic_fast._typing import Floats
 
-# Blocks that are alike scatter beyond chance this often.
+# Units that are alike scatter beyond chance this often.
 CHANCE = 0.01
 
 
-class Scatter(NamedTuple):
-    """The cluster-robust variance of a correlation over that of independent rows, from G blocks."""
+class _ClusterVariance(NamedTuple):
+    """The cluster-robust variance of a correlation over that of independent rows."""
 
     inflation: float
-    n_blocks: int
+    n_units: int
 
-    @classmethod
-    def of(cls, cells: Cells, i: int, j: int) -> "Scatter | None":
-        """Sum the influence function ab − r(a² + b²)/2 of a cell's variates within each block."""
-        x, y = cells.x, cells.y
-        own = x.lines_of(i), y.lines_of(j)
-        a, b = x.lines[own[0]], y.lines[own[1]]
-        if len(a) == len(b) == 1:
-            a, b = a[0], b[0]
-        else:
-            left, _, right = np.linalg.svd(cells.cross[own], full_matrices=False)
-            a, b = left[:, 0] @ a, right[0] @ b
+
+def trend_cell(part: Part) -> tuple[int, int]:
+    return int(part.cells.x.features.leading[0]), int(part.cells.y.features.leading[0])
+
+
+def trend_inflation(part: Part, *, is_plain: bool = False) -> float:
+    """Return rows over effective rows. The units' noisy estimate counts only beyond chance."""
+    inflation = 1 if is_plain else float(part.null.grid.inflation[trend_cell(part)])
+    if found := _cluster_variance(part, *trend_cell(part)):
+        freedom = found.n_units - 1
+        if found.inflation * freedom > inflation * special.chdtri(freedom, CHANCE):
+            return found.inflation
+    return inflation
+
+
+def block_inflation(part: Part) -> float:
+    """For the interval. It allows for the estimate's own error, by the variance of Student's t."""
+    found = _cluster_variance(part, *leading_cell(part))
+    return found.inflation * (found.n_units - 1) / (found.n_units - 3) if found else 1
+
+
+def _cluster_variance(part: Part, i: int, j: int) -> _ClusterVariance | None:
+    """Sum the influence function ab − r(a² + b²)/2 of a cell's variates within each unit."""
+    cells, model = part.cells, part.null.model
+    if not model.innovation_share:  # Single rows are the units.
+        return None
+    x, y = cells.x.features, cells.y.features
+    own = x.features_of(i), y.features_of(j)
+    left, _, right = np.linalg.svd(cells.cross[own].astype(np.float32), full_matrices=False)
+
+    def variates_of(block: Block) -> Floats:
+        both = np.array([left[:, 0] @ x.values(block)[own[0]], right[0] @ y.values(block)[own[1]]])
         # A missing row is 0, and must be so on both sides.
-        if x.present is not None or y.present is not None:
-            a, b = a * (b != 0), b * (a != 0)
-        influence = a * b
-        influence -= influence.sum() / 2 * (a * a / (a @ a + 1e-30) + b * b / (b @ b + 1e-30))
-        sums = x.model.block_sums(influence)
-        if sums is None:
-            return None
-        count = len(sums)
-        return cls(
-            float(sums @ sums / (influence @ influence + 1e-30)) * count / (count - 1), count
-        )
+        return both * both.all(axis=0) if cells.has_gaps else both
 
-    @property
-    def for_interval(self) -> float:
-        """Allow for the estimate's own error, by the variance of Student's t."""
-        return self.inflation * (self.n_blocks - 1) / (self.n_blocks - 3)
-
-    def exceeds(self, inflation: float) -> bool:
-        freedom = self.n_blocks - 1
-        return bool(self.inflation * freedom > inflation * special.chdtri(freedom, CHANCE))
+    variates = cells.blocks.keep(variates_of)
+    gram = cells.blocks.sum(lambda block: (both := variates(block)) @ both.T)
+    shares = gram[0, 1] / 2 / (gram.diagonal() + 1e-30)
+    influence = cells.blocks.keep(lambda b: (both := variates(b))[0] * both[1] - shares @ both**2)
+    sums = model.unit_sums(influence, cells.blocks)
+    squares = cells.blocks.sum(lambda block: (each := influence(block)) @ each) + 1e-30
+    return _ClusterVariance(float(sums @ sums / squares) * len(sums) / (len(sums) - 1), len(sums))

@@ -3,134 +3,181 @@
 import numpy as np
 from scipy import special
 
+from fsic_fast._core._memory import check_memory
 from fsic_fast._core._ranks import uniform_ranks
-from fsic_fast._data._groups import as_groups
-from fsic_fast._data._row_models import Groups
 from fsic_fast._data._row_order import autocorrelations
 from fsic_fast._data._warnings import warn
-from fsic_fast._general._adjustment._strata import Strata
-from fsic_fast._general._features._lines import centred
-from fsic_fast._general._rows._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
-from fsic_fast._general._rows._model import Bands, RowModel
-from fsic_fast._typing import Flags, Floats, Floats32
+from fsic_fast._general._blocks import Block, Blocks, PerBlock
+from fsic_fast._general._rows._model import SECOND_ESTIMATE_SHARE, BandedCells, RowModel, Spectrum
+from fsic_fast._general._strata import Strata
+from fsic_fast._general._sums._plain import Cells, Moments
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 from fsic_fast.exceptions import FewGroupsWarning
 
 # With G groups, z² is at most G. Under the first count no p-value can reach 0.05.
 MIN_GROUPS, ENOUGH_GROUPS = 5, 10
-# More groups are pooled into this many, which costs 2% of z and bounds the work.
-MAX_TERMS = 80
-# The terms of a few groups are formed at a time: a megabyte.
+# The terms of a few groups are formed at a time, from about a megabyte of values.
 TERM_VALUES = 2**18
+# In groups under this size, summing over pairs of rows is faster than forming the terms.
+SMALL_GROUP = 8
+# The check of independent rows would, with more, resolve an excess that is too small to do harm.
+MAX_CHECKED_FREEDOM = 80
 
 
 class GroupsModel(RowModel):
-    innovation_share, innovation_weights = 0.35, (0.72, 0.2, 0.08)
+    innovation_share = 0.35
     innovations_are = "differences within groups"
 
-    def __init__(self, groups: Groups, n_rows: int) -> None:
-        codes = as_groups(groups.labels, n_rows, "Groups").codes
-        if codes.min(initial=0) < 0:
-            raise ValueError(
-                f"Groups has no label for row {codes.argmin()}; drop such rows, or give each "
-                "its own"
-            )
-        self._groups = Strata(codes)
-        sizes = self._groups.sizes
+    def __init__(self, blocks: Blocks) -> None:
+        self._sizes = sizes = blocks.sizes["groups"]
         if len(sizes) < MIN_GROUPS:
             raise ValueError(
                 f"there are too few groups: {len(sizes)}, and a test needs {MIN_GROUPS}. To "
                 "test within these very groups, pass their labels as given="
             )
         if len(sizes) < ENOUGH_GROUPS:
-            warn(
-                f"{len(sizes)} groups can show hardly any dependence, however many rows they have",
-                FewGroupsWarning,
+            message = (
+                f"{len(sizes)} groups can show hardly any dependence, however many rows they have"
             )
+            warn(message, FewGroupsWarning)
         # The means of groups of about one size form a band.
         self._by_size = Strata(np.log2(sizes).astype(np.int64))
-        self._n_terms = min(len(sizes), MAX_TERMS)
-        places = np.argsort(np.argsort(sizes, kind="stable"))
-        self._terms = Strata((places % MAX_TERMS)[self._groups.codes]).stacks()
+        self._is_split = np.zeros(len(sizes), bool)
+        for block in blocks:
+            self._is_split[block.groups.labels] |= block.groups.sizes < sizes[block.groups.labels]
 
-    def innovations(self, lines: Floats) -> Floats:
+    def innovations(self, features: PerBlock, blocks: Blocks) -> PerBlock:
         """Whiten a random intercept: take 1 − √(σ²/(σ² + mτ²)) of the mean from a group of m rows.
 
         σ² and τ² are the variances within and between groups, from a one-way analysis of variance.
         """
-        means, counts = self._groups.means(lines)
-        counts = np.broadcast_to(counts, means.shape)
-        n, n_groups = counts.sum(axis=-1), (counts > 0).sum(axis=-1, dtype=lines.dtype)
-        between = (counts * means * means).sum(axis=-1)
-        within = np.maximum(np.nansum(lines * lines, axis=-1) - between, 0)
+        sums, counts = blocks.sums_by("groups", features)
+        means, n = sums / np.maximum(counts, 1), counts.sum(axis=-1)
+        between, n_groups = (sums * means).sum(axis=-1), np.count_nonzero(counts, axis=-1)
+        within = np.maximum(blocks.sum(lambda block: _sum_of_squares(features(block))) - between, 0)
         sigma = within / np.maximum(n - n_groups, 1) + 1e-12
         usual = np.maximum(n - (counts * counts).sum(axis=-1) / np.maximum(n, 1), 1)
         tau = np.maximum(between - (n_groups - 1) * sigma, 0) / usual
-        shares = 1 - 1 / np.sqrt(1 + counts * (tau / sigma)[..., None])
+        shares = 1 - 1 / np.sqrt(1 + counts * (tau / sigma).astype(means.dtype)[:, None])
         # Where a column is constant within groups, their levels are all that it has.
-        shares *= (within > 1e-4 * between)[..., None]
-        return np.asarray(lines - (shares * means).take(self._groups.codes, axis=-1))
+        return blocks.less("groups", features, shares * means * (within > 1e-4 * between)[:, None])
 
-    def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
+    def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:
         """Use normal scores, so that no outlier moves its whole group."""
-        return self.innovations(centred(special.ndtri(uniform_ranks(values))))
 
-    def confirms_independence(self, cells: Cells, level: float) -> Flags:
+        def normal_scores(columns: Floats) -> Floats:
+            found = special.ndtri(uniform_ranks(columns))
+            counts = np.maximum(np.count_nonzero(found == found, axis=1), 1)
+            return np.asarray(found - (np.nansum(found, axis=1) / counts)[:, None])
+
+        return self.innovations(blocks.mapped(values, normal_scores), blocks)
+
+    def confirms_independence(self, grid: BandedCells, null_means: Floats, level: float) -> Flags:
         """Rows may depend on one another within groups whose means are ordinary, as in a cycle."""
-        x, y = cells.x, cells.y
-        firsts = np.ix_(x.groups.owner_starts, y.groups.owner_starts)
+        cells, count = grid.cells, len(self._sizes)
+        leading = np.ix_(cells.x.features.leading, cells.y.features.leading)
         # A true dependence adds T/G to the sum of the terms' squares.
-        means = (cells.null_means - cells.values / self._n_terms)[firsts]
-        limit = special.chdtri(self._n_terms, 4 * level) / self._n_terms
-        is_usual = means <= limit * (cells.if_independent * cells.overlap)[firsts]
-        return np.asarray(
-            is_usual & ~np.logical_or.outer(*(self._is_serial(s, level) for s in (x, y)))
-        )
+        means = (null_means - cells.values / count)[leading]
+        freedom = min(count, MAX_CHECKED_FREEDOM)
+        limit = special.chdtri(freedom, 4 * level) / freedom
+        is_usual = means <= limit * (cells.if_independent * cells.overlap)[leading]
+        is_serial = np.logical_or.outer(_is_serial(cells.x, level), _is_serial(cells.y, level))
+        return np.asarray(is_usual & ~is_serial)
 
-    def _is_serial(self, side: Profile, level: float) -> Flags:
-        scores = side.lines[side.groups.starts[side.groups.owner_starts]]
-        return np.abs(autocorrelations(scores[:, self._groups.order])[1]) > -special.ndtri(
-            level / 2
-        )
+    def unit_sums(self, values: PerBlock, blocks: Blocks) -> Floats:
+        return blocks.sums_by("groups", values)[0]
 
-    def block_sums(self, values: Floats) -> Floats:
-        return self._groups.sums(values)
-
-    def bands(self, lines: Floats32) -> Bands:
-        groups, by_size = self._groups, self._by_size
-        sizes, sums = groups.sizes.astype(np.float32), groups.sums(lines)
-        between = (sums / np.sqrt(sizes))[:, by_size.order]
-        within = lines - (sums / sizes).take(groups.codes, axis=1)
+    def spectrum(self, moments: Moments) -> Spectrum:
+        features, by_size, count = moments.features, self._by_size, len(self._sizes)
+        sums = features.blocks.sums_by("groups", features.values)[0]
+        between = (sums / np.sqrt(self._sizes).astype(sums.dtype))[:, by_size.order]
         # Centring has taken one degree of freedom from the means.
-        counts = np.append(
-            by_size.sizes * (1 - 1 / len(sizes)), max(len(groups.codes) - len(sizes), 1e-9)
-        )
-        return Bands(np.hstack([between, within]), np.append(by_size.starts, len(sizes)), counts)
+        found = Spectrum.of(moments, between, by_size.starts, by_size.sizes * (1 - 1 / count))
+        # The last band is all that lies within the groups.
+        n_within = moments.n_rows - count
+        within = np.maximum(moments.energy - found.energies.sum(axis=1), 0) * (n_within > 0)
+        grams = [
+            np.concatenate([own, (whole - own.sum(axis=1))[:, None] * (n_within > 0)], axis=1)
+            for own, whole in zip(found.grams, moments.grams, strict=True)
+        ]
+        sizes = np.append(found.sizes, max(n_within, 1e-9))
+        return Spectrum(moments, sizes, np.column_stack([found.energies, within]), grams)
 
-    def summary(self, side: Profile) -> list[Floats32]:
-        """Return each term's rows of the lines, in stacks of shape (terms, rows, lines)."""
-        rows = np.vstack([side.lines.T, np.zeros(len(side.lines), np.float32)])
-        return [rows[stack] for stack in self._terms]
-
-    def null_means(self, cells: Cells) -> Floats:
-        squares = np.zeros(cells.cross.shape, np.float32)
-        step = int(np.clip(TERM_VALUES // squares.size, 1, MAX_TERMS))
-        # Fresh pages for each product would cost more than it does.
-        space = np.empty((step, *squares.shape), np.float32)
-        for left, right in zip(cells.x.summary, cells.y.summary, strict=True):
-            for start in range(0, len(left), step):
-                a, b = left[start : start + step], right[start : start + step]
-                # NumPy's shortcut for an array times itself is slower on so few rows.
-                terms = np.matmul(
-                    a.swapaxes(1, 2), b.copy() if left is right else b, out=space[: len(a)]
-                )
-                np.square(terms, out=terms)
-                squares += terms.sum(axis=0) if len(terms) > 1 else terms[0]
-        means, count = cells.by_cell(squares) + 1e-30, self._n_terms
-        # For one line a side, u = z²/G gives Student's t, whose normal equivalent is about
+    def null_means(self, grid: BandedCells) -> Floats:
+        cells, count = grid.cells, len(self._sizes)
+        means = self._squared_terms(cells) + 1e-30
+        # For one feature a side, u = z²/G gives Student's t, whose normal equivalent is about
         # −(G − 1.5)·ln(1 − u). It holds for terms of any spreads (Ibragimov and Müller, 2010).
         u = np.clip(cells.values / (count * means), 1e-9, 1 - 1e-6)
-        is_single = np.outer(cells.x.groups.sizes == 1, cells.y.groups.sizes == 1)
+        is_single = np.outer(cells.x.features.sizes == 1, cells.y.features.sizes == 1)
         means = np.where(is_single, means * u / np.log1p(-u) * (count / (1.5 - count)), means)
         # Rare values that happen never to meet leave only small terms, all of one sign.
-        means = np.maximum(means, SECOND_ESTIMATE_SHARE * cells.by_bands * cells.overlap)
-        return np.asarray(means * cells.leverage_factor)
+        means = np.maximum(means, SECOND_ESTIMATE_SHARE * grid.by_bands * cells.overlap)
+        return np.asarray(means * grid.leverage_factor)
+
+    def _squared_terms(self, cells: Cells) -> Floats:
+        """Return Σ‖AᵀB‖² over the groups. One that lies in several blocks is squared at the end."""
+        x, y, shape = cells.x.features, cells.y.features, cells.cross.shape
+        n_split, slots = int(self._is_split.sum()), self._is_split.cumsum() - 1
+        advice = "sort the file by its groups, or test fewer columns at a time"
+        check_memory(4 * n_split * cells.cross.size, f"{n_split:,} scattered groups", advice)
+        total, squares = np.zeros(cells.values.shape), np.zeros(shape)
+        split_terms = np.zeros((n_split, *shape), np.float32)
+        for block in cells.blocks:
+            a, b = x.values(block), y.values(block)
+            for stack in block.groups.stacks:
+                labels = block.groups.labels[block.groups.codes[stack[:, 0]]]
+                is_small = stack.shape[1] < SMALL_GROUP and not self._is_split[labels].any()
+                per_group = stack.shape[1] * sum(shape) + cells.cross.size * (not is_small)
+                step = max(TERM_VALUES // per_group, 512 * is_small, 1)
+                for part in (slice(start, start + step) for start in range(0, len(stack), step)):
+                    left, right = _gathered(a, stack[part]), _gathered(b, stack[part])
+                    if is_small:
+                        total += _over_pairs_of_rows(cells, left, right)
+                        continue
+                    terms = left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
+                    if (is_split := self._is_split[labels[part]]).any():
+                        split_terms[slots[labels[part][is_split]]] += terms[is_split]
+                        terms = terms[~is_split]
+                    squares += np.einsum("gij,gij->ij", terms, terms)
+        squares += np.einsum("gij,gij->ij", split_terms, split_terms)
+        return total + cells.by_cell(squares)
+
+
+def _sum_of_squares(features: Floats) -> Floats:
+    sums = np.einsum("ij,ij->i", features, features)
+    return np.asarray(
+        np.nansum(features * features, axis=1) if np.isnan(sums).any() else sums, float
+    )
+
+
+def _gathered(features: Floats32, stack: Indices) -> Floats32:
+    """Return an array of shape (features, groups, rows), with 0 where a group has ended."""
+    found = features.take(stack, axis=1, mode="clip")
+    if stack[:, -1].max() == features.shape[1]:
+        found *= stack < features.shape[1]
+    return found
+
+
+def _over_pairs_of_rows(cells: Cells, left: Floats32, right: Floats32) -> Floats:
+    """A group's ‖AᵀB‖² is also the sum of (aᵢ·aⱼ)(bᵢ·bⱼ) over all pairs of its rows."""
+    total, size = np.zeros(cells.values.shape), left.shape[2]
+    for shift in range(size):
+        p, q = (
+            side.features.by_group(
+                (own[..., shift:] * own[..., : size - shift]).reshape(len(own), -1)
+            )
+            for side, own in ((cells.x, left), (cells.y, right))
+        )
+        total += (2 if shift else 1) * (p @ q.T)
+    return total
+
+
+def _is_serial(side: Moments, level: float) -> Flags:
+    features = side.features
+
+    def scores_by_group(block: Block) -> Floats32:
+        return features.values(block)[features.starts[features.leading]][:, block.groups.order]
+
+    zscores = autocorrelations(features.blocks.first(scores_by_group))[1]
+    return np.asarray(np.abs(zscores) > -special.ndtri(level / 2))

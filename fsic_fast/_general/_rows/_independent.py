@@ -1,24 +1,27 @@
-"""Independent rows from which something has been taken out, so that they cannot be permuted."""
+"""Independent rows. Each row's own a·bᵀ is one term."""
 
 import numpy as np
 
-from fsic_fast._general._rows._line_cells import SECOND_ESTIMATE_SHARE, Cells, Profile
-from fsic_fast._general._rows._model import Bands, RowModel
-from fsic_fast._typing import Floats, Floats32
+from fsic_fast._general._rows._model import SECOND_ESTIMATE_SHARE, BandedCells, RowModel, Spectrum
+from fsic_fast._general._sums._plain import Moments
+from fsic_fast._typing import Floats
 
 
-class AdjustedRowsModel(RowModel):
-    def bands(self, lines: Floats32) -> Bands:
-        return Bands(lines, np.zeros(1, np.int64), np.array([lines.shape[1] - 1.0]))
+class IndependentRows(RowModel):
+    def __init__(self, *, is_fitted: bool) -> None:
+        self._is_fitted = is_fitted
 
-    def summary(self, side: Profile) -> None:
-        return None
+    def spectrum(self, moments: Moments) -> Spectrum:
+        grams = [run[:, None] for run in moments.grams]
+        return Spectrum(moments, np.array([moments.n_rows - 1.0]), moments.energy[:, None], grams)
 
-    def null_means(self, cells: Cells) -> Floats:
-        if cells.x.strata:
+    def null_means(self, grid: BandedCells) -> Floats:
+        cells = grid.cells
+        if grid.has_exact_strata:
             # T's exact mean over all permutations within the strata.
-            return cells.allowing_for_coincidences(cells.if_independent * cells.control_factor)
-        # Each row is a term, as both spreads may follow z.
-        by_rows = cells.x.squares @ cells.y.squares.T
-        alike = SECOND_ESTIMATE_SHARE * cells.if_independent * cells.overlap
-        return np.asarray(np.maximum(by_rows, alike) * cells.control_factor)
+            return grid.allowing_for_coincidences(cells.if_independent * grid.control_factor)
+        alike = cells.if_independent * cells.overlap
+        if not self._is_fitted:
+            return alike
+        # Both spreads may follow what is given.
+        return np.maximum(cells.by_rows, SECOND_ESTIMATE_SHARE * alike) * grid.control_factor

@@ -1,62 +1,139 @@
-"""What a model of dependent rows offers. `_line_cells.py` makes a null of it."""
+"""What a model of the rows offers.
+
+If the two sides are independent, AᵀB is a sum of terms that are nearly independent and symmetric
+about 0, once the rows are taken in the model's own units: rows, groups or frequencies. So the mean
+of T = ‖AᵀB‖² is the sum of those terms' squares, and no block length or bandwidth is needed.
+"""
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from fsic_fast._typing import Flags, Floats, Floats32, Indices
+import numpy as np
 
-if TYPE_CHECKING:
-    from fsic_fast._general._rows._line_cells import Cells, Profile
+from fsic_fast._general._blocks import Blocks, PerBlock
+from fsic_fast._general._sums._plain import Cells, Moments
+from fsic_fast._typing import Flags, Floats
+
+# A mean from few terms may be far too small, so it is at least this share of a second estimate.
+SECOND_ESTIMATE_SHARE = 0.75
+# That of a flag in a tenth of the rows, and more than any feature of a continuous column has.
+RARE_KURTOSIS = 8
 
 
-class Bands(NamedTuple):
-    """Lines after an orthogonal change of the rows, in bands that share a variance."""
+@dataclass(eq=False)
+class Spectrum:
+    """One side after an orthogonal change of its rows, in bands that each have one covariance."""
 
-    coefficients: Floats32
-    starts: Indices
+    moments: Moments
     # The degrees of freedom of each band.
     sizes: Floats
+    # As in `Moments`, with a further axis for the bands after the first.
+    energies: Floats
+    grams: list[Floats]
+    # What else the model needs of one side alone.
+    extras: Any = None
+
+    @classmethod
+    def of(cls, moments: Moments, coefficients: Floats, starts: Any, sizes: Floats) -> "Spectrum":
+        features = moments.features
+        energies = features.by_group(np.add.reduceat(np.square(coefficients), starts, axis=1))
+        grams: list[Floats] = [
+            np.stack([band @ band.swapaxes(1, 2) for band in np.split(run, starts, 2)[1:]], 1)
+            for run in features.runs(coefficients)
+        ]
+        return cls(moments, sizes, energies, grams)
+
+    @cached_property
+    def traces(self) -> Floats:
+        return np.asarray(self.energies / np.sqrt(self.sizes))
+
+    @cached_property
+    def products(self) -> Floats:
+        """tr(GₐGᵦ) for each group and pair of bands, where G is scaled as `traces` are."""
+        singles = self.traces[: self.moments.features.n_singles]
+        parts = [singles[:, :, None] * singles[:, None]]
+        for grams in self.grams:
+            flat = grams.reshape(*grams.shape[:2], -1) / np.sqrt(self.sizes)[:, None]
+            parts.append(flat @ flat.swapaxes(1, 2))
+        return np.concatenate(parts).reshape(len(self.traces), -1)
+
+
+@dataclass(eq=False)
+class BandedCells:
+    """The cells of two sets of features, with all that a model needs to judge them."""
+
+    x: Spectrum
+    y: Spectrum
+    # Whether strata were taken out and nothing was fitted, so that their effect is known exactly.
+    has_exact_strata: bool
+
+    def __post_init__(self) -> None:
+        self.cells = Cells(self.x.moments, self.y.moments)
+        # T's mean if each band has one variance: Bartlett's formula, or Moulton's.
+        self.by_bands: Floats = self.x.traces @ self.y.traces.T + 1e-70
+
+    @cached_property
+    def inflation(self) -> Floats:
+        """Rows over effective rows. Unlike the null's mean, it does not grow with the signal."""
+        return np.maximum(self.by_bands / self.cells.if_independent, 1)
+
+    @cached_property
+    def leverage_factor(self) -> Floats:
+        """How far the squares of residuals understate T's mean, at most, by Cauchy and Schwarz."""
+        x, y = (side.moments.features.groups["leverage_factor"] - 1 for side in (self.x, self.y))
+        return np.asarray(1 + np.sqrt(np.outer(np.maximum(x, 0), np.maximum(y, 0))))
+
+    @cached_property
+    def control_factor(self) -> Floats:
+        """The same, but for exact strata the exact factor, which allows for their spreads too."""
+        if not self.has_exact_strata:
+            return self.leverage_factor
+        cells = self.cells
+        return np.asarray(cells.x.stratum_traces @ cells.y.stratum_traces.T / cells.if_independent)
+
+    def allowing_for_coincidences(self, means: Floats) -> Floats:
+        """Raise T's means towards the sum of the rows' squared terms, where a few could carry T."""
+        is_rare = np.outer(*(side.moments.kurtosis > RARE_KURTOSIS for side in (self.x, self.y)))
+        if not is_rare.any():
+            return means
+        return np.maximum(means, is_rare * SECOND_ESTIMATE_SHARE * self.cells.by_rows)
 
 
 class RowModel(ABC):
-    """How rows depend on one another. Values and lines are NaN in missing rows."""
+    """How rows depend on one another."""
 
     lags = range(1)
     # The share of the weight that goes to the `innovations`, and what users call those.
     innovation_share = 0.0
     innovations_are = ""
-    # Of their score, its square, and the innovations of the levels' square.
-    innovation_weights = (0.8, 0.1, 0.1)
-    # Each row's phase, whose mean is no evidence of dependence.
-    season: Indices | None = None
 
-    def held_rows(self, values: Floats) -> Flags | None:
-        """Return the rows of each column that only repeat the last one; None if there are none."""
-        return None
+    @abstractmethod
+    def spectrum(self, moments: Moments) -> Spectrum: ...
 
-    def innovations(self, lines: Floats) -> Floats:
+    @abstractmethod
+    def null_means(self, grid: BandedCells) -> Floats:
+        """Return the mean of each cell's T."""
+
+    def innovations(self, features: PerBlock, blocks: Blocks) -> PerBlock:
         """Return what is new in each row of some centred features, which gives more power."""
-        return lines
+        return features
 
-    def innovations_of_values(self, values: Floats, scores: Floats) -> Floats:
+    def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:
         """The same for columns as they come, with their scores."""
         return values
 
-    def confirms_independence(self, cells: "Cells", level: float) -> Flags | bool:
-        """Check, for each pair of owners, what the bands cannot see."""
-        return True
-
-    def block_sums(self, values: Floats) -> Floats | None:
-        """Sum within blocks of rows that are nearly independent; None if single rows are."""
+    def repeated_rows(self, values: PerBlock, blocks: Blocks) -> Flags | None:
+        """Return the rows of each column that only repeat the last one; None if there are none."""
         return None
 
-    @abstractmethod
-    def bands(self, lines: Floats32) -> Bands: ...
+    def confirms_independence(
+        self, grid: BandedCells, null_means: Floats, level: float
+    ) -> Flags | bool:
+        """Check, for each pair of variables, what the bands cannot see."""
+        return True
 
-    @abstractmethod
-    def summary(self, side: "Profile") -> Any:
-        """Return what `null_means` needs of one side alone."""
-
-    @abstractmethod
-    def null_means(self, cells: "Cells") -> Floats:
-        """Return the mean of each cell's T."""
+    def unit_sums(self, values: PerBlock, blocks: Blocks) -> Floats:
+        """Sum within sets of rows that are nearly independent of one another."""
+        return np.asarray(blocks.at_hand(values))

@@ -1,3 +1,0 @@
-from fsic_fast._typing import Flags, Floats32
-
-def orthonormalise(lines: Floats32) -> Flags: ...

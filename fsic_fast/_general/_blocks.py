@@ -1,0 +1,161 @@
+"""The rows of a test with `given` or `rows`, as blocks that can be read any number of times.
+
+Each step of such a test is a function of a block, and each sum is a pass over the blocks. Rows in
+memory are one block, and there each function is worked out once. So one definition serves a table
+and a file, and on a file the memory follows the strata and the groups, and not the rows.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fsic_fast._data._pair import golden_keys
+from fsic_fast._data._samples import MAX_SAMPLED
+from fsic_fast._general._strata import Strata
+from fsic_fast._typing import Floats, Indices
+
+
+class Block(NamedTuple):
+    first_row: int
+    n_rows: int
+    # With nothing given, all rows are one stratum. Without `Groups`, they are one group.
+    strata: Strata
+    groups: Strata
+    # The columns of a block that was read from disk.
+    table: Floats | None = None
+
+
+# Gives an array for a block, with the rows along its last axis. A missing value is NaN.
+PerBlock: TypeAlias = Callable[[Block], Floats]
+Partition: TypeAlias = Literal["strata", "groups"]
+
+
+class Blocks(ABC):
+    n_rows: int
+    # The rows in each stratum and in each group.
+    sizes: dict[Partition, Indices]
+
+    @abstractmethod
+    def __iter__(self) -> Iterator[Block]: ...
+
+    def keep(self, values: PerBlock) -> PerBlock:
+        """Return the same function, which saves its result if memory allows."""
+        return values
+
+    def at_hand(self, values: Callable[[Block], Any]) -> Any:
+        """Return all rows if they are in memory, and else a sample."""
+        return self.sample(values)
+
+    def first(self, values: PerBlock) -> Floats:
+        """Return the values of the first block. In memory, that is all rows."""
+        return values(next(iter(self)))
+
+    def sum(self, terms: Callable[[Block], Any]) -> Any:
+        """Add up an array over the blocks, or each of a list of arrays."""
+        parts = map(terms, self)
+        total = next(parts)
+        for part in parts:
+            is_list = isinstance(part, list)
+            total = (
+                [np.add(*each, dtype=float) for each in zip(total, part, strict=True)]
+                if is_list
+                else np.add(total, part, dtype=float)
+            )
+        return total
+
+    def sums_by(self, partition: Partition, values: PerBlock) -> tuple[Floats, Floats]:
+        """Sum and count the values that are present, within each stratum or group."""
+        totals = None
+        for block in self:
+            own: Strata = getattr(block, partition)
+            found = own.sums_and_counts(values(block))
+            if block.n_rows == self.n_rows and len(own.sizes) == len(self.sizes[partition]):
+                return found
+            if totals is None:
+                totals = np.zeros((2, *found[0].shape[:-1], len(self.sizes[partition])))
+            totals[..., own.labels] += found
+        assert totals is not None
+        return totals[0], totals[1]
+
+    def less(self, partition: Partition, values: PerBlock, offsets: Floats) -> PerBlock:
+        """Subtract from each row the offset of its stratum or group."""
+
+        def subtract(block: Block) -> Floats:
+            own, found = getattr(block, partition), values(block)
+            shifts = offsets[..., own.labels].astype(found.dtype)
+            if len(own.labels) == 1:
+                return found - shifts
+            spread = shifts.take(own.codes, axis=-1)
+            return np.asarray(np.subtract(found, spread, out=spread))
+
+        return subtract
+
+    def centred(self, values: PerBlock) -> PerBlock:
+        """Subtract the mean of each stratum."""
+        values = self.keep(values)
+        sums, counts = self.sums_by("strata", values)
+        return self.keep(self.less("strata", values, sums / np.maximum(counts, 1)))
+
+    def sample(self, values: PerBlock) -> Floats:
+        """Return one row of each of `MAX_SAMPLED` equal stretches, at offsets with no period."""
+        if self.n_rows <= MAX_SAMPLED:
+            parts = [values(block) for block in self]
+        else:
+            offsets = np.arange(MAX_SAMPLED) + golden_keys(0, MAX_SAMPLED)
+            rows, parts = (offsets * (self.n_rows / MAX_SAMPLED)).astype(np.int64), []
+            for block in self:
+                start, stop = rows.searchsorted([block.first_row, block.first_row + block.n_rows])
+                parts.append(values(block)[..., rows[start:stop] - block.first_row])
+        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+
+    def mapped(self, values: PerBlock, increasing: Callable[[Floats], Floats]) -> PerBlock:
+        """Apply a map of whole columns. Beyond a sample's rows, interpolate the sample's map."""
+        if self.n_rows <= MAX_SAMPLED and len(list(self)) == 1:
+            return self.keep(lambda block: increasing(values(block)))
+        # Differences between the knots must stay finite.
+        sample = np.sort(self.sample(values).clip(-1e300, 1e300))
+        knots = [(x[x == x], y[x == x]) for x, y in zip(sample, increasing(sample), strict=True)]
+
+        def interpolate(block: Block) -> Floats:
+            found = values(block).copy()
+            for column, (x, y) in zip(found, knots, strict=True):
+                column[:] = np.where(
+                    column == column, np.interp(column, x, y) if len(x) else 0, np.nan
+                )
+            return found
+
+        return self.keep(interpolate)
+
+
+class OneBlock(Blocks):
+    def __init__(self, n_rows: int, strata: Indices | None, groups: Indices | None) -> None:
+        everything = (
+            Strata(np.zeros(n_rows, np.int64)) if strata is None or groups is None else None
+        )
+        parts: list[Any] = [everything if own is None else Strata(own) for own in (strata, groups)]
+        self.n_rows, self.block = n_rows, Block(0, n_rows, *parts)
+        self.sizes = {"strata": self.block.strata.sizes, "groups": self.block.groups.sizes}
+        for part in parts:  # Those that occur are all that there are.
+            part.labels = np.arange(len(part.sizes))
+
+    def __iter__(self) -> Iterator[Block]:
+        yield self.block
+
+    def keep(self, values: PerBlock) -> PerBlock:
+        return constant(values(self.block))
+
+    def at_hand(self, values: Callable[[Block], Any]) -> Any:
+        return values(self.block)
+
+    def centred(self, values: PerBlock) -> PerBlock:
+        own, strata = values(self.block), self.block.strata
+        if len(strata.sizes) > 1 or np.isnan((sums := own.sum(axis=-1, keepdims=True)).sum()):
+            return constant(strata.less_means(own))
+        return constant(own - sums / self.n_rows)
+
+
+def constant(array: Floats) -> PerBlock:
+    """Give an array of all rows the form of a function. It suits only rows in memory."""
+    return lambda _: array

@@ -1,0 +1,199 @@
+"""Runs the steps of the general test on tiles of pairs of columns."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import SIGNIFICANCE, rare_below, shrink_by_pvalues, tile_effects
+from fsic_fast._core._threads import map_in_order
+from fsic_fast._data._pair import MIN_ROWS
+from fsic_fast._data._progress import tracked
+from fsic_fast._general._design import Design
+from fsic_fast._general._features._coarse import N_SMOOTH
+from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._pipeline import Combination, Features, Part, Spectra, Step, part_of, steps
+from fsic_fast._general._rows._model import Spectrum
+from fsic_fast._general._sums._plain import Moments
+from fsic_fast._general._tail._cells import by_variables
+from fsic_fast._general._tail._pairs import Outcomes, block_at
+from fsic_fast._typing import Flags, Floats, Indices
+
+# How a step describes a pair.
+_DESCRIPTION = np.dtype(
+    [("effect_size", float), ("direction", np.int8), ("lag", np.int32), ("is_of_innovations", bool)]
+)
+
+
+class ColumnPanel(NamedTuple):
+    """Some usable columns of one side, at `places` in the result."""
+
+    places: Indices
+    spectra: Spectra
+    has_order: Flags
+
+
+class SteppedScreen:
+    """With one list of panels, x is tested against itself."""
+
+    def __init__(
+        self,
+        panels: list[list[ColumnPanel]],
+        shape: tuple[int, int],
+        design: Design,
+        *,
+        may_be_plain: bool,
+    ) -> None:
+        self._panels, self._design, self._may_be_plain = panels, design, may_be_plain
+        self.combination, self.n_samples = Combination(shape, design), np.zeros(shape, np.int64)
+        # The second marks the pairs whose rows look independent, which the plain screen serves.
+        self.is_tested, self.is_plain, self.is_of_innovations = np.zeros((3, *shape), bool)
+        # By the strongest step among the levels, and by the strongest of all.
+        self._descriptions = np.zeros((2, *shape), _DESCRIPTION)
+
+    def run(self, n_threads: int, progress: bool) -> Outcomes:
+        left, right = self._panels[0], self._panels[-1]
+        tiles = [
+            (i, j)
+            for i, j in itertools.product(range(len(left)), range(len(right)))
+            if i <= j or left is not right
+        ]
+        all_steps = steps(self._design, is_screen=True)
+
+        def work() -> Iterator[None]:
+            for step in all_steps:
+                x = [panel.spectra.of(step.x, step.lag) for panel in left]
+                y = [panel.spectra.of(step.y, step.lag, is_y=True) for panel in right]
+                yield from map_in_order(partial(self._add, step, x, y), tiles, n_threads)
+                if self.is_plain[self.is_tested].all():
+                    return
+                for panel in (*left, *right) if step.x is step.y else ():
+                    panel.spectra.forget()
+
+        with single_threaded_blas():
+            for _ in tracked(work(), progress, "tile", len(tiles) * len(all_steps)):
+                pass
+        return self._outcomes()
+
+    def _add(
+        self, step: Step, x: list[Spectrum | None], y: list[Spectrum | None], tile: tuple[int, int]
+    ) -> None:
+        left, right = self._panels[0][tile[0]], self._panels[-1][tile[1]]
+        places, is_first = (
+            block_at(left.places, right.places),
+            step.x is Features.LEVELS and not step.lag,
+        )
+        if not is_first and self.is_plain[places].all():
+            return
+        if not ((own := x[tile[0]]) and (other := y[tile[1]])):
+            return
+        with single_threaded_blas():
+            part = part_of(step, own, other, self._design)
+            if is_first:
+                self._survey(left, right, part)
+            if not self.is_plain[places].all():
+                self._describe(left, right, part, self.combination.add(part, places))
+
+    def _survey(self, left: ColumnPanel, right: ColumnPanel, part: Part) -> None:
+        places, n_shared = block_at(left.places, right.places), part.cells.n_shared
+        varies = np.outer(left.spectra.side.varies, right.spectra.side.varies)
+        self.is_tested[places], self.n_samples[places] = varies & (n_shared >= MIN_ROWS), n_shared
+        if self._may_be_plain:
+            self.is_plain[places] = part.null.look_independent(sum(self.is_plain.shape))
+            if left is right:  # A column is like itself.
+                self.is_plain[left.places, left.places] = True
+
+    def _describe(
+        self, left: ColumnPanel, right: ColumnPanel, part: Part, leads: tuple[Flags, Flags]
+    ) -> None:
+        places = block_at(left.places, right.places)
+        is_wanted = (
+            (leads[0] | leads[1])
+            & ~self.is_plain[places]
+            & (part.log_inverse_sums > -math.log(SIGNIFICANCE))
+        )
+        if not is_wanted.any():
+            return
+        new = np.zeros(is_wanted.shape, _DESCRIPTION)
+        if part.step.x is part.step.y:
+            new["effect_size"], direction = _smooth_effects(part, is_wanted)
+            new["direction"] = direction * np.outer(left.has_order, right.has_order)
+        else:
+            new["effect_size"] = _detail_effects(part)
+        new["lag"], new["is_of_innovations"] = part.step.lag, part.step.x is Features.INNOVATIONS
+        for descriptions, own in zip(self._descriptions, leads, strict=True):
+            descriptions[places] = np.where(own & is_wanted, new, descriptions[places])
+
+    def _outcomes(self) -> Outcomes:
+        log_pvalue = np.where(self.is_tested, self.combination.log_pvalue, np.nan)
+        found = np.where(
+            self.combination.levels_describe(), self._descriptions[0], self._descriptions[1]
+        )
+        effect_size, direction, lag, self.is_of_innovations = (
+            found[name].copy() for name in _DESCRIPTION.names or ()
+        )
+        shrink_by_pvalues(effect_size, log_pvalue)
+        outcomes = Outcomes(
+            log_pvalue,
+            effect_size,
+            direction * (effect_size > 0),
+            self.n_samples,
+            lag * (effect_size > 0),
+        )
+        if len(self._panels) == 1:
+            is_lower = np.tri(len(log_pvalue), k=-1, dtype=bool)
+            matrices: list[NDArray[Any]] = [*outcomes, self.is_plain]
+            for matrix in matrices:
+                np.copyto(matrix, -matrix.T if matrix is outcomes.lag else matrix.T, where=is_lower)
+                if matrix is not self.n_samples:
+                    np.fill_diagonal(matrix, np.nan if matrix.dtype.kind == "f" else 0)
+        return outcomes
+
+
+def _smooth_effects(part: Part, is_wanted: Flags) -> tuple[Floats, NDArray[np.int8]]:
+    cells, n = part.cells, part.cells.blocks.n_rows
+    (left, x_layout), (right, y_layout) = _layout(cells.x), _layout(cells.y)
+    inflation = part.null.grid.inflation[np.ix_(cells.x.features.leading, cells.y.features.leading)]
+    return tile_effects(
+        cells.cross * np.outer(left, right) / n,
+        # Features have the variance 1 over all rows, with 0 in the missing ones.
+        n / np.maximum(cells.n_shared, 1),
+        np.maximum(cells.n_shared / inflation, 2),
+        is_wanted.view(np.uint8),
+        x_layout,
+        y_layout,
+    )
+
+
+def _layout(side: Moments) -> tuple[Floats, Floats]:
+    """Return each feature's scale, and the columns' layout for `tile_effects`."""
+    features, groups = side.features, side.features.groups
+    is_label, n = groups["kind"] == Kind.LABELS, side.n_present[groups["variable"]]
+    # A feature rests on about n/kurtosis rows. Labels are scaled already.
+    n_rows = side.n_rows / (side.kurtosis + 1e-30)
+    scales = np.sqrt(np.minimum(n_rows / rare_below(side.n_rows, N_SMOOTH), 1) * n / side.energy)
+    scales = np.where(is_label, 1, scales * (groups["weight"] > 0))
+    ranks = np.bincount(
+        groups["variable"], np.where(is_label, side.energy / n, groups["weight"] > 0)
+    )
+    firsts = np.unique(groups["variable"], return_index=True)[1]
+    counts = np.bincount(groups["variable"], features.sizes)
+    layout = np.array([features.starts[firsts], counts, ranks, is_label[firsts]], float)
+    return np.repeat(scales, features.sizes), layout
+
+
+def _detail_effects(part: Part) -> Floats:
+    """The squared correlations of a group's features add up, less what chance gives each."""
+    cells, (x, y) = part.cells, (part.cells.x.features, part.cells.y.features)
+    spreads = np.outer(cells.x.energy / x.sizes, cells.y.energy / y.sizes) * np.square(
+        cells.overlap
+    )
+    squares = np.maximum(cells.values - part.null.means, 0) / np.maximum(spreads, 1e-30)
+    # With something given, a column has two groups of detail, which may well show the same wave.
+    n_details = np.maximum(by_variables(cells, 1.0 * (part.weights > 0)), 1)
+    return np.sqrt(np.minimum(by_variables(cells, squares * (part.weights > 0)) / n_details, 1))

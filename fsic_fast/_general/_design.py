@@ -1,0 +1,96 @@
+"""What a test knows of its rows: how they depend on one another, and what is given."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fsic_fast._data._given import Given, as_given
+from fsic_fast._data._groups import as_groups
+from fsic_fast._data._row_models import Groups, TimeSeries, warn_if_out_of_time
+from fsic_fast._general._adjustment._controls import SEASON, Control, stratified
+from fsic_fast._general._adjustment._fit import NumberFit
+from fsic_fast._general._blocks import Blocks, OneBlock
+from fsic_fast._general._rows._groups import GroupsModel
+from fsic_fast._general._rows._independent import IndependentRows
+from fsic_fast._general._rows._model import RowModel
+from fsic_fast._general._rows._time_series import TimeSeriesModel
+from fsic_fast._general._strata import by_first_row
+from fsic_fast._typing import Data, Indices, NanPolicy
+
+
+@dataclass(frozen=True)
+class DesignOptions:
+    """``given=`` and ``rows=``, checked and coded, for rows in memory."""
+
+    n_rows: int
+    given: Given | None = None
+    series: TimeSeries | None = None
+    groups: Indices | None = None
+
+    @classmethod
+    def of(
+        cls, given: Data, rows: object, n_rows: int, nan_policy: NanPolicy, *sides: Data
+    ) -> "DesignOptions | None":
+        """Return None for independent rows and nothing given."""
+        check_row_model(rows)
+        series, groups = rows if isinstance(rows, TimeSeries) else None, None
+        if series:
+            warn_if_out_of_time(*sides)
+        if isinstance(rows, Groups):
+            groups = as_groups(rows.labels, n_rows, "Groups").codes
+            if groups.min(initial=0) < 0:
+                raise ValueError(
+                    f"Groups has no label for row {groups.argmin()}; drop such rows, or give each "
+                    "its own"
+                )
+        columns = as_given(given, n_rows, nan_policy)
+        return cls(n_rows, columns, series, groups) if columns or rows is not None else None
+
+    def in_rows(self, rows: Indices) -> "DesignOptions":
+        groups = None if self.groups is None else self.groups[rows]
+        return DesignOptions(
+            len(rows), self.given and self.given.in_rows(rows), self.series, groups
+        )
+
+
+def check_row_model(rows: object) -> None:
+    if not isinstance(rows, TimeSeries | Groups | None):
+        raise TypeError(f"rows must be None, TimeSeries() or Groups(labels); got {rows!r:.60}")
+
+
+@dataclass(frozen=True)
+class Design:
+    blocks: Blocks
+    model: RowModel
+    control: Control | None
+
+    @classmethod
+    def of(cls, options: DesignOptions) -> "Design":
+        n, given, series = options.n_rows, options.given, options.series
+        model: RowModel | None = TimeSeriesModel(series, n) if series else None
+        season = np.arange(n, dtype=np.int64) % series.period if series and series.period else None
+        strata, numbers = stratified(given, season) if given or season is not None else (None, [])
+        blocks = OneBlock(
+            n, strata, None if options.groups is None else by_first_row(options.groups)
+        )
+        control = None
+        if strata is not None:
+            names = (*(given.names if given else ()), *(() if season is None else (SEASON,)))
+            fit = NumberFit(np.array(numbers), blocks.block.strata) if numbers else None
+            control = Control(names, blocks, given, fit, len(numbers))
+        if options.groups is not None:
+            model = GroupsModel(blocks)
+        return cls(blocks, model or IndependentRows(is_fitted=bool(numbers)), control)
+
+    @property
+    def may_be_plain(self) -> bool:
+        """Whether the plain test asks the same question, and will do if rows are independent."""
+        return len(self.model.lags) == 1 and not self.control
+
+    @property
+    def fit(self) -> NumberFit | None:
+        return self.control.fit if self.control else None
+
+    @property
+    def controls(self) -> tuple[str, ...]:
+        return self.control.names if self.control else ()

@@ -1,0 +1,110 @@
+"""What a test with `given` or `rows` keeps, so that its findings can be worked out later."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._data._pair import MIN_ROWS, Pair
+from fsic_fast._data._schema import Schema
+from fsic_fast._data._tables import CodeTable
+from fsic_fast._general._adjustment._fit import MAX_TIES
+from fsic_fast._general._design import Design
+from fsic_fast._general._findings._findings import Findings, Setting
+from fsic_fast._general._findings._histogram import Histogram
+from fsic_fast._general._findings._keeping import histogram_of
+from fsic_fast._general._findings._lead_of_parts import (
+    lead_of,
+    leading_cell,
+    score_sums,
+    smooth_correlations,
+)
+from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._scatter import block_inflation, trend_cell
+from fsic_fast._general._pipeline import Features, Part, paired_rows
+from fsic_fast._general._side import SideFeatures
+from fsic_fast._general._strata import tie_chance
+
+
+def findings_of(
+    sides: tuple[SideFeatures, SideFeatures],
+    schemas: tuple[Schema, Schema],
+    design: Design,
+    part: Part,
+    levels: Part,
+    log_pvalue: float,
+) -> Findings | None:
+    """Count the columns that the described `part` points to, as the test saw them."""
+    step, grid = part.step, part.null.grid
+    lead, chosen = lead_of(part, schemas)
+    cell, is_modified = leading_cell(part), step.x is Features.MODIFIED
+    is_fine = part.cells.x.features.roles[0][cell[0]] or part.cells.y.features.roles[0][cell[1]]
+    # A fine pattern is of the columns themselves, though the model has filtered its features.
+    is_new = step.x in (Features.INNOVATIONS, Features.WITH_DETAIL) and not is_fine
+    innovations = design.model.innovations_are if is_new else ""
+    setting = Setting(innovations, design.controls, step.lag)
+    histogram = _histogram(sides, schemas, chosen, design, setting, int(part.cells.n_shared[0, 0]))
+    if histogram is None:
+        return None
+    inflation = max(grid.inflation[own] for own in (cell, trend_cell(part)))
+    row_worth = float(1 / inflation / grid.leverage_factor[0, 0])
+    found = Findings(
+        histogram,
+        lead if log_pvalue <= math.log(SIGNIFICANCE) else None,
+        score_sums((levels if is_fine or is_modified else part).cells),
+        log_pvalue,
+        row_worth,
+        setting=setting,
+        block_inflation=block_inflation(part),
+    )
+    if is_modified:
+        lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
+        return replace(found, lead=lead, scores=None, of_lines=())
+    if design.controls:
+        n_effective = histogram.n_samples * row_worth
+        correlations = (
+            smooth_correlations(part.cells, chosen[0][0], chosen[1][0], n_effective)
+            if not is_fine
+            else ()
+        )
+        return replace(found, of_lines=correlations)
+    return found
+
+
+def _histogram(
+    sides: tuple[SideFeatures, SideFeatures],
+    schemas: tuple[Schema, Schema],
+    chosen: list[list[int]],
+    design: Design,
+    setting: Setting,
+    n_samples: int,
+) -> Histogram | None:
+    blocks, tables, are_continuous, are_complete = design.blocks, [], [], []
+    for name, side, schema, columns in zip("xy", sides, schemas, chosen, strict=True):
+        own = blocks.at_hand(side.columns.values)[columns] - side.columns.is_label[columns, None]
+        are_continuous.append(bool(design.controls) and tie_chance(own[0]) <= MAX_TIES)
+        ordered = [c for c in columns if c in schema.ordered or c not in schema.levels]
+        residuals = ordered if setting.has_residuals else []
+        if residuals:
+            seen = blocks.at_hand(side.values(of_innovations=bool(setting.innovations)))
+            own[np.isin(columns, residuals)] = 100 * uniform_ranks(seen[residuals])
+        own = own[:, paired_rows(own.shape[1], setting.lag, is_y=name == "y")].T
+        are_complete.append(~np.isnan(own).any(axis=1))
+        tables.append(CodeTable(name, own, schema.part(name, columns, as_numbers=residuals)))
+    is_complete = np.logical_and(*are_complete)
+    if np.count_nonzero(is_complete) < MIN_ROWS:
+        return None
+    is_whole = len(is_complete) + abs(setting.lag) == blocks.n_rows
+    if design.control and not design.fit and is_whole:
+        # A row that is alone in its stratum has no residual.
+        strata = blocks.at_hand(lambda block: block.strata.labels[block.strata.codes])
+        strata = strata[paired_rows(len(strata), setting.lag, is_y=False)]
+        is_paired = is_complete & (np.bincount(strata, is_complete) > 1)[strata]
+        is_complete = is_paired if np.count_nonzero(is_paired) >= MIN_ROWS else is_complete
+    histogram = histogram_of(Pair(tables[0], tables[1], np.flatnonzero(~is_complete), 0))
+    if design.controls and not any(are_continuous):
+        # The residuals of two discrete columns still show what was taken out of them.
+        histogram = histogram._replace(counts=np.zeros_like(histogram.counts))
+    return histogram if is_whole else histogram._replace(n_samples=n_samples)

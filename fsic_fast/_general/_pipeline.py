@@ -1,0 +1,252 @@
+"""The general test in plain NumPy, with every option. It is the reference for the compiled kernels.
+
+    columns ─► `SideFeatures`: bins, features, less what is given ─► `Cells`: sums
+            ─► `CellNull`: each cell's variance ─► `log_pvalues` ─► `Combination`: one p-value
+
+A single test has one variable a side, and a screen has many. Both run the same `steps`.
+"""
+
+import math
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._cells import harmonic_tails
+from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._general._blocks import OneBlock
+from fsic_fast._general._design import Design
+from fsic_fast._general._features._joint import MAX_SCORES
+from fsic_fast._general._features._sets import FeatureSet
+from fsic_fast._general._rows._model import BandedCells, Spectrum
+from fsic_fast._general._rows._null import CellNull
+from fsic_fast._general._side import SideFeatures
+from fsic_fast._general._sums._plain import Cells, Moments
+from fsic_fast._general._tail._cells import (
+    by_variables,
+    cell_weights,
+    log_inverse_sums,
+    log_pvalues,
+)
+from fsic_fast._typing import Flags, Floats
+
+# The weight of a correlation that varies with what is given, beside 1 for the smooth features.
+MODIFIED_WEIGHT = 0.08
+# Two good fits pass these z-scores, each and in their sum, in one test of thirty.
+EACH_MISFIT, BOTH_MISFITS = 0.3, 2.5
+
+
+class Features(Enum):
+    """Which of a side's features a step takes."""
+
+    LEVELS = "the smooth features"
+    INNOVATIONS = "those of what is new in each row"
+    WITH_DETAIL = "the innovations, and the detail of each column"
+    DETAIL = "that detail alone"
+    PRODUCTS = "the products of two columns"
+    LEADING = "the leading group of the innovations"
+    MODIFIED = "the leading group of the levels, times functions of what is given"
+    LEADING_LEVEL = "that group alone"
+
+
+class Step(NamedTuple):
+    x: Features
+    y: Features
+    weight: float
+    lag: int = 0
+
+
+def steps(design: Design, *, is_screen: bool) -> list[Step]:
+    """List the grids of cells that a test looks at. The first has the levels, at the lag 0."""
+    lags, share = sorted(design.model.lags, key=abs), design.model.innovation_share
+    found = [
+        Step(features, features, weight / len(lags), lag)
+        for features, weight in ((Features.LEVELS, 1 - share), (Features.INNOVATIONS, share))
+        for lag in lags
+        if weight
+    ]
+    # Fine features get no lag. A screen takes them apart, to spare the products of two sides'
+    # detail. A single test takes them along, to spare the overhead of a step.
+    fine = Features.DETAIL if is_screen else Features.PRODUCTS
+    found += [
+        Step(fine, Features.LEADING, 1 / len(lags)),
+        Step(Features.LEADING, fine, 1 / len(lags)),
+    ]
+    if not is_screen:
+        place = len(lags) if share else 0
+        found[place] = found[place]._replace(x=Features.WITH_DETAIL, y=Features.WITH_DETAIL)
+        if design.control and design.control.modifiers:
+            found.append(Step(Features.MODIFIED, Features.LEADING_LEVEL, MODIFIED_WEIGHT))
+    return found
+
+
+class Spectra:
+    """A side as the model of the rows sees it in each step. What has no lag is kept."""
+
+    def __init__(self, side: SideFeatures, design: Design) -> None:
+        self.side, self._design = side, design
+        self._kept: dict[Features, Spectrum | None] = {}
+
+    def of(self, features: Features, lag: int = 0, *, is_y: bool = False) -> Spectrum | None:
+        """Return None if the side has no such features."""
+        if not lag and features in self._kept:
+            return self._kept[features]
+        own = self._features(features)
+        if own and lag:
+            rows = paired_rows(self._design.blocks.n_rows, lag, is_y=is_y)
+            return self._design.model.spectrum(
+                Moments(own.in_rows(rows, _lagged_blocks(self._design, lag)))
+            )
+        self._kept[features] = self._design.model.spectrum(Moments(own)) if own else None
+        return self._kept[features]
+
+    def forget(self) -> None:
+        self._kept.clear()
+
+    def _features(self, features: Features) -> FeatureSet | None:
+        side, design = self.side, self._design
+        match features:
+            case Features.LEVELS:
+                return side.levels
+            case Features.INNOVATIONS:
+                return side.innovations
+            case Features.DETAIL:
+                return side.detail()
+            case Features.WITH_DETAIL:
+                if not (detail := side.detail()):
+                    return side.innovations
+                # The step has only the innovations' share of the weight.
+                detail.groups["weight"] /= design.model.innovation_share or 1
+                return side.innovations.beside(detail)
+            case Features.PRODUCTS:
+                return side.products()
+            case Features.LEADING:
+                return side.innovations.select(side.innovations.leading)
+        leading = side.levels.select(side.levels.leading)
+        leading.groups["weight"] = leading.groups["weight"] > 0
+        if (
+            features is Features.MODIFIED
+            and design.control
+            and (modifiers := design.control.modifiers)
+        ):
+            return leading.times(
+                modifiers, max(2 * MAX_SCORES // len(design.blocks.first(modifiers)), 1)
+            )
+        return leading
+
+
+def paired_rows(n: int, lag: int, *, is_y: bool) -> slice:
+    """At a positive lag, each row of x is paired with a later one of y."""
+    return slice(0, n - abs(lag)) if (lag > 0) != is_y else slice(abs(lag), n)
+
+
+def _lagged_blocks(design: Design, lag: int) -> OneBlock:
+    n, strata = design.blocks.n_rows, next(iter(design.blocks)).strata
+    return OneBlock(
+        n - abs(lag),
+        strata.codes[paired_rows(n, lag, is_y=False)] if design.control else None,
+        None,
+    )
+
+
+@dataclass(eq=False)
+class Part:
+    """The cells of one step."""
+
+    step: Step
+    null: CellNull
+
+    @property
+    def cells(self) -> Cells:
+        return self.null.grid.cells
+
+    @cached_property
+    def log_pvalues(self) -> Floats:
+        return log_pvalues(self.null)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return cell_weights(self.cells)
+
+    @cached_property
+    def log_inverse_sums(self) -> Floats:
+        return log_inverse_sums(self.cells, self.weights, self.log_pvalues)
+
+    def trusted_log_pvalues(self) -> Floats | None:
+        """Set p = 1 where both groups still follow what is given; None if that is nowhere."""
+        x, y = (side.features.groups["lack_of_fit"] for side in (self.cells.x, self.cells.y))
+        if min(x.max(), y.max()) <= EACH_MISFIT:
+            return None
+        is_doubtful = (np.minimum.outer(x, y) > EACH_MISFIT) & (np.add.outer(x, y) > BOTH_MISFITS)
+        return np.where(is_doubtful, 0, self.log_pvalues)
+
+
+def part_of(step: Step, x: Spectrum, y: Spectrum, design: Design) -> Part:
+    grid = BandedCells(x, y, has_exact_strata=bool(design.control and not design.fit))
+    return Part(step, CellNull(grid, design.model, design.control is not None))
+
+
+class Combination:
+    """The weighted harmonic mean of all cells' p-values so far, for each pair of variables."""
+
+    def __init__(self, shape: tuple[int, int], design: Design) -> None:
+        # ln Σ weight/p over all cells, and over those that a poor fit cannot explain.
+        self._log_sums, self._trusted = np.full((2, *shape), -np.inf)
+        # Σ weight and Σ weight·ln weight.
+        self._weights, self._weighted_logs = np.zeros((2, *shape))
+        # The strongest step among the levels and among all, and their lags.
+        self._strongest, self._lags = np.full((2, *shape), -np.inf), np.zeros((2, *shape), np.int32)
+        # The levels and the innovations overlap so much that they count as one.
+        share = design.model.innovation_share
+        self._of_levels = {Features.LEVELS, *([] if share else [Features.WITH_DETAIL])}
+        self._overlap = -share * math.log(share) - (1 - share) * math.log(1 - share) if share else 0
+
+    def add(self, part: Part, tile: Any = ...) -> tuple[Flags, Flags]:
+        """Return where this part is now the strongest among the levels, and among all."""
+        step, cells, weights = part.step, part.cells, part.weights * part.step.weight
+        log_sums = trusted = part.log_inverse_sums + math.log(step.weight)
+        self._log_sums[tile] = np.logaddexp(self._log_sums[tile], log_sums)
+        if (own := part.trusted_log_pvalues()) is not None:
+            trusted = log_inverse_sums(cells, weights, own)
+        self._trusted[tile] = np.logaddexp(self._trusted[tile], trusted)
+        self._weights[tile] += by_variables(cells, weights)
+        self._weighted_logs[tile] += by_variables(cells, weights * np.log(weights + 1e-300))
+
+        leads = []
+        for strongest, lags, counts in zip(
+            self._strongest, self._lags, (step.x in self._of_levels, True), strict=True
+        ):
+            leads.append(counts & (log_sums > strongest[tile]))
+            strongest[tile] = np.where(leads[-1], log_sums, strongest[tile])
+            lags[tile] = np.where(leads[-1], step.lag, lags[tile])
+        return leads[0], leads[1]
+
+    @cached_property
+    def _log_weights(self) -> Floats:
+        return np.log(self._weights + 1e-300)
+
+    @cached_property
+    def statistic(self) -> Floats:
+        """Minus the logarithm of the harmonic mean."""
+        return np.asarray(np.maximum(self._log_sums - self._log_weights, 0) * (self._weights > 0))
+
+    def _tail(self, log_sums: Floats) -> Floats:
+        entropy = self._log_weights - self._weighted_logs / (self._weights + 1e-300) - self._overlap
+        statistic = np.maximum(log_sums - self._log_weights, 0) * (self._weights > 0)
+        return harmonic_tails(statistic, np.maximum(entropy, 0))
+
+    @cached_property
+    def log_pvalue(self) -> Floats:
+        return self._tail(self._log_sums)
+
+    def rests_on_lack_of_fit(self) -> Flags:
+        """Whether a finding would need cells in which both sides still follow what is given."""
+        return self._tail(self._trusted) > math.log(SIGNIFICANCE)
+
+    def levels_describe(self) -> Flags:
+        """Prefer the levels, which users know, unless only another step shows the dependence."""
+        # Alone, the levels would have all the weight.
+        is_clear = self._tail(self._strongest[0] + self._overlap) <= math.log(SIGNIFICANCE)
+        return np.asarray(is_clear & (self._lags[0] == self._lags[1]))

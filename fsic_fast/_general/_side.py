@@ -1,0 +1,249 @@
+"""From one side's columns to the sets of features that are tested."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._memory import check_memory
+from fsic_fast._general._adjustment._columns import adjusted
+from fsic_fast._general._blocks import Block, PerBlock, constant
+from fsic_fast._general._design import Design
+from fsic_fast._general._features import _joint
+from fsic_fast._general._features._coarse import (
+    N_SMOOTH,
+    SMOOTH_KINDS,
+    gram_schmidt,
+    n_coarse_waves,
+)
+from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._features._many_columns import SHARED_WAVES
+from fsic_fast._general._features._of_rows import Indicators, RankFeatures
+from fsic_fast._general._features._sets import FeatureSet, new_groups
+from fsic_fast._general._features._weights import kind_weights
+from fsic_fast._typing import Flags, Floats, Floats32
+
+# The indicators of a column's labels. Where numbers are given, each one costs a fit.
+MAX_INDICATORS, MAX_FITTED_INDICATORS = 512, 64
+# Those of a block take at most about this many values, but never fall below the second count.
+INDICATOR_VALUES = 2**25
+# In memory, a feature's value is held in up to this many bytes of copies.
+BYTES_PER_FEATURE = 24
+# The innovations have their own score and its square, and then the innovations of the levels'
+# square. The last two are both bends, and hardly overlap.
+INNOVATION_KINDS, INNOVATION_SHARES = (Kind.TREND, Kind.BEND, Kind.BEND), (1, 0.8, 0.4)
+
+
+class Columns(NamedTuple):
+    """`values` have the shape (columns, rows). A label is its code, from 0."""
+
+    values: PerBlock
+    # Whether a column has more than two labels with no order. Any other counts as numbers.
+    is_label: Flags
+
+
+class SideFeatures:
+    """Serves any number of tests. Each column is a variable, unless they are tested `together`."""
+
+    def __init__(self, columns: Columns, design: Design, *, together: bool) -> None:
+        self.columns, self._design, self._blocks = columns, design, (blocks := design.blocks)
+        self._ordered, labelled = (np.flatnonzero(columns.is_label == own) for own in (0, 1))
+        # The user's columns in the order of their features.
+        self._order = np.append(self._ordered, labelled)
+        width, block_rows = len(self._order), next(iter(blocks)).n_rows
+        self._is_joint = together and width > 1
+        self._kind_weights = kind_weights(blocks.n_rows, is_coarse=True)
+
+        budget = min(INDICATOR_VALUES // (block_rows * len(labelled) or 1), MAX_INDICATORS)
+        budget = MAX_FITTED_INDICATORS if design.fit else max(budget, MAX_FITTED_INDICATORS)
+        self.labels = [Indicators(_rows_of(columns.values, c), blocks, budget) for c in labelled]
+        count = N_SMOOTH * len(self._ordered) + sum(own.count for own in self.labels)
+        check_memory(BYTES_PER_FEATURE * count * block_rows, f"the features of {width:,} columns")
+
+        n_waves = min(
+            n_coarse_waves(blocks.n_rows), SHARED_WAVES // width if together else SHARED_WAVES
+        )
+        n_waves = n_waves if n_waves > N_SMOOTH + 1 else N_SMOOTH  # One wave is no group.
+        numbers = (
+            blocks.keep(_rows_of(columns.values, self._ordered)) if self.labels else columns.values
+        )
+        self._adjusted = adjusted(numbers, self.labels, n_waves, blocks, design.control)
+        self.is_nearly_determined = self._adjusted.is_nearly_determined[np.argsort(self._order)]
+        self._repeats = design.model.repeated_rows(columns.values, blocks)
+
+    @cached_property
+    def _by_column(self) -> FeatureSet:
+        own = self._adjusted
+        found = self._smooth_set(own.smooth, own.indicators, SMOOTH_KINDS, 1)
+        return (
+            found
+            if self._repeats is None
+            else replace(found, repeats=self._repeats.astype(np.float32))
+        )
+
+    @cached_property
+    def varies(self) -> Flags:
+        """For each column: whether anything is left of it."""
+        return np.asarray(self._by_column.weights.any(axis=1))
+
+    def leading_features(self) -> Floats:
+        """Return each column's score, or its first label's indicator, in the first block."""
+        own = self._by_column
+        return self._blocks.first(own.values)[own.starts[own.leading]]
+
+    @cached_property
+    def levels(self) -> FeatureSet:
+        """The smooth features of the columns as they are."""
+        return _joint.as_one_variable(self._by_column) if self._is_joint else self._by_column
+
+    @cached_property
+    def innovations(self) -> FeatureSet:
+        """Those of what is new in each row. Without a model of the rows, all is."""
+        model, blocks, own = self._design.model, self._blocks, self._adjusted
+        if not model.innovation_share:
+            return self.levels
+        filtered, ranks = model.innovations(own.smooth, blocks), None
+        if (
+            not self._design.fit
+        ):  # After a fit, new ranks would follow z again, where the spread does.
+            ranks = RankFeatures(blocks.sample(self._innovation_values), blocks.n_rows, N_SMOOTH)
+
+        def smooth(block: Block) -> Floats32:
+            old = filtered(block)
+            new = ranks.smooth(self._innovation_values(block)) if ranks else old.copy()
+            new[1::N_SMOOTH] *= bool(ranks)
+            new[2::N_SMOOTH] = old[1::N_SMOOTH]
+            return new
+
+        singles, labels = np.split(own.groups, [N_SMOOTH * len(self._ordered)])
+        indicators = (
+            self._new(model.innovations(own.indicators, blocks), labels)
+            if self.labels
+            else own.indicators
+        )
+        found = self._smooth_set(
+            self._new(smooth, singles), indicators, INNOVATION_KINDS, INNOVATION_SHARES
+        )
+        found.groups["n_values"] = np.inf
+        found.groups["weight"] *= self.varies[found.groups["variable"]]
+        return _joint.as_one_variable(found) if self._is_joint else found
+
+    def detail(self) -> FeatureSet | None:
+        """Return the waves of each ordered column, filtered as the innovations are."""
+        groups = self._adjusted.detail_groups.copy()
+        if not len(groups):
+            return None
+        groups["columns"][:, 0] = self._order[groups["variable"]]
+        groups["weight"] *= self._kind_weights[Kind.DETAIL] * self.varies[groups["columns"][:, 0]]
+        groups["weight"] /= len(self._order) if self._is_joint else 1
+        return self._fine_set(self._adjusted.detail(), groups)
+
+    def products(self) -> FeatureSet | None:
+        """Likewise the products of two columns of one side."""
+        # A product of two residuals may follow what is given, though neither does.
+        if not self._is_joint or len(self._ordered) < 2 or self._design.control:
+            return None
+        blocks, scores = self._blocks, _rows_of(self._adjusted.smooth, slice(None, None, N_SMOOTH))
+        products, factors = _joint.products(scores, blocks.sample(scores), blocks.n_rows)
+        weight = self._kind_weights[Kind.INTERACTION] / len(factors)
+        groups = new_groups(
+            len(factors),
+            kind=Kind.INTERACTION,
+            columns=self._ordered[factors],
+            variable=factors[:, 0],
+            weight=weight,
+        )
+        return self._fine_set(blocks.centred(products), groups)
+
+    def values(self, *, of_innovations: bool) -> PerBlock:
+        """Return the ordered columns as the test saw them, beside the labels' codes."""
+        ordered = self._innovation_values if of_innovations else self._adjusted.levels
+
+        def joined(block: Block) -> Floats:
+            values = self.columns.values(block).copy()
+            values[self._ordered] = ordered(block)
+            return values
+
+        return joined
+
+    @cached_property
+    def _innovation_values(self) -> PerBlock:
+        blocks, own = self._blocks, self._adjusted
+        scores = _rows_of(own.smooth, slice(None, None, N_SMOOTH))
+        values = blocks.keep(self._design.model.innovations_of_values(own.levels, scores, blocks))
+        if self._repeats is None:
+            return values
+        return constant(np.where(self._repeats[self._ordered], np.nan, blocks.first(values)))
+
+    def _new(self, innovations: PerBlock, groups: Any) -> PerBlock:
+        """Centre them. A row that only repeats the last one has nothing new."""
+        if self._repeats is None:
+            return self._blocks.centred(innovations)
+        repeats = self._repeats[self._order[groups["variable"]].repeat(groups["size"])]
+        return self._blocks.centred(lambda b: np.where(repeats, np.float32(np.nan), innovations(b)))
+
+    def _smooth_set(
+        self, smooth: PerBlock, labels: PerBlock, kinds: Any, shares: Any
+    ) -> FeatureSet:
+        """Make each column's smooth features orthonormal, and weigh those that are left."""
+        blocks, groups, width = self._blocks, self._adjusted.groups.copy(), len(self._ordered)
+        singles, of_labels = groups[: N_SMOOTH * width], groups[N_SMOOTH * width :]
+        is_left, starts = (
+            ~self._adjusted.is_determined,
+            of_labels["size"].cumsum() - of_labels["size"],
+        )
+
+        def missing(block: Block) -> Flags:
+            return np.asarray(
+                np.isnan(np.concatenate([smooth(block)[::N_SMOOTH], labels(block)[starts]]))
+            )
+
+        present, numbers, indicators = None, smooth, labels
+        if blocks.sum(lambda block: np.count_nonzero(missing(block))):
+            present = blocks.keep(
+                lambda b: (~missing(b))[np.argsort(self._order)].astype(np.float32)
+            )
+            numbers, indicators = blocks.keep(_filled(smooth)), blocks.keep(_filled(labels))
+
+        def by_column(block: Block) -> Floats32:
+            return numbers(block).reshape(width, N_SMOOTH, block.n_rows)
+
+        grams = blocks.sum(lambda block: np.einsum("cin,cjn->cij", *[by_column(block)] * 2))
+        maps = gram_schmidt(grams.astype(float) / blocks.n_rows) * is_left[:width, None, None]
+        weights = maps.any(axis=2) * self._kind_weights[list(kinds)] * shares
+        singles["kind"] = kinds * width
+        singles["weight"] = (weights / (weights.sum(axis=1, keepdims=True) + 1e-300)).ravel()
+        if self.labels:
+            of_labels["weight"] = is_left[width:] & self._has_spread(indicators, of_labels)
+        groups["columns"][:, 0] = groups["variable"] = self._order[groups["variable"]]
+
+        def values(block: Block) -> Floats32:
+            own = (maps.astype(np.float32) @ by_column(block)).reshape(len(singles), block.n_rows)
+            return np.concatenate([own, indicators(block)]) if self.labels else own
+
+        return FeatureSet(blocks, blocks.keep(values), groups, len(self._order), present)
+
+    def _fine_set(self, features: PerBlock, groups: Any) -> FeatureSet:
+        blocks, model = self._blocks, self._design.model
+        if model.innovation_share:
+            features = self._new(model.innovations(features, blocks), groups)
+        if self.innovations.present:
+            features = blocks.keep(_filled(features))
+        groups["weight"] *= self._has_spread(features, groups)
+        groups["variable"] = 0 if self._is_joint else groups["columns"][:, 0]
+        return replace(self.innovations, values=features, groups=groups, repeats=None)
+
+    def _has_spread(self, features: PerBlock, groups: Any) -> Flags:
+        """Tell which groups vary by more than the rounding of single precision."""
+        energies = self._blocks.sum(lambda block: np.einsum("ij,ij->i", *[features(block)] * 2))
+        sums = np.add.reduceat(energies, groups["size"].cumsum() - groups["size"])
+        return np.asarray(sums > 1e-8 * self._blocks.n_rows)
+
+
+def _rows_of(values: PerBlock, rows: Any) -> PerBlock:
+    return lambda block: values(block)[rows]
+
+
+def _filled(features: PerBlock) -> PerBlock:
+    return lambda block: np.where((own := features(block)) == own, own, np.float32(0))

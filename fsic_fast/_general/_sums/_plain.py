@@ -1,0 +1,128 @@
+"""The sums of any features, in plain NumPy. The compiled kernels are tested against these.
+
+A *cell* pairs a group A of x's features with a group B of y's. Its statistic is T = ‖AᵀB‖².
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._general._blocks import Block
+from fsic_fast._general._features._sets import FeatureSet
+from fsic_fast._typing import Floats, Floats32
+
+
+class Moments:
+    """One side's sums over the rows, with a the features of a group in one row."""
+
+    def __init__(self, features: FeatureSet) -> None:
+        self.features, blocks = features, features.blocks
+        self.n_rows = blocks.n_rows
+        # ‖a‖² in each row.
+        self.squares = blocks.keep(
+            lambda block: features.by_group(np.square(features.values(block)))
+        )
+        energy, self.cubes, self.fourths, *self.grams = blocks.sum(self._powers)
+        # Σ‖a‖². `grams` has Σ aaᵀ for each of the features' `runs`.
+        self.energy: Floats = energy + 1e-30
+
+    def _powers(self, block: Block) -> list[Any]:
+        values, squares, n_singles = (
+            self.features.values(block),
+            self.squares(block),
+            self.features.n_singles,
+        )
+        cubes = np.einsum("ij,ij->i", squares[:n_singles], values[:n_singles])
+        grams = (run @ run.swapaxes(1, 2) for run in self.features.runs(values))
+        sums = squares.sum(axis=1), cubes, np.einsum("ij,ij->i", squares, squares), *grams
+        return [each.astype(float) for each in sums]
+
+    def mask(self, block: Block) -> Floats32:
+        """Return 1 in the rows that each variable has."""
+        if self.features.present:
+            return self.features.present(block)
+        return np.ones((self.features.n_variables, block.n_rows), np.float32)
+
+    @cached_property
+    def n_present(self) -> Floats:
+        """The rows of each variable."""
+        return np.asarray(
+            np.maximum(self.features.blocks.sum(lambda b: self.mask(b).sum(axis=1, dtype=float)), 1)
+        )
+
+    def covariance(self, group: int) -> Floats:
+        n, place = self.n_present[self.features.groups["variable"][group]], group - len(self.cubes)
+        if place < 0:
+            return np.full((1, 1), self.energy[group] / n)
+        return np.asarray([gram for run in self.grams for gram in run][place] / n)
+
+    @cached_property
+    def stratum_traces(self) -> Floats:
+        """Σ‖a‖²/√(m − 1) in each stratum of m rows, which centring leaves m − 1 to vary in."""
+        blocks, sizes = self.features.blocks, self.features.blocks.sizes["strata"]
+        if self.features.present:
+            sizes = blocks.sums_by("strata", self.mask)[0][self.features.groups["variable"]]
+        return np.asarray(
+            blocks.sums_by("strata", self.squares)[0] / np.sqrt(np.maximum(sizes - 1, 1))
+        )
+
+    @cached_property
+    def ranks(self) -> Floats:
+        """About how many features of a group vary."""
+        return np.where(self.features.sizes > 1, np.maximum(self.energy / self.n_rows, 1), 1)
+
+    @cached_property
+    def kurtosis(self) -> Floats:
+        """A group rests on about n/kurtosis rows."""
+        return np.asarray(self.n_rows * self.fourths / self.energy**2)
+
+
+@dataclass(eq=False)
+class Cells:
+    """Every group of one side against every group of the other."""
+
+    x: Moments
+    y: Moments
+
+    def __post_init__(self) -> None:
+        x, y = self.x.features, self.y.features
+        self.blocks, self.has_gaps = x.blocks, bool(x.present or y.present)
+        # AᵀB for all features, centred on the rows that each pair of variables has in common.
+        self.cross: Floats = self.blocks.sum(lambda b: x.values(b) @ y.values(b).T).astype(float)
+        self.n_shared = np.full((x.n_variables, y.n_variables), float(self.blocks.n_rows))
+        if self.has_gaps:
+            self.n_shared, x_sums, y_sums = self.blocks.sum(self._over_shared_rows)
+            left, right = (np.repeat(side.groups["variable"], side.sizes) for side in (x, y))
+            self.cross -= (x_sums / np.maximum(self.n_shared, 1)[left])[:, right] * y_sums[left]
+        self.values = self.by_cell(self.cross**2)
+        # T's mean if the rows are independent and alike, and their gaps unrelated.
+        self.if_independent = np.outer(self.x.energy, self.y.energy / (self.blocks.n_rows - 1))
+
+    def _over_shared_rows(self, block: Block) -> list[Floats]:
+        left, right = self.x.mask(block), self.y.mask(block)
+        a, b = self.x.features.values(block), self.y.features.values(block)
+        return [left.astype(float) @ right.T, a @ right.T, left @ b.T]
+
+    def by_cell(self, values: Floats) -> Floats:
+        return self.y.features.by_group(self.x.features.by_group(values), axis=1)
+
+    def of_variables(self, values: Floats) -> Floats:
+        """Spread something of each pair of variables over their cells."""
+        return np.asarray(
+            values[self.x.features.groups["variable"]][:, self.y.features.groups["variable"]]
+        )
+
+    @cached_property
+    def overlap(self) -> Floats | float:
+        """The shared rows of each cell, over what unrelated gaps would leave."""
+        if not self.has_gaps:
+            return 1.0
+        expected = np.outer(self.x.n_present, self.y.n_present) / self.blocks.n_rows
+        return self.of_variables(self.n_shared / expected)
+
+    @cached_property
+    def by_rows(self) -> Floats:
+        """Σ‖a‖²‖b‖², which is T's mean if the rows are independent, however their spreads vary."""
+        return np.asarray(self.blocks.sum(lambda b: self.x.squares(b) @ self.y.squares(b).T), float)
