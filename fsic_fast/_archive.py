@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from fsic_fast._data._text import printable
 from fsic_fast._typing import FilePath, Floats
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 MAX_BYTES = 2**30
 MAX_ARRAYS = 64
 

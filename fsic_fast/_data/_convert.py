@@ -19,14 +19,16 @@ from fsic_fast._data._columns import (
     column_from_series,
 )
 from fsic_fast._data._frames import as_frame, column_names, is_one_float_array
-from fsic_fast._data._levels import chosen_levels, conform
+from fsic_fast._data._levels import MAX_LEVELS, chosen_levels, conform
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sparse import NarrowedTable, SparseTable, as_csr
 from fsic_fast._data._tables import ArrayTable, ColumnTable, Table
 from fsic_fast._typing import Data
 
 
-def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
+def as_table(
+    values: Data, side: str, expected: Schema | None = None, max_levels: int = MAX_LEVELS
+) -> Table:
     """Wrap one side. With `expected`, code it as the plan's sample was coded."""
     if expected and expected.subset:
         stored = values if sparse.issparse(values) else sparse.csr_array(as_matrix(values, side))
@@ -38,10 +40,10 @@ def as_table(values: Data, side: str, expected: Schema | None = None) -> Table:
             return _from_sparse(values, side, expected)
         frame = as_frame(values, side)
         if isinstance(frame, nw.Series):
-            return _from_series(frame, side, expected)
+            return _from_series(frame, side, expected, max_levels)
         if frame is not None:
-            return _from_frame(frame, side, expected)
-    return _from_matrix(as_matrix(values, side), side, None, expected)
+            return _from_frame(frame, side, expected, max_levels)
+    return _from_matrix(as_matrix(values, side), side, None, expected, max_levels)
 
 
 def as_matrix(values: Data, side: str) -> NDArray[Any]:
@@ -96,15 +98,19 @@ def _from_sparse(values: Data, side: str, expected: Schema | None) -> Table:
     return SparseTable(side, matrix, expected or Schema(matrix.shape[1]))
 
 
-def _from_series(series: "nw.Series[Any]", side: str, expected: Schema | None) -> Table:
+def _from_series(
+    series: "nw.Series[Any]", side: str, expected: Schema | None, max_levels: int
+) -> Table:
     names = None if series.name in (None, "") else (str(series.name),)
     _check_width(side, 1, expected)
     _check_names(side, names, expected)
     columns = [column_from_series(series, side)]
-    return _from_columns(columns, len(series), side, names, expected)
+    return _from_columns(columns, len(series), side, names, expected, max_levels)
 
 
-def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) -> Table:
+def _from_frame(
+    frame: "nw.DataFrame[Any]", side: str, expected: Schema | None, max_levels: int
+) -> Table:
     keys = frame.columns
     names = column_names(keys)
     if not names:
@@ -117,16 +123,20 @@ def _from_frame(frame: "nw.DataFrame[Any]", side: str, expected: Schema | None) 
     schema = Schema(len(keys), names)
 
     if keys == frame.columns and is_one_float_array(frame):
-        return _from_matrix(frame.to_numpy(), side, schema.names, expected)
+        return _from_matrix(frame.to_numpy(), side, schema.names, expected, max_levels)
     columns = [
         column_from_frame(frame, key, f"{schema.describe(index)} of {side}")
         for index, key in enumerate(keys)
     ]
-    return _from_columns(columns, len(frame), side, schema.names, expected)
+    return _from_columns(columns, len(frame), side, schema.names, expected, max_levels)
 
 
 def _from_matrix(
-    matrix: NDArray[Any], side: str, names: tuple[str, ...] | None, expected: Schema | None
+    matrix: NDArray[Any],
+    side: str,
+    names: tuple[str, ...] | None,
+    expected: Schema | None,
+    max_levels: int,
 ) -> Table:
     width = matrix.shape[1]
     _check_width(side, width, expected)
@@ -138,7 +148,7 @@ def _from_matrix(
         column_from_array(matrix[:, index], side if width == 1 else f"column {index} of {side}")
         for index in range(width)
     ]
-    return _from_columns(columns, len(matrix), side, names, expected)
+    return _from_columns(columns, len(matrix), side, names, expected, max_levels)
 
 
 def _check_width(side: str, width: int, expected: Schema | None) -> None:
@@ -161,6 +171,7 @@ def _from_columns(
     side: str,
     names: tuple[str, ...] | None,
     expected: Schema | None,
+    max_levels: int,
 ) -> Table:
     schema = Schema(len(columns), names or (expected.names if expected else None))
     labels = [f"{schema.describe(index)} of {side}" for index in range(len(columns))]
@@ -172,7 +183,7 @@ def _from_columns(
         ]
     else:
         levels = {
-            index: chosen_levels(column, labels[index], side)
+            index: chosen_levels(column, labels[index], side, max_levels)
             for index, column in enumerate(columns)
             if isinstance(column, Categories)
         }
@@ -181,4 +192,4 @@ def _from_columns(
         )
     dates = tuple(i for i, c in enumerate(columns) if isinstance(c, Numbers) and c.is_date)
     schema = Schema(schema.width, schema.names, levels, dates, ordered)
-    return ColumnTable(side, n_rows, columns, schema)
+    return ColumnTable(side, n_rows, columns, schema, max_levels)

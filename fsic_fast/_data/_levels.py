@@ -11,7 +11,10 @@ from fsic_fast._data._warnings import warn
 from fsic_fast._typing import Indices
 from fsic_fast.exceptions import NewLabelsWarning, PooledLabelsWarning
 
+# The published tests give each label a column, so they keep this many. So does an ordered category.
 MAX_LEVELS = 64
+# The general test reads labels as codes, and keeps as many as its largest sample can hold.
+MAX_GENERAL_LEVELS = 2**14
 # More numerals than this, with hardly another label, are likely numbers read as text.
 MAX_NUMERAL_LEVELS = 12
 # Any sample misses some rare labels. More than this share of a batch is no longer rare.
@@ -44,16 +47,33 @@ def commonest_first(levels: list[str], counts: Indices, salt: str) -> Indices:
     return used[np.lexsort((np.frombuffer(hashes, "<u8"), -counts[used]))]
 
 
-def leading_levels(column: Categories, side: str) -> tuple[str, ...]:
-    """Return the labels that get an indicator: the commonest, or quantiles if they are ordered."""
+def _commonest_first_by_rows(column: Categories, side: str) -> Indices:
+    """Likewise, but whatever the spelling: ties fall by a shuffle of the order of appearance.
+
+    Each side has its own shuffle, so that the two do not favour the same rows.
+    """
+    counts, n_rows = level_counts(column), len(column.codes)
+    used = np.flatnonzero(counts)
+    if len(np.unique(counts[used])) < len(used):
+        first_rows = np.full(len(counts) + 1, n_rows)  # The last serves the missing code.
+        np.minimum.at(first_rows, column.codes, np.arange(n_rows))
+        used = used[first_rows[used].argsort()]
+        used = np.random.default_rng(list(side.encode())).permutation(used)
+    return used[np.argsort(-counts[used], kind="stable")]
+
+
+def leading_levels(column: Categories, side: str, max_levels: int) -> tuple[str, ...]:
+    """Return the labels that are kept: the commonest, or quantiles if they are ordered."""
     if column.is_ordered:
         counts = level_counts(column)
         codes = np.flatnonzero(counts)
         if len(codes) > MAX_LEVELS:
             rows_below = np.arange(MAX_LEVELS) * counts.sum() / MAX_LEVELS
             codes = np.unique(np.searchsorted(counts.cumsum(), rows_below, side="right"))
+    elif max_levels == MAX_LEVELS:
+        codes = commonest_first(column.levels, level_counts(column), side)[:max_levels]
     else:
-        codes = commonest_first(column.levels, level_counts(column), side)[:MAX_LEVELS]
+        codes = _commonest_first_by_rows(column, side)[:max_levels]
     return tuple(column.levels[code] for code in codes) or ("",)
 
 
@@ -77,20 +97,20 @@ def check_levels(column: Labels, counts: Indices, label: str) -> int:
     return n_used
 
 
-def chosen_levels(column: Categories, label: str, side: str) -> tuple[str, ...]:
+def chosen_levels(column: Categories, label: str, side: str, max_levels: int) -> tuple[str, ...]:
     """Check the labels and return the `leading_levels`, with a warning if some are merged."""
     n_used = check_levels(column, level_counts(column), label)
-    if n_used > MAX_LEVELS:
+    if n_used > (MAX_LEVELS if column.is_ordered else max_levels):
         merged = (
             f"neighbours are merged into at most {MAX_LEVELS}"
             if column.is_ordered
-            else f"all but the {MAX_LEVELS} commonest are treated as one"
+            else f"all but the {max_levels} commonest are treated as one"
         )
         warn(
             f"{label} has {n_used} categories; {merged} (seen in {len(column.codes):,} rows)",
             PooledLabelsWarning,
         )
-    return leading_levels(column, side)
+    return leading_levels(column, side, max_levels)
 
 
 def _is_numeral(text: str) -> bool:
@@ -120,7 +140,7 @@ def conform(column: Column, expected: Schema, index: int, n_rows: int, label: st
             f"{label} has none of the labels of the first sample, such as {levels[0]!r:.60}",
             NewLabelsWarning,
         )
-    elif index not in expected.ordered and len(levels) < MAX_LEVELS:
+    elif index not in expected.ordered and len(levels) not in (MAX_LEVELS, MAX_GENERAL_LEVELS):
         counts, known = level_counts(column), set(levels)
         counts[[level in known for level in column.levels]] = 0
         if counts.sum() > NEW_LABELS_SHARE * n_rows:

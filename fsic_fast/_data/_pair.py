@@ -145,7 +145,7 @@ def coded_apart(with_x: Pair, with_y: Pair) -> tuple[Table, Table]:
     some labels, the shared mark would look like dependence. So each then looks at its own half.
     """
     x, y = with_x.x, with_y.y
-    if not all(MAX_LEVELS in map(len, table.schema.levels.values()) for table in (x, y)):
+    if not all(table.schema.most_levels >= MAX_LEVELS for table in (x, y)):
         return x, y
     return x.coded_on(with_x.half(0)), y.coded_on(with_y.half(1))
 
@@ -169,12 +169,18 @@ def as_batch(
     y: Data,
     nan_policy: NanPolicy,
     schemas: tuple[Schema, Schema] | None = None,
+    *,
+    max_levels: int = MAX_LEVELS,
     **others: Data,
 ) -> Pair:
-    """Pair any number of rows, even none. `others` are the call's further inputs for these rows."""
+    """Pair any number of rows, even none. `others` are the call's further inputs for these rows.
+
+    Without `schemas`, a column keeps its `max_levels` commonest labels. With `MAX_GENERAL_LEVELS`,
+    read the tables through `take_codes`, as `take` has a column for each label.
+    """
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     schema_x, schema_y = schemas or (None, None)
-    left, right = as_table(x, "x", schema_x), as_table(y, "y", schema_y)
+    left, right = as_table(x, "x", schema_x, max_levels), as_table(y, "y", schema_y, max_levels)
     check_equal_rows(left.n_rows, right.n_rows)
     check_indexes({"x": x, "y": y, **others})
     if nan_policy == "raise":
@@ -188,23 +194,25 @@ def as_pair(
     y: Data,
     nan_policy: NanPolicy,
     schemas: tuple[Schema, Schema] | None = None,
+    *,
+    max_levels: int = MAX_LEVELS,
     **others: Data,
 ) -> Pair:
     """Pair enough rows for a test."""
-    pair = as_batch(x, y, nan_policy, schemas, **others)
+    pair = as_batch(x, y, nan_policy, schemas, max_levels=max_levels, **others)
     if pair.n_omitted and not pair.n_samples:
         for table in (pair.x, pair.y):
-            present = sum((~np.isnan(block)).sum(axis=0) for _, block in table.scan())
+            present = sum((~np.isnan(block)).sum(axis=0) for _, block in table.scan_codes())
             if not np.all(present):
-                column = table.schema.describe(table.schema.sources()[np.argmin(present)])
+                column = table.schema.describe(int(np.argmin(present)))
                 raise ValueError(f"{column} of {table.side} is missing in every row")
     check_enough_rows(pair.n_samples, pair.n_omitted)
     return pair
 
 
-def as_one_side(values: Data, side: str, nan_policy: NanPolicy) -> Pair:
+def as_one_side(values: Data, side: str, nan_policy: NanPolicy, max_levels: int) -> Pair:
     """Pair a sample of one side with itself, so that it is read and checked as any rows are."""
-    table = as_table(values, side)
+    table = as_table(values, side, None, max_levels)
     missing = table.missing_rows() if nan_policy == "omit" else _NO_ROWS
     if table.n_rows - len(missing) < MIN_ROWS:
         raise ValueError(

@@ -46,6 +46,11 @@ class Schema:
         """The number of numeric columns."""
         return self.width + sum(len(levels) - 1 for levels in self.levels.values())
 
+    @property
+    def most_levels(self) -> int:
+        """The labels of the column that has most."""
+        return max(map(len, self.levels.values()), default=0)
+
     def sources(self) -> Indices:
         """Return the user's column that each numeric column comes from."""
         sizes = np.ones(self.width, dtype=np.int64)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._data._columns import Categories, Column, Numbers, Rows, to_float64
-from fsic_fast._data._levels import leading_levels
+from fsic_fast._data._levels import MAX_LEVELS, leading_levels
 from fsic_fast._data._schema import Schema
 from fsic_fast._typing import Block, Floats, Indices, Sample
 
@@ -96,10 +96,14 @@ class Table(ABC):
         for start in range(0, self.n_rows, step):
             yield start, dense(self.read(start, start + step))
 
+    def scan_codes(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        """Likewise for `take_codes`, whose cost does not grow with the number of labels."""
+        return self.scan()
+
     def missing_rows(self) -> Indices:
         found = [
             start + np.flatnonzero(np.isnan(block).any(axis=1))
-            for start, block in self.scan()
+            for start, block in self.scan_codes()
             if np.isnan(block.min())
         ]
         return np.concatenate([np.empty(0, np.int64), *found])
@@ -115,8 +119,9 @@ class Table(ABC):
     def worst_cell(self, skipped: Indices) -> tuple[float, int, str]:
         """Return the size, row and column name of the first non-finite value, or the largest."""
         worst = 0.0, 0, 0
-        for start, block in self.scan():
+        for start, block in self.scan_codes():
             sizes = np.abs(block)
+            sizes[:, list(self.schema.levels)] *= 0  # A label has no size, but may be missing.
             sizes[rows_within(skipped, start, start + len(block))] = 0
             row, column = divmod(worst_index(sizes), block.shape[1])
             cell = float(sizes[row, column]), start + row, column
@@ -124,7 +129,7 @@ class Table(ABC):
                 worst = cell
                 break
             worst = max(worst, cell)
-        return *worst[:2], self.schema.describe(self.schema.sources()[worst[2]])
+        return *worst[:2], self.schema.describe(worst[2])
 
 
 class ArrayTable(Table):
@@ -171,9 +176,16 @@ class CodeTable(Table):
 class ColumnTable(Table):
     """Columns that lie apart, of any mix of types."""
 
-    def __init__(self, side: str, n_rows: int, columns: list[Column], schema: Schema) -> None:
+    def __init__(
+        self,
+        side: str,
+        n_rows: int,
+        columns: list[Column],
+        schema: Schema,
+        max_levels: int = MAX_LEVELS,
+    ) -> None:
         super().__init__(side, n_rows, schema)
-        self.columns = columns
+        self.columns, self._max_levels = columns, max_levels
         self._indicators = {
             index: _indicator_positions(column, schema.levels[index], index in schema.ordered)
             for index, column in enumerate(columns)
@@ -185,17 +197,28 @@ class ColumnTable(Table):
         # Each column of each block costs a Python call, so short blocks are slow.
         return max(512, super().block_rows)
 
+    def scan_codes(self) -> Iterator[tuple[int, NDArray[Any]]]:
+        step = max(512, rows_per_block(self.schema.width))
+        for start in range(0, self.n_rows, step):
+            yield start, self.take_codes(slice(start, start + step))
+
     def all_levels(self, column: int) -> tuple[str, ...]:
         return tuple(getattr(self.columns[column], "levels", ()))
 
     def coded_on(self, rows: Indices) -> Table:
         levels = {
-            index: leading_levels(replace(column, codes=column.codes[rows]), self.side)
+            index: leading_levels(
+                replace(column, codes=column.codes[rows]), self.side, self._max_levels
+            )
             for index, column in enumerate(self.columns)
             if isinstance(column, Categories)
         }
         return ColumnTable(
-            self.side, self.n_rows, self.columns, replace(self.schema, levels=levels)
+            self.side,
+            self.n_rows,
+            self.columns,
+            replace(self.schema, levels=levels),
+            self._max_levels,
         )
 
     def take(self, rows: Rows) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from fsic_fast._data._batches import Batch
+from fsic_fast._data._levels import MAX_LEVELS
 from fsic_fast._data._options import check_rng
 from fsic_fast._data._pair import Pair, check_enough_rows, coded_apart
 from fsic_fast._data._plan import Plan, Sums
@@ -52,7 +53,7 @@ class Source(ABC):
     """Paired rows, from anywhere."""
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
         """Draw a sample. One for training must leave rows to test; any other may be all rows."""
 
     @abstractmethod
@@ -64,6 +65,8 @@ class Planner(ABC, Generic[AnyPlan]):
     """Makes a plan from a sample. It `trains` if it looks at how x and y are paired."""
 
     trains: bool
+    # The labels that a column of the sample keeps.
+    max_levels = MAX_LEVELS
 
     @abstractmethod
     def fit(self, draw: Draw, rng: np.random.Generator, n_threads: int) -> AnyPlan: ...
@@ -83,7 +86,7 @@ def run_pass(
     """Sample and plan, unless a plan is given; then fold over the rows that may be tested."""
     if isinstance(planner, Planner):
         rng = check_rng(rng)
-        draw = source.draw(rng, for_training=planner.trains)
+        draw = source.draw(rng, for_training=planner.trains, max_levels=planner.max_levels)
         if draw.n_others and not planner.trains:
             # The sample's rows will be tested among others, so its labels must not mark them.
             x, y = coded_apart(draw.pair, draw.pair)

@@ -48,16 +48,16 @@ class BatchedSource(Source):
         """Keys follow the rows and not the batches, so a file's format changes no result."""
         return np.random.Generator(np.random.PCG64(seed).advance(first_row))
 
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
         keys = partial(self.keys, int(rng.integers(2**63)))
         self.reservoir = found = self.add_up(partial(Reservoir.of, keys, self.nan_policy))
         if found.is_whole:
             check_enough_rows(found.n_complete, found.n_omitted)
-            pair = replace(found.as_pair(self.nan_policy), n_omitted=found.n_omitted)
-            return PairSource(pair).draw(rng, for_training=for_training)
+            pair = replace(found.as_pair(self.nan_policy, max_levels), n_omitted=found.n_omitted)
+            return PairSource(pair).draw(rng, for_training=for_training, max_levels=max_levels)
         half, others = found.half(), copy.copy(self)
         others._left_out = keys, float(half.keys.max())
-        pair = half.as_pair(self.nan_policy)
+        pair = half.as_pair(self.nan_policy, max_levels)
         rows = pair.draw_rows(max_training_rows(pair.n_columns), rng) if for_training else None
         return Draw(pair, rows, pair.n_samples, found.n_complete - pair.n_samples, self, others)
 

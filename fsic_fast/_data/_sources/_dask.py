@@ -29,10 +29,10 @@ class DaskSource(BatchedSource):
         self._sides, self._delayed = (x, y), import_extra("dask", "dask").delayed
         self._pieces: list[tuple[int, Any]] | None = None
 
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
         # Training rows are left out by position, so both passes must see one run of a shuffle.
         self._pieces = self._cut(must_repeat=for_training)
-        return super().draw(rng, for_training=for_training)
+        return super().draw(rng, for_training=for_training, max_levels=max_levels)
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
         # Dask's own workers already use every core.

@@ -68,22 +68,24 @@ class IterableSource(BatchedSource):
         tally = super().fold(plan, n_threads)
         return replace(tally, n_omitted=tally.n_omitted + self._n_omitted)
 
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
         self._is_dropping = self.nan_policy == "omit" and not for_training
         batches = map(self._without_gaps, self._batches)
         (x, y), count, later = _read_ahead(batches, self._n_train if for_training else None)
         self._is_dropping = False
         if later is None and not for_training:
             check_enough_rows(x.shape[0], self._n_omitted)
-            pair = replace(as_pair(x, y, self.nan_policy), n_omitted=self._n_omitted)
-            return PairSource(pair).draw(rng, for_training=False)
+            pair = replace(
+                as_pair(x, y, self.nan_policy, max_levels=max_levels), n_omitted=self._n_omitted
+            )
+            return PairSource(pair).draw(rng, for_training=False, max_levels=max_levels)
         if x.shape[0] < count + MIN_ROWS:
             raise ValueError(
                 f"the stream has {x.shape[0]} rows; {count} are needed to choose locations, "
                 f"and at least {MIN_ROWS} more to test"
             )
         first, following = (x[:count], y[:count]), (x[count:], y[count:])
-        pair = as_pair(*first, self.nan_policy)
+        pair = as_pair(*first, self.nan_policy, max_levels=max_levels)
         rows = pair.draw_rows(max_training_rows(pair.n_columns), rng) if for_training else None
         others = copy.copy(self)
         others._n_passed, others._n_omitted = count, pair.n_omitted

@@ -20,9 +20,9 @@ class MemorySource(Source):
             raise ValueError(f"train_size must be a fraction between 0 and 1, got {train_size!r}")
         self._rows, self._train_size = (x, y, nan_policy), float(train_size)
 
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
-        return PairSource(as_pair(*self._rows), self._train_size).draw(
-            rng, for_training=for_training
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
+        return PairSource(as_pair(*self._rows, max_levels=max_levels), self._train_size).draw(
+            rng, for_training=for_training, max_levels=max_levels
         )
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
@@ -36,7 +36,7 @@ class PairSource(Source):
     pair: Pair
     train_size: float = 0.5
 
-    def draw(self, rng: np.random.Generator, *, for_training: bool) -> Draw:
+    def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
         pair, n = self.pair, self.pair.n_samples
         if not for_training:
             return Draw(pair, None, n, 0, self, self)

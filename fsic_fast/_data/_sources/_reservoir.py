@@ -61,9 +61,11 @@ class Reservoir:
     def half(self) -> "Reservoir":
         return self._up_to(self._nth_key(len(self.keys) // 2))
 
-    def as_pair(self, nan_policy: NanPolicy) -> Pair:
+    def as_pair(self, nan_policy: NanPolicy, max_levels: int) -> Pair:
         """Code the rows. An error about one of them gives its number in the source."""
-        return replace(as_pair(self.x, self.y, nan_policy), row_numbers=self.rows)
+        return replace(
+            as_pair(self.x, self.y, nan_policy, max_levels=max_levels), row_numbers=self.rows
+        )
 
     def _nth_key(self, count: int) -> float:
         return float(np.partition(self.keys, count - 1)[count - 1])

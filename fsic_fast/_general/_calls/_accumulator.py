@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from fsic_fast._archive import Record, check_header
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._options import check_choice, check_rng
 from fsic_fast._data._pair import NAN_POLICIES, as_one_side, coded_apart
 from fsic_fast._data._plan import Mergeable
@@ -59,8 +60,8 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
         check_choice("nan_policy", nan_policy, NAN_POLICIES)
         check_rng(rng)
         with_x, with_y = (
-            as_one_side(x_sample, "x", nan_policy),
-            as_one_side(y_sample, "y", nan_policy),
+            as_one_side(x_sample, "x", nan_policy, MAX_GENERAL_LEVELS),
+            as_one_side(y_sample, "y", nan_policy, MAX_GENERAL_LEVELS),
         )
         x, y = coded_apart(with_x, with_y)
         plan = plan_grid(replace(with_x, x=x), replace(with_y, y=y), math.inf)

@@ -9,15 +9,12 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
-from fsic_fast._data._columns import Categories
 from fsic_fast._data._frames import library_of
 from fsic_fast._data._groups import as_groups
-from fsic_fast._data._levels import MAX_LEVELS
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS, MAX_LEVELS
 from fsic_fast._data._options import check_rng, check_workers
 from fsic_fast._data._pair import MIN_ROWS, BadValueError, Pair, as_batch
 from fsic_fast._data._progress import tracked
-from fsic_fast._data._tables import ColumnTable
-from fsic_fast._data._warnings import warn
 from fsic_fast._general._calls._far_in_tests import far_in_grid, hints_of_groups
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._keeping import keep_findings
@@ -81,7 +78,7 @@ def groupwise(
     with warnings.catch_warnings():
         # Labels are pooled within each group, and not over the whole table.
         warnings.simplefilter("ignore", PooledLabelsWarning)
-        pair = as_batch(x, y, nan_policy, groups=groups)
+        pair = as_batch(x, y, nan_policy, max_levels=MAX_GENERAL_LEVELS, groups=groups)
     labels, codes = as_groups(groups, pair.x.n_rows, "groups")
     if nan_policy == "raise":
         _refuse_gaps(pair, codes)
@@ -92,17 +89,13 @@ def groupwise(
     )
     n_omitted, ends, sizes = int(sizes[0]), sizes.cumsum(), sizes[1:]
 
-    has_many_labels = _pools_labels(pair, slice(None))
+    # Labels that a group lacks would take up its bins.
+    has_many_labels = max(pair.x.schema.most_levels, pair.y.schema.most_levels) > MAX_LEVELS
 
     def run(task: Indices) -> list[_Outcome]:
         spans = [slice(ends[i], ends[i + 1]) for i in task]
         if has_many_labels:
             parts = [pair.coded_on(order[span]).select(order[span]) for span in spans]
-            if any(_pools_labels(pair, order[span]) for span in spans):
-                warn(
-                    f"a group keeps only {MAX_LEVELS} labels of a column, and pools the others",
-                    PooledLabelsWarning,
-                )
         else:
             # One read serves all groups of a task, as frames are slow to index.
             first = spans[0].start
@@ -142,17 +135,6 @@ class _Outcome(NamedTuple):
     found: Findings | None = None
     reason: str = ""
     reliance: Reliance | None = None
-
-
-def _pools_labels(pair: Pair, rows: Indices | slice) -> bool:
-    """Tell whether these rows have more labels in some column than its schema keeps."""
-    return any(
-        np.count_nonzero(np.bincount(column.codes[rows] + 1)[1:]) > MAX_LEVELS
-        for table in (pair.x, pair.y)
-        if isinstance(table, ColumnTable)
-        for column in table.columns
-        if isinstance(column, Categories)
-    )
 
 
 def _refuse_gaps(pair: Pair, codes: Indices) -> None:

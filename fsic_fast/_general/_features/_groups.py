@@ -29,6 +29,11 @@ class Kind(IntEnum):
     CLUSTER = 13  # a bump in each of two columns
 
 
+def kept_share(cost: float, budget: float) -> float:
+    """Return the share of some features to keep: all within their budget, none from twice that."""
+    return min(max(2 - cost / budget, 0), 1)
+
+
 @dataclass(frozen=True)
 class FeatureGroups:
     """Ranges of a side's features. A group of one feature is a *single*.
@@ -62,8 +67,11 @@ class FeatureGroups:
     def joined(cls, parts: "list[FeatureGroups]") -> "FeatureGroups":
         return cls(np.hstack([part.table for part in parts]))
 
-    def leading(self, count: int) -> "FeatureGroups":
-        return FeatureGroups(self.table[:, :count])
+    def within(self, n_features: int) -> "FeatureGroups":
+        """Keep what each group has among the first features."""
+        table = self.table.compress(self.starts < n_features, axis=1)
+        table[1] = np.minimum(table[1], n_features)
+        return FeatureGroups(table)
 
     def shifted(self, n_features: int) -> "FeatureGroups":
         table = self.table.copy()

@@ -9,7 +9,7 @@ from fsic_fast._core._shapes import FIRST_TAIL, shapes
 from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._typing import Floats
 
-# The first lines of `shapes` are the score, its square, cos πu and cos 2πu.
+# The first features of `shapes` are the score, its square, cos πu and cos 2πu.
 FIRST_KINDS, FIRST_SHARES = (Kind.TREND, Kind.BEND, Kind.TREND, Kind.BEND), (1, 1, 0.8, 0.5)
 # Cosines go up to 3∛n half-waves, and up to this.
 MAX_WAVES = 96
@@ -18,20 +18,24 @@ MAX_BUMPS = 32
 MIN_FEATURE_ROWS = 12
 # The sample places no edge beyond this tail.
 LAST_TAIL = 14
+# More rows than this add no feature.
+FINEST_ROWS = 2 * MIN_FEATURE_ROWS * 2**LAST_TAIL
 
 
 def column_features(counts: Floats, n: float, *, is_label: bool) -> tuple[Floats, FeatureGroups]:
     """Return the value of each feature in each bin, and their groups, to suit `n` rows."""
     n_values = int(np.count_nonzero(counts))
     if is_label and n_values > 2:
-        shares = counts / counts.sum()
-        # On this scale all labels together give Pearson's χ², but rare ones weigh less.
-        scales = np.maximum(shares, MIN_FEATURE_ROWS / counts.sum()) ** -0.5
-        return np.diag(scales), _label_groups(len(counts))
+        return np.diag(label_scales(counts)), label_groups(len(counts))
     n_waves, n_bumps, n_tails = resolution(n, n_values)
     values = shapes(counts[None], n_waves, n_bumps, n_tails)[0]
     # Of two values, every function is the score.
     return values[: 1 if n_values <= 2 else None], _groups(n_waves, n_bumps, n_tails, n_values)
+
+
+def label_scales(counts: Floats) -> Floats:
+    """On this scale all indicators together give Pearson's χ², but rare labels weigh less."""
+    return np.asarray(np.sqrt(counts.sum() / np.maximum(counts, MIN_FEATURE_ROWS)))
 
 
 def resolution(n: float, n_values: int) -> tuple[int, int, int]:
@@ -50,7 +54,7 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> FeatureG
     of = functools.partial(FeatureGroups.of, n_values=n_values, columns=0)
     if n_values <= 2:
         return of(Kind.TREND, 0)
-    # Line j + 1 is cos πju.
+    # Feature j + 1 is cos πju.
     # A wave's ranks stretch and squeeze it, so finer waves get wider bands. They half overlap.
     bands, j = [], 2
     while j + 2 <= min(n_waves, n_values - 1):
@@ -69,8 +73,8 @@ def _groups(n_waves: int, n_bumps: int, n_tails: int, n_values: int) -> FeatureG
     )
 
 
-@functools.cache
-def _label_groups(n_bins: int) -> FeatureGroups:
+@functools.lru_cache(maxsize=64)
+def label_groups(n_bins: int) -> FeatureGroups:
     bins = np.arange(n_bins)
     return FeatureGroups.joined(
         [

@@ -2,9 +2,12 @@
 
 import numpy as np
 
+from fsic_fast._general._features._groups import kept_share
 from fsic_fast._typing import Floats32
 
-MAX_COMPONENTS = 128
+# The budget of a side's columns. Beyond it their cosines thin out, and so do the components
+# after the leading ones.
+WIDE_COLUMNS, LEADING_COMPONENTS = 128, 64
 # Single precision cannot resolve a component under this share of the largest variance.
 MIN_VARIANCE_SHARE = 1e-8
 
@@ -13,10 +16,13 @@ def principal_map(scores: Floats32) -> Floats32:
     """Return the map from scores, of shape (scores, rows), to components of unit variance."""
     size, n = scores.shape
     scores = scores - scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
-    basis = np.eye(min(size, MAX_COMPONENTS), dtype=np.float32)
-    if size > MAX_COMPONENTS:
+    share, basis = (
+        kept_share(size, WIDE_COLUMNS),
+        np.eye(min(size, 2 * WIDE_COLUMNS), dtype=np.float32),
+    )
+    if not share:
         # Subspace iteration finds the leading ones (Halko, Martinsson and Tropp, 2011).
-        basis = np.random.default_rng(0).standard_normal((size, MAX_COMPONENTS // 2), np.float32)
+        basis = np.random.default_rng(0).standard_normal((size, LEADING_COMPONENTS), np.float32)
         basis = np.linalg.qr(scores @ (scores.T @ (scores @ (scores.T @ basis) / n)) / n)[0]
         scores = basis.T @ scores
     precise = scores.astype(np.float64)
@@ -24,5 +30,10 @@ def principal_map(scores: Floats32) -> Floats32:
     # With more components than half the rows, permuting would have too little left to change.
     kept = np.flatnonzero(variances > max(MIN_VARIANCE_SHARE * variances[-1], 1e-10))
     kept = kept[::-1][: n // 2]
+    if 0 < share < 1:
+        # The least variance may hold the dependence, as in the difference of two close columns.
+        is_kept = np.random.default_rng(n).random(len(kept)) < share
+        is_kept[:LEADING_COMPONENTS] = True
+        kept = kept[is_kept]
     components = basis @ (directions[:, kept] / np.sqrt(variances[kept]))
     return np.ascontiguousarray(components.T, dtype=np.float32)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._core._bins import look_up, multiply
-from fsic_fast._general._bins._bins import Bins
+from fsic_fast._general._bins._bins import Bins, column_order
 from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._general._features._interactions import interactions
 from fsic_fast._general._features._many_columns import column_functions
@@ -48,6 +48,14 @@ class RankSeries:
         n_components, n_scores = self.projection.shape
         return slice(n_components + 1, n_components + 1 + n_scores)
 
+    @property
+    def leading(self) -> slice:
+        """The scores of several columns; of one, its labels, or else its score and the square."""
+        if self.projection.shape[1] > 1:
+            return self.scores
+        is_label = self.groups.kinds[0] == Kind.LABEL
+        return slice(1, self.count if is_label else min(self.count, 3))
+
     @functools.cached_property
     def n_tested(self) -> int:
         """The leading features that are in groups. A very wide side only sums the others."""
@@ -62,16 +70,16 @@ class RankSeries:
         return self.columns_of(left) + self.columns_of(right)
 
     def evaluate(self, bins: NDArray[np.uint8], space: Floats32 | None = None) -> Floats32:
-        """Return the tested features of some rows, of shape (features, rows), in `space`."""
+        """Return the features of some rows, of shape (features, rows), in `space`."""
         size, scores = self.count * bins.shape[1], self.scores
-        lines = (np.empty(size, np.float32) if space is None else space[:size]).reshape(
+        features = (np.empty(size, np.float32) if space is None else space[:size]).reshape(
             self.count, -1
         )
-        look_up(bins, self.sources, self.values, lines[scores.start :][: len(self.sources)])
-        multiply(lines, self.factors)
-        np.matmul(self.projection, lines[scores], out=lines[: len(self.projection)])
-        lines[scores.stop :][: self.n_squares].sum(axis=0, out=lines[scores.start - 1])
-        return lines[: self.n_tested]
+        look_up(bins, self.sources, self.values, features[scores.start :][: len(self.sources)])
+        multiply(features, self.factors)
+        np.matmul(self.projection, features[scores], out=features[: len(self.projection)])
+        features[scores.stop :][: self.n_squares].sum(axis=0, out=features[scores.start - 1])
+        return features
 
 
 def one_column_series(bins: Bins, n: float) -> RankSeries:
@@ -86,9 +94,12 @@ def one_column_series(bins: Bins, n: float) -> RankSeries:
     )
 
 
-def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: int) -> RankSeries:
-    """Plan for `n` rows. A `depth` of 2 tests each function alone, 1 each score, and 0 none."""
-    own = column_functions(bins, n)
+def many_column_series(
+    bins: Bins, sample: NDArray[np.uint8], side: int, n: float, depth: float
+) -> RankSeries:
+    """Plan for `n` rows. As `depth` rises to 1 the scores get tested alone, and up to 2 the rest."""
+    order = column_order(sample, side)
+    own = column_functions(bins, order, n)
     scores = np.empty((own.n_scores, sample.shape[1]), np.float32)
     look_up(sample, own.sources[: len(scores)], own.values[: len(scores)], scores)
     projection = principal_map(scores)
@@ -97,7 +108,7 @@ def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: i
     n_components = len(projection)
     first_own = n_components + 1
     first_product = first_own + len(own.sources)
-    factors, shares, n_pairs = interactions(own.atoms(first_own), first_product, n)
+    factors, shares, n_pairs = interactions(own.atoms(first_own, order), first_product, n)
     clusters = first_own + own.bump_pairs()
 
     of = functools.partial(FeatureGroups.of, n_values=own.groups.n_values.max())
@@ -106,20 +117,19 @@ def many_column_series(bins: Bins, sample: NDArray[np.uint8], n: float, depth: i
         of(Kind.COMPONENTS, 0, prefixes if n_components else []),
         of(Kind.RADIUS, n_components),
         of(Kind.SCORES, first_own, min(own.n_scores, MAX_GROUP_SIZE)),
-        own.groups.leading((0, own.n_scores, len(own.sources))[depth]).shifted(first_own),
     ]
-    if depth == 2:
-        n_bends = int(np.count_nonzero(own.degrees == 2))
-        groups += [
-            of(
-                Kind.QUADRATIC,
-                first_product - n_bends,
-                [size] if (size := n_bends + n_pairs) > 1 else [],
-            ),
-            of(Kind.INTERACTION, first_product + np.arange(len(factors)), shares=shares),
-            of(Kind.CLUSTER, first_product + len(factors) + np.arange(len(clusters))),
-        ]
+    n_bends, n_products = int(np.count_nonzero(own.degrees == 2)), len(factors)
+    n_quadratic = n_bends + n_pairs
+    further = [
+        own.groups.shifted(first_own),
+        own.label_sets.shifted(first_own),
+        of(Kind.QUADRATIC, first_product - n_bends, [n_quadratic] if n_quadratic > 1 else []),
+        of(Kind.INTERACTION, first_product + np.arange(n_products), shares=shares),
+        of(Kind.CLUSTER, first_product + n_products + np.arange(len(clusters))),
+    ]
     factors = np.vstack([factors, clusters], dtype=np.int64)
+    n_tested = np.interp(depth, range(3), [0, own.n_scores, len(own.sources) + len(factors)])
+    groups.append(FeatureGroups.joined(further).within(first_own + round(n_tested)))
     return RankSeries(
         own.sources, own.values, projection, own.n_squares, factors, FeatureGroups.joined(groups)
     )

@@ -144,9 +144,7 @@ class Findings:
             )
             if pooled > MAX_POOLED_SHARE * self.kept.n_counted:
                 share = pooled / self.kept.n_counted
-                return (
-                    f"the rarer labels of {column.name}, in {share:.0%} of the rows, count as one"
-                )
+                return f"the rarer labels of {column.name}, in {share:.0%} of the rows, are pooled"
         return None
 
     @cached_property

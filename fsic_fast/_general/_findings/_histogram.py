@@ -33,6 +33,10 @@ class BinnedColumn(NamedTuple):
         name, levels = schema.source_label(side, column), schema.levels.get(column)
         all_levels = table.all_levels(column) if table and column in schema.ordered else ()
         is_ordered, is_date = not bins.n_labels(column), column in schema.dates
+        if not is_ordered:
+            # A bin that several labels share is as nameless as that of the unknown ones.
+            is_shared = np.isfinite(extremes) & (extremes >= bins.n_apart(column))
+            extremes = np.where(is_shared, -1, extremes)
         return cls(name, extremes, levels, is_ordered, is_date, all_levels)
 
     def merged(self, merger: Indices) -> "BinnedColumn":

@@ -4,11 +4,12 @@ import math
 
 import numpy as np
 
+from fsic_fast._core._bins import MAX_BINS
 from fsic_fast._core._effects import SIGNIFICANCE, rare_below
 from fsic_fast._data._pair import Pair
 from fsic_fast._data._samples import sample_size, spread_rows
 from fsic_fast._data._tables import Table
-from fsic_fast._general._bins._bins import Bins, widest
+from fsic_fast._general._bins._bins import Bins, label_places, n_apart, widest
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._findings._findings import Findings
@@ -46,7 +47,7 @@ def keep_findings(
         histogram = _histogram_of_pair(plan.bins, sums, rows)
         return Findings(histogram, lead, None, log_pvalue, has_drifted=has_drifted)
     assert isinstance(plan, SeriesPlan)
-    lead, telling = find_lead(statistic, plan.bins, plan.series)
+    lead, telling = find_lead(statistic, plan.bins, plan.series, plan.pair_grids)
     histogram, scores = (
         _count(plan.bins, rows or sums.sample, telling, sums.n_samples),
         _score_sums(plan, sums),
@@ -58,7 +59,7 @@ def keep_findings(
 
 def histogram_of(pair: Pair) -> Histogram:
     """Count all of a few columns."""
-    rows = spread_rows(pair, sample_size(pair.n_columns))
+    rows = spread_rows(pair, sample_size(pair.x.schema.width + pair.y.schema.width))
     x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
     if len(x.edges) == len(y.edges) == 1:
         return _histogram_of_pair((x, y), CountPlan((x, y)).sums(pair, 1, will_merge=False), pair)
@@ -66,8 +67,19 @@ def histogram_of(pair: Pair) -> Histogram:
 
 
 def _histogram_of_pair(sides: tuple[Bins, Bins], sums: PairCounts, rows: Pair | None) -> Histogram:
-    columns = map(BinnedColumn.of, sides, "xy", (0, 0), sums.extremes, _tables(rows))
-    return Histogram.of(columns, 1, sums.table, sums.n_samples)
+    columns = list(map(BinnedColumn.of, sides, "xy", (0, 0), sums.extremes, _tables(rows)))
+    table = sums.table
+    for axis, size in enumerate(sums.table.shape):
+        if size > MAX_BINS:
+            # The findings cost the cube of the labels, so here the rarest share bins.
+            sizes = size - 1, MAX_BINS - 1
+            places = 1 + label_places(np.arange(-1.0, size - 1), *sizes).astype(np.int64)
+            merged = np.zeros((MAX_BINS, table.shape[1 - axis]))
+            np.add.at(merged, places, table.swapaxes(0, axis))
+            table, extremes = merged.swapaxes(0, axis), columns[axis].extremes[:MAX_BINS].copy()
+            extremes[1 + n_apart(*sizes) :] = -1
+            columns[axis] = columns[axis]._replace(extremes=extremes)
+    return Histogram.of(columns, 1, table, sums.n_samples)
 
 
 def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:

@@ -12,6 +12,7 @@ from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._strength import BROAD_KURTOSIS
+from fsic_fast._general._sums._pair_grids import PairGrid
 from fsic_fast._general._tail._grid import GridStatistic
 from fsic_fast._typing import Floats
 
@@ -19,7 +20,7 @@ from fsic_fast._typing import Floats
 SIGNIFICANT_LOG_INVERSE_P = math.log(20)
 # The simplest cell leads among those with this share of the largest strength.
 NEARLY_STRONGEST = 0.6
-# Further columns are counted if they have this share of the best one's evidence, up to that many.
+# Further columns are counted if they have this share of the best one's ln(weight/p), up to that many.
 FURTHER_SHARE, MAX_COLUMNS = 0.15, 3
 
 _TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)
@@ -39,7 +40,10 @@ class Lead(NamedTuple):
 
 
 def find_lead(
-    statistic: GridStatistic, bins: tuple[Bins, Bins], series: tuple[RankSeries, RankSeries] | None
+    statistic: GridStatistic,
+    bins: tuple[Bins, Bins],
+    series: tuple[RankSeries, RankSeries] | None,
+    pair_grids: tuple[PairGrid, ...] = (),
 ) -> tuple[Lead, list[list[int]]]:
     """Return the lead, and each side's telling columns among those that are binned.
 
@@ -47,6 +51,10 @@ def find_lead(
     """
     x, y, summary, n = statistic.x, statistic.y, statistic.summary, statistic.n_samples
     values, log_inverse_p = statistic.grid.cells(summary.covariances)
+    if series and (
+        found := _lead_of_pairs(statistic, bins, series, pair_grids, log_inverse_p.max())
+    ):
+        return found
     i, j = np.nonzero(log_inverse_p >= min(log_inverse_p.max() - 1, SIGNIFICANT_LOG_INVERSE_P))
     sizes = x.ranks[i] * y.ranks[j]
     strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j]) / n
@@ -81,6 +89,37 @@ def find_lead(
     return lead, [view.columns for view in views]
 
 
+def _lead_of_pairs(
+    statistic: GridStatistic,
+    bins: tuple[Bins, Bins],
+    series: tuple[RankSeries, RankSeries],
+    pair_grids: tuple[PairGrid, ...],
+    to_beat: float,
+) -> tuple[Lead, list[list[int]]] | None:
+    """Return the best cell of the grids of pairs, if its ln(weight/p) beats the main grid's."""
+    found = None
+    for part in statistic.parts[1:]:
+        values, log_inverse_p = part.grid.cells(part.summary.covariances)
+        i, j = np.unravel_index(log_inverse_p.argmax(), log_inverse_p.shape)
+        grid = next(grid for grid in pair_grids if grid.side == part.side)
+        columns = grid.columns_of(series, part.x.groups[i], part.y.groups[j])
+        # Hashed sums are no columns of the user's.
+        x, y = (
+            [column for column in own if side.user_columns()[column] >= 0][: MAX_COLUMNS + 1] or [0]
+            for own, side in zip(columns, bins, strict=True)
+        )
+        best = log_inverse_p[i, j] + math.log(part.weight)
+        # The product of two labels of one column is no interaction.
+        if best > to_beat and len(columns[grid.side]) > 1:
+            n = statistic.n_samples
+            support = min(n / (part.y.rarities[j] * rare_below(n, 1)), 1)
+            correlation = math.sqrt(min(max(values[i, j] - 1, 0) * support / n, 1))
+            is_one_column = len(columns[0]) == 1, len(columns[1]) == 1
+            lead = Lead(Shape.INTERACTION, correlation, is_one_column, (None, None))
+            to_beat, found = best, (lead, [x, y])
+    return found
+
+
 class View(NamedTuple):
     """One side of the lead."""
 
@@ -113,7 +152,7 @@ def _grid_view(
         is_own = (groups.kinds == Kind.TREND) & (groups.columns == column)
         slope = 1 if is_own.argmax() == group else -1
     is_label = kind is not Kind.RADIUS and bins.n_labels(columns[0]) > 0
-    label = bins.schema.levels[column][level] if level >= 0 else None
+    label = bins.schema.levels[column][level] if 0 <= level < bins.n_apart(column) else None
     return View(kind, columns, bool(column >= 0), is_label, label, slope)
 
 
@@ -124,7 +163,8 @@ def _telling_columns(
     groups, is_own = series.groups, bins.user_columns() >= 0
 
     def columns_of(index: int) -> list[int]:
-        found = [] if index in groups.ranges else series.columns_of(int(groups.starts[index]))
+        is_mixed = index in groups.ranges and groups.columns[index] < 0
+        found = [] if is_mixed else series.columns_of(int(groups.starts[index]))
         return [column for column in found if is_own[column]]
 
     columns, strongest = columns_of(group), None

@@ -6,19 +6,23 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fsic_fast._core._bins import count_pairs
+from fsic_fast._core._bins import MAX_BINS, count_pairs, widen_extremes
 from fsic_fast._core._shapes import binned_moments, shapes
+from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import Pair
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import BLOCK_VALUES
 from fsic_fast._general._bins._bins import Bins, no_extremes, widest
-from fsic_fast._general._features._one_column import column_features
+from fsic_fast._general._features._one_column import column_features, label_groups, label_scales
 from fsic_fast._general._sums._summary import GridSide, GridSummary, Permuted
-from fsic_fast._typing import Floats, Orders
+from fsic_fast._typing import Floats, Indices, Orders
 
 # Untied columns of one length have the same margins, so a loop of tests can reuse their features.
 # Up to this many rows, each set takes under 100 kB.
 REMEMBERED_ROWS = 3000
+
+# Maps counts, of shape (..., bins, m), to the sums of a side's centred features.
+FeatureSums = Callable[[Floats], Floats]
 
 
 @dataclass(frozen=True)
@@ -53,36 +57,56 @@ class CountPlan:
         (left, right), empty = self.bins, self.empty()
         table, extremes = empty.table, empty.extremes
         for rows in pair.stretches(BLOCK_VALUES):
+            if max(table.shape) > MAX_BINS:
+                np.add.at(table, self._find(pair, rows, extremes), 1.0)
+                continue
             x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
             if not count_pairs(x, left.edges[0], y, right.edges[0], table, extremes, n_threads):
                 pair.refuse_bad_value()
         return PairCounts(table, extremes, pair.n_samples)
+
+    def _find(self, pair: Pair, rows: Rows, extremes: Floats) -> tuple[Indices, ...]:
+        """Return both sides' bins, which may be more than a byte holds, and widen `extremes`."""
+        found = []
+        for bins, table, own in zip(self.bins, (pair.x, pair.y), extremes, strict=True):
+            block = bins.read(table, rows)
+            if not np.isfinite(block).all():
+                pair.refuse_bad_value()
+            if bins.schema.levels:
+                found.append(block[:, 0].astype(np.int64) + 1)
+                own[found[-1]] = block
+            else:
+                narrow = bins.find(pair, table, rows)
+                widen_extremes(block, narrow, own[None])
+                found.append(narrow[0].astype(np.int64))
+        return tuple(found)
 
     def summarise(self, sums: PairCounts, rows: Pair | None) -> GridSummary:
         """With F and G the features of the bins and N the table, the covariances are FNGᵀ/n."""
         n, (n_x, n_y) = sums.n_samples, sums.table.shape
         f, x = _side(self.bins[0], sums.table.sum(axis=1), n)
         g, y = _side(self.bins[1], sums.table.sum(axis=0), n)
-        f = f / n
+
+        def of_tables(tables: Floats) -> Floats:
+            return np.ascontiguousarray(g(f(tables).swapaxes(-1, -2)).swapaxes(-1, -2)) / n
 
         def prepare() -> Callable[[Orders], Floats]:
             assert rows
-            left, right = (
-                bins.find(rows, table, rows.kept_rows())[0].astype(np.intp)
-                for bins, table in zip(self.bins, (rows.x, rows.y), strict=True)
-            )
+            left, right = self._find(rows, rows.kept_rows(), sums.extremes.copy())
 
             def covariances(orders: Orders) -> Floats:
                 cells = right[orders] + n_y * (left + n_x * np.arange(len(orders))[:, None])
                 tables = np.bincount(cells.ravel(), minlength=len(orders) * n_x * n_y)
-                return np.asarray(f @ tables.reshape(-1, n_x, n_y).astype(float) @ g.T)
+                return of_tables(tables.reshape(-1, n_x, n_y).astype(float))
 
             return covariances
 
         # Counting costs 16 for a row and 4 for a box; the two products cost 1/8 a multiply-add.
-        work = 16 * n + n_y * (4 * n_x + len(f) * (n_x + len(g)) / 8)
+        # Indicators need no product, and cost less than the most bins of a number would.
+        k, l = (int(side.groups.stops.max()) for side in (x, y))
+        work = 16 * n + n_y * (4 * n_x + k * (min(n_x, MAX_BINS) + min(l, MAX_BINS)) / 8)
         permuted = Permuted(work, 32 * n, prepare) if rows else None
-        return GridSummary(x, y, f @ sums.table @ g.T, True, permuted)
+        return GridSummary(x, y, of_tables(sums.table), True, permuted)
 
     def drift(self, sums: PairCounts) -> float:
         margins = sums.table.sum(axis=1), sums.table.sum(axis=0)
@@ -90,16 +114,38 @@ class CountPlan:
         return max(abs(float(t @ m)) for t, m in zip(scores, margins, strict=True)) / sums.n_samples
 
 
-def _side(bins: Bins, counts: Floats, n: int) -> tuple[Floats, GridSide]:
+def _side(bins: Bins, counts: Floats, n: int) -> tuple[FeatureSums, GridSide]:
     build = _remembered_side if n <= REMEMBERED_ROWS else _build_side
     return build(counts.tobytes(), n, bins.n_labels(0) > 0)
 
 
-def _build_side(margin: bytes, n: int, is_label: bool) -> tuple[Floats, GridSide]:
+def _build_side(margin: bytes, n: int, is_label: bool) -> tuple[FeatureSums, GridSide]:
     counts = np.frombuffer(margin)
-    features, groups = column_features(counts, n, is_label=is_label)
+    if is_label and np.count_nonzero(counts) > 2:
+        return _label_side(counts)
+    features, groups = column_features(counts, n, is_label=False)
     moments = binned_moments(features, counts, groups.starts, groups.stops)
-    return features, GridSide(groups, moments, np.full(moments.shape[1], np.inf))
+    return features.__matmul__, GridSide(groups, moments, np.full(moments.shape[1], np.inf))
+
+
+def _label_side(counts: Floats) -> tuple[FeatureSums, GridSide]:
+    """Indicators need no matrix. With shares p and scales s, G = diag(s²p) − vvᵀ for v = sp."""
+    p, s = counts / counts.sum(), label_scales(counts)
+    v, variances, ones = s * p, s * s * p * (1 - p), np.ones(len(p))
+    third, fourth = variances * s * (1 - 2 * p), variances * s * s * (1 - 3 * p * (1 - p))
+    singles = [variances, variances**2, ones, third, fourth, (s * np.maximum(p, 1 - p)) ** 2]
+    squares = variances @ variances + (v @ v) ** 2 - (v**4).sum()
+    norms = s * s * (1 - 2 * p) + v @ v
+    # Gershgorin's circles bound the largest eigenvalue.
+    largest = min((variances + v * (v.sum() - v)).max(), 1)
+    shape = max(squares / largest**2, 1)
+    together = [variances.sum(), squares, shape, 0, p @ norms**2, norms[p > 0].max()]
+
+    def feature_sums(tables: Floats) -> Floats:
+        return np.asarray(s[:, None] * tables - v[:, None] * tables.sum(axis=-2, keepdims=True))
+
+    moments = np.ascontiguousarray(np.column_stack([np.array(singles), together]))
+    return feature_sums, GridSide(label_groups(len(p)), moments, np.full(len(p) + 1, np.inf))
 
 
 _remembered_side = functools.lru_cache(maxsize=128)(_build_side)

@@ -3,7 +3,7 @@
 import operator
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -19,6 +19,7 @@ from fsic_fast._general._bins._bins import Bins
 from fsic_fast._general._features._groups import FeatureGroups
 from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._sums._binned_rows import BinnedRows
+from fsic_fast._general._sums._pair_grids import PairGrid
 from fsic_fast._general._sums._summary import GridSide, GridSummary, Permuted
 from fsic_fast._inference._cross import CrossMoments, GroupScatters, Scatter
 from fsic_fast._typing import Floats, Floats32, Orders
@@ -38,21 +39,24 @@ class SeriesSums:
     moments: SeriesMoments
     # For describing the dependence once the rows are gone. Sums that will not merge have none.
     sample: BinnedRows | None
+    # Those of each `PairGrid`.
+    of_pairs: tuple[Floats, ...]
 
     @property
     def n_samples(self) -> int:
         return self.moments.n_samples
 
     def __add__(self, other: "SeriesSums") -> "SeriesSums":
-        assert self.sample
-        assert other.sample
-        return SeriesSums(self.moments + other.moments, self.sample + other.sample)
+        sample = self.sample + other.sample if self.sample and other.sample else None
+        of_pairs = tuple(map(operator.add, self.of_pairs, other.of_pairs))
+        return SeriesSums(self.moments + other.moments, sample, of_pairs)
 
 
 @dataclass(frozen=True)
 class SeriesPlan:
     bins: tuple[Bins, Bins]
     series: tuple[RankSeries, RankSeries]
+    pair_grids: tuple[PairGrid, ...]
 
     @property
     def schemas(self) -> tuple[Schema, Schema]:
@@ -65,30 +69,34 @@ class SeriesPlan:
     def empty(self) -> SeriesSums:
         x, y = (_scatters(np.zeros((s.n_tested, 1), np.float32), s.groups) for s in self.series)
         cross = np.zeros([series.n_tested for series in self.series])
-        return SeriesSums(CrossMoments(0, x, y, cross), BinnedRows.empty(self.bins))
+        of_pairs = tuple(np.zeros(grid.shape) for grid in self.pair_grids)
+        return SeriesSums(CrossMoments(0, x, y, cross), BinnedRows.empty(self.bins), of_pairs)
 
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> SeriesSums:
         """Blocks depend on the plan alone, and merge in order, so threads change no bit."""
         step = int(np.clip(BLOCK_FEATURES // sum(s.count for s in self.series), *BLOCK_ROWS))
-        # An odd number of cache lines keeps the features' lines from sharing sets of the cache.
+        # An odd number of cache lines keeps the features from sharing sets of the cache.
         step = (step // 16 | 1) * 16
         if not pair.n_samples:
             return self.empty()
         (left, right), own = self.series, threading.local()
         middle, size = np.cumsum([left.count, right.count]) * min(step, pair.x.n_rows)
 
-        def sum_block(rows: Rows) -> SeriesMoments:
+        def sum_block(rows: Rows) -> SeriesSums:
             # Each thread reuses its memory: fresh pages would cost as much as the products.
             if not hasattr(own, "space"):
                 own.space = np.empty(size, np.float32)
             with single_threaded_blas():
                 a = left.evaluate(self.bins[0].find(pair, pair.x, rows), own.space)
                 b = right.evaluate(self.bins[1].find(pair, pair.y, rows), own.space[middle:])
+                of_pairs = tuple(grid.sums(self.series, (a, b)) for grid in self.pair_grids)
+                a, b = a[: left.n_tested], b[: right.n_tested]
                 x, y = _scatters(a, left.groups), _scatters(b, right.groups)
-                return CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
+                moments = CrossMoments(a.shape[1], x, y, (a @ b.T).astype(np.float64))
+                return SeriesSums(moments, None, of_pairs)
 
-        moments = reduce(operator.add, map_in_order(sum_block, pair.stretches(step), n_threads))
-        return SeriesSums(moments, BinnedRows.sample_of(self.bins, pair) if will_merge else None)
+        sums = reduce(operator.add, map_in_order(sum_block, pair.stretches(step), n_threads))
+        return replace(sums, sample=BinnedRows.sample_of(self.bins, pair)) if will_merge else sums
 
     def summarise(self, sums: SeriesSums, rows: Pair | None) -> GridSummary:
         n, moments = sums.n_samples, sums.moments
@@ -102,17 +110,25 @@ class SeriesPlan:
             for s, own, sample in zip(self.series, (moments.x, moments.y), samples, strict=True)
         )
 
-        def prepare() -> Callable[[Orders], Floats]:
+        def read_rows() -> list[Floats32]:
             assert rows
+            return self.features(rows, rows.kept_rows())
+
+        def prepare() -> Callable[[Orders], Floats]:
             # Double precision here, so that rounding breaks no ties.
-            a, b = (lines.astype(float) for lines in self.features(rows, rows.kept_rows()))
+            sides = zip(read_rows(), self.series, strict=True)
+            a, b = (features[: series.n_tested].astype(float) for features, series in sides)
             a = (a - a.mean(axis=1, keepdims=True)) / n
             b = np.ascontiguousarray(b.T - b.mean(axis=1))
             return lambda orders: a @ b[orders]
 
         k, l = moments.cross.shape
         permuted = Permuted(n * l * (2 + k / 8), 20 * n * (k + l), prepare) if rows else None
-        return GridSummary(x, y, moments.cross / n, False, permuted)
+        of_pairs = tuple(
+            (grid.side, grid.summarise(self.series, own, n, read_rows if rows else None))
+            for grid, own in zip(self.pair_grids, sums.of_pairs, strict=True)
+        )
+        return GridSummary(x, y, moments.cross / n, False, permuted, of_pairs)
 
     def drift(self, sums: SeriesSums) -> float:
         drifts, moments = [], sums.moments
@@ -123,11 +139,11 @@ class SeriesPlan:
         return float(max(drifts))
 
 
-def _scatters(lines: Floats32, groups: FeatureGroups) -> GroupScatters:
+def _scatters(features: Floats32, groups: FeatureGroups) -> GroupScatters:
     """Centre a block of features in place, and sum what their groups' nulls need."""
-    means, *powers = centre(lines)
+    means, *powers = centre(features)
     ranges = tuple(groups.ranges.values())
-    scatters = tuple(Scatter.of(means[part], lines[part]) for part in ranges)
+    scatters = tuple(Scatter.of(means[part], features[part]) for part in ranges)
     return GroupScatters(means, np.array(powers), scatters, ranges)
 
 

@@ -18,6 +18,7 @@ from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._sums._binned_rows import BinnedRows
 from fsic_fast._general._sums._counts import CountPlan, PairCounts
+from fsic_fast._general._sums._pair_grids import PairGrid
 from fsic_fast._general._sums._products import SeriesPlan, SeriesSums
 from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._inference._cross import CrossMoments, GroupScatters, Scatter
@@ -30,10 +31,13 @@ def plan_record(plan: GridPlan) -> Record:
     arrays: dict[str, Any] = {}
     for side, bins in zip("xy", plan.bins, strict=True):
         arrays |= {f"{side}.edges": bins.edges, f"{side}.counts": bins.counts}
-        arrays |= {} if bins.kept is None else {f"{side}.kept": bins.kept}
+        for name, columns in (("kept", bins.kept), ("hashed", bins.hashed)):
+            arrays |= {} if columns is None else {f"{side}.{name}": columns}
     for side, series in zip("xy", plan.series, strict=True) if isinstance(plan, SeriesPlan) else ():
         arrays |= {f"{side}.{name}": getattr(series, name) for name in SERIES_FIELDS}
         arrays[f"{side}.groups"] = series.groups.table
+    if isinstance(plan, SeriesPlan) and plan.pair_grids:
+        arrays["pair_grids"] = plan.pair_grids
     header = {side: schema.to_json() for side, schema in zip("xy", plan.schemas, strict=True)}
     return Record(header, {name: np.asarray(array, float) for name, array in arrays.items()})
 
@@ -41,7 +45,10 @@ def plan_record(plan: GridPlan) -> Record:
 def read_plan(record: Record) -> GridPlan:
     x, y = _read_bins(record, "x"), _read_bins(record, "y")
     if "x.groups" in record.arrays:
-        return SeriesPlan((x, y), (_read_series(record, "x", x), _read_series(record, "y", y)))
+        series = _read_series(record, "x", x), _read_series(record, "y", y)
+        # Format versions before 4 have no grids of pairs, and go on without them.
+        grids = tuple(_read_pair_grid(row, series) for row in record.arrays.get("pair_grids", ()))
+        return SeriesPlan((x, y), series, grids)
     _require(len(x.edges) == len(y.edges) == 1, "features are missing")
     return CountPlan((x, y))
 
@@ -59,6 +66,7 @@ def _sums_arrays(sums: PairCounts | SeriesSums) -> dict[str, Floats]:
     if isinstance(sums, PairCounts):
         return {"table": sums.table}
     arrays = {"cross": sums.moments.cross}
+    arrays |= {f"pairs.{index}": own for index, own in enumerate(sums.of_pairs)}
     for side, own in (("x", sums.moments.x), ("y", sums.moments.y)):
         parts = [np.append(np.vstack([s.squares, s.cubes]), s.fourths) for s in own.scatters]
         arrays[f"{side}.powers"] = np.vstack([own.centre, own.powers])
@@ -88,7 +96,8 @@ def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesSums:
         return GroupScatters(powers[0], powers[1:], tuple(scatters), ranges)
 
     x, y = read_side("x", empty.moments.x.ranges), read_side("y", empty.moments.y.ranges)
-    return SeriesSums(CrossMoments(n, x, y, arrays["cross"]), _read_sample(record, plan))
+    of_pairs = tuple(arrays[f"pairs.{index}"] for index in range(len(empty.of_pairs)))
+    return SeriesSums(CrossMoments(n, x, y, arrays["cross"]), _read_sample(record, plan), of_pairs)
 
 
 def _extremes_of_edges(plan: GridPlan, empty: PairCounts) -> Floats:
@@ -135,17 +144,32 @@ def _read_bins(record: Record, side: str) -> Bins:
     edges, counts = (
         np.ascontiguousarray(record.arrays[f"{side}.{k}"]) for k in ("edges", "counts")
     )
-    width, n_bins = counts.shape
+    (width, n_bins), hashed = counts.shape, record.arrays.get(f"{side}.hashed")
+    has_any_bins = bool(schema.levels) and "x.groups" not in record.arrays
     _require(
         width == len(edges) == (schema.width if kept is None else len(kept) + N_HASHED_SUMS)
-        and n_bins <= edges.shape[1] <= MAX_BINS
+        and n_bins <= edges.shape[1]
+        and (has_any_bins or edges.shape[1] <= MAX_BINS)
         and (edges[:, 1:] >= edges[:, :-1]).all()
         and (edges[:, n_bins - 1] == np.inf).all()
         and _are_indices(counts, np.inf)
-        and (kept is None or _are_indices(kept, schema.width)),
+        and (kept is None or _are_indices(kept, schema.width))
+        and (hashed is None or (hashed.shape[:-1] == (2,) and _are_indices(hashed, schema.width))),
         "bins do not match its columns",
     )
-    return Bins(schema, edges, counts, None if kept is None else kept.astype(np.int64))
+    columns = (None if own is None else own.astype(np.int64) for own in (kept, hashed))
+    return Bins(schema, edges, counts, *columns)
+
+
+def _read_pair_grid(row: Floats, series: tuple[RankSeries, RankSeries]) -> PairGrid:
+    grid = PairGrid(*map(int, row))
+    scores, targets = series[grid.side].scores, series[1 - grid.side].leading
+    _require(
+        2 <= grid.n_factors <= scores.stop - scores.start
+        and 1 <= grid.n_targets <= targets.stop - targets.start,
+        "pairs do not match its features",
+    )
+    return grid
 
 
 def _read_series(record: Record, side: str, bins: Bins) -> RankSeries:

@@ -40,6 +40,8 @@ class GridSummary(NamedTuple):
     is_one_pair: bool
     # None if the rows are gone.
     permuted: Permuted | None
+    # For each `PairGrid`: its side, and a summary whose x is its targets and whose y is its pairs.
+    of_pairs: "tuple[tuple[int, GridSummary], ...]" = ()
 
 
 class GridPlan(Plan[Any], Protocol):

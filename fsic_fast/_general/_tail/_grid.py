@@ -3,9 +3,12 @@
 Each side's features depend on that side alone, so no rows are held out.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from fsic_fast._core._cells import Grid, Side, harmonic_tail
+from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._weights import SAME_KIND_BONUS, kind_weights
 from fsic_fast._general._sums._summary import GridSide, GridSummary
 from fsic_fast._inference._null import ASYMPTOTIC_ROWS, Null
@@ -21,6 +24,18 @@ WORK_PER_CELL = 12
 WORK_PER_BATCH = 2e6
 
 
+class Part(NamedTuple):
+    """The main grid, or one of pairs. Its `weight` is relative to the main one's."""
+
+    summary: GridSummary
+    x: Side
+    y: Side
+    grid: Grid
+    weight: float
+    # The side whose pairs it tests.
+    side: int | None = None
+
+
 class GridStatistic(Statistic):
     """Its value is ln Σ weight/p over all cells: minus the log of their harmonic mean."""
 
@@ -29,29 +44,45 @@ class GridStatistic(Statistic):
         weights = kind_weights(n)
         self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
         self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
-        if not self.constant_sides:
-            self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
-            self.value = float(self.grid.log_inverse_p(summary.covariances[None])[0])
+        if self.constant_sides:
+            return
+        self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
+        # A side's grid of pairs weighs what its interactions would in the main grid.
+        self.parts = [Part(summary, self.x, self.y, self.grid, 1)]
+        for side, own in summary.of_pairs:
+            x, y = _side(own.x, weights, n), _side(own.y, weights, n)
+            share = weights[Kind.INTERACTION] / (self.x, self.y)[side].weights.sum()
+            if x.count and y.count:
+                self.parts.append(Part(own, x, y, Grid(x, y, n, 1), share, side))
+        shares = np.array([part.weight for part in self.parts])
+        self._log_shares = np.log(shares := shares / shares.sum())
+        self.entropy = float(shares @ ([p.grid.entropy for p in self.parts] - self._log_shares))
+        self.value = float(self._values([p.summary.covariances[None] for p in self.parts])[0])
+
+    def _values(self, covariances: list[Floats]) -> Floats:
+        values = [p.grid.log_inverse_p(c) for p, c in zip(self.parts, covariances, strict=True)]
+        return np.asarray(np.logaddexp.reduce(values + self._log_shares[:, None]))
 
     def permuter(self) -> Permuter | None:
-        permuted = self.summary.permuted
-        if permuted is None:
+        permuted = [part.summary.permuted for part in self.parts if part.summary.permuted]
+        if not permuted:
             return None
-        work = permuted.work + WORK_PER_CELL * self.x.count * self.y.count
+        n_cells = sum(part.x.count * part.y.count for part in self.parts)
+        work = sum(own.work for own in permuted) + WORK_PER_CELL * n_cells
 
         def prepare(n_threads: int) -> PermutedValues:
-            covariances = permuted.prepare()
+            covariances = [own.prepare() for own in permuted]
 
             def values(orders: Orders) -> Floats:
-                n_parts = min(len(orders), 1 + int(len(orders) * work / WORK_PER_BATCH))
-                parts = np.array_split(orders, n_parts)
+                n_batches = min(len(orders), 1 + int(len(orders) * work / WORK_PER_BATCH))
+                batches = np.array_split(orders, n_batches)
                 return np.concatenate(
-                    [self.grid.log_inverse_p(covariances(part)) for part in parts]
+                    [self._values([own(batch) for own in covariances]) for batch in batches]
                 )
 
             return values
 
-        return Permuter(work, permuted.n_bytes, prepare)
+        return Permuter(work, sum(own.n_bytes for own in permuted), prepare)
 
 
 def _side(side: GridSide, weights: Floats, n: int) -> Side:
@@ -81,4 +112,4 @@ class GridNull(Null[GridStatistic]):
         return bool(grid.n_samples >= max(x * y, fewest))
 
     def asymptotic_tail(self) -> float:
-        return harmonic_tail(self.statistic.value, self.statistic.grid.entropy)
+        return harmonic_tail(self.statistic.value, self.statistic.entropy)
