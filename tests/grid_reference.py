@@ -1,5 +1,7 @@
 """The tests on grids in plain NumPy, row by row, from the formulas of docs/methods.md."""
 
+import itertools
+
 import numpy as np
 from scipy import optimize, special, stats
 
@@ -59,6 +61,13 @@ def scaled(features):
 def cell_statistic(a, b):
     n = a.shape[1]
     return (n - 1) * ((scaled(a) @ scaled(b).T / n) ** 2).sum()
+
+
+def pair_tails(columns, target):
+    """The p-value of each product of two columns' scores, against the target's score."""
+    scores, n_values = [averaged(score, column) for column in columns.T], [len(target)] * 2
+    pairs, other = itertools.combinations(scores, 2), averaged(score, target)
+    return np.array([single_tail(a * b, other, n_values) for a, b in pairs])
 
 
 def harmonic_pvalue(pvalues, weights, overlap=1):

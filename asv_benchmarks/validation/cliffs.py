@@ -47,7 +47,10 @@ def two_labels(count: int, share: float, n: int, rng: Generator) -> Sample:
 
 # Name: the rows, the generator without its effect, and the effect.
 PROBLEMS = {
-    **{f"a pair in {d} columns": (2000, partial(pair_of_columns, d), 0.3) for d in (23, 24, 100, 129)},
+    **{
+        f"a pair in {d} columns": (2000, partial(pair_of_columns, d), 0.3)
+        for d in (23, 24, 100, 129)
+    },
     "300 labels": (20_000, partial(rare_labels, 300, 0), 0.2),
     "300 labels and two columns": (20_000, partial(rare_labels, 300, 2), 0.2),
     "3,000 labels": (20_000, partial(rare_labels, 3000, 0), 0.3),
@@ -67,6 +70,6 @@ def _measure(problem: Problem, n: int, is_null: bool, trials: int, seed: int) ->
 
 def cells() -> Iterator[Cell]:
     for name, (n, problem, effect) in PROBLEMS.items():
-        for table, own in (("size, no cliffs", 0), ("power, no cliffs", effect)):
+        for table, own in (("no cliffs, size", 0), ("no cliffs, power", effect)):
             measure = partial(_measure, partial(problem, own), n, not own)
             yield Cell(table, "independence_test", name, n, 300, measure)

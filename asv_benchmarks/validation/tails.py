@@ -50,8 +50,7 @@ def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:
                 )
                 values = statistic.permuter().prepare(1)(orders)
                 counts += [
-                    (values >= _critical_value(a, statistic.grid.entropy)).sum()
-                    for a in TAIL_LEVELS
+                    (values >= _critical_value(a, statistic.entropy)).sum() for a in TAIL_LEVELS
                 ]
     return counts
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from cython.parallel cimport prange, threadid
 from libc.math cimport INFINITY, isnan, nextafter
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
 from fsic_fast._core._runtime cimport Scratch, ceil_div, kernels, useful_threads
@@ -43,10 +43,10 @@ cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts)
 
 
 def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
-    """Return the edges of each sorted line of a sample, and the sample's count in each bin.
+    """Return the edges of each sorted column of a sample, and the sample's count in each bin.
 
     If there are few values, each gets its own bin, as does any value that spans two cuts.
-    The first and last bins are for values beyond the sample's. NaN pads a shorter line.
+    The first and last bins are for values beyond the sample's. NaN pads a shorter column.
     """
     cdef Py_ssize_t n = ordered.shape[1], n_cuts, n_values, used, column, i, row
     if not (n and 2 <= n_even <= BIN_LIMIT - 8 and min(n + 2, BIN_LIMIT) <= width <= BIN_LIMIT):
@@ -113,7 +113,7 @@ cdef int check_edges(Py_ssize_t width) except -1:
 
 
 def find_bins(const double[:, :] block, const double[:, ::1] edges):
-    """Return the bins of a block, one line for each column; None if a value is not finite."""
+    """Return a block's bins, of shape (columns, rows); None if a value is not finite."""
     cdef Py_ssize_t n = block.shape[0], width = block.shape[1]
     cdef Py_ssize_t band, strip, first, left, count, size, row, i
     check_edges(edges.shape[1])
@@ -238,44 +238,62 @@ cdef bint count_chunk(
     return True
 
 
+def hash_columns(const uint8_t[:, ::1] bins, const uint32_t[::1] weights):
+    """Return each column's sum of bins times the rows' weights, modulo 2³²: exact in any order."""
+    cdef Py_ssize_t column, row
+    cdef uint32_t total
+    if weights.shape[0] != bins.shape[1]:
+        raise ValueError("expected a weight for each row")
+    result = np.empty(bins.shape[0], np.uint32)
+    cdef uint32_t[::1] hashes = result
+    with nogil:
+        for column in range(bins.shape[0]):
+            total = 0
+            for row in range(bins.shape[1]):
+                total += bins[column, row] * weights[row]
+            hashes[column] = total
+    return result
+
+
 def look_up(
     const uint8_t[:, ::1] bins, const int64_t[::1] columns, const float[:, ::1] values,
     float[:, ::1] out,
 ):
-    """Set line i of `out` to values[i, bins[columns[i]]]. The caller checks all indices."""
-    cdef Py_ssize_t line, row
+    """Set feature i of `out` to values[i, bins[columns[i]]]. The caller checks all indices."""
+    cdef Py_ssize_t n = out.shape[1], feature, row
     cdef const uint8_t *source
     cdef const float *table
     cdef float *target
-    if not (out.shape[0] == values.shape[0] == columns.shape[0] and out.shape[1] == bins.shape[1]):
-        raise ValueError("expected a column and a table for each line")
+    if not (out.shape[0] == values.shape[0] == columns.shape[0] and n == bins.shape[1]):
+        raise ValueError("expected a column and a table for each feature")
     with nogil:
-        for line in range(out.shape[0]):
-            source, table, target = &bins[columns[line], 0], &values[line, 0], &out[line, 0]
-            for row in range(out.shape[1]):
+        for feature in range(out.shape[0]):
+            source, table = &bins[columns[feature], 0], &values[feature, 0]
+            target = &out[feature, 0]
+            for row in range(n):
                 target[row] = table[source[row]]
 
 
-def multiply(float[:, ::1] lines, const int64_t[:, ::1] factors):
-    """Set each of the last lines to the product of two earlier ones. The caller checks them."""
-    cdef Py_ssize_t first = lines.shape[0] - factors.shape[0], i, row
+def multiply(float[:, ::1] features, const int64_t[:, ::1] factors):
+    """Set each of the last features to the product of two earlier ones. The caller checks them."""
+    cdef Py_ssize_t first = features.shape[0] - factors.shape[0], i, row
     cdef float *left
     cdef float *right
     cdef float *target
     with nogil:
         for i in range(factors.shape[0]):
-            left, right = &lines[factors[i, 0], 0], &lines[factors[i, 1], 0]
-            target = &lines[first + i, 0]
-            for row in range(lines.shape[1]):
+            left, right = &features[factors[i, 0], 0], &features[factors[i, 1], 0]
+            target = &features[first + i, 0]
+            for row in range(features.shape[1]):
                 target[row] = left[row] * right[row]
 
 
-def centre(float[:, ::1] lines):
-    """Centre each line in place. Return its mean, and the sums of its powers 2, 3 and 4."""
-    result = np.empty((lines.shape[0], 4))
+def centre(float[:, ::1] features):
+    """Centre each feature in place. Return its mean, and the sums of its powers 2, 3 and 4."""
+    result = np.empty((features.shape[0], 4))
     cdef double[:, ::1] moments = result
-    cdef Py_ssize_t line
+    cdef Py_ssize_t i
     with nogil:
-        for line in range(lines.shape[0]):
-            kernels().centre_line(&lines[line, 0], lines.shape[1], &moments[line, 0])
+        for i in range(features.shape[0]):
+            kernels().centre_line(&features[i, 0], features.shape[1], &moments[i, 0])
     return result.T

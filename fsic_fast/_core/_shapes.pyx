@@ -28,11 +28,11 @@ def shapes(const double[:, ::1] counts, Py_ssize_t n_waves, Py_ssize_t n_bumps, 
     The functions are: the score; its square, less 1; √2·cos(πju) for j up to
     `n_waves`; evenly spaced bumps; the lowest and highest 2⁻⁵, 2⁻⁶, ... of the ranks.
     """
-    cdef Py_ssize_t n_bins = counts.shape[1], n_lines = 2 + n_waves + n_bumps + 2 * n_tails
-    cdef Py_ssize_t column, line, b
-    result = np.empty((counts.shape[0], n_lines, n_bins))
+    cdef Py_ssize_t n_bins = counts.shape[1], n_shapes = 2 + n_waves + n_bumps + 2 * n_tails
+    cdef Py_ssize_t column, shape, b
+    result = np.empty((counts.shape[0], n_shapes, n_bins))
     cdef double[:, :, ::1] out = result
-    cdef Scratch scratch = Scratch(1, (n_lines + 2) * (n_bins + 1))
+    cdef Scratch scratch = Scratch(1, (n_shapes + 2) * (n_bins + 1))
     cdef double *ranks = scratch.start
     cdef double *inverse = ranks + n_bins + 1
     cdef double *integrals = inverse + n_bins + 1
@@ -49,10 +49,10 @@ def shapes(const double[:, ::1] counts, Py_ssize_t n_waves, Py_ssize_t n_bumps, 
                 ranks[b] /= ranks[n_bins]
                 inverse[b - 1] = 1 / (ranks[b] - ranks[b - 1])
             integrate(ranks, n_bins + 1, n_waves, n_bumps, n_tails, first_tail, integrals)
-            for line in range(n_lines):
-                integral = integrals + line * (n_bins + 1)
+            for shape in range(n_shapes):
+                integral = integrals + shape * (n_bins + 1)
                 for b in range(n_bins):
-                    out[column, line, b] = (integral[b + 1] - integral[b]) * inverse[b]
+                    out[column, shape, b] = (integral[b + 1] - integral[b]) * inverse[b]
     return result
 
 
@@ -60,7 +60,7 @@ cdef void integrate(
     const double *u, Py_ssize_t size, Py_ssize_t n_waves, Py_ssize_t n_bumps, Py_ssize_t n_tails,
     double tail, double *out,
 ) noexcept nogil:
-    """Write a line with the integral of each function, at the ranks u."""
+    """Write the integral of each function, at the ranks u."""
     cdef Py_ssize_t i, j
     cdef double c, c2, c6, twice_cosine, sine, previous, t
     for i in range(size):
@@ -94,19 +94,20 @@ cdef void integrate(
 
 
 def binned_moments(
-    double[:, ::1] lines, const double[::1] counts, const int64_t[::1] starts,
+    double[:, ::1] features, const double[::1] counts, const int64_t[::1] starts,
     const int64_t[::1] stops,
 ):
     """Centre functions of one column's bins in place, and return a `GridSide`'s moments.
 
     Within a group, their covariance must have no eigenvalue over 1.
     """
-    cdef Py_ssize_t n_bins = counts.shape[0], low = lines.shape[0], high = 0, group, i, j, b
-    if lines.shape[1] != n_bins or n_bins > FSIC_BLOCK or starts.shape[0] != stops.shape[0]:
+    cdef Py_ssize_t n_bins = counts.shape[0], low = features.shape[0], high = 0
+    cdef Py_ssize_t group, i, j, b
+    if features.shape[1] != n_bins or n_bins > FSIC_BLOCK or starts.shape[0] != stops.shape[0]:
         raise ValueError("expected a value for each bin, and an end for each group")
     for group in range(starts.shape[0]):
-        if not 0 <= starts[group] < stops[group] <= lines.shape[0]:
-            raise ValueError("a group must be a range of the lines")
+        if not 0 <= starts[group] < stops[group] <= features.shape[0]:
+            raise ValueError("a group must be a range of the features")
         if stops[group] - starts[group] > 1:
             low, high = min(low, starts[group]), max(high, stops[group])
     result = np.zeros((6, starts.shape[0]))
@@ -125,15 +126,15 @@ def binned_moments(
         for b in range(n_bins):
             shares[b] = counts[b] / total
             roots[b] = sqrt(shares[b])
-        for i in range(lines.shape[0]):
+        for i in range(features.shape[0]):
             mean = 0
             for b in range(n_bins):
-                mean += shares[b] * lines[i, b]
+                mean += shares[b] * features[i, b]
             for b in range(n_bins):
-                lines[i, b] -= mean
+                features[i, b] -= mean
             if low <= i < high:
                 for b in range(n_bins):
-                    weighted[(i - low) * FSIC_BLOCK + b] = roots[b] * lines[i, b]
+                    weighted[(i - low) * FSIC_BLOCK + b] = roots[b] * features[i, b]
         if high:
             kernels().gram(weighted, high - low, n_bins, gram)
 
@@ -142,13 +143,13 @@ def binned_moments(
                 norms[b] = 0
             for i in range(starts[group], stops[group]):
                 for b in range(n_bins):
-                    norms[b] += lines[i, b] * lines[i, b]
+                    norms[b] += features[i, b] * features[i, b]
             trace = fourth = third = 0
             for b in range(n_bins):
                 entry = shares[b] * norms[b]
                 trace += entry
                 fourth += entry * norms[b]
-                third += entry * lines[starts[group], b]
+                third += entry * features[starts[group], b]
                 if entry > 0:
                     out[5, group] = max(out[5, group], norms[b])
             squares, largest = trace * trace, trace

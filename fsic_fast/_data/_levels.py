@@ -11,7 +11,7 @@ from fsic_fast._data._warnings import warn
 from fsic_fast._typing import Indices
 from fsic_fast.exceptions import NewLabelsWarning, PooledLabelsWarning
 
-# The published tests give each label a column, so they keep this many. So does an ordered category.
+# The published tests give each label a column, so they keep this many.
 MAX_LEVELS = 64
 # The general test reads labels as codes, and keeps as many as its largest sample can hold.
 MAX_GENERAL_LEVELS = 2**14
@@ -67,8 +67,8 @@ def leading_levels(column: Categories, side: str, max_levels: int) -> tuple[str,
     if column.is_ordered:
         counts = level_counts(column)
         codes = np.flatnonzero(counts)
-        if len(codes) > MAX_LEVELS:
-            rows_below = np.arange(MAX_LEVELS) * counts.sum() / MAX_LEVELS
+        if len(codes) > max_levels:
+            rows_below = np.arange(max_levels) * counts.sum() / max_levels
             codes = np.unique(np.searchsorted(counts.cumsum(), rows_below, side="right"))
     elif max_levels == MAX_LEVELS:
         codes = commonest_first(column.levels, level_counts(column), side)[:max_levels]
@@ -100,9 +100,9 @@ def check_levels(column: Labels, counts: Indices, label: str) -> int:
 def chosen_levels(column: Categories, label: str, side: str, max_levels: int) -> tuple[str, ...]:
     """Check the labels and return the `leading_levels`, with a warning if some are merged."""
     n_used = check_levels(column, level_counts(column), label)
-    if n_used > (MAX_LEVELS if column.is_ordered else max_levels):
+    if n_used > max_levels:
         merged = (
-            f"neighbours are merged into at most {MAX_LEVELS}"
+            f"neighbours are merged into at most {max_levels}"
             if column.is_ordered
             else f"all but the {max_levels} commonest are treated as one"
         )
@@ -144,9 +144,13 @@ def conform(column: Column, expected: Schema, index: int, n_rows: int, label: st
         counts, known = level_counts(column), set(levels)
         counts[[level in known for level in column.levels]] = 0
         if counts.sum() > NEW_LABELS_SHARE * n_rows:
+            # Among many labels, each batch would name another, and so repeat the warning.
+            example = f", such as {column.levels[counts.argmax()]!r:.60}" * (
+                len(levels) < MAX_LEVELS
+            )
             warn(
-                f"{label} has labels that the first sample lacked, such as "
-                f"{column.levels[counts.argmax()]!r:.60}; all such are treated as one",
+                f"{label} has labels that the first sample lacked{example}; "
+                "all such are treated as one",
                 NewLabelsWarning,
             )
     elif index in expected.ordered and not column.is_ordered:

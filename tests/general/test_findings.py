@@ -238,8 +238,7 @@ def test_pooled_labels_are_in_no_region():
     table = pd.DataFrame(
         {"name": [f"n{code}" for code in codes], "y": np.log1p(codes) + rng.random(9000)}
     )
-    with pytest.warns(RuntimeWarning, match="categories"):
-        assert_counts_are_the_users(ff.independence_test(table.name, table.y), table)
+    assert_counts_are_the_users(ff.independence_test(table.name, table.y), table)
 
 
 @pytest.mark.parametrize("x", [["single"], ["real", "town"]])
@@ -344,8 +343,7 @@ def test_coarse_bins_are_owned_up_to():
     order = np.argsort(x)
     with pytest.warns(RuntimeWarning):
         sorted_stream = ff.independence_stream([(x[order], y[order])])
-    with pytest.warns(RuntimeWarning, match="categories"):
-        pooled = ff.independence_test(as_labels(x, 900), y)
+    pooled = ff.independence_test(as_labels(x, 900), y)
     for result, reason in ((sorted_stream, "the first rows"), (pooled, "the rarer labels of x")):
         assert f"may be far off: {reason}" in repr(result)
         assert result.confidence_interval().high == 1

@@ -82,7 +82,7 @@ def test_labels_keep_their_type_and_order():
     )
     by_grade = ff.groupwise(x, y, grades)
     assert by_grade.groups.tolist() == ["low", "mid", "high"]
-    assert by_grade.pvalue[2] == ff.independence_test(x[1::3], y[1::3]).pvalue
+    assert by_grade.log_pvalue[2] == ff.independence_test(x[1::3], y[1::3]).log_pvalue
 
 
 def test_threads_and_seeds():
@@ -114,8 +114,8 @@ def test_labels_are_chosen_within_each_group(is_ordered):
     x = pd.Categorical(4 * store + clerk, ordered=is_ordered)
     y = rng.standard_normal(len(store)) + 2 * (clerk == 1)
     assert ff.groupwise(x, y, store).pvalue.max() < 1e-4
-    with pytest.warns(RuntimeWarning, match="a group keeps only 64 labels"):
-        ff.groupwise(x, y, store // 20)
+    alone = ff.independence_test(x[:4000], y[:4000])
+    assert ff.groupwise(x, y, store // 20).log_pvalue[0] == pytest.approx(alone.log_pvalue)
 
 
 def test_awkward_labels_stay_apart():

@@ -96,9 +96,9 @@ def test_size_on_a_sorted_stream_which_warns(dx):
 def test_ids_in_the_sample_do_not_look_dependent():
     rng = np.random.default_rng(0)
     x, y = (pd.Series(pd.Categorical(rng.integers(10**5, size=200_000))) for _ in "xy")
-    with pytest.warns(RuntimeWarning, match="categories"):
-        state = ff.IndependenceAccumulator(x[:1500], y[:1500])
-    assert state.update(x, y).result().pvalue > 0.01
+    state = ff.IndependenceAccumulator(x[:1500], y[:1500])
+    with pytest.warns(RuntimeWarning, match="first sample lacked"):
+        assert state.update(x, y).result().pvalue > 0.01
 
 
 def test_a_short_stream_is_the_call_in_memory():

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from fsic_fast._core._bins import MAX_BINS, cut, find_bins
+from fsic_fast._core._bins import MAX_BINS, cut, find_bins, hash_columns
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import GOLDEN_RATIO, Pair
 from fsic_fast._data._schema import Schema
@@ -87,6 +87,8 @@ class Bins:
             edges = np.pad(edges, [(0, 0), (0, more)], constant_values=np.inf)
             counts = np.pad(counts, [(0, 0), (0, more)])
         for column, levels in schema.levels.items():
+            if column in schema.ordered and len(levels) >= MAX_BINS:
+                continue  # These are cut as numbers are.
             # A label needs its bin even if the sample missed it.
             n_places, places = min(len(levels), max_label_bins - 1), ordered[column]
             if n_places < len(levels):
@@ -106,7 +108,7 @@ class Bins:
     def read(self, table: Table, rows: Rows) -> Floats:
         """Return the values that are binned, of shape (rows, columns)."""
         block = _read(table, rows, self.kept, self.hashed)
-        shared = [c for c, own in self.schema.levels.items() if len(own) >= self.n_bins(c)]
+        shared = [c for c, own in self.schema.levels.items() if 0 < self.n_labels(c) < len(own)]
         block = block.copy() if shared else block
         for column in shared:
             n_labels = len(self.schema.levels[column])
@@ -146,13 +148,15 @@ def _power_of_two(least: int) -> int:
 def column_order(sample: NDArray[np.uint8], side: int) -> Indices:
     """Order binned columns by their contents, so that a budget never goes by where they stand.
 
-    Each is hashed by a weighted sum of its bins, which is exact in float64. A row weighs by a hash
-    of its own bins, so the order of the rows only breaks ties. It does so differently on each side.
+    A row weighs by a hash of its own bins, so the order of the rows only breaks ties. It does so
+    differently on each side.
     """
-    weights = np.empty((2, sample.shape[1]))
-    weights[0] = np.random.default_rng(side).integers(2**24, size=sample.shape[1])
-    weights[1] = sample.sum(axis=0, dtype=np.uint32) ** 2 * np.uint32(2**32 / GOLDEN_RATIO) >> 8
-    return np.lexsort(weights @ sample.T)
+    by_content = sample.sum(axis=0, dtype=np.uint32) ** 2 * np.uint32(2**32 / GOLDEN_RATIO) >> 8
+    keys = [hash_columns(sample, by_content)]
+    if len(np.unique(keys[0])) < len(sample):
+        by_place = np.random.default_rng(side).integers(2**32, size=len(by_content), dtype="u4")
+        keys.insert(0, hash_columns(sample, by_place))
+    return np.lexsort(keys)
 
 
 def _fullest_columns(table: Table) -> tuple[Indices, Indices] | tuple[None, None]:

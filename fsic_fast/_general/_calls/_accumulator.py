@@ -78,8 +78,10 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
 
     def _has_plan_of(self, other: Self) -> bool:
         own, theirs = plan_record(self._plan), plan_record(other._plan)
-        return self._plan.schemas == other._plan.schemas and all(
-            np.array_equal(array, theirs.arrays.get(name, ())) for name, array in own.arrays.items()
+        return (
+            self._plan.schemas == other._plan.schemas
+            and own.arrays.keys() == theirs.arrays.keys()
+            and all(np.array_equal(own.arrays[name], theirs.arrays[name]) for name in own.arrays)
         )
 
     def _contents(self, sums: Any) -> Record:

@@ -13,13 +13,13 @@ MIN_VARIANCE_SHARE = 1e-8
 
 
 def principal_map(scores: Floats32) -> Floats32:
-    """Return the map from scores, of shape (scores, rows), to components of unit variance."""
+    """Return the map from scores, of shape (scores, rows), to components of unit variance.
+
+    The scores are centred in place.
+    """
     size, n = scores.shape
-    scores = scores - scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
-    share, basis = (
-        kept_share(size, WIDE_COLUMNS),
-        np.eye(min(size, 2 * WIDE_COLUMNS), dtype=np.float32),
-    )
+    scores -= scores.mean(axis=1, keepdims=True, dtype=np.float64).astype(np.float32)
+    share, basis = kept_share(size, WIDE_COLUMNS), None
     if not share:
         # Subspace iteration finds the leading ones (Halko, Martinsson and Tropp, 2011).
         basis = np.random.default_rng(0).standard_normal((size, LEADING_COMPONENTS), np.float32)
@@ -35,5 +35,6 @@ def principal_map(scores: Floats32) -> Floats32:
         is_kept = np.random.default_rng(n).random(len(kept)) < share
         is_kept[:LEADING_COMPONENTS] = True
         kept = kept[is_kept]
-    components = basis @ (directions[:, kept] / np.sqrt(variances[kept]))
+    components = directions[:, kept] / np.sqrt(variances[kept])
+    components = components if basis is None else basis @ components
     return np.ascontiguousarray(components.T, dtype=np.float32)

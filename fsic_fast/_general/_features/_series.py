@@ -97,7 +97,7 @@ def one_column_series(bins: Bins, n: float) -> RankSeries:
 def many_column_series(
     bins: Bins, sample: NDArray[np.uint8], side: int, n: float, depth: float
 ) -> RankSeries:
-    """Plan for `n` rows. As `depth` rises to 1 the scores get tested alone, and up to 2 the rest."""
+    """Plan for `n` rows. Up to a `depth` of 1 the scores are tested alone; up to 2, the rest."""
     order = column_order(sample, side)
     own = column_functions(bins, order, n)
     scores = np.empty((own.n_scores, sample.shape[1]), np.float32)

@@ -20,7 +20,7 @@ from fsic_fast._typing import Floats
 SIGNIFICANT_LOG_INVERSE_P = math.log(20)
 # The simplest cell leads among those with this share of the largest strength.
 NEARLY_STRONGEST = 0.6
-# Further columns are counted if they have this share of the best one's ln(weight/p), up to that many.
+# Further columns are counted if they have this share of the best ln(weight/p), up to that many.
 FURTHER_SHARE, MAX_COLUMNS = 0.15, 3
 
 _TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)

@@ -58,7 +58,8 @@ class CountPlan:
         table, extremes = empty.table, empty.extremes
         for rows in pair.stretches(BLOCK_VALUES):
             if max(table.shape) > MAX_BINS:
-                np.add.at(table, self._find(pair, rows, extremes), 1.0)
+                cells = np.ravel_multi_index(self._find(pair, rows, extremes), table.shape)
+                np.add.at(table.ravel(), cells, 1.0)
                 continue
             x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
             if not count_pairs(x, left.edges[0], y, right.edges[0], table, extremes, n_threads):
@@ -72,7 +73,7 @@ class CountPlan:
             block = bins.read(table, rows)
             if not np.isfinite(block).all():
                 pair.refuse_bad_value()
-            if bins.schema.levels:
+            if bins.n_labels(0):
                 found.append(block[:, 0].astype(np.int64) + 1)
                 own[found[-1]] = block
             else:
@@ -88,7 +89,7 @@ class CountPlan:
         g, y = _side(self.bins[1], sums.table.sum(axis=0), n)
 
         def of_tables(tables: Floats) -> Floats:
-            return np.ascontiguousarray(g(f(tables).swapaxes(-1, -2)).swapaxes(-1, -2)) / n
+            return np.divide(g(f(tables).swapaxes(-1, -2)).swapaxes(-1, -2), n, order="C")
 
         def prepare() -> Callable[[Orders], Floats]:
             assert rows

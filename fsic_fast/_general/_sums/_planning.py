@@ -26,8 +26,8 @@ from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._typing import Seed
 from fsic_fast.exceptions import TooManyColumnsWarning
 
-# The budget of covariances, each a multiply-add for every row, at each depth: with every function of
-# single columns, and with their scores alone. The second take 32 MiB.
+# The budget of covariances, each a multiply-add for every row, at each depth: with every function
+# of single columns, and with their scores alone. The second take 32 MiB.
 MAX_COVARIANCES = {2: 2**19, 1: 2**22}
 # A narrow side has about this many more features for each column.
 OTHER_FEATURES = 8
@@ -60,7 +60,7 @@ def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1)
     # Starting threads costs more than planning on a short sample does.
     n_threads = n_threads if with_x.n_samples >= count else 1
     bins = list(map_in_order(lambda sample: Bins.of(*sample, n_expected), samples, n_threads))
-    depth = _depth(*(len(b.edges) + sum(b.n_bins(c) - 1 for c in b.schema.levels) for b in bins))
+    depth = _depth(*(len(b.edges) + sum(map(b.n_labels, b.schema.levels)) for b in bins))
     share = kept_share(max(len(b.edges) for b in bins), WIDE_COLUMNS)
     suited_rows = min(n_expected, COARSE_ROWS * (FINEST_ROWS / COARSE_ROWS) ** share)
 
@@ -95,7 +95,7 @@ def _sample_rows(pair: Pair, side: int, count: int, n_expected: float) -> Rows:
 
 
 def _depth(*widths: int) -> float:
-    """Return 2 if all functions of single columns fit, 1 if their scores do, and less in between."""
+    """Return 2 if all functions of single columns fit, 1 if their scores do, and 0 if none."""
     shares = []
     for depth, budget in MAX_COVARIANCES.items():
         left, right = (depth * w + min(OTHER_FEATURES * w, WIDE_COLUMNS) for w in widths)

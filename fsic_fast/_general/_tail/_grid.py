@@ -3,6 +3,8 @@
 Each side's features depend on that side alone, so no rows are held out.
 """
 
+import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -54,14 +56,18 @@ class GridStatistic(Statistic):
             share = weights[Kind.INTERACTION] / (self.x, self.y)[side].weights.sum()
             if x.count and y.count:
                 self.parts.append(Part(own, x, y, Grid(x, y, n, 1), share, side))
-        shares = np.array([part.weight for part in self.parts])
-        self._log_shares = np.log(shares := shares / shares.sum())
-        self.entropy = float(shares @ ([p.grid.entropy for p in self.parts] - self._log_shares))
+        total = sum(part.weight for part in self.parts)
+        self._log_shares = [math.log(part.weight / total) for part in self.parts]
+        self.entropy = sum(
+            part.weight / total * (part.grid.entropy - log_share)
+            for part, log_share in zip(self.parts, self._log_shares, strict=True)
+        )
         self.value = float(self._values([p.summary.covariances[None] for p in self.parts])[0])
 
     def _values(self, covariances: list[Floats]) -> Floats:
-        values = [p.grid.log_inverse_p(c) for p, c in zip(self.parts, covariances, strict=True)]
-        return np.asarray(np.logaddexp.reduce(values + self._log_shares[:, None]))
+        terms = zip(self.parts, covariances, self._log_shares, strict=True)
+        values = (part.grid.log_inverse_p(own) + log_share for part, own, log_share in terms)
+        return reduce(np.logaddexp, values)
 
     def permuter(self) -> Permuter | None:
         permuted = [part.summary.permuted for part in self.parts if part.summary.permuted]
