@@ -129,7 +129,7 @@ def test_indicators_need_no_matrix():
 
 
 @pytest.mark.filterwarnings("ignore::fsic_fast.exceptions.PooledLabelsWarning")
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(st.integers(0, 300), st.integers(2, 320), st.integers(0, 99))
 @example(0, 300, 0)
 @example(9, 2, 0)

@@ -100,7 +100,7 @@ def _lead_of_pairs(
     found = None
     for part in statistic.parts[1:]:
         values, log_inverse_p = part.grid.cells(part.summary.covariances)
-        i, j = np.unravel_index(log_inverse_p.argmax(), log_inverse_p.shape)
+        i, j = divmod(int(log_inverse_p.argmax()), part.y.count)
         grid = next(grid for grid in pair_grids if grid.side == part.side)
         columns = grid.columns_of(series, part.x.groups[i], part.y.groups[j])
         # Hashed sums are no columns of the user's.

@@ -47,15 +47,12 @@ class PairGrid(NamedTuple):
         sums, work = np.zeros(self.shape), np.empty_like(factors)
         for target, matrix in zip(targets, matrices, strict=False):
             np.matmul(np.multiply(factors, target, out=work), factors.T, out=matrix)
-        powers, target_powers = factors, targets
-        for row in range(-4, 0):
-            if row > -4:
-                powers, target_powers = (
-                    np.multiply(powers, factors, out=work),
-                    target_powers * targets,
-                )
-            np.matmul(powers, powers.T, out=matrices[row])
-            sums[row, -self.n_targets :] = target_powers.sum(axis=1, dtype=float)
+        powers = factors
+        for degree, matrix in enumerate(matrices[-4:]):
+            powers = np.multiply(powers, factors, out=work) if degree else factors
+            np.matmul(powers, powers.T, out=matrix)
+        target_powers = np.array([targets, (squares := targets**2), squares * targets, squares**2])
+        sums[-4:, -self.n_targets :] = target_powers.sum(axis=2, dtype=float)
         sums[:, : -self.n_targets] = matrices[:, self._is_pair()]
         return sums
 
@@ -121,14 +118,14 @@ class PairGrid(NamedTuple):
 
 def pair_grids(series: Sequence[RankSeries], n: float) -> tuple[PairGrid, ...]:
     """Plan for `n` rows, on each side whose own features cannot hold all of its pairs."""
-    grids = []
-    for side, (own, other) in enumerate(zip(series, series[::-1], strict=True)):
-        columns = own.sources[: own.projection.shape[1]]
-        if count_pairs(columns) > MAX_PAIRS:
-            n_factors = min(len(columns), WIDE_COLUMNS)
-            most = max(min(TARGET_WORK / (n * n_factors**2), n / ROWS_PER_TARGET), MIN_TARGETS)
-            n_targets = min(other.leading.stop - other.leading.start, int(most))
-            grids.append(PairGrid(side, n_factors, n_targets))
+    columns = [own.sources[: own.projection.shape[1]] for own in series]
+    sides, grids = [side for side in range(2) if count_pairs(columns[side]) > MAX_PAIRS], []
+    for side in sides:
+        n_factors, targets = min(len(columns[side]), WIDE_COLUMNS), series[1 - side].leading
+        most = max(min(TARGET_WORK / (n * n_factors**2), n / ROWS_PER_TARGET), MIN_TARGETS)
+        # Two grids share the budget.
+        n_targets = min(targets.stop - targets.start, int(most / len(sides)))
+        grids.append(PairGrid(side, n_factors, n_targets))
     return tuple(grids)
 
 
