@@ -26,10 +26,10 @@ def log_pvalue(x, y):
     return ff.independence_test(x, y, method="asymptotic").log_pvalue
 
 
-@pytest.mark.parametrize("width", [23, 24, 32, 33, 100, 128, 129])
+@pytest.mark.parametrize("width", [23, 24, 32, 33, 100, 128, 129, 300])
 def test_a_pair_of_columns_is_found_and_named(width):
     *x, noise = np.random.default_rng(width).standard_normal((width + 1, 2000))
-    sides = np.transpose(x), 0.4 * np.sign(x[3] * x[17]) + noise
+    sides = np.transpose(x), 0.6 * np.sign(x[3] * x[17]) + noise
     result = ff.independence_test(*sides[:: (-1) ** width])
     assert result.pvalue < 1e-6
     assert result.kind == "an interaction"

@@ -1,6 +1,7 @@
 """What a test keeps of its rows and sums, so that its findings can be worked out later."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -47,7 +48,8 @@ def keep_findings(
         histogram = _histogram_of_pair(plan.bins, sums, rows)
         return Findings(histogram, lead, None, log_pvalue, has_drifted=has_drifted)
     assert isinstance(plan, SeriesPlan)
-    lead, telling = find_lead(statistic, plan.bins, plan.series, plan.pair_grids)
+    pair_columns = partial(_pair_columns, plan, rows or sums.sample)
+    lead, telling = find_lead(statistic, plan.bins, plan.series, pair_columns)
     histogram, scores = (
         _count(plan.bins, rows or sums.sample, telling, sums.n_samples),
         _score_sums(plan, sums),
@@ -55,6 +57,19 @@ def keep_findings(
     return Findings(
         histogram, lead if is_found else None, scores, log_pvalue, has_drifted=has_drifted
     )
+
+
+def _pair_columns(
+    plan: SeriesPlan, source: Pair | BinnedRows | None, side: int, target: int, pair: int
+) -> list[list[int]]:
+    """Return the user's columns behind a cell of a grid of pairs."""
+    assert source
+    sample = BinnedRows.sample_of(plan.bins, source) if isinstance(source, Pair) else source
+    sides = zip(plan.series, np.split(sample.bins, [len(plan.bins[0].edges)]), strict=True)
+    features = [series.evaluate(np.ascontiguousarray(bins)) for series, bins in sides]
+    grid = next(grid for grid in plan.pair_grids if grid.side == side)
+    found = zip(grid.columns_of(plan.series, features, target, pair), plan.bins, strict=True)
+    return [[column for column in own if bins.user_columns()[column] >= 0] for own, bins in found]
 
 
 def histogram_of(pair: Pair) -> Histogram:

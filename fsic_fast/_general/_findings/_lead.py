@@ -1,6 +1,7 @@
 """The cell of the test that points to the dependence, and the columns that are worth counting."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from fsic_fast._general._features._groups import FeatureGroups, Kind
 from fsic_fast._general._features._series import RankSeries
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._strength import BROAD_KURTOSIS
-from fsic_fast._general._sums._pair_grids import PairGrid
 from fsic_fast._general._tail._grid import GridStatistic
 from fsic_fast._typing import Floats
 
@@ -26,6 +26,9 @@ FURTHER_SHARE, MAX_COLUMNS = 0.15, 3
 _TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)
 _CLUSTERS = (Kind.BUMP, Kind.TAIL, Kind.CLUSTER)
 _BENDS = (Kind.BEND, Kind.RADIUS, Kind.QUADRATIC)
+
+# Maps a grid of pairs, by its side, and a target and a pair of it, to x's and y's columns.
+PairColumns = Callable[[int, int, int], list[list[int]]]
 
 
 class Lead(NamedTuple):
@@ -43,7 +46,7 @@ def find_lead(
     statistic: GridStatistic,
     bins: tuple[Bins, Bins],
     series: tuple[RankSeries, RankSeries] | None,
-    pair_grids: tuple[PairGrid, ...] = (),
+    pair_columns: PairColumns | None = None,
 ) -> tuple[Lead, list[list[int]]]:
     """Return the lead, and each side's telling columns among those that are binned.
 
@@ -51,9 +54,7 @@ def find_lead(
     """
     x, y, summary, n = statistic.x, statistic.y, statistic.summary, statistic.n_samples
     values, log_inverse_p = statistic.grid.cells(summary.covariances)
-    if series and (
-        found := _lead_of_pairs(statistic, bins, series, pair_grids, log_inverse_p.max())
-    ):
+    if pair_columns and (found := _lead_of_pairs(statistic, pair_columns, log_inverse_p.max())):
         return found
     i, j = np.nonzero(log_inverse_p >= min(log_inverse_p.max() - 1, SIGNIFICANT_LOG_INVERSE_P))
     sizes = x.ranks[i] * y.ranks[j]
@@ -90,33 +91,24 @@ def find_lead(
 
 
 def _lead_of_pairs(
-    statistic: GridStatistic,
-    bins: tuple[Bins, Bins],
-    series: tuple[RankSeries, RankSeries],
-    pair_grids: tuple[PairGrid, ...],
-    to_beat: float,
+    statistic: GridStatistic, pair_columns: PairColumns, to_beat: float
 ) -> tuple[Lead, list[list[int]]] | None:
     """Return the best cell of the grids of pairs, if its ln(weight/p) beats the main grid's."""
-    found = None
+    found, n = None, statistic.n_samples
     for part in statistic.parts[1:]:
         values, log_inverse_p = part.grid.cells(part.summary.covariances)
         i, j = divmod(int(log_inverse_p.argmax()), part.y.count)
-        grid = next(grid for grid in pair_grids if grid.side == part.side)
-        columns = grid.columns_of(series, part.x.groups[i], part.y.groups[j])
-        # Hashed sums are no columns of the user's.
-        x, y = (
-            [column for column in own if side.user_columns()[column] >= 0][: MAX_COLUMNS + 1] or [0]
-            for own, side in zip(columns, bins, strict=True)
-        )
-        best = log_inverse_p[i, j] + math.log(part.weight)
-        # The product of two labels of one column is no interaction.
-        if best > to_beat and len(columns[grid.side]) > 1:
-            n = statistic.n_samples
+        if (best := log_inverse_p[i, j] + math.log(part.weight)) <= to_beat:
+            continue
+        columns = pair_columns(part.side, int(part.x.groups[i]), int(part.y.groups[j]))
+        # Two labels of one column make no interaction, and a hashed sum has no column to name.
+        if len(columns[part.side]) == 2 and all(columns):
             support = min(n / (part.y.rarities[j] * rare_below(n, 1)), 1)
             correlation = math.sqrt(min(max(values[i, j] - 1, 0) * support / n, 1))
-            is_one_column = len(columns[0]) == 1, len(columns[1]) == 1
-            lead = Lead(Shape.INTERACTION, correlation, is_one_column, (None, None))
-            to_beat, found = best, (lead, [x, y])
+            lead = Lead(
+                Shape.INTERACTION, correlation, (part.side == 1, part.side == 0), (None, None)
+            )
+            to_beat, found = best, (lead, columns)
     return found
 
 

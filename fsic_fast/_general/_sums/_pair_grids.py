@@ -89,18 +89,21 @@ class PairGrid(NamedTuple):
             permuted if read_rows else None,
         )
 
-    def columns_of(self, series: Sequence[RankSeries], target: int, pair: int) -> list[list[int]]:
-        """Return x's and y's binned columns that are summed in a cell."""
+    def columns_of(
+        self, series: Sequence[RankSeries], sample: Sequence[Floats32], target: int, pair: int
+    ) -> list[list[int]]:
+        """Return x's and y's binned columns behind a cell. Of a sum, take the best in a sample."""
         own, other = series[self.side], series[1 - self.side]
         left, right = (
-            range(own.scores.start + factor, own.scores.stop, self.n_factors)
-            for factor in np.argwhere(self._is_pair())[pair].tolist()
+            np.arange(own.scores.start + factor, own.scores.stop, self.n_factors)
+            for factor in np.argwhere(self._is_pair())[pair]
         )
-        targets = range(other.leading.start + target, other.leading.stop, self.n_targets)
-        columns = [
-            list(dict.fromkeys(side.columns_of(feature)[0] for feature in features))
-            for side, features in ((own, sorted([*left, *right])), (other, targets))
-        ]
+        targets = np.arange(other.leading.start + target, other.leading.stop, self.n_targets)
+        a, b, t = sample[self.side][left], sample[self.side][right], sample[1 - self.side][targets]
+        t = t - t.mean(axis=1, keepdims=True)
+        i, j = divmod(int(np.abs((a * t.sum(axis=0)) @ b.T).argmax()), len(b))
+        factors = sorted({*own.columns_of(left[i]), *own.columns_of(right[j])})
+        columns = [factors, other.columns_of(targets[np.abs(t @ (a[i] * b[j])).argmax()])]
         return columns[::-1] if self.side else columns
 
     def _is_pair(self) -> Flags:

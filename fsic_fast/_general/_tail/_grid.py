@@ -34,8 +34,8 @@ class Part(NamedTuple):
     y: Side
     grid: Grid
     weight: float
-    # The side whose pairs it tests.
-    side: int | None = None
+    # The side whose pairs it tests, or -1.
+    side: int = -1
 
 
 class GridStatistic(Statistic):
