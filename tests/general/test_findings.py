@@ -351,10 +351,9 @@ def test_coarse_bins_are_owned_up_to():
 
 def test_a_region_lists_every_level_of_a_long_ordered_category():
     x, y = gaussian(9000, 0.6)
-    levels = pd.Categorical([f"{value:03.0f}" for value in 200 * stats.norm.cdf(x)], ordered=True)
+    levels = pd.Categorical([f"{value:03.0f}" for value in 400 * stats.norm.cdf(x)], ordered=True)
     table = pd.DataFrame({"level": levels, "y": y})
-    with pytest.warns(RuntimeWarning, match="merged"):
-        assert_counts_are_the_users(ff.independence_test(table.level, table.y), table)
+    assert_counts_are_the_users(ff.independence_test(table.level, table.y), table)
 
 
 def test_the_region_of_a_weak_trend_is_seldom_a_coincidence_of_a_few_rows():

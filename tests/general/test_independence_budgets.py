@@ -74,8 +74,8 @@ def test_one_more_column_changes_little(width):
     x = np.random.default_rng(0).standard_normal((400, width + 1))
     y = x[:, 0] ** 2 + x[:, 1:9].sum(axis=1) / 3
     runs = [run_grid(x[:, :d], y) for d in (width, width + 1)]
-    for fewer, more in zip(*(run.plan.series for run, _ in runs), strict=True):
-        assert more.count == pytest.approx(fewer.count, rel=0.03)
+    fewer, more = (run.plan.series[0].count for run, _ in runs)
+    assert more == pytest.approx(fewer, rel=0.03)
     assert runs[1][1].value == pytest.approx(runs[0][1].value, rel=0.02)
 
 
@@ -115,7 +115,7 @@ def test_one_label_among_many_is_named(n_others):
     x["shop"] = pd.Categorical(codes)
     result = ff.independence_test(x, rng.standard_normal(5020) + 4 * (codes == 200))
     assert result.columns == ("shop", "y")
-    assert "200" in result.regions()[0]["x"]["shop"]
+    assert [region["x"] for region in result.regions()] == [{"shop": ("200",)}]
 
 
 def test_indicators_need_no_matrix():

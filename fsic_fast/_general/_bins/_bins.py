@@ -9,6 +9,7 @@ from scipy import sparse
 
 from fsic_fast._core._bins import MAX_BINS, cut, find_bins, hash_columns
 from fsic_fast._data._columns import Rows
+from fsic_fast._data._levels import MAX_LEVELS
 from fsic_fast._data._pair import GOLDEN_RATIO, Pair
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sparse import MAX_SPARSE_COLUMNS, N_HASHED_SUMS
@@ -133,6 +134,10 @@ class Bins:
     def n_apart(self, column: int) -> int:
         """Return how many of a column's labels have a bin of their own."""
         return n_apart(len(self.schema.levels[column]), self.n_bins(column) - 1)
+
+    def can_drift(self, column: int) -> bool:
+        """No sample is typical of very many labels, so a change in their shares shows no order."""
+        return self.n_labels(column) <= MAX_LEVELS
 
     def user_columns(self) -> Indices:
         """Return the user's column behind each binned one, or -1."""

@@ -67,7 +67,7 @@ class RankSeries:
         if own < len(self.sources):
             return [int(self.sources[own])] if own >= 0 else []
         left, right = self.factors[own - len(self.sources)]
-        return self.columns_of(left) + self.columns_of(right)
+        return sorted(self.columns_of(left) + self.columns_of(right))
 
     def evaluate(self, bins: NDArray[np.uint8], space: Floats32 | None = None) -> Floats32:
         """Return the features of some rows, of shape (features, rows), in `space`."""

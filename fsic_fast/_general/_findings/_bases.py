@@ -82,9 +82,9 @@ def side_bases(histogram: Histogram, side: int) -> list[Basis]:
 
 def _functions(counts: Floats, depth: int) -> Floats:
     """Return the score, its square, cos 3πu, the normal score, and the other cosines."""
-    lines = shapes(counts[None], max(depth, 3), 0, 0)[0]
+    values = shapes(counts[None], max(depth, 3), 0, 0)[0]
     ranks = np.append(0, counts.cumsum()) / counts.sum()
     # The mean of a normal variable between two quantiles is the fall of its density, over the
     # share between them. With it a Gaussian pair loses nothing to the bounded score.
     normal = -np.diff(np.exp(-(special.ndtri(ranks) ** 2) / 2)) / np.diff(ranks)
-    return np.vstack([lines[[0, 1, 4]], normal, lines[2:4], lines[5:]])[: len(counts) - 1]
+    return np.vstack([values[[0, 1, 4]], normal, values[2:4], values[5:]])[: len(counts) - 1]

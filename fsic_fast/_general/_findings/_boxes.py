@@ -23,6 +23,7 @@ class Box(NamedTuple):
     observed: float
     expected: float
     # The likelihood ratio G² of its 2 × 2 table: in x's part or not, and in y's or not.
+    # It is net of the `_choice_cost` of its sets of labels.
     g2: float
     score: float
 
@@ -52,12 +53,14 @@ class BoxSearch:
             self._taken[np.ix_(*best.bins)] = 1
         return best
 
-    def _score(self, observed: Floats, in_x: Floats | float, in_y: Floats | float) -> Floats:
+    def _score(
+        self, observed: Floats, in_x: Floats | float, in_y: Floats | float, cost: Floats | float = 0
+    ) -> Floats:
         """Return ln(1 + area·likelihood ratio), or 0 for a box that is not allowed.
 
         There are about 1/area boxes of one size, so the best small one owes more to chance.
         """
-        n, g2 = self._n, _g2(observed, in_x, in_y, self._n)
+        n, g2 = self._n, _g2(observed, in_x, in_y, self._n) - cost
         area = np.maximum(in_x * in_y, 1) / self._most_rows**2
         is_allowed = (g2 > 0) & (np.maximum(in_x, in_y) <= self._most_rows)
         weight = np.where(observed * n > in_x * in_y, 1, DEFICIT_WEIGHT)
@@ -90,8 +93,16 @@ class BoxSearch:
         n_x = self._histogram.n_x
         observed = float(_inside(self._histogram.counts, bins))
         in_x, in_y = map(_inside, self._margins, (bins[:n_x], bins[n_x:]))
-        g2 = float(_g2(np.array(observed), in_x, in_y, self._n))
+        g2 = float(_g2(np.array(observed), in_x, in_y, self._n)) - self._cost(bins)
         return Box(tuple(bins), observed, float(in_x * in_y) / self._n, g2, score)
+
+    def _cost(self, bins: list[Flags], free: int = -1) -> float:
+        """Sum the `_choice_cost` of a box over every axis but the `free` one."""
+        return sum(
+            float(_choice_cost(own.sum(), len(own)))
+            for axis, (own, column) in enumerate(zip(bins, self._histogram.columns, strict=True))
+            if axis != free and not column.is_ordered
+        )
 
     def _best_along(self, bins: list[Flags], axis: int) -> tuple[Flags, float]:
         histogram, n_x = self._histogram, self._histogram.n_x
@@ -119,10 +130,22 @@ class BoxSearch:
         choices = np.vstack([bins[axis], choices, np.ones(len(own), bool)])
         n_named = sum(not each.all() for each in bins) - (not bins[axis].all())
         sums = choices @ np.column_stack([observed, own, is_taken, np.ones(len(own))])
-        scores = self._score(sums[:, 0], sums[:, 1], other) * (sums[:, 2] == 0)
+        cost = self._cost(bins, axis) + (
+            0 if column.is_ordered else _choice_cost(sums[:, 3], len(own))
+        )
+        scores = self._score(sums[:, 0], sums[:, 1], other, cost) * (sums[:, 2] == 0)
         scores *= COLUMN_WEIGHT ** (n_named + (sums[:, 3] < len(own)))
         best = int(scores.argmax())
         return choices[best], float(scores[best])
+
+
+def _choice_cost(k: Floats | int, n_labels: int) -> Floats:
+    """Return the G² that the best set of k labels may owe to chance, beyond the best single one.
+
+    It is Bonferroni's 2·ln(C(L, k)/L). Without it, half of many labels always make a strong box.
+    """
+    log_sets = -special.betaln(k + 1, n_labels - k + 1) - math.log(n_labels + 1)
+    return np.asarray(2 * np.maximum(log_sets - math.log(n_labels), 0))
 
 
 def _inside(counts: Floats, bins: list[Flags], free: int = -1) -> Floats:

@@ -51,8 +51,8 @@ class BinnedRows:
         return cls(found.bins, found.extremes, pair.n_samples)
 
     def select(self, columns: list[list[int]], x_width: int) -> "BinnedRows":
-        lines = columns[0] + [x_width + column for column in columns[1]]
-        return BinnedRows(self.bins[lines], self.extremes[lines], self.n_samples)
+        chosen = columns[0] + [x_width + column for column in columns[1]]
+        return BinnedRows(self.bins[chosen], self.extremes[chosen], self.n_samples)
 
     def __add__(self, other: "BinnedRows") -> "BinnedRows":
         """Each gives rows in proportion to those that it stands for."""
@@ -62,8 +62,8 @@ class BinnedRows:
             rng = np.random.default_rng([self.n_samples, other.n_samples])
             first = int(size * self.n_samples / n + rng.random())
             for index, count in enumerate((first, size - first)):
-                held = parts[index].shape[1]
-                dropped = rng.choice(held, max(held - count, 0), replace=False, shuffle=False)
+                n_kept = parts[index].shape[1]
+                dropped = rng.choice(n_kept, max(n_kept - count, 0), replace=False, shuffle=False)
                 parts[index] = np.delete(parts[index], dropped, axis=1)
         return BinnedRows(np.hstack(parts), widest(self.extremes, other.extremes), n)
 

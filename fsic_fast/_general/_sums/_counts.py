@@ -111,7 +111,7 @@ class CountPlan:
 
     def drift(self, sums: PairCounts) -> float:
         margins = sums.table.sum(axis=1), sums.table.sum(axis=0)
-        scores = (shapes(bins.counts, 0, 0, 0)[0, 0] for bins in self.bins)
+        scores = (shapes(bins.counts, 0, 0, 0)[0, 0] * bins.can_drift(0) for bins in self.bins)
         return max(abs(float(t @ m)) for t, m in zip(scores, margins, strict=True)) / sums.n_samples
 
 

@@ -135,7 +135,8 @@ class SeriesPlan:
         for bins, series, own in zip(self.bins, self.series, (moments.x, moments.y), strict=True):
             means = own.centre[series.scores]
             values, counts = series.values[: len(means)], bins.counts[series.sources[: len(means)]]
-            drifts.append(np.abs(means - (values * counts).sum(axis=1) / counts[0].sum()).max())
+            drift = np.abs(means - (values * counts).sum(axis=1) / counts[0].sum()).max()
+            drifts.append(drift if len(bins.edges) > 1 or bins.can_drift(0) else 0)
         return float(max(drifts))
 
 
