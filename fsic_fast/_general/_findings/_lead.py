@@ -1,6 +1,7 @@
 """The cell of the test that points to the dependence, and the columns that are worth counting."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -19,12 +20,15 @@ from fsic_fast._typing import Floats
 SIGNIFICANT_LOG_INVERSE_P = math.log(20)
 # The simplest cell leads among those with this share of the largest strength.
 NEARLY_STRONGEST = 0.6
-# Further columns are counted if they have this share of the best one's evidence, up to that many.
+# Further columns are counted if they have this share of the best ln(weight/p), up to that many.
 FURTHER_SHARE, MAX_COLUMNS = 0.15, 3
 
 _TRENDS = (Kind.TREND, Kind.COMPONENTS, Kind.SCORES)
 _CLUSTERS = (Kind.BUMP, Kind.TAIL, Kind.CLUSTER)
 _BENDS = (Kind.BEND, Kind.RADIUS, Kind.QUADRATIC)
+
+# Maps a grid of pairs, by its side, and a target and a pair of it, to x's and y's columns.
+PairColumns = Callable[[int, int, int], list[list[int]]]
 
 
 class Lead(NamedTuple):
@@ -39,7 +43,10 @@ class Lead(NamedTuple):
 
 
 def find_lead(
-    statistic: GridStatistic, bins: tuple[Bins, Bins], series: tuple[RankSeries, RankSeries] | None
+    statistic: GridStatistic,
+    bins: tuple[Bins, Bins],
+    series: tuple[RankSeries, RankSeries] | None,
+    pair_columns: PairColumns | None = None,
 ) -> tuple[Lead, list[list[int]]]:
     """Return the lead, and each side's telling columns among those that are binned.
 
@@ -47,6 +54,8 @@ def find_lead(
     """
     x, y, summary, n = statistic.x, statistic.y, statistic.summary, statistic.n_samples
     values, log_inverse_p = statistic.grid.cells(summary.covariances)
+    if pair_columns and (found := _lead_of_pairs(statistic, pair_columns, log_inverse_p.max())):
+        return found
     i, j = np.nonzero(log_inverse_p >= min(log_inverse_p.max() - 1, SIGNIFICANT_LOG_INVERSE_P))
     sizes = x.ranks[i] * y.ranks[j]
     strength = (values[i, j] - sizes) / np.minimum(x.ranks[i], y.ranks[j]) / n
@@ -81,6 +90,28 @@ def find_lead(
     return lead, [view.columns for view in views]
 
 
+def _lead_of_pairs(
+    statistic: GridStatistic, pair_columns: PairColumns, to_beat: float
+) -> tuple[Lead, list[list[int]]] | None:
+    """Return the best cell of the grids of pairs, if its ln(weight/p) beats the main grid's."""
+    found, n = None, statistic.n_samples
+    for part in statistic.parts[1:]:
+        values, log_inverse_p = part.grid.cells(part.summary.covariances)
+        i, j = divmod(int(log_inverse_p.argmax()), part.y.count)
+        if (best := log_inverse_p[i, j] + math.log(part.weight)) <= to_beat:
+            continue
+        columns = pair_columns(part.side, int(part.x.groups[i]), int(part.y.groups[j]))
+        # Two labels of one column make no interaction, and a hashed sum has no column to name.
+        if len(columns[part.side]) == 2 and all(columns):
+            support = min(n / (part.y.rarities[j] * rare_below(n, 1)), 1)
+            correlation = math.sqrt(min(max(values[i, j] - 1, 0) * support / n, 1))
+            lead = Lead(
+                Shape.INTERACTION, correlation, (part.side == 1, part.side == 0), (None, None)
+            )
+            to_beat, found = best, (lead, columns)
+    return found
+
+
 class View(NamedTuple):
     """One side of the lead."""
 
@@ -113,7 +144,7 @@ def _grid_view(
         is_own = (groups.kinds == Kind.TREND) & (groups.columns == column)
         slope = 1 if is_own.argmax() == group else -1
     is_label = kind is not Kind.RADIUS and bins.n_labels(columns[0]) > 0
-    label = bins.schema.levels[column][level] if level >= 0 else None
+    label = bins.schema.levels[column][level] if 0 <= level < bins.n_apart(column) else None
     return View(kind, columns, bool(column >= 0), is_label, label, slope)
 
 
@@ -124,7 +155,8 @@ def _telling_columns(
     groups, is_own = series.groups, bins.user_columns() >= 0
 
     def columns_of(index: int) -> list[int]:
-        found = [] if index in groups.ranges else series.columns_of(int(groups.starts[index]))
+        is_mixed = index in groups.ranges and groups.columns[index] < 0
+        found = [] if is_mixed else series.columns_of(int(groups.starts[index]))
         return [column for column in found if is_own[column]]
 
     columns, strongest = columns_of(group), None
