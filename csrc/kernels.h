@@ -29,8 +29,11 @@ enum {
     FSIC_WEIGHT_TERMS = 4,
     /* The totals of tile_sums. */
     FSIC_TILE_TOTALS = 5,
-    /* The features of one numeric column in `pairwise`. */
+    /* The smooth features of one numeric column in `pairwise`, and the most with its detail. */
     FSIC_DEPTH = 3,
+    FSIC_COARSE = 2 * FSIC_MAX_LANES,
+    /* The codes of a byte: a column's bins, and last that of a missing value. */
+    FSIC_CODES = 256,
     /* The tails of cells read and write this far past the last one. */
     FSIC_CELL_PADDING = 4 * FSIC_MAX_LANES
 };
@@ -100,6 +103,13 @@ typedef struct {
     const double *location_centres, *row_centres;
     double *location_sums, *row_sums;
 } fsic_tile;
+
+/* For a row's squared norm h in some features, the first of which is a: the means of h, ah and
+ * h^2, and the largest h.
+ */
+typedef struct {
+    double second, third, fourth, largest;
+} fsic_norms;
 
 typedef struct {
     const char *name;
@@ -180,6 +190,28 @@ typedef struct {
     /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
     void (*paired_sums)(const double *a, const double *b, const int32_t *order,
                         ptrdiff_t n_rows, ptrdiff_t width, double *out);
+
+    /* Adds the products of a column's features with the first `width` columns of a row-major
+     * `strip` to `out`, of shape (width, n_features); see by_bin.h.
+     */
+    void (*sums_by_bin)(const uint8_t *bins, const float *strip, ptrdiff_t n_rows,
+                        const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
+                        ptrdiff_t width, double *out);
+
+    /* Sums a column's features within each label. `out` has the shape (n_labels, FSIC_COARSE). */
+    void (*sums_by_label)(const uint32_t *labels, ptrdiff_t n_labels, const uint8_t *bins,
+                          ptrdiff_t n_rows, const float *values, ptrdiff_t n_features,
+                          ptrdiff_t n_bins, double *out);
+
+    /* The moments of features of bins that hold these `shares` of the rows. The covariances
+     * read and write up to a multiple of FSIC_MAX_LANES others.
+     */
+    void (*centre_bins)(const float *values, ptrdiff_t n_features, const double *shares,
+                        ptrdiff_t n_bins, double *centred, double *means);
+    void (*bin_covariances)(const double *own, const double *others, ptrdiff_t n_others,
+                            const double *shares, ptrdiff_t n_bins, double *out);
+    void (*norm_moments)(const double *centred, ptrdiff_t n_features, const double *shares,
+                         ptrdiff_t n_bins, fsic_norms *out);
 } fsic_kernels;
 
 /* The targets that this CPU runs, slowest first; NULL past the last. */

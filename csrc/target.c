@@ -5,6 +5,7 @@
  * linkage, so wide code cannot leak into a narrower target.
  */
 #include "bins.h"
+#include "by_bin.h"
 #include "gradient.h"
 #include "gram.h"
 #include "pairing.h"
@@ -34,4 +35,9 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .find_bins = find_bins,
     .centre_line = centre_line,
     .paired_sums = paired_sums,
+    .sums_by_bin = sums_by_bin,
+    .sums_by_label = sums_by_label,
+    .centre_bins = centre_bins,
+    .bin_covariances = bin_covariances,
+    .norm_moments = norm_moments,
 };

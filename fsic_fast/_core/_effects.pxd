@@ -22,3 +22,9 @@ cdef Effect label_effect(
     const Cell *cells, Py_ssize_t n_cells, Py_ssize_t height, Py_ssize_t width, double n,
     double *work,
 ) noexcept nogil
+cdef Effect with_detail(
+    Effect smooth, double correlation, double trend, double k, double l, double n
+) noexcept nogil
+cdef double largest_singular_value(
+    const double *matrix, Py_ssize_t height, Py_ssize_t width, double *work
+) noexcept nogil

@@ -105,6 +105,16 @@ cdef Effect numeric_effect(
     return Effect(size, 1 if correlations[0] > 0 else -1)
 
 
+cdef Effect with_detail(
+    Effect smooth, double correlation, double trend, double k, double l, double n
+) noexcept nogil:
+    """Add a fit that uses the detail too. `trend` is the correlation of the two scores."""
+    cdef bint is_monotone = trend * trend >= TREND_SHARE * correlation * correlation
+    return Effect(
+        max(smooth.size, less_chance(correlation, k, l, n)), smooth.direction * is_monotone
+    )
+
+
 cdef double largest_eigenvalue(const double *gram) noexcept nogil:
     """Of a 3 × 3 Gram matrix: Newton's method on its cubic descends to it from the trace."""
     cdef double a = gram[0], b = gram[4], c = gram[8], d = gram[1], e = gram[2], f = gram[5]
@@ -201,16 +211,16 @@ def tile_effects(
     const double[:, ::1] correlations, const double[:, ::1] scales, const double[:, ::1] n_rows,
     const uint8_t[:, ::1] is_wanted, const double[:, ::1] x, const double[:, ::1] y,
 ):
-    """Return the effect size and the direction of some pairs of columns, from all lines at once.
+    """Return the effect size and the direction of some pairs of columns, from all features at once.
 
-    `x` and `y` hold each column's first line, its number of lines, its rank, and whether it is
+    `x` and `y` give each column's first feature, its number of them, its rank, and whether it is
     labels. A pair's `correlations` are multiplied by its entry of `scales`.
     """
     shape = x.shape[1], y.shape[1]
     for side, (starts, counts, _, is_label) in enumerate([np.asarray(x), np.asarray(y)]):
         are_inside = starts.min() >= 0 and (starts + counts).max() <= np.shape(correlations)[side]
         if not are_inside or (counts[is_label == 0] != 3).any():
-            raise ValueError("the lines do not fit the columns")
+            raise ValueError("the features do not fit the columns")
     if not np.shape(scales) == np.shape(n_rows) == np.shape(is_wanted) == shape:
         raise ValueError("expected an entry for each pair of columns")
     all_sizes, all_directions = np.zeros(shape), np.zeros(shape, np.int8)
@@ -250,7 +260,7 @@ def tile_effects(
 cdef double largest_singular_value(
     const double *matrix, Py_ssize_t height, Py_ssize_t width, double *work
 ) noexcept nogil:
-    """By power iteration. It needs 2·width of `work`."""
+    """By power iteration. It needs 2·width of `work`, which then starts with the right vector."""
     cdef double *vector = work
     cdef double *image = work + width
     cdef double length = 0, previous, product

@@ -1,47 +1,55 @@
 """The statistic and the null of `pairwise`: a small grid for each pair of columns in a tile.
 
-A numeric column has DEPTH single features, and a column of labels has one group. Each pair is
-centred and scaled on the rows that it shares. The tails and their harmonic mean are those of
-`independence_test`, computed for a row of the tile at a time.
+A numeric column has DEPTH single features and its detail, and a column of labels has one group.
+Each pair is centred and scaled on the rows that it shares, from the counts of its codes there.
+The tails and their harmonic mean are those of `independence_test`, for a row of the tile at a time.
 """
-
-from math import factorial, prod
 
 import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
-from fsic_fast._core._panels import MONOMIALS
 
-from libc.math cimport INFINITY, NAN, log, sqrt
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint16_t
-from libc.string cimport memset
+from libc.math cimport INFINITY, NAN, fabs, log, sqrt
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from fsic_fast._core._effects cimport (
     Cell,
     Effect,
-    shrunk_by_pvalue,
     label_effect,
+    largest_singular_value,
     numeric_effect,
     rare_below,
+    shrunk_by_pvalue,
+    with_detail,
 )
+from fsic_fast._core._panels cimport Panel, code_t
 from fsic_fast._core._runtime cimport (
     FSIC_CELL_PADDING,
+    FSIC_COARSE,
+    FSIC_CODES,
     FSIC_DEPTH,
     FSIC_KURTOSIS,
+    FSIC_MAX_LANES,
+    FSIC_RANK,
     FSIC_SKEWNESS,
     FSIC_TRAITS,
     Scratch,
+    fsic_norms,
     kernels,
 )
 from fsic_fast._core._traits cimport Moments, describe
 
 cdef enum:
     MIN_ROWS = 4
-    # The cells of two numeric columns, and those of a pair with labels.
-    N_SINGLES = FSIC_DEPTH * FSIC_DEPTH
-    N_CELLS = N_SINGLES + FSIC_DEPTH
-    # The sums of each line, with the mixed monomials.
-    N_MIXED = 12
+    # A column's groups: its smooth ones, of which the first leads, and then its detail.
+    DETAIL = FSIC_DEPTH
+    N_GROUPS = DETAIL + 1
+    # A pair's cells: labels against each smooth group, the detail of x and of y, and the singles.
+    X_DETAIL = FSIC_DEPTH
+    Y_DETAIL = X_DETAIL + 1
+    FIRST_SINGLE = Y_DETAIL + 1
+    N_CELLS = FIRST_SINGLE + FSIC_DEPTH * FSIC_DEPTH
     # The fields of a single feature, after its traits.
     MEAN = FSIC_TRAITS
     INVERSE_ROOT = MEAN + 1
@@ -49,373 +57,368 @@ cdef enum:
     N_FIELDS = MEAN + 3
 
 cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
-# The weights of a trend, a bend and a wave.
-cdef double WEIGHTS[FSIC_DEPTH]
-WEIGHTS[:] = [0.72, 0.2, 0.08]
-# On the shared rows, a feature needs this share of its terms' mean squares as variance, or its
-# fourth moment would be lost to cancellation. Its variance on all rows is about 1.
+# On the shared rows, a feature needs this share of its mean square as variance, or its products
+# would be lost to cancellation. Its variance on all rows is about 1.
 cdef double MIN_VARIANCE_SHARE = 1e-6, MIN_VARIANCE = 1e-10
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
-cdef struct Profile:
+cdef struct Description:
     bint is_label, varies
-    Py_ssize_t first_line, n_lines
-    const double *powers  # `n_powers` for each line; an indicator's first is its count
-    Py_ssize_t n_powers
-    # If the features were made orthogonal again: each new one as a sum of the old.
+    Py_ssize_t column, first_feature, n_features
+    # If the smooth features were made orthogonal again: what each lost of the earlier ones.
     bint is_refitted
-    double transform[FSIC_DEPTH][FSIC_DEPTH]
-    const uint16_t *codes  # if the table of labels is left to be counted
-    double first_count, fewest_rows, entropy, rank
-    double weights[FSIC_DEPTH]
-    double means[FSIC_DEPTH]
-    double inverse_roots[FSIC_DEPTH]  # of the groups' scales
-    double traits[FSIC_DEPTH][FSIC_TRAITS]
+    double slopes[FSIC_DEPTH][FSIC_DEPTH]
+    # These two are of the smooth groups, whose weights sum to 1.
+    double entropy, rank
+    # The weight of the other side's detail against the leading group, and its −w·ln w.
+    double facing_weight, facing_entropy
+    double weights[N_GROUPS]
+    double means[FSIC_COARSE]
+    double inverse_roots[N_GROUPS]  # of the groups' scales
+    double traits[N_GROUPS][FSIC_TRAITS]
 
 
 cdef class TileSide:
-    """A panel's columns, with their `powers` on the rows of each column of the other side.
+    """A panel's columns, with the `counts` of their codes, and their `detail_sums`.
 
-    If that side has no gaps, one set of powers serves all. A label weighs 1/max(its count,
-    `fewest_rows`). On under `refit_below` rows, features are made orthogonal again.
-    `codes` are given if both sides are labels, and have no product yet.
+    `missing` has those counts in the gaps of each column of the other side, if there are any.
+    `weights` are those of a numeric column's groups. A label weighs 1/max(its count,
+    `fewest_rows`).
     """
 
-    cdef const uint8_t[::1] is_label
-    cdef const int64_t[::1] offsets
-    cdef const double[::1] n_values
-    cdef const double[:, :, ::1] powers
-    cdef const uint16_t[:, ::1] codes
-    cdef double fewest_rows, refit_below
-    cdef Py_ssize_t width, n_lines, n_coded
+    cdef Panel panel
+    cdef const uint64_t[::1] counts
+    cdef const uint8_t[:, ::1] missing
+    cdef const double[:, :, ::1] detail
+    cdef Py_ssize_t count_bytes, most_codes, n_others
     cdef bint is_shared
+    cdef double fewest_rows
+    cdef double weights[N_GROUPS]
+    # The entropy of the weights of each subset of the smooth features, which its bits name.
+    cdef double entropies[1 << FSIC_DEPTH]
+    cdef Scratch memory, descriptions
+    # Each column on all of its own rows, and their number.
+    cdef Description *whole
+    cdef double *n_present
+    # Of the last column that was counted: each code's rows, and its share or a label's weight.
+    cdef double *rows
+    cdef double *shares
+    # Of the last numeric column that was described: its features in each bin.
+    cdef double *centred
 
-    def __init__(self, is_label, offsets, n_values, powers, fewest_rows, refit_below, codes=None):
-        self.refit_below = refit_below if powers.shape[2] == N_MIXED else 0
-        self.is_label, self.offsets, self.n_values = is_label, offsets, n_values
-        self.powers, self.fewest_rows, self.is_shared = powers, fewest_rows, len(powers) == 1
-        self.width, self.n_lines = len(is_label), offsets[len(is_label)]
-        shapes = (self.n_lines, 4), (self.n_lines, N_MIXED)
-        if powers.shape[1:] not in shapes or len(n_values) != self.width:
-            raise ValueError("expected the monomials of each line")
-        if codes is not None:
-            if len(codes) != self.width or not np.all(is_label):
-                raise ValueError("expected codes for each column, all of labels")
-            self.codes, self.n_coded = codes, codes.shape[1]
+    def __init__(self, Panel panel not None, counts, missing, detail, weights, fewest_rows):
+        self.panel, self.counts, self.detail = panel, counts, detail
+        self.missing, self.count_bytes = missing.view(np.uint8), missing.itemsize
+        self.n_others, self.is_shared = len(missing), not missing.any()
+        self.weights, self.fewest_rows = weights, fewest_rows
+        if not len(counts) == missing.shape[1] == panel.n_codes:
+            raise ValueError("expected a count for each code")
+        cdef Py_ssize_t subset, f, column
+        cdef double total, weighted_logs
+        for subset in range(1, 1 << FSIC_DEPTH):
+            total = weighted_logs = 0
+            for f in range(FSIC_DEPTH):
+                if subset >> f & 1:
+                    total += self.weights[f]
+                    weighted_logs += self.weights[f] * log(self.weights[f])
+            self.entropies[subset] = log(total) - weighted_logs / total
 
-    cdef void profile(
-        self, Py_ssize_t column, Py_ssize_t other, double n, Profile *out
-    ) noexcept nogil:
-        memset(out, 0, sizeof(Profile))
-        out.is_label, out.first_line = self.is_label[column], self.offsets[column]
-        out.n_lines = self.offsets[column + 1] - out.first_line
-        out.powers = &self.powers[0 if self.is_shared else other, out.first_line, 0]
-        out.fewest_rows, out.n_powers = self.fewest_rows, self.powers.shape[2]
-        out.codes = &self.codes[column, 0] if self.n_coded else NULL
-        if n >= MIN_ROWS and out.is_label:
-            profile_labels(n, out)
-        elif n >= MIN_ROWS:
-            out.is_refitted = n < self.refit_below
-            profile_numbers(n, self.n_values[column], out)
+        self.most_codes = np.diff(panel.code_offsets).max()
+        cdef Py_ssize_t n_centred = (FSIC_COARSE + FSIC_MAX_LANES) * FSIC_CODES
+        self.memory = Scratch(1, n_centred + 2 * self.most_codes + panel.width)
+        self.centred, self.shares = self.memory.start, self.memory.start + n_centred
+        self.rows = self.shares + self.most_codes
+        self.n_present = self.rows + self.most_codes
+        self.descriptions = room_for_descriptions(panel.width)
+        self.whole = <Description *>self.descriptions.start
+        with nogil:
+            for column in range(panel.width):
+                for f in range(panel.code_offsets[column], panel.code_offsets[column + 1]):
+                    self.n_present[column] += self.counts[f]
+                self.describe(column, 0, self.n_present[column], self.whole + column)
 
-
-cdef double entropy_of(int live) noexcept:
-    """The entropy of the weights of the features whose bits are set in `live`."""
-    weights = np.array([WEIGHTS[f] for f in range(FSIC_DEPTH) if live >> f & 1])
-    return -np.log(weights / weights.sum()) @ weights / weights.sum() if live else 0
-
-
-cdef double ENTROPIES[1 << FSIC_DEPTH]
-for _live in range(1 << FSIC_DEPTH):
-    ENTROPIES[_live] = entropy_of(_live)
-
-
-cdef const int64_t[:, ::1] EXPONENTS = MONOMIALS[True].reshape(-1, FSIC_DEPTH)
-cdef const double[::1] MULTINOMIALS = np.array(
-    [factorial(sum(each)) / prod(map(factorial, each)) for each in np.asarray(EXPONENTS).tolist()]
-)
-
-
-cdef void power_sums(const double *monomials, const double *weights, double *out) noexcept nogil:
-    """Sum the powers 1 to 4 of a weighted sum of the features, by the multinomial theorem."""
-    cdef double powers[FSIC_DEPTH][5]
-    cdef double term
-    cdef int f, i, degree
-    for f in range(FSIC_DEPTH):
-        powers[f][0] = 1
-        for i in range(4):
-            powers[f][i + 1], out[i] = powers[f][i] * weights[f], 0
-    for i in range(FSIC_DEPTH * N_MIXED):
-        term, degree = MULTINOMIALS[i] * monomials[i], 0
-        for f in range(FSIC_DEPTH):
-            term, degree = term * powers[f][EXPONENTS[i, f]], degree + EXPONENTS[i, f]
-        if degree:
-            out[degree - 1] += term
-
-
-# Where the product of two features lies among the monomials.
-cdef Py_ssize_t PRODUCT_AT[FSIC_DEPTH][FSIC_DEPTH]
-for _f, _g in np.ndindex(FSIC_DEPTH, FSIC_DEPTH):
-    _exponents = np.bincount([_f, _g], minlength=FSIC_DEPTH).tolist()
-    PRODUCT_AT[_f][_g] = np.asarray(EXPONENTS).tolist().index(_exponents)
-
-
-cdef double orthogonalise(Profile *out, int f, double n, double *sums) noexcept nogil:
-    """Take the earlier features out of feature f, by Gram-Schmidt, and sum its powers.
-
-    On a part of a column's range, its features are nearly collinear, and would all ask for a
-    trend. Returns the sum of the squares of the terms.
-    """
-    cdef double *weights = out.transform[f]
-    cdef double covariance, slope, size = 0
-    cdef int earlier, a
-    weights[f] = 1
-    for earlier in range(f):
-        covariance = -out.powers[N_MIXED * f] * out.means[earlier]
-        for a in range(f):
-            covariance += out.transform[earlier][a] * out.powers[PRODUCT_AT[f][a]]
-        slope = covariance / n * out.inverse_roots[earlier] ** 2
-        for a in range(f):
-            weights[a] -= slope * out.transform[earlier][a]
-    for a in range(f + 1):
-        size += weights[a] * weights[a] * out.powers[PRODUCT_AT[a][a]]
-    power_sums(out.powers, weights, sums)
-    return size
-
-
-cdef void transform_sums(
-    const Profile *own, double *cross, Py_ssize_t stride, Py_ssize_t n_others,
-    Py_ssize_t other_stride,
-) noexcept nogil:
-    """Turn a pair's sums of products into those of the refitted features."""
-    cdef int f, a
-    for _ in range(n_others if own.is_refitted else 0):
-        for f in range(FSIC_DEPTH - 1, 0, -1):
-            for a in range(f):
-                cross[f * stride] += own.transform[f][a] * cross[a * stride]
-        cross += other_stride
-
-
-cdef void profile_numbers(double n, double n_values, Profile *out) noexcept nogil:
-    cdef Moments single = Moments(0, 0, 1, 0, 0, INFINITY, 0, n_values, True)
-    cdef double per_row = 1 / n, total = 0, mean, square, cube, size
-    cdef double refitted[4]
-    cdef const double *sums
-    cdef int f, live = 0
-    for f in range(FSIC_DEPTH):
-        sums = out.powers + out.n_powers * f
-        size = sums[1] * per_row
-        if out.is_refitted:
-            size = orthogonalise(out, f, n, refitted) * per_row
-            sums = refitted
-        mean, square, cube = sums[0] * per_row, sums[1] * per_row, sums[2] * per_row
-        single.trace = square - mean * mean
-        if single.trace > MIN_VARIANCE_SHARE * size + MIN_VARIANCE:
-            single.squares = single.trace * single.trace
-            single.third = cube - mean * (3 * square - 2 * mean * mean)
-            single.fourth = sums[3] * per_row - mean * (
-                4 * cube - mean * (6 * square - 3 * mean * mean)
-            )
-            out.inverse_roots[f] = 1 / sqrt(describe(&single, n, out.traits[f], 1))
-            out.means[f], out.weights[f] = mean, WEIGHTS[f]
-            total, live, out.rank = total + WEIGHTS[f], live | 1 << f, out.rank + 1
-    out.varies, out.entropy = live != 0, ENTROPIES[live]
-    for f in range(FSIC_DEPTH if live else 0):
-        out.weights[f] /= total
-
-
-cdef inline double count_of(const Profile *labels, Py_ssize_t level) noexcept nogil:
-    return labels.powers[labels.n_powers * (level - 1)] if level else labels.first_count
-
-
-cdef inline double weight_of(const Profile *labels, Py_ssize_t level) noexcept nogil:
-    return 1 / max(count_of(labels, level), labels.fewest_rows)
-
-
-cdef void profile_labels(double n, Profile *out) noexcept nogil:
-    """With shares p and weights w, the indicators' covariance is √w·(diag p − ppᵀ)·√w.
-
-    A row of label l has the squared norm w(1 − 2p) + Σwp².
-    """
-    cdef Moments group = Moments(0, 0, 1, 0, 0, 0, INFINITY, 0, False)
-    cdef double shared = 0, top = 0, p, w, norm
-    cdef Py_ssize_t level
-    out.first_count = n
-    for level in range(1, out.n_lines + 1):
-        out.first_count -= count_of(out, level)
-    for level in range(out.n_lines + 1):
-        p, w = count_of(out, level) / n, n * weight_of(out, level)
-        shared, top = shared + w * p * p, max(top, w * p)
-        group.squares += w * w * p * p * (1 - 2 * p)
-        group.n_values += p > 0
-    if group.n_values < 2:
-        return
-    for level in range(out.n_lines + 1):
-        p = count_of(out, level) / n
-        if p > 0:
-            norm = n * weight_of(out, level) * (1 - 2 * p) + shared
-            group.trace += p * norm
-            group.fourth += p * norm * norm
-            group.largest = max(group.largest, norm)
-    group.squares += shared * shared
-    group.shape = max(group.squares / (top * top), 1)
-    out.inverse_roots[0] = 1 / sqrt(describe(&group, n, out.traits[0], 1))
-    out.varies, out.weights[0], out.rank = True, 1, group.n_values - 1
-
-
-cdef double labels_and_feature(
-    const Profile *labels, const double *sums, Py_ssize_t stride, double mean
-) noexcept nogil:
-    """Return Σ weight·(a label's centred sum of the feature)². Those sums add up to 0."""
-    cdef double total = 0, rest = 0, centred
-    cdef Py_ssize_t level
-    for level in range(1, labels.n_lines + 1):
-        centred = sums[(level - 1) * stride] - count_of(labels, level) * mean
-        total, rest = total + weight_of(labels, level) * centred * centred, rest + centred
-    return total + weight_of(labels, 0) * rest * rest
-
-
-cdef double two_labels(
-    const Profile *x, const Profile *y, const double *table, Py_ssize_t stride, double n,
-    double *work,
-) noexcept nogil:
-    """Return Σ weight·weight·(observed − expected)². Each row and column of those adds up to 0."""
-    cdef Py_ssize_t size = y.n_lines, a, b
-    cdef double *weights = work
-    cdef double *first_row = work + size
-    cdef double total = 0, first_weight = weight_of(y, 0), share, centred, rest, row_total
-    for b in range(size):
-        weights[b], first_row[b] = weight_of(y, b + 1), 0
-    for a in range(x.n_lines, -1, -1):
-        share, rest, row_total = count_of(x, a) / n, 0, 0
-        for b in range(size):
-            centred = first_row[b]
-            if a:
-                centred = table[(a - 1) * stride + b] - share * count_of(y, b + 1)
-            first_row[b] -= centred
-            row_total, rest = row_total + weights[b] * centred * centred, rest + centred
-        total += weight_of(x, a) * (row_total + first_weight * rest * rest)
-    return total
-
-
-cdef double two_labels_by_rows(
-    const Profile *x, const Profile *y, Py_ssize_t n_rows, double n, int32_t *table
-) noexcept nogil:
-    """Return the same in time linear in the rows, however large the `table`. It stays zeroed.
-
-    (observed − expected)² is observed·(observed − 2·expected) + expected². The first term needs
-    only the filled cells, and the second factors.
-    """
-    cdef Py_ssize_t stride = y.n_lines + 1, row, a, b
-    cdef double total = 0, left = 0, right = 0, count
-    for row in range(n_rows):
-        a, b = x.codes[row], y.codes[row]
-        if a <= x.n_lines and b <= y.n_lines:
-            table[a * stride + b] += 1
-    for row in range(n_rows):
-        a, b = x.codes[row], y.codes[row]
-        if a <= x.n_lines and b <= y.n_lines and table[a * stride + b]:
-            count, table[a * stride + b] = table[a * stride + b], 0
-            total += count * (count * n - 2 * count_of(x, a) * count_of(y, b)) / (
-                max(count_of(x, a), x.fewest_rows) * max(count_of(y, b), y.fewest_rows)
-            )
-    for a in range(x.n_lines + 1):
-        left += weight_of(x, a) * count_of(x, a) ** 2
-    for b in range(y.n_lines + 1):
-        right += weight_of(y, b) * count_of(y, b) ** 2
-    return (total + left * right / n) / n
-
-
-cdef double labels_statistic(
-    const Profile *x, const Profile *y, int feature, const double *cross, Py_ssize_t x_stride,
-    Py_ssize_t y_stride, Py_ssize_t n_coded, double n, double *work,
-) noexcept nogil:
-    """Return the statistic of x's labels against y's labels, or against one of its features."""
-    cdef double scale = (n - 1) * (x.inverse_roots[0] * y.inverse_roots[feature]) ** 2
-    if n_coded:
-        return scale * two_labels_by_rows(x, y, n_coded, n, <int32_t *>work)
-    if y.is_label:
-        return scale * two_labels(x, y, cross, x_stride, n, work)
-    return scale * labels_and_feature(x, cross + feature * y_stride, x_stride, y.means[feature]) / n
-
-
-cdef inline double rarity_scale(
-    const Profile *numbers, int f, double n, double fewest
-) noexcept nogil:
-    """Scale a feature to variance 1, or less if it rests on few rows: about n/kurtosis."""
-    cdef double needed = (numbers.traits[f][FSIC_KURTOSIS] + 3) * fewest
-    return numbers.inverse_roots[f] * (sqrt(n / needed) if n < needed else 1)
-
-
-cdef Effect effect_on_numbers(
-    const Profile *x, const Profile *y, const double *cross, Py_ssize_t x_stride,
-    Py_ssize_t y_stride, double n, double *correlations,
-) noexcept nogil:
-    """Correlate x's features or labels with each feature of y, and measure the effect."""
-    cdef Py_ssize_t n_rows = x.n_lines + x.is_label, a
-    cdef double fewest = rare_below(n, x.rank), rank = 0 if x.is_label else x.rank
-    cdef double y_fewest = rare_below(n, y.rank), per_row = 1 / n, count, scale, centred
-    cdef double rest[FSIC_DEPTH]
-    cdef double y_scales[FSIC_DEPTH]
-    cdef int g
-    for g in range(FSIC_DEPTH):
-        y_scales[g], rest[g] = rarity_scale(y, g, n, y_fewest) * per_row, 0
-    for a in range(n_rows):
-        if x.is_label:
-            # The first label comes last, as its centred sums are minus those of the others.
-            count = count_of(x, (a + 1) % n_rows)
-            scale = sqrt(n / max(count, fewest))
-            rank += count * (1 - count / n) / max(count, fewest)
+    cdef void count(self, Py_ssize_t column, Py_ssize_t other, double n) noexcept nogil:
+        """Count a column's codes on the n rows that it shares with the `other`."""
+        cdef Py_ssize_t first = self.panel.code_offsets[column], code
+        cdef Py_ssize_t size = self.panel.code_offsets[column + 1] - first
+        cdef const int64_t *counts = <const int64_t *>&self.counts[first]
+        cdef const uint8_t *missing
+        cdef double per_row = 1 / n
+        for code in range(size):
+            self.rows[code] = counts[code]
+        if n < self.n_present[column] and not self.is_shared:
+            missing = &self.missing[other, first * self.count_bytes]
+            for code in range(size):
+                self.rows[code] -= (
+                    missing[code] if self.count_bytes == 1
+                    else (<const uint16_t *>missing)[code] if self.count_bytes == 2
+                    else (<const uint32_t *>missing)[code] if self.count_bytes == 4
+                    else (<const int64_t *>missing)[code]
+                )
+        if self.panel.is_label[column]:
+            for code in range(size):
+                self.shares[code] = 1 / max(self.rows[code], self.fewest_rows)
         else:
-            count, scale = n * x.means[a], rarity_scale(x, a, n, fewest)
-        for g in range(FSIC_DEPTH):
-            centred = rest[g]
-            if a < x.n_lines:
-                centred = cross[a * x_stride + g * y_stride] - count * y.means[g]
-            rest[g] -= centred
-            correlations[a * FSIC_DEPTH + g] = centred * scale * y_scales[g]
-    return numeric_effect(correlations, n_rows, x.is_label, rank, y.rank, n)
+            for code in range(size):
+                self.shares[code] = self.rows[code] * per_row
+
+    cdef void describe_beside(
+        self, Py_ssize_t column, Py_ssize_t other, double n, Description *out
+    ) noexcept nogil:
+        if n == self.n_present[column]:
+            out[0] = self.whole[column]
+        else:
+            self.describe(column, other, n, out)
+
+    cdef void describe(
+        self, Py_ssize_t column, Py_ssize_t other, double n, Description *out
+    ) noexcept nogil:
+        memset(out, 0, sizeof(Description))
+        out.column, out.is_label = column, self.panel.is_label[column]
+        out.first_feature = self.panel.offsets[column]
+        out.n_features = self.panel.offsets[column + 1] - out.first_feature
+        if n < MIN_ROWS:
+            return
+        self.count(column, other, n)
+        if out.is_label:
+            self.describe_labels(n, out)
+        else:
+            self.describe_numbers(n, out)
+        out.facing_weight = self.weights[DETAIL] * out.weights[0]
+        if out.facing_weight:
+            out.facing_entropy = -out.facing_weight * log(out.facing_weight)
+
+    cdef void describe_numbers(self, double n, Description *out) noexcept nogil:
+        cdef Py_ssize_t n_bins = self.panel.n_bins, n_values = 0, b
+        cdef double covariances[FSIC_MAX_LANES]
+        cdef double total = 0, floor, slope
+        cdef double *feature
+        cdef fsic_norms norms
+        cdef Moments single
+        cdef int f, earlier, varying = 0
+        for b in range(n_bins):
+            n_values += self.rows[b] > 0
+        kernels().centre_bins(
+            &self.panel.values[out.column, 0, 0], FSIC_DEPTH + self.panel.n_detail, self.shares,
+            n_bins, self.centred, out.means,
+        )
+        # On a part of a column's range, its features are nearly collinear, and would all ask for
+        # a trend. Gram-Schmidt makes them orthogonal again.
+        out.is_refitted = n < self.n_present[out.column]
+        for f in range(FSIC_DEPTH):
+            feature, floor = self.centred + f * n_bins, out.means[f] ** 2
+            if out.is_refitted and f:
+                kernels().bin_covariances(
+                    feature, self.centred, f + 1, self.shares, n_bins, covariances
+                )
+                floor += covariances[f]
+                for earlier in range(f):
+                    slope = covariances[earlier] * out.inverse_roots[earlier] ** 2
+                    out.slopes[f][earlier] = slope
+                    out.means[f] -= slope * out.means[earlier]
+                    for b in range(n_bins):
+                        feature[b] -= slope * self.centred[earlier * n_bins + b]
+            kernels().norm_moments(feature, 1, self.shares, n_bins, &norms)
+            if norms.second > MIN_VARIANCE_SHARE * floor + MIN_VARIANCE:
+                single = Moments(
+                    norms.second, norms.second ** 2, 1, norms.third, norms.fourth, norms.largest,
+                    0, n_values, True,
+                )
+                out.inverse_roots[f] = 1 / sqrt(describe(&single, n, out.traits[f], 1))
+                total, varying, out.rank = total + self.weights[f], varying | 1 << f, out.rank + 1
+        out.varies, out.entropy = varying != 0, self.entropies[varying]
+        for f in range(FSIC_DEPTH):
+            out.weights[f] = self.weights[f] / total if varying >> f & 1 else 0
+        if out.varies:
+            self.describe_detail(n, n_values, out)
+
+    cdef void describe_detail(self, double n, double n_values, Description *out) noexcept nogil:
+        cdef Py_ssize_t n_bins = self.panel.n_bins, size = self.panel.n_detail, f, g
+        cdef const double *detail = self.centred + FSIC_DEPTH * n_bins
+        cdef double covariances[FSIC_COARSE]
+        cdef double row_sums[FSIC_COARSE]
+        cdef double squares = 0, largest = 0
+        cdef fsic_norms norms
+        kernels().norm_moments(detail, size, self.shares, n_bins, &norms)
+        if not norms.second > MIN_VARIANCE:
+            return
+        for f in range(size):
+            kernels().bin_covariances(
+                detail + f * n_bins, detail, f + 1, self.shares, n_bins, covariances
+            )
+            row_sums[f] = covariances[f]
+            squares += covariances[f] ** 2
+            for g in range(f):
+                row_sums[f] += fabs(covariances[g])
+                row_sums[g] += fabs(covariances[g])
+                squares += 2 * covariances[g] ** 2
+        # Gershgorin's circles bound the largest eigenvalue. On all rows it is at most 1.
+        for f in range(size):
+            largest = max(largest, row_sums[f])
+        largest = min(largest, self.n_present[out.column] / n)
+        cdef Moments group = Moments(
+            norms.second, squares, max(squares / (largest * largest), 1), 0, norms.fourth,
+            norms.largest, INFINITY, n_values, False,
+        )
+        out.inverse_roots[DETAIL] = 1 / sqrt(describe(&group, n, out.traits[DETAIL], 1))
+        out.weights[DETAIL] = 1
+
+    cdef void describe_labels(self, double n, Description *out) noexcept nogil:
+        """With shares p and weights w, the indicators' covariance is √w·(diag p − ppᵀ)·√w.
+
+        A row of label l has the squared norm w(1 − 2p) + Σwp².
+        """
+        cdef Moments group = Moments(0, 0, 1, 0, 0, 0, INFINITY, 0, False)
+        cdef double shared = 0, top = 0, per_row = 1 / n, p, w, norm
+        cdef Py_ssize_t label
+        for label in range(out.n_features):
+            p, w = self.rows[label] * per_row, n * self.shares[label]
+            shared, top = shared + w * p * p, max(top, w * p)
+            group.squares += w * w * p * p * (1 - 2 * p)
+            group.n_values += p > 0
+        if group.n_values < 2:
+            return
+        for label in range(out.n_features):
+            p = self.rows[label] * per_row
+            if p > 0:
+                norm = n * self.shares[label] * (1 - 2 * p) + shared
+                group.trace += p * norm
+                group.fourth += p * norm * norm
+                group.largest = max(group.largest, norm)
+        group.squares += shared * shared
+        group.shape = max(group.squares / (top * top), 1)
+        out.inverse_roots[0] = 1 / sqrt(describe(&group, n, out.traits[0], 1))
+        out.varies, out.weights[0], out.rank = True, 1, group.n_values - 1
+
+    cdef double weighted_squares(self, Py_ssize_t n_labels) noexcept nogil:
+        """Return Σ weight·count² over the labels that were last counted."""
+        cdef double total = 0
+        cdef Py_ssize_t label
+        for label in range(n_labels):
+            total += self.shares[label] * self.rows[label] ** 2
+        return total
+
+    cdef inline const double *detail_of(self, Py_ssize_t column, Py_ssize_t leading) noexcept nogil:
+        return &self.detail[column, leading, 0]
+
+    cdef double fit(
+        self, const Description *own, Py_ssize_t other, double n, const double *correlations,
+        Py_ssize_t height,
+    ) noexcept nogil:
+        """Return how well the best sum of all a column's features follows the other side.
+
+        `correlations` has a row for each of that side's leading features. The detail is not
+        orthonormal, so the sum's variance is taken from its values in the bins.
+        """
+        cdef Description again
+        cdef double direction[2 * FSIC_COARSE]
+        cdef double fitted[FSIC_CODES]
+        cdef Py_ssize_t n_bins = self.panel.n_bins, f, b
+        cdef double factor
+        cdef double covariance = largest_singular_value(
+            correlations, height, FSIC_COARSE, direction
+        )
+        cdef fsic_norms norms
+        self.describe(own.column, other, n, &again)
+        memset(fitted, 0, sizeof(fitted))
+        for f in range(FSIC_DEPTH + self.panel.n_detail):
+            factor = direction[f] * feature_scale(own, f, n)
+            for b in range(n_bins):
+                fitted[b] += factor * self.centred[f * n_bins + b]
+        kernels().norm_moments(fitted, 1, self.shares, n_bins, &norms)
+        factor = rarity_scale(norms.fourth / norms.second ** 2, own.rank, n)
+        return min(covariance * factor / sqrt(norms.second), 1)
+
+
+cdef Scratch room_for_descriptions(Py_ssize_t count):
+    return Scratch(1, count * (sizeof(Description) // sizeof(double) + 1))
+
+
+cdef inline double rarity_scale(double kurtosis, double rank, double n) noexcept nogil:
+    """Return 1, or less for a feature that rests on few rows: about n/kurtosis."""
+    cdef double needed = kurtosis * rare_below(n, rank)
+    return sqrt(n / needed) if n < needed else 1
+
+
+cdef inline double feature_scale(const Description *own, Py_ssize_t f, double n) noexcept nogil:
+    """Scale a numeric column's feature for the effect size."""
+    if f >= FSIC_DEPTH:
+        return own.inverse_roots[DETAIL]
+    return own.inverse_roots[f] * rarity_scale(own.traits[f][FSIC_KURTOSIS] + 3, own.rank, n)
+
+
+cdef inline void refit(const Description *own, double *sums, Py_ssize_t stride) noexcept nogil:
+    """Turn sums of the smooth features into those of the refitted ones."""
+    cdef int f, earlier
+    for f in range(FSIC_DEPTH if own.is_refitted else 0):
+        for earlier in range(f):
+            sums[f * stride] -= own.slopes[f][earlier] * sums[earlier * stride]
 
 
 cdef Py_ssize_t cells_of_table(
-    const Profile *x, const Profile *y, const double *table, Py_ssize_t stride, double *first_row,
-    Cell *cells,
+    const double *table, Py_ssize_t height, Py_ssize_t width, Py_ssize_t stride, Cell *cells
 ) noexcept nogil:
-    """List the filled cells. Those of the first labels are what the margins leave."""
     cdef Py_ssize_t n_cells = 0
-    cdef double count, rest
     cdef int a, b
-    for b in range(y.n_lines):
-        first_row[b] = count_of(y, b + 1)
-    for a in range(x.n_lines, -1, -1):
-        rest = count_of(x, a)
-        for b in range(y.n_lines, -1, -1):
-            count = rest
-            if b:
-                count = table[(a - 1) * stride + b - 1] if a else first_row[b - 1]
-                first_row[b - 1] -= count
-                rest -= count
-            if count > 0:
-                cells[n_cells], n_cells = Cell(a, b, count), n_cells + 1
+    for a in range(height):
+        for b in range(width):
+            if table[a * stride + b] > 0:
+                cells[n_cells], n_cells = Cell(a, b, table[a * stride + b]), n_cells + 1
     return n_cells
 
 
+cdef inline size_t most_slots(Py_ssize_t n_rows) noexcept nogil:
+    """A whole table is faster than hashing, and is used if it is small or like the rows in size."""
+    return max(1 << 20, 8 * n_rows + 2)
+
+
+ctypedef fused other_code_t:
+    uint8_t
+    uint32_t
+
+
 cdef Py_ssize_t cells_by_rows(
-    const Profile *x, const Profile *y, Py_ssize_t n_rows, int32_t *table, Cell *cells
+    const code_t *x, size_t height, const other_code_t *y, size_t width, Py_ssize_t n_rows,
+    uint32_t *slots, Cell *cells,
 ) noexcept nogil:
-    """List the filled cells in time linear in the rows. The `table` stays zeroed."""
-    cdef Py_ssize_t stride = y.n_lines + 1, n_cells = 0, i
-    cdef int a, b
-    for i in range(n_rows):
-        a, b = x.codes[i], y.codes[i]
-        if a <= x.n_lines and b <= y.n_lines:
-            if not table[a * stride + b]:
-                cells[n_cells], n_cells = Cell(a, b, 0), n_cells + 1
-            table[a * stride + b] += 1
-    for i in range(n_cells):
-        a, b = cells[i].row, cells[i].column
-        cells[i].count, table[a * stride + b] = table[a * stride + b], 0
+    """List the filled cells in time and memory that follow the rows.
+
+    The `slots` are 0 before and after.
+    """
+    cdef size_t mask = 1, a, b, slot
+    cdef Py_ssize_t n_cells = 0, row
+    if height * width <= most_slots(n_rows):
+        for row in range(n_rows):
+            a, b = x[row], y[row]
+            if a < height and b < width:
+                # This has no branch to mispredict: a cell that is not new is overwritten.
+                cells[n_cells].row, cells[n_cells].column = a, b
+                n_cells += not slots[a * width + b]
+                slots[a * width + b] += 1
+        for row in range(n_cells):
+            slot = cells[row].row * width + cells[row].column
+            cells[row].count, slots[slot] = slots[slot], 0
+        return n_cells
+    # A slot now has a cell's place in the list, from 1. At most a quarter of them are filled.
+    cdef Cell *cell
+    while mask < <size_t>(4 * n_rows):
+        mask = 2 * mask + 1
+    for row in range(n_rows):
+        a, b = x[row], y[row]
+        if a < height and b < width:
+            # Fibonacci hashing, with linear probing.
+            slot = (a * width + b) * <uint64_t>0x9E3779B97F4A7C15ULL >> 29 & mask
+            while slots[slot]:
+                cell = cells + slots[slot] - 1
+                if <size_t>cell.row == a and <size_t>cell.column == b:
+                    cell.count += 1
+                    break
+                slot = slot + 1 & mask
+            else:
+                cells[n_cells], n_cells = Cell(a, b, 1), n_cells + 1
+                slots[slot] = n_cells
+    memset(slots, 0, (mask + 1) * sizeof(uint32_t))
     return n_cells
 
 
@@ -425,142 +428,336 @@ cdef class Row:
     Each array has an entry for each pair.
     """
 
-    cdef Scratch memory, profiles, gathered, for_effects
-    cdef Py_ssize_t first, count, stride, cross_stride, left_step, n_coded
-    cdef const Profile *left
-    cdef const Profile *right
-    cdef double *left_lines
-    cdef double *right_lines
-    cdef const int64_t *first_lines  # of all columns of y
-    cdef const double *cross
-    cdef double *sizes
+    cdef TileSide x, y
+    cdef Scratch memory, gathered, left_room, right_room, for_labels
+    cdef Py_ssize_t first, count, stride, left_step, n_cells
+    cdef Description *left
+    cdef Description *right
+    cdef double *left_fields
+    cdef double *right_fields
+    # The products of the smooth features. Without them, two panels of labels may list each
+    # pair's filled cells. Without those, the panels have their codes.
+    cdef double[:, ::1] cross
+    cdef const Cell[::1] listed
+    cdef const int64_t[::1] list_ends
+    cdef bint has_cross, has_lists
+    cdef const double *sizes
     cdef double *roots
     cdef double *entropies
+    cdef double *log_sums
+    # These have an array for each cell.
     cdef double *statistics
-    # A line for each cell.
     cdef double *weights
     cdef double *log_pvalues
-    # The tails need only the products of the two sides' traits: a line for each, against `ones`.
+    # The tails need only the products of the two sides' traits, which they take against `ones`.
     cdef double *traits
     cdef double ones[FSIC_TRAITS]
+    # For the pair in hand: FSIC_COARSE sums for each label, or the filled cells of two columns.
+    cdef double *block
     cdef double *work
-    cdef double *effect_work
     cdef Cell *cells
+    cdef uint32_t *slots
 
-    def __init__(
-        self, Py_ssize_t width, Py_ssize_t n_work, Py_ssize_t n_lines, Py_ssize_t n_cells
-    ):
-        """A pair has at most `n_lines` lines, with its first labels, and `n_cells` filled cells."""
-        self.for_effects = Scratch(1, 3 * n_lines + n_cells * (sizeof(Cell) // sizeof(double)))
-        self.effect_work = self.for_effects.start
-        self.cells = <Cell *>(self.effect_work + 3 * n_lines)
+    def __init__(self, TileSide x, TileSide y, cross):
+        self.x, self.y, self.left_step = x, y, not x.is_shared
+        cdef Py_ssize_t width = y.panel.width, n_labels = x.most_codes + y.most_codes
+        cdef Py_ssize_t n_cells = np.diff(x.panel.offsets).max() * np.diff(y.panel.offsets).max()
+        cdef Py_ssize_t n_slots = 0
+        self.has_cross, self.has_lists = isinstance(cross, np.ndarray), isinstance(cross, tuple)
+        if self.has_cross:
+            self.cross = cross
+        elif self.has_lists:
+            self.listed, self.list_ends = cross
+            n_cells = 0
+        else:
+            n_slots = min(n_cells, <Py_ssize_t>most_slots(x.panel.n_rows))
+            n_cells = min(n_cells, x.panel.n_rows) + 1
+        n_cells *= sizeof(Cell) // sizeof(double)
+        self.for_labels = Scratch(1, (FSIC_COARSE + 3) * n_labels + n_cells + n_slots // 2 + 1)
+        self.block = self.for_labels.start
+        self.work = self.block + FSIC_COARSE * n_labels
+        self.cells = <Cell *>(self.work + 3 * n_labels)
+        self.slots = <uint32_t *>(self.work + 3 * n_labels + n_cells)
+
         self.stride = width + FSIC_CELL_PADDING
-        self.memory = Scratch(1, (4 + 2 * N_CELLS + FSIC_TRAITS) * self.stride + n_work)
-        self.profiles = Scratch(2, width * (sizeof(Profile) // sizeof(double) + 1))
+        self.left_room, self.right_room = room_for_descriptions(width), room_for_descriptions(width)
         self.gathered = Scratch(2, FSIC_DEPTH * N_FIELDS * self.stride)
-        self.left_lines, self.right_lines = self.gathered.part(0), self.gathered.part(1)
-        self.sizes = self.memory.start
-        self.roots, self.entropies = self.sizes + self.stride, self.sizes + 2 * self.stride
-        self.statistics = self.sizes + 3 * self.stride
-        self.weights = self.statistics + self.stride
+        self.left_fields, self.right_fields = self.gathered.part(0), self.gathered.part(1)
+        self.memory = Scratch(1, (3 + 3 * N_CELLS + (FIRST_SINGLE + 1) * FSIC_TRAITS) * self.stride)
+        self.roots, self.entropies = self.memory.start, self.memory.start + self.stride
+        self.log_sums = self.entropies + self.stride
+        self.statistics = self.log_sums + self.stride
+        self.weights = self.statistics + N_CELLS * self.stride
         self.log_pvalues = self.weights + N_CELLS * self.stride
         self.traits = self.log_pvalues + N_CELLS * self.stride
-        self.work = self.traits + FSIC_TRAITS * self.stride
         for trait in range(FSIC_TRAITS):
             self.ones[trait] = 1
 
-    cdef void gather(self, const Profile *profiles, Py_ssize_t count, double *out) noexcept nogil:
-        """Copy what `score_singles` needs into a line for each feature and field; 0 for labels."""
+    cdef void start(self, Py_ssize_t i, Py_ssize_t first, const double *sizes) noexcept nogil:
+        """Describe each pair's columns. `sizes` are the pairs' rows, padded for the tails."""
+        cdef Py_ssize_t j, f
+        cdef double *cross
+        cdef const Description *x
+        cdef const Description *y
+        self.first, self.count, self.sizes = first, self.y.panel.width - first, sizes
+        self.left = self.x.whole + i if self.x.is_shared else <Description *>self.left_room.start
+        self.right = (
+            self.y.whole + first if self.y.is_shared else <Description *>self.right_room.start
+        )
+        for j in range(0 if self.x.is_shared and self.y.is_shared else self.count):
+            if not self.x.is_shared:
+                self.x.describe_beside(i, first + j, sizes[j], self.left + j)
+            if not self.y.is_shared:
+                self.y.describe_beside(first + j, i, sizes[j], self.right + j)
+            x, y = self.left + j * self.left_step, self.right + j
+            if not (x.is_label or y.is_label):
+                cross = &self.cross[x.first_feature, y.first_feature]
+                for f in range(FSIC_DEPTH):
+                    refit(x, cross + f, self.cross.shape[1])
+                for f in range(FSIC_DEPTH):
+                    refit(y, cross + f * self.cross.shape[1], 1)
+        self.gather(self.left, 1 if self.x.is_shared else self.count, self.left_fields)
+        if i == 0 or not self.y.is_shared:
+            self.gather(self.right, self.count, self.right_fields + first)
+
+    cdef void gather(self, const Description *own, Py_ssize_t count, double *out) noexcept nogil:
+        """Copy what `score_singles` needs to an array for each feature and field; 0 for labels."""
         cdef Py_ssize_t stride = self.stride, j
-        cdef double *lines
+        cdef double *fields
         cdef int f, trait
         cdef bint is_number
         for j in range(count):
-            is_number = not profiles[j].is_label
+            is_number = not own[j].is_label
             for f in range(FSIC_DEPTH):
-                lines = out + f * N_FIELDS * stride + j
+                fields = out + f * N_FIELDS * stride + j
                 for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
-                    lines[trait * stride] = profiles[j].traits[f][trait]
-                lines[MEAN * stride] = profiles[j].means[f]
-                lines[INVERSE_ROOT * stride] = profiles[j].inverse_roots[f] * is_number
-                lines[WEIGHT * stride] = profiles[j].weights[f] * is_number
+                    fields[trait * stride] = own[j].traits[f][trait]
+                fields[MEAN * stride] = own[j].means[f]
+                fields[INVERSE_ROOT * stride] = own[j].inverse_roots[f] * is_number
+                fields[WEIGHT * stride] = own[j].weights[f] * is_number
 
-    cdef void score_singles(self, int f, int g, Py_ssize_t line) noexcept nogil:
+    cdef void score_singles(self, int f, int g, Py_ssize_t cell) noexcept nogil:
         """Score feature f of x against feature g of y, where both are numeric."""
         cdef Py_ssize_t stride = self.stride, x_stride = stride, step = self.left_step, j
-        cdef const double *x = self.left_lines + f * N_FIELDS * stride
-        cdef const double *y = self.right_lines + g * N_FIELDS * stride + self.first
-        cdef const double *cross = self.cross + (self.left.first_line + f) * self.cross_stride
-        cdef double *weights = self.weights + line * stride
-        cdef double *zscores = self.statistics
+        cdef Py_ssize_t last = self.cross.shape[1] - 1
+        cdef const double *x = self.left_fields + f * N_FIELDS * stride
+        cdef const double *y = self.right_fields + g * N_FIELDS * stride + self.first
+        cdef const double *cross = &self.cross[self.left.first_feature + f, 0]
+        cdef const int64_t *offsets = &self.y.panel.offsets[self.first]
+        cdef double *weights = self.weights + cell * stride
+        cdef double *zscores = self.statistics + cell * stride
+        cdef double *traits = self.traits + FIRST_SINGLE * FSIC_TRAITS * stride
         cdef double z
         cdef int trait
         for j in range(self.count):
-            # A column of labels may have fewer lines; its z becomes 0 anyway.
-            z = cross[min(self.first_lines[self.first + j] + g, self.cross_stride - 1)]
+            # A column of labels may have fewer features; its z becomes 0 anyway.
+            z = cross[min(offsets[j] + g, last)]
             z -= self.sizes[j] * x[MEAN * stride + j * step] * y[MEAN * stride + j]
             z *= self.roots[j] * x[INVERSE_ROOT * stride + j * step] * y[INVERSE_ROOT * stride + j]
             zscores[j], weights[j] = z, x[WEIGHT * stride + j * step] * y[WEIGHT * stride + j]
         if step:
             for trait in range(FSIC_SKEWNESS, FSIC_TRAITS):
                 for j in range(trait * stride, trait * stride + self.count):
-                    self.traits[j] = x[j] * y[j]
-            x, x_stride, y = self.ones, 1, self.traits
+                    traits[j] = x[j] * y[j]
+            x, x_stride, y = self.ones, 1, traits
         kernels().single_tails(
             zscores, x, x_stride, y, stride, self.sizes, self.count,
-            self.log_pvalues + line * stride,
+            self.log_pvalues + cell * stride,
         )
 
-    cdef bint score_labels(self, int g, Py_ssize_t line) noexcept nogil:
-        """Score one side's labels against group g of the other. Tell whether any pair has both."""
-        cdef Py_ssize_t stride = self.stride, x_stride, y_stride, j
-        cdef double *weights = self.weights + line * stride
-        cdef const double *cross
-        cdef const Profile *x
-        cdef const Profile *y
-        cdef bint is_used = False
-        cdef int trait
-        for j in range(self.count):
-            x, y = self.left + j * self.left_step, self.right + j
-            cross = self.cross + x.first_line * self.cross_stride + y.first_line
-            x_stride, y_stride = self.cross_stride, 1
-            if not x.is_label:
-                x, y, x_stride, y_stride = y, x, y_stride, x_stride
-            weights[j] = x.is_label * x.weights[0] * y.weights[g]
-            if weights[j]:
-                is_used = True
-                self.statistics[j] = labels_statistic(
-                    x, y, g, cross, x_stride, y_stride, self.n_coded, self.sizes[j], self.work
+    cdef inline void set_cell(
+        self, Py_ssize_t cell, Py_ssize_t j, const Description *leading, const Description *other,
+        int group, double squares,
+    ) noexcept nogil:
+        """Enter a leading group against another. `squares` sums their squared, centred products."""
+        cdef Py_ssize_t stride = self.stride, trait
+        cdef double *traits = self.traits + cell * FSIC_TRAITS * stride + j
+        cdef double root = leading.inverse_roots[0] * other.inverse_roots[group]
+        self.statistics[cell * stride + j] = squares * (root * self.roots[j]) ** 2
+        self.weights[cell * stride + j] = other.weights[group] * (
+            leading.facing_weight if group == DETAIL else leading.weights[0]
+        )
+        for trait in range(FSIC_SKEWNESS):
+            traits[trait * stride] = leading.traits[0][trait] * other.traits[group][trait]
+
+    cdef inline void detail_beside_score(
+        self, TileSide side, const Description *own, TileSide facing, const Description *other,
+        double n, double *out,
+    ) noexcept nogil:
+        """Write the centred products of a column's detail with another's score."""
+        cdef const double *sums = side.detail_of(
+            own.column, facing.panel.leading_offsets[other.column]
+        )
+        cdef Py_ssize_t f
+        for f in range(side.panel.n_detail):
+            out[f] = sums[f] - n * other.means[0] * own.means[FSIC_DEPTH + f]
+
+    cdef inline void enter_detail(
+        self, Py_ssize_t cell, Py_ssize_t j, TileSide side, const Description *own,
+        TileSide facing, const Description *other,
+    ) noexcept nogil:
+        cdef double centred[FSIC_COARSE]
+        cdef double squares = 0
+        cdef Py_ssize_t f
+        if own.weights[DETAIL]:
+            self.detail_beside_score(side, own, facing, other, self.sizes[j], centred)
+            for f in range(side.panel.n_detail):
+                squares += centred[f] * centred[f]
+            self.set_cell(cell, j, other, own, DETAIL, squares)
+
+    cdef void sum_by_label(
+        self, TileSide side, const Description *labels, TileSide facing,
+        const Description *numbers, double n,
+    ) noexcept nogil:
+        """Fill the `block` with each label's centred sums of a numeric column's features."""
+        cdef Py_ssize_t n_detail = facing.panel.n_detail, label, f, at
+        cdef Py_ssize_t first_leading = side.panel.leading_offsets[labels.column]
+        cdef double *sums
+        side.count(labels.column, numbers.column, n)
+        if not self.has_cross:
+            side.panel.sum_by_label(labels.column, facing.panel, numbers.column, self.block)
+        for label in range(labels.n_features):
+            sums, at = self.block + label * FSIC_COARSE, labels.first_feature + label
+            if self.has_cross:
+                memset(sums, 0, FSIC_COARSE * sizeof(double))
+                for f in range(FSIC_DEPTH):
+                    sums[f] = (
+                        self.cross[at, numbers.first_feature + f] if side is self.x
+                        else self.cross[numbers.first_feature + f, at]
+                    )
+                memcpy(
+                    sums + FSIC_DEPTH, facing.detail_of(numbers.column, first_leading + label),
+                    n_detail * sizeof(double),
                 )
-                for trait in range(FSIC_SKEWNESS):
-                    self.traits[trait * stride + j] = x.traits[0][trait] * y.traits[g][trait]
-        if is_used:
-            kernels().group_tails(
-                self.statistics, self.ones, 1, self.traits, stride, self.sizes, self.count,
-                self.log_pvalues + line * stride,
+            refit(numbers, sums, 1)
+            for f in range(FSIC_COARSE):
+                sums[f] -= side.rows[label] * numbers.means[f]
+
+    cdef void enter_labels_and_numbers(
+        self, Py_ssize_t detail_cell, Py_ssize_t j, TileSide side, const Description *labels,
+        TileSide facing, const Description *numbers,
+    ) noexcept nogil:
+        """A feature's statistic is Σ weight·(a label's centred sum of it)²."""
+        cdef double squares[FSIC_COARSE]
+        cdef double n = self.sizes[j]
+        cdef Py_ssize_t label, f
+        self.sum_by_label(side, labels, facing, numbers, n)
+        memset(squares, 0, sizeof(squares))
+        for label in range(labels.n_features):
+            for f in range(FSIC_COARSE):
+                squares[f] += side.shares[label] * self.block[label * FSIC_COARSE + f] ** 2
+        for f in range(FSIC_DEPTH):
+            self.set_cell(f, j, labels, numbers, f, n * squares[f])
+        for f in range(DETAIL + 1, FSIC_COARSE):
+            squares[DETAIL] += squares[f]
+        self.set_cell(detail_cell, j, labels, numbers, DETAIL, n * squares[DETAIL])
+
+    cdef Py_ssize_t list_cells(
+        self, const Description *x, const Description *y, const Cell **out
+    ) noexcept nogil:
+        """Point to the filled cells of two columns of labels, and return their number."""
+        cdef Py_ssize_t i = x.column, j = y.column, height = x.n_features, width = y.n_features
+        cdef Py_ssize_t pair = i * self.y.panel.width + j, n_rows = self.x.panel.n_rows
+        out[0] = self.cells
+        if self.has_cross:
+            return cells_of_table(
+                &self.cross[x.first_feature, y.first_feature], height, width, self.cross.shape[1],
+                self.cells,
             )
-        return is_used
+        if self.has_lists:
+            out[0] = &self.listed[self.list_ends[pair]]
+            return self.list_ends[pair + 1] - self.list_ends[pair]
+        if not self.x.panel.is_counted:
+            return cells_by_rows(
+                &self.x.panel.bins[i, 0], height, &self.y.panel.labels[j, 0], width, n_rows,
+                self.slots, self.cells,
+            )
+        if not self.y.panel.is_counted:
+            return cells_by_rows(
+                &self.x.panel.labels[i, 0], height, &self.y.panel.bins[j, 0], width, n_rows,
+                self.slots, self.cells,
+            )
+        return cells_by_rows(
+            &self.x.panel.labels[i, 0], height, &self.y.panel.labels[j, 0], width, n_rows,
+            self.slots, self.cells,
+        )
+
+    cdef void enter_labels(
+        self, Py_ssize_t j, const Description *x, const Description *y
+    ) noexcept nogil:
+        """The statistic is Σ weight·weight·(observed − expected)².
+
+        That square is observed·(observed − 2·expected) + expected². The first term needs only the
+        filled cells, and the second factors.
+        """
+        cdef const Cell *cells
+        cdef Py_ssize_t n_cells = self.list_cells(x, y, &cells), i, a, b
+        cdef double n = self.sizes[j], total = 0, count
+        self.x.count(x.column, y.column, n)
+        self.y.count(y.column, x.column, n)
+        for i in range(n_cells):
+            a, b, count = cells[i].row, cells[i].column, cells[i].count
+            total += self.x.shares[a] * self.y.shares[b] * count * (
+                count * n - 2 * self.x.rows[a] * self.y.rows[b]
+            )
+        total += self.x.weighted_squares(x.n_features) * self.y.weighted_squares(y.n_features) / n
+        self.set_cell(0, j, x, y, 0, n * total)
 
     cdef void score(self, double *log_pvalues) noexcept nogil:
-        cdef Py_ssize_t n_lines = 0, j
-        cdef bint has_numbers = False, is_tested
-        cdef int cell
+        cdef Py_ssize_t stride = self.stride, n_cells = FIRST_SINGLE, first = X_DETAIL, cell, j
+        cdef const Description *x
+        cdef const Description *y
+        memset(self.weights, 0, FIRST_SINGLE * stride * sizeof(double))
         for j in range(self.count):
+            x, y = self.left + j * self.left_step, self.right + j
             self.roots[j] = sqrt(self.sizes[j] - 1) / self.sizes[j]
-            self.entropies[j] = self.left[j * self.left_step].entropy + self.right[j].entropy
-            has_numbers |= not (self.left.is_label or self.right[j].is_label)
-        for cell in range(N_SINGLES if has_numbers else 0):
-            self.score_singles(cell // FSIC_DEPTH, cell % FSIC_DEPTH, n_lines)
-            n_lines += 1
-        for cell in range(FSIC_DEPTH):
-            n_lines += self.score_labels(cell, n_lines)
+            if not (x.varies and y.varies):
+                continue
+            if x.is_label and y.is_label:
+                self.enter_labels(j, x, y)
+            elif x.is_label:
+                self.enter_labels_and_numbers(Y_DETAIL, j, self.x, x, self.y, y)
+            elif y.is_label:
+                self.enter_labels_and_numbers(X_DETAIL, j, self.y, y, self.x, x)
+            else:
+                self.enter_detail(X_DETAIL, j, self.x, x, self.y, y)
+                self.enter_detail(Y_DETAIL, j, self.y, y, self.x, x)
+                n_cells = N_CELLS
+            first = 0 if x.is_label or y.is_label else first
+        for cell in range(first, FIRST_SINGLE):
+            if any_of(self.weights + cell * stride, self.count):
+                kernels().group_tails(
+                    self.statistics + cell * stride, self.ones, 1,
+                    self.traits + cell * FSIC_TRAITS * stride, stride, self.sizes, self.count,
+                    self.log_pvalues + cell * stride,
+                )
+        for cell in range(n_cells - FIRST_SINGLE):
+            self.score_singles(cell // FSIC_DEPTH, cell % FSIC_DEPTH, FIRST_SINGLE + cell)
+        self.n_cells = n_cells
         kernels().harmonic_sums(
-            self.log_pvalues, self.weights, n_lines, self.stride, self.count, self.statistics
+            self.log_pvalues + first * stride, self.weights + first * stride, n_cells - first,
+            stride, self.count, self.log_sums,
         )
-        kernels().harmonic_tails(self.statistics, self.entropies, self.count)
+        self.normalise()
+        kernels().harmonic_tails(self.log_sums, self.entropies, self.count)
         for j in range(self.count):
-            is_tested = self.left[j * self.left_step].varies and self.right[j].varies
-            log_pvalues[j] = self.statistics[j] if is_tested else NAN
+            x, y = self.left + j * self.left_step, self.right + j
+            log_pvalues[j] = self.log_sums[j] if x.varies and y.varies else NAN
+
+    cdef void normalise(self) noexcept nogil:
+        """The smooth cells weigh 1 together. Let all cells do so, and find their entropy."""
+        cdef const Description *x
+        cdef const Description *y
+        cdef double total, previous = 1, log_total = 0, entropy
+        cdef Py_ssize_t j
+        for j in range(self.count):
+            x, y = self.left + j * self.left_step, self.right + j
+            total = 1 + x.weights[DETAIL] * y.facing_weight + y.weights[DETAIL] * x.facing_weight
+            if total != previous:
+                previous, log_total = total, log(total)
+            entropy = x.weights[DETAIL] * y.facing_entropy + y.weights[DETAIL] * x.facing_entropy
+            self.entropies[j] = log_total + (entropy + x.entropy + y.entropy) / total
+            self.log_sums[j] -= log_total
 
     cdef void measure(
         self, const double *log_pvalues, double *effect_sizes, int8_t *directions
@@ -570,77 +767,140 @@ cdef class Row:
         for j in range(self.count):
             effect_sizes[j] = 0 if log_pvalues[j] <= 0 else NAN
             if log_pvalues[j] < LOG_SIGNIFICANCE:
-                effect = self.effect(self.left + j * self.left_step, self.right + j, self.sizes[j])
+                effect = self.effect(j, self.left + j * self.left_step, self.right + j)
                 effect_sizes[j] = shrunk_by_pvalue(effect.size, log_pvalues[j])
                 directions[j] = effect.direction
 
-    cdef Effect effect(self, const Profile *x, const Profile *y, double n) noexcept nogil:
-        cdef const double *cross = self.cross + x.first_line * self.cross_stride + y.first_line
-        cdef Py_ssize_t stride = self.cross_stride, n_cells
-        if not y.is_label:
-            return effect_on_numbers(x, y, cross, stride, 1, n, self.effect_work)
-        if not x.is_label:
-            return effect_on_numbers(y, x, cross, 1, stride, n, self.effect_work)
-        if self.n_coded:
-            n_cells = cells_by_rows(x, y, self.n_coded, <int32_t *>self.work, self.cells)
-        else:
-            n_cells = cells_of_table(x, y, cross, stride, self.work, self.cells)
-        return label_effect(self.cells, n_cells, x.n_lines + 1, y.n_lines + 1, n, self.effect_work)
+    cdef bint leads(self, Py_ssize_t cell, Py_ssize_t j) noexcept nogil:
+        """Tell whether no other cell of a pair has a smaller p-value."""
+        cdef const double *weights = self.weights + j
+        cdef const double *log_pvalues = self.log_pvalues + j
+        cdef Py_ssize_t stride = self.stride, other
+        for other in range(self.n_cells):
+            if weights[other * stride] and log_pvalues[other * stride] < log_pvalues[cell * stride]:
+                return False
+        return weights[cell * stride] > 0
+
+    cdef Effect effect(
+        self, Py_ssize_t j, const Description *x, const Description *y
+    ) noexcept nogil:
+        cdef double n = self.sizes[j]
+        cdef const Cell *cells
+        cdef Py_ssize_t n_cells
+        if x.is_label and y.is_label:
+            n_cells = self.list_cells(x, y, &cells)
+            return label_effect(cells, n_cells, x.n_features, y.n_features, n, self.work)
+        if x.is_label:
+            return self.effect_on_labels(self.x, x, self.y, y, n, self.leads(Y_DETAIL, j))
+        if y.is_label:
+            return self.effect_on_labels(self.y, y, self.x, x, n, self.leads(X_DETAIL, j))
+        cdef double correlations[FSIC_DEPTH][FSIC_DEPTH]
+        cdef double y_scales[FSIC_DEPTH]
+        cdef double scale
+        cdef int f, g
+        for g in range(FSIC_DEPTH):
+            y_scales[g] = feature_scale(y, g, n) / n
+        for f in range(FSIC_DEPTH):
+            scale = feature_scale(x, f, n)
+            for g in range(FSIC_DEPTH):
+                correlations[f][g] = scale * y_scales[g] * (
+                    self.cross[x.first_feature + f, y.first_feature + g]
+                    - n * x.means[f] * y.means[g]
+                )
+        cdef double *smooth = &correlations[0][0]
+        cdef Effect effect = numeric_effect(smooth, FSIC_DEPTH, False, x.rank, y.rank, n)
+        if self.leads(X_DETAIL, j):
+            effect = self.effect_of_detail(effect, smooth, FSIC_DEPTH, self.x, x, self.y, y, n)
+        if self.leads(Y_DETAIL, j):
+            effect = self.effect_of_detail(effect, smooth, 1, self.y, y, self.x, x, n)
+        return effect
+
+    cdef Effect effect_of_detail(
+        self, Effect effect, const double *smooth, Py_ssize_t stride, TileSide side,
+        const Description *own, TileSide facing, const Description *other, double n,
+    ) noexcept nogil:
+        """Correlate all of a column's features with the other's score, as the `smooth` ones are."""
+        cdef double scale = feature_scale(own, DETAIL, n) * feature_scale(other, 0, n) / n
+        cdef Py_ssize_t f
+        memset(self.block, 0, FSIC_COARSE * sizeof(double))
+        self.detail_beside_score(side, own, facing, other, n, self.block + FSIC_DEPTH)
+        for f in range(FSIC_COARSE):
+            self.block[f] = smooth[f * stride] if f < FSIC_DEPTH else scale * self.block[f]
+        return with_detail(
+            effect, side.fit(own, other.column, n, self.block, 1), smooth[0],
+            own.rank + own.traits[DETAIL][FSIC_RANK], 1, n,
+        )
+
+    cdef Effect effect_on_labels(
+        self, TileSide side, const Description *labels, TileSide facing,
+        const Description *numbers, double n, bint uses_detail,
+    ) noexcept nogil:
+        cdef double fewest = rare_below(n, labels.rank), rank = 0, count, scale
+        cdef double scales[FSIC_COARSE]
+        cdef Py_ssize_t size = labels.n_features, label, f
+        self.sum_by_label(side, labels, facing, numbers, n)
+        for f in range(FSIC_COARSE):
+            scales[f] = feature_scale(numbers, f, n) / n
+        for label in range(size):
+            count = side.rows[label]
+            scale = sqrt(n / max(count, fewest))
+            rank += count * (1 - count / n) / max(count, fewest)
+            for f in range(FSIC_COARSE):
+                self.block[label * FSIC_COARSE + f] *= scale * scales[f]
+            for f in range(FSIC_DEPTH):
+                self.work[label * FSIC_DEPTH + f] = self.block[label * FSIC_COARSE + f]
+        cdef Effect effect = numeric_effect(self.work, size, True, rank, numbers.rank, n)
+        if not uses_detail:
+            return effect
+        return with_detail(
+            effect, facing.fit(numbers, labels.column, n, self.block, size), 0,
+            numbers.rank + numbers.traits[DETAIL][FSIC_RANK], rank, n,
+        )
 
 
-def score_tile(
-    TileSide x not None, TileSide y not None, double[:, ::1] cross,
-    const double[:, ::1] n_rows, bint is_square,
-):
+cdef inline bint any_of(const double *values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(count):
+        if values[i]:
+            return True
+    return False
+
+
+cdef bint fits(TileSide own, TileSide other, bint has_cross) except -1:
+    """Tell whether a side's sums are those against the other."""
+    shape = own.panel.width, other.panel.n_leading, own.panel.n_detail
+    has_detail = np.shape(own.detail) == shape or not (has_cross and own.panel.n_detail)
+    return has_detail and (own.is_shared or own.n_others == other.panel.width)
+
+
+def score_tile(TileSide x not None, TileSide y not None, cross, n_rows, bint is_square):
     """Return each pair's log p-value and effect size, NaN if it is not tested, and its direction.
 
-    `cross` is the product of the two panels' lines, and is overwritten. Of a square, only the
-    upper triangle is done.
+    `cross` is the product of the two panels' smooth features, and is overwritten. Two panels of
+    labels may give their filled cells instead, and where each pair's end. With None, a counted
+    panel is summed from the codes, a pair at a time. Of a square, only the upper triangle is done.
     """
-    if (
-        x.n_coded != y.n_coded
-        or not x.n_coded and (cross.shape[0] != x.n_lines or cross.shape[1] != y.n_lines)
-        or n_rows.shape[0] != x.width or n_rows.shape[1] != y.width
-        or not (x.is_shared or x.powers.shape[0] == y.width)
-        or not (y.is_shared or y.powers.shape[0] == x.width)
-    ):
+    cdef Row row = Row(x, y, cross)
+    cdef Py_ssize_t height = x.panel.width, width = y.panel.width, i, first
+    if row.has_cross:
+        is_whole = cross.shape == (x.panel.n_features, y.panel.n_features)
+    elif row.has_lists:
+        is_whole = len(cross[1]) == height * width + 1 and not (x.panel.n_bins or y.panel.n_bins)
+    else:
+        is_whole = x.panel.n_rows == y.panel.n_rows and (x.panel.is_counted or y.panel.is_counted)
+    if x is y or not (is_whole and fits(x, y, row.has_cross) and fits(y, x, row.has_cross)):
         raise ValueError("the sums do not fit the columns")
-    result = np.full((2, x.width, y.width), np.nan)
+    padded = np.ones((height, width + FSIC_CELL_PADDING))
+    padded[:, :width] = n_rows
+    cdef const double[:, ::1] sizes = padded
+    result = np.full((2, height, width), np.nan)
     cdef double[:, :, ::1] out = result
-    all_directions = np.zeros((x.width, y.width), np.int8)
+    all_directions = np.zeros((height, width), np.int8)
     cdef int8_t[:, ::1] directions = all_directions
-    height, width = np.diff(x.offsets).max() + 1, np.diff(y.offsets).max() + 1
-    cdef Row row = Row(
-        y.width,
-        height * width // 2 + 1 if x.n_coded else 2 * y.n_lines,
-        height + width,
-        min(height * width, x.n_coded or height * width),
-    )
-    row.n_coded, row.cross_stride, row.first_lines = x.n_coded, cross.shape[1], &y.offsets[0]
-    cdef Profile *left = <Profile *>row.profiles.part(0)
-    cdef Profile *right = <Profile *>row.profiles.part(1)
-    cdef Py_ssize_t i, j, first
-    cdef Profile *own
-    cdef double *block
-    row.cross, row.left, row.left_step = &cross[0, 0], left, not x.is_shared
     with nogil:
-        for i in range(x.width - is_square):
+        for i in range(height - is_square):
             first = i + 1 if is_square else 0
-            row.first, row.count, row.right = first, y.width - first, right + first
-            for j in range(first, y.width):
-                row.sizes[j - first] = n_rows[i, j]
-                if j == first or not x.is_shared:
-                    x.profile(i, j, n_rows[i, j], left + j - first)
-                if i == 0 or not y.is_shared:
-                    y.profile(j, i, n_rows[i, j], right + j)
-                own = left + (j - first) * row.left_step
-                if own.is_refitted or right[j].is_refitted:
-                    block = &cross[own.first_line, right[j].first_line]
-                    transform_sums(own, block, y.n_lines, right[j].n_lines, 1)
-                    transform_sums(right + j, block, 1, own.n_lines, y.n_lines)
-            row.gather(left, 1 if x.is_shared else row.count, row.left_lines)
-            if i == 0 or not y.is_shared:
-                row.gather(row.right, row.count, row.right_lines + first)
+            row.start(i, first, &sizes[i, first])
             row.score(&out[0, i, first])
             row.measure(&out[0, i, first], &out[1, i, first], &directions[i, first])
     return result, all_directions

@@ -1,20 +1,28 @@
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._typing import Floats, Floats32, Indices
 
 DEPTH: int
-MISSING: int
+BIN_MULTIPLE: int
 
 class Panel:
+    n_features: int
+    n_leading: int
+    n_codes: int
+    n_detail: int
     def __init__(
         self,
-        codes: NDArray[np.uint16],
         is_label: NDArray[np.uint8],
         offsets: Indices,
         values: Floats32,
+        codes: NDArray[np.unsignedinteger[Any]] | None = None,
     ) -> None: ...
-    def lines(self, start: int, stop: int, space: Floats32) -> Floats32: ...
-    def powers(self, ends: Indices, rows: Indices, are_mixed: bool) -> Floats: ...
-    def add_by_label(self, start: int, features: Floats32, out: Floats) -> None: ...
-    def count_labels(self, other: Panel) -> Floats: ...
+    def features(self, start: int, stop: int, space: Floats32) -> Floats32: ...
+    def count_codes(
+        self, ends: Indices, rows: Indices, out: NDArray[np.unsignedinteger[Any]]
+    ) -> None: ...
+    def detail_sums(self, other: Panel) -> Floats: ...
+    def sums_by_label(self, other: Panel) -> tuple[Floats, Floats]: ...

@@ -1,187 +1,235 @@
-"""The sums of `pairwise`, over a *panel*: a run of coded columns, and their lines of features.
+"""The sums of `pairwise`, over a *panel*: a run of coded columns, and their features.
 
-A numeric column has DEPTH lines, which are looked up by its bin. A column of labels has an
-indicator for each label but the first, whose sums follow from the others'. In the row of a
-missing value, all lines are 0.
+A numeric column has DEPTH smooth features and its detail, which are looked up by its bin. A column
+of labels has an indicator for each. The score and the indicators are the *leading* features.
+In the row of a missing value, whose code is the largest of its type, all features are 0.
 """
 
 import numpy as np
 
-from libc.stdint cimport int64_t, uint8_t, uint16_t
-from libc.string cimport memset
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.string cimport memcpy, memset
 
-from fsic_fast._core._runtime cimport FSIC_DEPTH
+from fsic_fast._core._runtime cimport (
+    FSIC_COARSE,
+    FSIC_CODES,
+    FSIC_DEPTH,
+    FSIC_MAX_LANES,
+    FSIC_STRIP,
+    Scratch,
+    ceil_div,
+    kernels,
+)
+
+ctypedef fused count_t:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 cdef enum:
-    # The values of a numeric column end with a 0, for the low byte of the missing code.
-    N_BINS = 256
-    # A numeric column has a dozen `monomials`, or three dozen with the mixed ones.
-    DOZEN = 12
+    # A strip of this many rows stays in the second cache while all columns sum it.
+    STRIP_ROWS = 4096
 
-DEPTH, MISSING = FSIC_DEPTH, 0xFFFF
-
-
-def monomials(bint are_mixed):
-    """Return the exponents of a numeric column's features in its sums: (lines, sums, features).
-
-    Each line has its own powers 1 to 4. The mixed products up to degree 4 are dealt out after
-    those, and padded with 1.
-    """
-    pure = np.arange(1, 5)[:, None] * np.eye(DEPTH, dtype=np.int64)[:, None]
-    if not are_mixed:
-        return pure
-    mixed = [each for each in np.ndindex(*[5] * DEPTH) if max(each) < sum(each) <= 4]
-    mixed += [(0,) * DEPTH] * (-len(mixed) % DEPTH)
-    return np.hstack([pure, np.reshape(mixed, (DEPTH, -1, DEPTH))])
-
-
-MONOMIALS = monomials(False), monomials(True)
+DEPTH, BIN_MULTIPLE = FSIC_DEPTH, FSIC_MAX_LANES
 
 
 cdef class Panel:
-    """Column c has the lines ``offsets[c]:offsets[c + 1]``; if it is numeric, `values[c]`."""
+    """Column c has the features ``offsets[c]:offsets[c + 1]``; if it is numeric, `values[c]`.
 
-    cdef const uint16_t[:, ::1] codes
-    cdef const uint8_t[::1] is_label
-    cdef const int64_t[::1] offsets
-    cdef const float[:, :, ::1] values
-    cdef Py_ssize_t width, n_rows, n_lines
+    The `codes` have the shape (columns, rows). They are bytes, unless the panel is *counted*.
+    """
 
-    def __init__(self, codes, is_label, offsets, values):
-        self.codes, self.is_label, self.offsets, self.values = codes, is_label, offsets, values
-        self.width, self.n_rows = codes.shape
-        self.n_lines = offsets[self.width]
-        sizes = np.diff(offsets)
+    def __init__(self, is_label, offsets, values, codes=None):
+        self.is_label, self.offsets, self.values = is_label, offsets, values
+        self.width, self.n_bins = len(is_label), values.shape[2]
+        self.n_detail, sizes = values.shape[1] - DEPTH, np.diff(offsets)
+        if codes is not None:
+            self.is_counted, self.n_rows = codes.dtype == np.uint32, codes.shape[1]
+            if self.is_counted:
+                self.labels = codes
+            else:
+                self.bins = codes
         if (
-            values.shape != (self.width, DEPTH, N_BINS) or offsets[0] or len(sizes) != self.width
+            not len(values) == len(sizes) == self.width or offsets[0]
+            or not DEPTH <= values.shape[1] <= FSIC_COARSE
+            or self.n_bins > FSIC_CODES or self.n_bins % BIN_MULTIPLE
             or not np.where(is_label, sizes > 0, sizes == DEPTH).all()
+            or codes is not None and len(codes) != self.width
+            or self.is_counted and not is_label.all()
         ):
             raise ValueError("the arrays do not describe the same columns")
+        self.leading_offsets = np.append(0, np.where(is_label, sizes, 1).cumsum())
+        self.code_offsets = np.append(0, np.where(is_label, sizes, self.n_bins).cumsum())
+        self.n_features, self.n_leading = offsets[self.width], self.leading_offsets[self.width]
+        self.n_codes = self.code_offsets[self.width]
 
-    def lines(self, Py_ssize_t start, Py_ssize_t stop, float[::1] space):
-        """Return the features of some rows, of shape (lines, rows), in `space`."""
+    def features(self, Py_ssize_t start, Py_ssize_t stop, float[::1] space):
+        """Return the smooth features of some rows, of shape (features, rows), in `space`."""
         self.check_rows(start, stop)
-        cdef Py_ssize_t count = stop - start, column, line, row
-        result = np.asarray(space[:self.n_lines * count]).reshape(self.n_lines, count)
-        cdef const uint16_t *codes
-        cdef const float *values
+        if self.is_counted:
+            raise ValueError("a counted panel has too many features to list")
+        cdef Py_ssize_t count = stop - start, column, feature, row
+        result = np.asarray(space[:self.n_features * count]).reshape(self.n_features, count)
+        cdef const uint8_t *bins
+        cdef float table[FSIC_CODES]
         cdef float *out = &space[0]
         with nogil:
             for column in range(self.width):
-                codes = &self.codes[column, start]
-                for line in range(self.offsets[column + 1] - self.offsets[column]):
+                bins = &self.bins[column, start]
+                for feature in range(self.offsets[column + 1] - self.offsets[column]):
                     if self.is_label[column]:
                         for row in range(count):
-                            out[row] = codes[row] == <uint16_t>(line + 1)
+                            out[row] = bins[row] == <uint8_t>feature
                     else:
-                        values = &self.values[column, line, 0]
+                        self.look_up(column, feature, table)
                         for row in range(count):
-                            out[row] = values[<uint8_t>codes[row]]
+                            out[row] = table[bins[row]]
                     out += count
         return result
 
-    def powers(self, const int64_t[::1] ends, const int64_t[::1] rows, bint are_mixed):
-        """Sum each line's `monomials` over each set of rows, ``rows[ends[i]:ends[i + 1]]``.
-
-        An indicator gets its count alone.
-        """
-        cdef Py_ssize_t n_sets = ends.shape[0] - 1, column, index, i, b, f, line, size, code
+    def count_codes(self, const int64_t[::1] ends, const int64_t[::1] rows, count_t[:, ::1] out):
+        """Add the count of each column's codes in ``rows[ends[i]:ends[i + 1]]`` to `out[i]`."""
+        cdef Py_ssize_t n_sets = ends.shape[0] - 1, column, index, i
         if ends[0] or ends[n_sets] != rows.shape[0] or (np.diff(ends) < 0).any():
             raise ValueError("the sets do not divide the rows")
+        if out.shape[0] != n_sets or out.shape[1] != self.n_codes:
+            raise ValueError("expected a count for each set and code")
         self.check_rows(np.min(rows, initial=0), np.max(rows, initial=0) + 1)
-        cdef const int64_t[:, ::1] exponents = MONOMIALS[are_mixed].reshape(-1, DEPTH)
-        cdef Py_ssize_t n_sums = exponents.shape[0]
-        result = np.zeros((n_sets, self.n_lines, n_sums // DEPTH))
-        cdef double[:, :, ::1] out = result
-        cdef double table[N_BINS * 3 * DOZEN]
-        cdef double powers[FSIC_DEPTH][5]
-        cdef double dozen[DOZEN]
-        cdef double *sums
-        cdef const uint16_t *codes
-        cdef const double *entry
-        cdef double value
+        cdef size_t size, code
+        cdef count_t *counts
+        cdef const int64_t *listed = &rows[0]
+        cdef const uint8_t *bins
+        cdef const uint32_t *labels
         with nogil:
             for column in range(self.width):
-                codes, line = &self.codes[column, 0], self.offsets[column]
-                if self.is_label[column]:
-                    size = self.offsets[column + 1] - line
-                    for index in range(n_sets):
-                        for i in range(ends[index], ends[index + 1]):
-                            code = codes[rows[i]]
-                            if 0 < code <= size:
-                                out[index, line + code - 1, 0] += 1
-                    continue
-                for b in range(N_BINS):
-                    if self.is_unused(column, b):
-                        memset(table + b * n_sums, 0, n_sums * sizeof(double))
-                        continue
-                    for f in range(FSIC_DEPTH):
-                        value = self.values[column, f, b]
-                        powers[f][0], powers[f][1], powers[f][2] = 1, value, value * value
-                        powers[f][3], powers[f][4] = powers[f][2] * value, powers[f][2] ** 2
-                    for i in range(n_sums):
-                        value = 1
-                        for f in range(FSIC_DEPTH):
-                            value *= powers[f][exponents[i, f]]
-                        table[b * n_sums + i] = value
+                size = self.code_offsets[column + 1] - self.code_offsets[column]
+                if self.is_counted:
+                    bins, labels = NULL, &self.labels[column, 0]
+                else:
+                    bins, labels = &self.bins[column, 0], NULL
+                    size = min(size, <size_t>FSIC_CODES - 1)
                 for index in range(n_sets):
-                    sums = &out[index, line, 0]
-                    # A dozen sums at a time stay in registers.
-                    for b in range(n_sums // DOZEN):
-                        memset(dozen, 0, sizeof(dozen))
-                        for i in range(ends[index], ends[index + 1]):
-                            entry = table + <uint8_t>codes[rows[i]] * n_sums + b * DOZEN
-                            for f in range(DOZEN):
-                                dozen[f] += entry[f]
-                        for f in range(DOZEN):
-                            sums[b * DOZEN + f] = dozen[f]
+                    counts = &out[index, self.code_offsets[column]]
+                    for i in range(ends[index], ends[index + 1]):
+                        code = labels[listed[i]] if labels else bins[listed[i]]
+                        if code < size:
+                            counts[code] += 1
+
+    def detail_sums(self, Panel other not None):
+        """Return the products of each column's detail with the other panel's leading features.
+
+        They have the shape (columns, leading features, detail).
+        """
+        result = np.zeros((self.width, other.n_leading, self.n_detail))
+        if not self.n_detail:
+            return result
+        other.check_rows(0, self.n_rows)
+        if other.is_counted:
+            raise ValueError("a counted panel has too many features to list")
+        cdef double[:, :, ::1] out = result
+        cdef const int64_t[::1] columns = np.flatnonzero(
+            np.asarray(self.values)[:, DEPTH:].any(axis=(1, 2))
+        ).astype(np.int64)
+        cdef float[::1] strip = np.zeros(min(self.n_rows, STRIP_ROWS) * FSIC_STRIP, np.float32)
+        cdef Py_ssize_t block, part, start, count, first, column, i
+        with nogil:
+            for block in range(ceil_div(self.n_rows, STRIP_ROWS)):
+                start = block * STRIP_ROWS
+                count = min(self.n_rows - start, STRIP_ROWS)
+                for part in range(ceil_div(other.n_leading, FSIC_STRIP)):
+                    first = part * FSIC_STRIP
+                    other.fill_strip(first, start, count, &strip[0])
+                    for i in range(columns.shape[0]):
+                        column = columns[i]
+                        kernels().sums_by_bin(
+                            &self.bins[column, start], &strip[0], count,
+                            &self.values[column, FSIC_DEPTH, 0], self.n_detail, self.n_bins,
+                            min(other.n_leading - first, FSIC_STRIP), &out[column, first, 0],
+                        )
         return result
 
-    def add_by_label(self, Py_ssize_t start, const float[:, ::1] features, double[:, ::1] out):
-        """Add each row of `features` to the line of its label: a product that skips the zeros."""
-        self.check_rows(start, start + features.shape[0])
-        cdef Py_ssize_t column, row, code, j
-        cdef double *target
-        if out.shape[0] != self.n_lines or out.shape[1] != features.shape[1]:
-            raise ValueError("expected a sum for each line and feature")
-        with nogil:
-            for column in range(self.width):
-                for row in range(features.shape[0]):
-                    code = self.codes[column, start + row]
-                    if 0 < code <= self.offsets[column + 1] - self.offsets[column]:
-                        target = &out[self.offsets[column] + code - 1, 0]
-                        for j in range(features.shape[1]):
-                            target[j] += features[row, j]
+    def sums_by_label(self, Panel other not None):
+        """Sum the other panel's features within each label of this counted one.
 
-    def count_labels(self, Panel other not None):
-        """Return the rows that have each pair of labels, for two panels of labels."""
+        Returns the products of the smooth features, and the other's `detail_sums`.
+        """
         other.check_rows(0, self.n_rows)
-        result = np.zeros((self.n_lines, other.n_lines))
-        cdef double[:, ::1] out = result
-        cdef Py_ssize_t i, j, row, stride = other.n_lines
-        cdef size_t a, b, height, width
+        if not self.is_counted:
+            raise ValueError("expected a counted panel")
+        all_cross = np.zeros((self.n_features, other.n_features))
+        all_detail = np.zeros((other.width, self.n_features, other.n_detail))
+        cdef double[:, ::1] cross = all_cross
+        cdef double[:, :, ::1] detail = all_detail
+        cdef Scratch sums = Scratch(1, self.n_features * FSIC_COARSE)
+        cdef Py_ssize_t i, j, a, first, height, width, stride = other.n_features
+        cdef const double *own
         cdef double *table
         with nogil:
             for i in range(self.width):
-                height = self.offsets[i + 1] - self.offsets[i]
+                first, height = self.offsets[i], self.offsets[i + 1] - self.offsets[i]
                 for j in range(other.width):
+                    table = &cross[first, other.offsets[j]]
                     width = other.offsets[j + 1] - other.offsets[j]
-                    table = &out[self.offsets[i], other.offsets[j]]
-                    for row in range(self.n_rows):
-                        # The first label wraps around, to fail the test as a missing one does.
-                        a, b = self.codes[i, row] - <size_t>1, other.codes[j, row] - <size_t>1
-                        if a < height and b < width:
-                            table[a * stride + b] += 1
-        return result
+                    if other.is_counted:
+                        count_pairs(self, i, &other.labels[j, 0], width, table, stride)
+                    elif other.is_label[j]:
+                        count_pairs(self, i, &other.bins[j, 0], width, table, stride)
+                    else:
+                        self.sum_by_label(i, other, j, sums.start)
+                        for a in range(height):
+                            own = sums.start + a * FSIC_COARSE
+                            memcpy(table + a * stride, own, width * sizeof(double))
+                            memcpy(
+                                &detail[j, first + a, 0], own + width,
+                                other.n_detail * sizeof(double),
+                            )
+        return all_cross, all_detail
 
-    cdef bint is_unused(self, Py_ssize_t column, Py_ssize_t b) noexcept nogil:
-        cdef int f
-        for f in range(FSIC_DEPTH):
-            if self.values[column, f, b]:
-                return False
-        return True
+    cdef void sum_by_label(
+        self, Py_ssize_t column, Panel other, Py_ssize_t numbers, double *out
+    ) noexcept nogil:
+        kernels().sums_by_label(
+            &self.labels[column, 0], self.offsets[column + 1] - self.offsets[column],
+            &other.bins[numbers, 0], self.n_rows, &other.values[numbers, 0, 0],
+            FSIC_DEPTH + other.n_detail, other.n_bins, out,
+        )
+
+    cdef void fill_strip(
+        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, float *strip
+    ) noexcept nogil:
+        """Write the leading features from the `first` on, for one row after another."""
+        cdef Py_ssize_t column = 0, feature, row
+        cdef const uint8_t *bins
+        cdef float table[FSIC_CODES]
+        for feature in range(first, min(first + FSIC_STRIP, self.n_leading)):
+            while self.leading_offsets[column + 1] <= feature:
+                column += 1
+            self.look_up(column, feature - self.leading_offsets[column], table)
+            bins = &self.bins[column, start]
+            for row in range(count):
+                strip[row * FSIC_STRIP + feature - first] = table[bins[row]]
+
+    cdef void look_up(self, Py_ssize_t column, Py_ssize_t feature, float *out) noexcept nogil:
+        """Write a feature's value for each code."""
+        memset(out, 0, FSIC_CODES * sizeof(float))
+        if self.is_label[column]:
+            out[<uint8_t>feature] = 1
+        else:
+            memcpy(out, &self.values[column, feature, 0], self.n_bins * sizeof(float))
 
     cdef int check_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1:
         if not 0 <= start < stop <= self.n_rows:
             raise ValueError(f"expected some of {self.n_rows} rows, got {start} to {stop}")
         return 0
+
+
+cdef void count_pairs(
+    Panel x, Py_ssize_t column, const code_t *codes, size_t width, double *table, size_t stride
+) noexcept nogil:
+    cdef const uint32_t *labels = &x.labels[column, 0]
+    cdef size_t height = x.offsets[column + 1] - x.offsets[column]
+    cdef Py_ssize_t row
+    for row in range(x.n_rows):
+        if labels[row] < height and codes[row] < width:
+            table[labels[row] * stride + codes[row]] += 1

@@ -1,6 +1,6 @@
 # The declarations of csrc/kernels.h, which documents them, and what _runtime.pyx shares.
 
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 
 cdef extern from "csrc/kernels.h" nogil:
@@ -11,6 +11,8 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_STRIP
         FSIC_WEIGHT_TERMS
         FSIC_DEPTH
+        FSIC_COARSE
+        FSIC_CODES
         FSIC_TILE_TOTALS
         FSIC_CELL_PADDING
 
@@ -70,6 +72,9 @@ cdef extern from "csrc/kernels.h" nogil:
         double *location_sums
         double *row_sums
 
+    ctypedef struct fsic_norms:
+        double second, third, fourth, largest
+
     ctypedef struct fsic_kernels:
         const char *name
         void (*features)(
@@ -113,6 +118,23 @@ cdef extern from "csrc/kernels.h" nogil:
         void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
+        void (*sums_by_bin)(
+            const uint8_t *, const float *, ptrdiff_t, const float *, ptrdiff_t, ptrdiff_t,
+            ptrdiff_t, double *,
+        ) noexcept nogil
+        void (*sums_by_label)(
+            const uint32_t *, ptrdiff_t, const uint8_t *, ptrdiff_t, const float *, ptrdiff_t,
+            ptrdiff_t, double *,
+        ) noexcept nogil
+        void (*centre_bins)(
+            const float *, ptrdiff_t, const double *, ptrdiff_t, double *, double *
+        ) noexcept nogil
+        void (*bin_covariances)(
+            const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double *
+        ) noexcept nogil
+        void (*norm_moments)(
+            const double *, ptrdiff_t, const double *, ptrdiff_t, fsic_norms *
         ) noexcept nogil
 
 

@@ -82,9 +82,7 @@ class Census:
 
     def plans(self) -> list[TablePlan]:
         check_enough_rows(self.n_rows, 0)
-        return [
-            TablePlan.of(*side, self.n_rows) for side in zip(self.columns, self.names, strict=True)
-        ]
+        return [TablePlan.of(side, self.n_rows) for side in self.columns]
 
 
 def _refuse_gaps(source: ColumnSource, entries: list[Entry], first_row: int) -> None:

@@ -18,19 +18,12 @@ from fsic_fast._data._batches import Batch
 from fsic_fast._data._each_column import ColumnSource, Entry
 from fsic_fast._data._progress import tracked
 from fsic_fast._data._sources._batched import BatchedSource
-from fsic_fast._general._features._codings import TablePlan
-from fsic_fast._general._sums._tiles import (
-    CodedPanel,
-    Codes,
-    TileSummer,
-    TileSums,
-    encoded,
-    needs_refitting,
-)
+from fsic_fast._general._features._codings import Codes, TablePlan
+from fsic_fast._general._sums._tiles import CodedPanel, TileSummer, TileSums, encoded
 from fsic_fast._general._tail._pairs import PairMatrices
 
-# The result takes this much for each pair, and a value this much as a code.
-BYTES_PER_PAIR, BYTES_PER_CODE = 61, 2
+# The result takes this much for each pair.
+BYTES_PER_PAIR = 61
 # Codes that take less than a batch does, or less than the result, are kept without trying sums.
 FEW_BYTES = 2**22
 # Adding a batch holds up to this many sets of sums: the old total, the batch's and the new total.
@@ -79,21 +72,33 @@ def score_batches(
     """Only a pass tells how many pairs of labels occur. If their sums outgrow the codes, they are
     dropped, and one more pass keeps the codes."""
     n_rows, widths = plans[0].n_rows, (plans[0].width, plans[-1].width)
-    n_codings = sum(len(panel.places) for plan in plans for panel in plan.panels)
-    code_bytes = BYTES_PER_CODE * n_rows * n_codings
-    if code_bytes > max(FEW_BYTES, BYTES_PER_PAIR * widths[0] * widths[1]):
-        budget = min(code_bytes, memory_limit() / COPIES_OF_SUMS)
-        narrow = [plan.for_sums() for plan in plans]
-        sums = source.add_up(partial(_sum_batch, read, narrow, budget, n_threads))
+    code_bytes = n_rows * sum(
+        panel.code_type.itemsize * len(panel.places) for plan in plans for panel in plan.panels
+    )
+    budget = min(code_bytes, memory_limit() / COPIES_OF_SUMS)
+    are_few = code_bytes <= max(FEW_BYTES, BYTES_PER_PAIR * widths[0] * widths[1])
+    if not are_few and _dense_bytes(plans) <= budget:
+        sums = source.add_up(partial(_sum_batch, read, plans, budget, n_threads))
         _check_unchanged(n_rows, sums.n_rows)
         if sums.tiles is not None:
-            matrices = PairMatrices(narrow[0], narrow[-1])
-            for (x, y), tile in zip(_pairs_of([p.panels for p in narrow]), sums.tiles, strict=True):
+            matrices = PairMatrices(plans[0], plans[-1])
+            for (x, y), tile in zip(_pairs_of([p.panels for p in plans]), sums.tiles, strict=True):
                 matrices.fill(x, y, tile)
             return matrices
     # Joining the batches copies their codes.
     check_pair_memory(2 * code_bytes, *widths)
     return score_codes(plans, _all_codes(source, read, plans, n_threads), n_threads, progress=False)
+
+
+def _dense_bytes(plans: list[TablePlan]) -> int:
+    """Return what the sums take at least: the products of all but two counted panels."""
+    n_sums = 0
+    for x, y in _pairs_of([[(p, p.compiled()) for p in plan.panels] for plan in plans]):
+        if not (x[0].is_counted and y[0].is_counted):
+            n_sums += x[1].n_features * y[1].n_features
+            for (plan, own), (_, other) in [(x, y)] if x is y else [(x, y), (y, x)]:
+                n_sums += len(plan.places) * own.n_detail * other.n_leading
+    return 8 * n_sums
 
 
 @dataclass(frozen=True)
@@ -168,14 +173,11 @@ def _check_unchanged(n_rows: int, n_again: int) -> None:
 def _tiles(
     plans: list[TablePlan], codes: list[list[Codes]], n_threads: int
 ) -> list[tuple[CodedPanel, CodedPanel]]:
-    are_mixed = needs_refitting(plans[0], plans[-1])
-    sides = (zip(plan.panels, own, strict=True) for plan, own in zip(plans, codes, strict=True))
-    return _pairs_of(
-        [
-            list(map_in_order(lambda panel: CodedPanel(*panel, are_mixed), side, n_threads))
-            for side in sides
-        ]
-    )
+    def coded(plan: TablePlan, own: list[Codes]) -> list[CodedPanel]:
+        panels = zip(plan.panels, own, strict=True)
+        return list(map_in_order(lambda each: CodedPanel(*each, plan.most_gaps), panels, n_threads))
+
+    return _pairs_of(list(map(coded, plans, codes)))
 
 
 def _pairs_of(sides: Sequence[list[Item]]) -> list[tuple[Item, Item]]:

@@ -4,12 +4,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._pairs import TileSide, score_tile
+from fsic_fast._general._features._coarse import SMOOTH_KINDS
 from fsic_fast._general._features._codings import PanelPlan, TablePlan
+from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._one_column import MIN_FEATURE_ROWS
-from fsic_fast._general._sums._tiles import REFIT_BELOW, TileSums
+from fsic_fast._general._features._weights import kind_weights
+from fsic_fast._general._sums._tiles import TileSums
 from fsic_fast._typing import Floats, Indices
 
 # An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
@@ -34,6 +38,7 @@ class PairMatrices:
 
     def __init__(self, x: TablePlan, y: TablePlan) -> None:
         self._x, self._y = x, y
+        self._weights = kind_weights(x.n_rows, is_coarse=True)[[*SMOOTH_KINDS, Kind.DETAIL]]
         shape = x.width + len(x.ordered), y.width + len(y.ordered)
         # One allocation holds all matrices of the result: fresh pages cost less in a large block.
         block = np.empty((6, *shape))
@@ -43,13 +48,15 @@ class PairMatrices:
         self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
 
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
-        n_rows = np.ascontiguousarray(np.broadcast_to(sums.n_rows, (len(x.places), len(y.places))))
-        limits = MIN_FEATURE_ROWS, REFIT_BELOW * self._x.n_rows
-        x_codes, y_codes = sums.codes or (None, None)
-        left = TileSide(x.is_label, x.offsets, x.n_values, sums.x_powers, *limits, x_codes)
-        right = TileSide(y.is_label, y.offsets, y.n_values, sums.y_powers, *limits, y_codes)
-        cross = sums.cross if isinstance(sums.cross, np.ndarray) else sums.cross.toarray()
-        tests, direction = score_tile(left, right, cross, n_rows, x is y)
+        n_rows = np.broadcast_to(sums.n_rows, (len(x.places), len(y.places)))
+        left, right = (
+            TileSide(plan.compiled(codes), *own, self._weights.tolist(), MIN_FEATURE_ROWS)
+            for plan, codes, own in zip(
+                (x, y), sums.codes or (None, None), (sums.x, sums.y), strict=True
+            )
+        )
+        cross = sums.cross if isinstance(sums.cross, np.ndarray) else _cells(x, y, sums.cross)
+        tests, direction = score_tile(left, right, None if sums.codes else cross, n_rows, x is y)
         if x is y:
             tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
         matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
@@ -81,6 +88,19 @@ class PairMatrices:
         return Outcomes(
             np.minimum(-log_inverse_p, 0), effect_size, direction, self._n_samples[own], lag
         )
+
+
+def _cells(
+    x: PanelPlan, y: PanelPlan, tables: sparse.csr_array
+) -> tuple[NDArray[np.void], Indices]:
+    """List the filled cells of one pair of columns after another, and where each pair's end."""
+    filled = tables.tocoo()
+    i, j = x.offsets.searchsorted(filled.row, "right"), y.offsets.searchsorted(filled.col, "right")
+    cells = np.empty(filled.nnz, [("row", np.intc), ("column", np.intc), ("count", float)])
+    cells["row"], cells["column"] = filled.row - x.offsets[i - 1], filled.col - y.offsets[j - 1]
+    cells["count"], pairs = filled.data, (i - 1) * len(y.places) + j - 1
+    sizes = np.bincount(pairs, minlength=len(x.places) * len(y.places))
+    return cells[np.argsort(pairs, kind="stable")], np.append(0, sizes.cumsum())
 
 
 def block_at(rows: Indices, columns: Indices) -> Any:
