@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from . import answers, designs, pairs, single, summary, tails
+from . import answers, designs, pairs, screens, single, summary, tails
 from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
 
@@ -32,7 +32,7 @@ def main() -> int:
     if options.write and (options.trials or options.seed != REPORTED_SEED):
         parser.error("--write reports the cells' own trials and seed; drop --trials and --seed")
 
-    groups = single.cells(options.data), *(m.cells() for m in (tails, pairs, answers, designs))
+    groups = single.cells(options.data), *(m.cells() for m in (tails, pairs, screens, answers, designs))
     cells = [
         cell._replace(trials=options.trials or cell.trials)
         for group in groups

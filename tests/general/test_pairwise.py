@@ -16,35 +16,61 @@ from hypothesis import strategies as st
 from scipy import sparse, special, stats
 
 import fsic_fast as ff
+from asv_benchmarks.validation import screens
 from asv_benchmarks.validation.pairs import COLUMNS
+from fsic_fast._core._cells import cell_tails, group_traits
+from fsic_fast._general._features import _codings
+from fsic_fast._general._features._coarse import SMOOTH_KINDS, n_coarse_waves
+from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._features._weights import kind_weights
 from fsic_fast._inference._qvalues import qvalues
 from tests import grid_reference as plain
 from tests.helpers import run_python
 
-WEIGHTS = np.array([0.72, 0.2, 0.08])
+
+def plain_weights(n):
+    """The shares of the smooth features, and the weight of the detail."""
+    weights = kind_weights(n, is_coarse=True)
+    smooth = weights[list(SMOOTH_KINDS)]
+    return smooth / smooth.sum(), weights[Kind.DETAIL]
 
 
-def plain_features(column):
-    """Orthonormal features on the column's own rows, by QR; NaN in the others."""
+def plain_features(column, shared):
+    """A column's smooth features, orthonormal by QR, and its detail, on the shared rows."""
     is_present = ~np.isnan(column)
-    raw = plain.column_features(column[is_present], 3)[[0, 1, 4]].T
-    features = np.full((len(column), 3), np.nan)
-    features[is_present] = np.linalg.qr(raw - raw.mean(axis=0))[0]
-    return features.T
+    raw = plain.column_features(column[is_present], n_coarse_waves(len(column)))
+    raw = raw[:, shared[is_present]]
+    raw -= raw.mean(axis=1, keepdims=True)
+    return np.linalg.qr(raw[[0, 1, 4]].T)[0].T * shared.sum() ** 0.5, raw[5:]
+
+
+def group_tail(a, b, largest_eigenvalue):
+    """The p-value of a group against one feature, with the moments taken row by row."""
+    n, traits = a.shape[1], []
+    for group, bound in ((a, largest_eigenvalue), (b, 1)):
+        gram, norms = group @ group.T / n, (group**2).sum(axis=0)
+        squares, top = (gram**2).sum(), min(abs(gram).sum(axis=1).max(), bound)
+        moments = [norms.mean(), squares, max(squares / top**2, 1), (group[0] ** 3).mean()]
+        moments = np.array([*moments, (norms**2).mean(), norms.max()])[:, None]
+        traits.append(group_traits(moments, np.uint8([len(group) == 1]), np.full(1, 1.0 * n), n))
+    return np.exp(cell_tails(np.array([[plain.cell_statistic(a, b)]]), *traits, 0, 0, n).item())
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 0.2]), st.sampled_from([0, 0.2]))
 def test_numbers_match_a_plain_computation(seed, x_gaps, y_gaps):
     rng = np.random.default_rng(seed)
     x, e = rng.standard_normal((2, 93))
-    y = np.cos(rng.integers(1, 4) * x + 1) + e
+    y = np.cos(rng.integers(1, 7) * x + 1) + e
     x[rng.random(93) < x_gaps], y[rng.random(93) < y_gaps] = np.nan, np.nan
-    shared, n_values = ~np.isnan(x + y), [np.isfinite(x).sum(), np.isfinite(y).sum()]
-    left, right = plain_features(x)[:, shared], plain_features(y)[:, shared]
-    if shared.mean() < 0.9:
-        left, right = (np.linalg.qr(side.T - side.mean(axis=1))[0].T for side in (left, right))
-    pvalues = np.array([[plain.single_tail(a, b, n_values) for b in right] for a in left])
-    expected = plain.harmonic_pvalue(pvalues, np.outer(WEIGHTS, WEIGHTS), overlap=0)
+    shared = ~np.isnan(x + y)
+    n, (smooth, detail) = shared.sum(), plain_weights(93)
+    (left, x_detail), (right, y_detail) = plain_features(x, shared), plain_features(y, shared)
+    pvalues = [plain.single_tail(a, b, [n, n]) for a in left for b in right] + [
+        group_tail(x_detail, right[:1], np.isfinite(x).sum() / n),
+        group_tail(y_detail, left[:1], np.isfinite(y).sum() / n),
+    ]
+    weights = np.append(np.outer(smooth, smooth), [detail * smooth[0]] * 2)
+    expected = plain.harmonic_pvalue(np.array(pvalues), weights, overlap=0)
     result = ff.pairwise(x, y)
     assert result.n_samples[0, 0] == shared.sum()
     assert result.pvalue[0, 0] == pytest.approx(expected, rel=0.01)
@@ -69,14 +95,13 @@ def test_labels_against_numbers_match_analyses_of_variance(n_labels):
     y[codes == 1] = (y[codes == 1] + 1).clip(max=59)
     y[::9], labels = np.nan, pd.Series(codes).mask(rng.random(20_000) < 0.1).astype("category")
     shared = labels.notna().to_numpy() & ~np.isnan(y)
-    features = plain_features(y)
-    centred = features[:, shared].T - features[:, shared].mean(axis=1)
-    features[:, shared] = np.linalg.qr(centred)[0].T
-    pvalues = [
-        stats.f_oneway(*(feature[shared & (codes == code)] for code in range(n_labels))).pvalue
-        for feature in features
-    ]
-    expected = plain.harmonic_pvalue(np.array(pvalues), WEIGHTS, overlap=0)
+    (smooth, detail), codes = plain_features(y, shared), codes[shared]
+    are_in = codes == np.arange(n_labels)[:, None]
+    pvalues = [stats.f_oneway(*(feature[rows] for rows in are_in)).pvalue for feature in smooth]
+    statistic = plain.cell_statistic(are_in / are_in.mean(axis=1, keepdims=True) ** 0.5, detail)
+    pvalues.append(stats.chi2.sf(statistic, (n_labels - 1) * plain.scaled(detail).var(1).sum()))
+    weights = np.append(*plain_weights(20_000))
+    expected = plain.harmonic_pvalue(np.array(pvalues), weights, overlap=0)
     assert ff.pairwise(labels, y).pvalue[0, 0] == pytest.approx(expected, rel=0.05)
     assert ff.pairwise(y, labels).pvalue == pytest.approx(ff.pairwise(labels, y).pvalue)
 
@@ -110,10 +135,47 @@ def test_a_short_perfect_line():
     assert ff.pairwise(np.arange(17), np.arange(17)).pvalue[0, 0] < 1e-4
 
 
-def test_labels_beyond_the_limit_are_pooled_with_a_warning():
-    labels = pd.Series(np.arange(9000) % 1500).astype("category")
-    with pytest.warns(RuntimeWarning, match="1,500 labels; all but the 1,023"):
-        assert ff.pairwise(labels, np.arange(9000) % 1500).pvalue[0, 0] < 1e-100
+@pytest.mark.parametrize("gap_share", [0, 0.1])
+def test_power_on_a_wave(gap_share):
+    assert not screens.wave_power(gap_share, 1000, 100, 0)[0].fails
+
+
+def test_power_on_rare_labels():
+    assert not screens.rare_label_power(20_000, 50, 0)[0].fails
+
+
+def test_a_wave_has_an_effect_size_and_no_direction():
+    x, e = np.random.default_rng(0).standard_normal((2, 5000))
+    y = np.sin(6 * x) + e
+    labels = pd.Categorical(np.digitize(y, [-0.5, 0.5]))
+    result = ff.pairwise(pd.DataFrame({"y": y, "x": x, "again": y, "labels": labels}))
+    # The maximal correlation is √(1/3), of which the features reach nine tenths.
+    assert result.effect_size[1, [0, 2, 3]] == pytest.approx([0.53, 0.53, 0.48], abs=0.04)
+    assert not result.direction[1].any()
+
+
+@pytest.mark.parametrize("n_labels", [1500, 70_000])
+def test_any_number_of_labels_is_kept_apart(n_labels):
+    rng = np.random.default_rng(0)
+    codes = np.arange(3 * n_labels) % n_labels
+    table = pd.DataFrame({"a": codes, "b": codes // 2, "c": rng.permutation(codes)})
+    y = rng.standard_normal(n_labels)[codes] + rng.standard_normal(len(codes))
+    pvalues = ff.pairwise(table.astype("category").assign(y=y)).pvalue
+    assert pvalues[0, [1, 3]].max() < 1e-50
+    assert pvalues[2, [0, 1, 3]].min() > 0.01
+
+
+def test_spelling_order_and_the_way_of_summing_change_no_pvalue(monkeypatch):
+    rng, sizes = np.random.default_rng(0), [4, 12, 13, 1100, 1300]
+    codes = pd.DataFrame(rng.integers(sizes, size=(6000, 5))).astype("category")
+    table = codes.assign(y=rng.random(6000)).mask(rng.random((6000, 6)) < 0.05).rename(columns=str)
+    expected = ff.pairwise(table).log_pvalue
+    for name in table.columns[:5]:
+        table[name] = table[name].map(lambda code: f"id {code * 7919 % 1301}", "ignore")
+    for few in (3, 12, 13):
+        monkeypatch.setattr(_codings, "FEW_LABELS", few)
+        actual = ff.pairwise(table.iloc[:, ::-1]).log_pvalue[::-1, ::-1]
+        np.testing.assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_two_categories_agree_with_pearsons_test():
