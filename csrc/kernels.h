@@ -192,9 +192,10 @@ typedef struct {
                         ptrdiff_t n_rows, ptrdiff_t width, double *out);
 
     /* Adds the products of a column's features with the first `width` columns of a row-major
-     * `strip` to `out`, of shape (width, n_features); see by_bin.h.
+     * `strip` to `out`, of shape (width, n_features). `rows` lists one bin's rows after another's,
+     * up to their `ends`; see by_bin.h.
      */
-    void (*sums_by_bin)(const uint8_t *bins, const float *strip, ptrdiff_t n_rows,
+    void (*sums_by_bin)(const uint16_t *rows, const uint16_t *ends, const double *strip,
                         const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
                         ptrdiff_t width, double *out);
 

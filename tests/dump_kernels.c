@@ -128,6 +128,33 @@ static void dump_the_others(void)
     dump_sums(4);
 }
 
+static void dump_by_bin(void)
+{
+    enum { BINS = 24, LABELS = 5 };
+    uint8_t bins[ROWS];
+    uint16_t rows[ROWS], ends[BINS];
+    uint32_t labels[ROWS];
+    for (int b = 0; b < BINS; b++)
+        ends[b] = b * b / 8;
+    for (int r = 0; r < ROWS; r++) {
+        bins[r] = r % 9 ? r * 5 % BINS : FSIC_CODES - 1;
+        rows[r] = r * 10 % ROWS;
+        labels[r] = r % (LABELS + 1);
+    }
+    fsic_tested.sums_by_bin(rows, ends, pool[0], narrow, J, BINS, 11, sums);
+    dump_sums(11 * J);
+    fsic_tested.sums_by_label(labels, LABELS, bins, ROWS, narrow, J, BINS, sums);
+    dump_sums(LABELS * FSIC_COARSE);
+    fsic_tested.centre_bins(narrow, J, pool[1], BINS, out, sums);
+    dump_sums(J);
+    fsic_tested.bin_covariances(out, out, J, pool[1], BINS, sums);
+    dump_sums(J);
+    fsic_norms norms;
+    fsic_tested.norm_moments(out, J, pool[1], BINS, &norms);
+    memcpy(sums, &norms, sizeof norms);
+    dump_sums(4);
+}
+
 int main(void)
 {
     uint32_t state = 1;
@@ -142,5 +169,6 @@ int main(void)
     memset(out, 0, sizeof out);
     dump_block_sums();
     dump_the_others();
+    dump_by_bin();
     return 0;
 }

@@ -32,7 +32,10 @@ def main() -> int:
     if options.write and (options.trials or options.seed != REPORTED_SEED):
         parser.error("--write reports the cells' own trials and seed; drop --trials and --seed")
 
-    groups = single.cells(options.data), *(m.cells() for m in (tails, pairs, screens, answers, designs))
+    groups = (
+        single.cells(options.data),
+        *(m.cells() for m in (tails, pairs, screens, answers, designs)),
+    )
     cells = [
         cell._replace(trials=options.trials or cell.trials)
         for group in groups

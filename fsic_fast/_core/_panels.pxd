@@ -21,7 +21,7 @@ cdef class Panel:
         self, Py_ssize_t column, Panel other, Py_ssize_t numbers, double *out
     ) noexcept nogil
     cdef void fill_strip(
-        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, float *strip
+        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, double *strip
     ) noexcept nogil
     cdef void look_up(self, Py_ssize_t column, Py_ssize_t feature, float *out) noexcept nogil
     cdef int check_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1

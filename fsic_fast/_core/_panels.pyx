@@ -29,7 +29,7 @@ ctypedef fused count_t:
 
 cdef enum:
     # A strip of this many rows stays in the second cache while all columns sum it.
-    STRIP_ROWS = 4096
+    STRIP_ROWS = 2048
 
 DEPTH, BIN_MULTIPLE = FSIC_DEPTH, FSIC_MAX_LANES
 
@@ -131,19 +131,23 @@ cdef class Panel:
         cdef const int64_t[::1] columns = np.flatnonzero(
             np.asarray(self.values)[:, DEPTH:].any(axis=(1, 2))
         ).astype(np.int64)
-        cdef float[::1] strip = np.zeros(min(self.n_rows, STRIP_ROWS) * FSIC_STRIP, np.float32)
+        cdef Scratch strip = Scratch(1, min(self.n_rows, STRIP_ROWS) * FSIC_STRIP)
+        cdef uint16_t[:, ::1] rows = np.empty((self.width, min(self.n_rows, STRIP_ROWS)), np.uint16)
+        cdef uint16_t[:, ::1] ends = np.empty((self.width, FSIC_CODES), np.uint16)
         cdef Py_ssize_t block, part, start, count, first, column, i
         with nogil:
             for block in range(ceil_div(self.n_rows, STRIP_ROWS)):
                 start = block * STRIP_ROWS
                 count = min(self.n_rows - start, STRIP_ROWS)
+                for i in range(columns.shape[0]):
+                    list_by_bin(&self.bins[columns[i], start], count, &rows[i, 0], &ends[i, 0])
                 for part in range(ceil_div(other.n_leading, FSIC_STRIP)):
                     first = part * FSIC_STRIP
-                    other.fill_strip(first, start, count, &strip[0])
+                    other.fill_strip(first, start, count, strip.start)
                     for i in range(columns.shape[0]):
                         column = columns[i]
                         kernels().sums_by_bin(
-                            &self.bins[column, start], &strip[0], count,
+                            &rows[i, 0], &ends[i, 0], strip.start,
                             &self.values[column, FSIC_DEPTH, 0], self.n_detail, self.n_bins,
                             min(other.n_leading - first, FSIC_STRIP), &out[column, first, 0],
                         )
@@ -196,7 +200,7 @@ cdef class Panel:
         )
 
     cdef void fill_strip(
-        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, float *strip
+        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, double *strip
     ) noexcept nogil:
         """Write the leading features from the `first` on, for one row after another."""
         cdef Py_ssize_t column = 0, feature, row
@@ -222,6 +226,22 @@ cdef class Panel:
         if not 0 <= start < stop <= self.n_rows:
             raise ValueError(f"expected some of {self.n_rows} rows, got {start} to {stop}")
         return 0
+
+
+cdef void list_by_bin(
+    const uint8_t *bins, Py_ssize_t n_rows, uint16_t *rows, uint16_t *ends
+) noexcept nogil:
+    """Order the rows by a counting sort. Each bin's place moves from its start to its end."""
+    cdef Py_ssize_t row, code, start = 0
+    memset(ends, 0, FSIC_CODES * sizeof(uint16_t))
+    for row in range(n_rows):
+        ends[bins[row]] += 1
+    for code in range(FSIC_CODES):
+        ends[code], start = start, start + ends[code]
+    for row in range(n_rows):
+        code = bins[row]
+        start = ends[code]
+        rows[start], ends[code] = row, start + 1
 
 
 cdef void count_pairs(

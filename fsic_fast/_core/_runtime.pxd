@@ -1,6 +1,6 @@
 # The declarations of csrc/kernels.h, which documents them, and what _runtime.pyx shares.
 
-from libc.stdint cimport int32_t, uint8_t, uint32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "csrc/kernels.h" nogil:
@@ -120,8 +120,8 @@ cdef extern from "csrc/kernels.h" nogil:
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
         void (*sums_by_bin)(
-            const uint8_t *, const float *, ptrdiff_t, const float *, ptrdiff_t, ptrdiff_t,
-            ptrdiff_t, double *,
+            const uint16_t *, const uint16_t *, const double *, const float *, ptrdiff_t,
+            ptrdiff_t, ptrdiff_t, double *,
         ) noexcept nogil
         void (*sums_by_label)(
             const uint32_t *, ptrdiff_t, const uint8_t *, ptrdiff_t, const float *, ptrdiff_t,

@@ -148,9 +148,7 @@ class TablePlan:
             elif isinstance(found, LabelCensus):
                 is_flag = np.count_nonzero(found.counts) == 2
                 as_numbers = is_flag or found.is_ordered
-                codings[column] = (
-                    _ranked(column, found) if as_numbers else _labelled(column, found)
-                )
+                codings[column] = _ranked(column, found) if as_numbers else _labelled(column, found)
                 if found.is_ordered and not is_flag:
                     codings[len(census) + len(ordered)] = _labelled(column, found)
                     ordered.append(column)
