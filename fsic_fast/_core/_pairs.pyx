@@ -136,7 +136,7 @@ cdef class TileSide:
             for column in range(panel.width):
                 for f in range(panel.code_offsets[column], panel.code_offsets[column + 1]):
                     self.n_present[column] += self.counts[f]
-                self.describe(column, 0, self.n_present[column], self.whole + column)
+                self.describe_column(column, 0, self.n_present[column], self.whole + column)
 
     cdef void count(self, Py_ssize_t column, Py_ssize_t other, double n) noexcept nogil:
         """Count a column's codes on the n rows that it shares with the `other`."""
@@ -169,9 +169,9 @@ cdef class TileSide:
         if n == self.n_present[column]:
             out[0] = self.whole[column]
         else:
-            self.describe(column, other, n, out)
+            self.describe_column(column, other, n, out)
 
-    cdef void describe(
+    cdef void describe_column(
         self, Py_ssize_t column, Py_ssize_t other, double n, Description *out
     ) noexcept nogil:
         memset(out, 0, sizeof(Description))
@@ -320,7 +320,7 @@ cdef class TileSide:
             correlations, height, FSIC_COARSE, direction
         )
         cdef fsic_norms norms
-        self.describe(own.column, other, n, &again)
+        self.describe_column(own.column, other, n, &again)
         memset(fitted, 0, sizeof(fitted))
         for f in range(FSIC_DEPTH + self.panel.n_detail):
             factor = direction[f] * feature_scale(own, f, n)

@@ -134,8 +134,8 @@ class TileSummer(threading.local):
     def __call__(self, x: CodedPanel, y: CodedPanel, *, will_merge: bool) -> TileSums:
         n_rows = (x.n_rows - np.add.outer(x.n_missing, y.n_missing)).astype(float)
         cross: Floats | sparse.csr_array = np.empty((0, 0))
-        x_detail = y_detail = np.empty((0, 0, 0))
-        codes = None
+        x_detail: Floats = np.empty((0, 0, 0))
+        y_detail, codes = x_detail, None
         with single_threaded_blas():
             for start in range(0, x.n_rows * (x.has_gaps and y.has_gaps), BLOCK_ROWS):
                 a, b = (
