@@ -85,6 +85,8 @@ def signatures():
             names = value.__all__
         elif inspect.isclass(value):
             names = [name for name in dir(value) if name[0] != "_" or name == "__init__"]
+            if issubclass(value, Warning):  # They only have what Python gives them.
+                found[path], names = None, []
             found.update({f"{path}.{n}": None for n in getattr(value, "__dataclass_fields__", ())})
         else:
             found[path] = _parameters(value) if callable(value) else None

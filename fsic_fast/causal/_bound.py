@@ -12,6 +12,7 @@ from fsic_fast._data._columns import Categories
 from fsic_fast._data._convert import as_matrix
 from fsic_fast._data._each_column import as_columns, gaps_of
 from fsic_fast._data._frames import as_frame
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_batch, check_enough_rows
 from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._text import printable, shortened
@@ -210,7 +211,9 @@ class BoundTable:
             column, name = self._unnamed(place), self._names[place]
             # Here the column is both x and y, whichever it is in the test at hand.
             with held_warnings() as notices:
-                self._columns[place] = as_batch(column, column, "omit")
+                self._columns[place] = as_batch(
+                    column, column, "omit", max_levels=MAX_GENERAL_LEVELS
+                )
             for notice in notices:
                 self._warnings.pass_on(notice, name, name, ())
         return self._columns[place]

@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import fsic_fast as ff
-from fsic_fast._data._sources._dask_labels import Labels
+from fsic_fast._data._sources._dask_labels import IndexLabels
 from tests.helpers import assert_same_estimates, problem
 
 
@@ -219,8 +219,10 @@ def test_the_same_labels_in_another_order_are_refused_across_partitions(call):
 @given(st.permutations(range(6)), st.integers(0, 6), st.sampled_from(["int32", "float", "M8[s]"]))
 def test_the_digest_of_an_index_ignores_cuts_and_sees_order(order, cut, dtype):
     series = pd.Series(0, index=np.arange(6).astype(dtype))
-    whole = Labels.of(series.set_axis(series.index.astype("M8[ns]" if "M" in dtype else "int64")))
-    moved = Labels.of(series.iloc[order[:cut]]) + Labels.of(series.iloc[order[cut:]])
+    whole = IndexLabels.of(
+        series.set_axis(series.index.astype("M8[ns]" if "M" in dtype else "int64"))
+    )
+    moved = IndexLabels.of(series.iloc[order[:cut]]) + IndexLabels.of(series.iloc[order[cut:]])
     assert (moved == whole) == (order == sorted(order))
     assert moved.are_reordered(whole) == (order != sorted(order))
 

@@ -1,5 +1,6 @@
 """The test with no settings."""
 
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._options import check_workers, shared_rng
 from fsic_fast._data._pair import as_pair
 from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
@@ -73,7 +74,7 @@ def independence_test(
     if given is None and rows is None:
         return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
     chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
-    pair = as_pair(x, y, nan_policy, **design_inputs(given, rows))
+    pair = as_pair(x, y, nan_policy, max_levels=MAX_GENERAL_LEVELS, **design_inputs(given, rows))
     options = DesignOptions.of(given, rows, pair.x.n_rows, nan_policy, x, y)
     if options is None:
         return independence_test_on(PairSource(pair), rng, workers, method)
