@@ -44,11 +44,11 @@ from typing import Any, Literal
 
 from fsic_fast._data._files._options import FileOptions
 from fsic_fast._data._files._reader import ColumnNames, FileReader
-from fsic_fast._data._options import check_rng, check_workers
+from fsic_fast._data._options import check_rng
+from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._sources._file import FileSource
-from fsic_fast._data._sources._whole_file import WholeFileSource
-from fsic_fast._general._calls._independence_test import independence_test_on
-from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._general._calls._file_design import FileDesign
+from fsic_fast._general._calls._on_files import independence_test_on_file, pairwise_on_file
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._published._calls._nfsic import nfsic_on
@@ -84,6 +84,8 @@ def independence_test(
     x: ColumnNames,
     y: ColumnNames,
     *,
+    given: ColumnNames | None = None,
+    rows: TimeSeries | Groups | None = None,
     nan_policy: NanPolicy = "raise",
     progress: bool = False,
     rng: Seed = None,
@@ -100,6 +102,12 @@ def independence_test(
     path : path
     x, y : str or sequence of str
         The names of each side's columns.
+    given : str or sequence of str, optional
+        The names of columns to control for. Labels need only sums. If any holds numbers, the
+        chosen columns are read into memory.
+    rows : TimeSeries or Groups, optional
+        ``Groups`` takes the name of a column, and needs only sums. For a ``TimeSeries``, the
+        chosen columns are read into memory.
     progress : bool
         Show a progress bar.
     nan_policy, rng, workers
@@ -120,9 +128,9 @@ def independence_test(
     >>> fsic_fast.io.independence_test("table.csv", "a", "b").pvalue < 0.001
     True
     """
-    source = FileSource(FileReader(path, FileOptions.of(text_options)), x, y, nan_policy, progress)
-    with source.naming_lines():
-        return independence_test_on(source, rng, workers)
+    reader = FileReader(path, FileOptions.of(text_options))
+    design = FileDesign(reader, given, rows)
+    return independence_test_on_file(reader, x, y, design, nan_policy, progress, rng, workers)
 
 
 def nfsic(
@@ -181,6 +189,8 @@ def pairwise(
     x: ColumnNames | None = None,
     y: ColumnNames | None = None,
     *,
+    given: ColumnNames | None = None,
+    rows: TimeSeries | Groups | None = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -196,10 +206,12 @@ def pairwise(
     ----------
     path : path
     x : str or sequence of str, optional
-        By default every column but those of y, a saved index, and the rows' names. One that
-        cannot be read gets an entry in the result's `reasons`.
+        By default every column but those that other arguments name, a saved index, and the rows'
+        names. One that cannot be read gets an entry in the result's `reasons`.
     y : str or sequence of str, optional
         By default the columns of x are tested against one another.
+    given, rows
+        As for `fsic_fast.io.independence_test`.
     nan_policy, progress, rng, workers
         As for `fsic_fast.pairwise`.
     **text_options
@@ -218,8 +230,7 @@ def pairwise(
     >>> fsic_fast.io.pairwise("table.csv").columns_x
     ('a', 'b')
     """
-    n_threads, _ = check_workers(workers), check_rng(rng)
+    check_rng(rng)
     reader = FileReader(path, FileOptions.of(text_options))
-    source = WholeFileSource(reader, x, y, nan_policy, progress)
-    with source.naming_lines():
-        return screen_batches(source, y is None, n_threads)
+    design = FileDesign(reader, given, rows)
+    return pairwise_on_file(reader, x, y, design, nan_policy, progress, workers)

@@ -10,17 +10,16 @@ import warnings
 from collections.abc import Sequence
 
 from fsic_fast import plot
-from fsic_fast._cli import _output, _whole_columns, _writing
+from fsic_fast._cli import _output, _writing
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._data._files._options import FileOptions
 from fsic_fast._data._files._reader import FileReader
-from fsic_fast._data._options import check_workers
+from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._sources._file import FileSource
-from fsic_fast._data._sources._whole_file import WholeFileSource
 from fsic_fast._data._text import printable
-from fsic_fast._general._calls._independence_test import independence_test_on
-from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._general._calls._file_design import FileDesign
+from fsic_fast._general._calls._on_files import independence_test_on_file, pairwise_on_file
 from fsic_fast._published._calls._nfsic import nfsic_on
 
 # What a shell reports of a program that SIGPIPE ended.
@@ -50,14 +49,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _design(reader: FileReader, options: argparse.Namespace) -> FileDesign:
+    if options.time_series:
+        return FileDesign(reader, options.given, TimeSeries(options.max_lag or 0, options.period))
+    if (options.max_lag, options.period) != (None, None):
+        raise ValueError("--max-lag and --period need --time-series")
+    groups = None if options.groups is None else Groups(options.groups)
+    return FileDesign(reader, options.given, groups)
+
+
 def _detect(reader: FileReader, options: argparse.Namespace) -> None:
     _writing.check_drawable(options.plot, reader.path)
-    if _whole_columns.needs_whole_columns(options):
-        result = _whole_columns.detect(reader, options)
-    else:
-        source = FileSource(reader, options.x, options.y, options.nan_policy, sys.stderr.isatty())
-        with source.naming_lines():
-            result = independence_test_on(source, options.seed)
+    design, progress = _design(reader, options), sys.stderr.isatty()
+    result = independence_test_on_file(
+        reader, options.x, options.y, design, options.nan_policy, progress, options.seed
+    )
     try:
         print(_output.dependence_json(result) if options.json else result._in_words(), flush=True)
     finally:  # A reader that leaves early, as `head` does, must not cost the file.
@@ -81,12 +87,8 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
         _writing.check_writable(options.output, reader.path)
         _writing.pairs_writer(options.output)
-    progress, target = sys.stderr.isatty(), options.target
-    if _whole_columns.needs_whole_columns(options):
-        result = _whole_columns.screen(reader, options, progress)
-    else:
-        source = WholeFileSource(reader, options.columns, target, "omit", progress)
-        result = screen_batches(source, target is None, check_workers(None))
+    design, progress = _design(reader, options), sys.stderr.isatty()
+    result = pairwise_on_file(reader, options.columns, options.target, design, "omit", progress)
     for name, reason in result.reasons.items():
         if reason.startswith("it is constant where present"):
             result.reasons[name] += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'

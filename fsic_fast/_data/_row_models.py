@@ -63,7 +63,7 @@ class Groups:
     ----------
     labels : array_like
         The group of each row, in any order. There must be at least 5, and under 10 can show
-        hardly anything.
+        hardly anything. For a file, it is the name of a column.
 
     Examples
     --------

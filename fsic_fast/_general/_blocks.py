@@ -25,6 +25,8 @@ class Block(NamedTuple):
     groups: Strata
     # The columns of a block that was read from disk.
     table: Floats | None = None
+    # What has been worked out from them in this pass.
+    kept: dict[Any, Floats] | None = None
 
 
 # Gives an array for a block, with the rows along its last axis. A missing value is NaN.
@@ -40,9 +42,9 @@ class Blocks(ABC):
     @abstractmethod
     def __iter__(self) -> Iterator[Block]: ...
 
+    @abstractmethod
     def keep(self, values: PerBlock) -> PerBlock:
-        """Return the same function, which saves its result if memory allows."""
-        return values
+        """Return the same function, which saves its result for as long as memory allows."""
 
     def at_hand(self, values: Callable[[Block], Any]) -> Any:
         """Return all rows if they are in memory, and else a sample."""

@@ -61,9 +61,9 @@ class SideFeatures:
         count = N_SMOOTH * len(self._ordered) + sum(own.count for own in self.labels)
         check_memory(BYTES_PER_FEATURE * count * block_rows, f"the features of {width:,} columns")
 
-        n_waves = min(
-            n_coarse_waves(blocks.n_rows), SHARED_WAVES // width if together else SHARED_WAVES
-        )
+        # Columns that are tested together share the detail.
+        n_detail = SHARED_WAVES // (width if together else 1)
+        n_waves = min(n_coarse_waves(blocks.n_rows), N_SMOOTH + n_detail)
         n_waves = n_waves if n_waves > N_SMOOTH + 1 else N_SMOOTH  # One wave is no group.
         numbers = (
             blocks.keep(_rows_of(columns.values, self._ordered)) if self.labels else columns.values

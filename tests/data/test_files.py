@@ -97,8 +97,8 @@ def test_a_title_is_skipped_with_a_note(tmp_path, title):
 
 
 def test_an_option_for_rows_in_memory_is_refused_by_name(tmp_path):
-    with pytest.raises(TypeError, match=r"given= is no option for a file.*in memory"):
-        ff.io.independence_test(tmp_path / "a.csv", "a", "b", given="c")
+    with pytest.raises(TypeError, match=r"method= is no option for a file.*in memory"):
+        ff.io.independence_test(tmp_path / "a.csv", "a", "b", method="asymptotic")
 
 
 def test_no_header(tmp_path):

@@ -35,8 +35,8 @@ class FileOptions:
         known = [field.name for field in fields(cls)]
         for name in options.keys() - known:
             raise TypeError(
-                f"{name}= is no option for a file, which takes {', '.join(known)}. For given=, "
-                "rows= or method=, read the columns and test them in memory"
+                f"{name}= is no option for a file, which takes {', '.join(known)}. For method=, "
+                "read the columns and test them in memory"
             )
         return cls(**options)
 

@@ -1,5 +1,6 @@
 """The features of some columns, less what is given."""
 
+import itertools
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 from fsic_fast._general._adjustment._controls import Control
 from fsic_fast._general._adjustment._fit import NumberFit
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
-from fsic_fast._general._features._coarse import N_SMOOTH
+from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._of_rows import Indicators, RankFeatures
 from fsic_fast._general._features._sets import new_groups
@@ -61,7 +62,9 @@ def adjusted(
             return blocks.centred(lambda block: ranks.detail(levels(block)))
         raw = RankFeatures(blocks.sample(numbers), blocks.n_rows, n_waves)
         return blocks.centred(
-            lambda b: np.vstack([ranks.detail(levels(b)), raw.detail(numbers(b))])
+            lambda b: np.vstack(
+                [ranks.detail(levels(b), N_RESIDUAL_DETAIL), raw.detail(numbers(b))]
+            )
         )
 
     return Adjusted(
@@ -83,19 +86,17 @@ def _fitted(numbers: Floats, labels: list[Floats32], n_waves: int, fit: NumberFi
     groups["leverage_factor"] = np.concatenate([own.leverage_factors[:N_SMOOTH] for own in fits])
     groups["lack_of_fit"] = np.concatenate([own.lack_of_fit[:N_SMOOTH] for own in fits])
 
-    size = n_waves - N_SMOOTH
-    halves = [
-        (own, slice(start, start + size)) for start in (N_SMOOTH, n_waves) for own in fits[:width]
-    ]
-    for group, (own, half) in zip(detail_groups, halves, strict=False):
+    middle = min(N_SMOOTH + N_RESIDUAL_DETAIL, n_waves)
+    halves = list(itertools.product((slice(N_SMOOTH, middle), slice(middle, None)), fits[:width]))
+    for group, (half, own) in zip(detail_groups, halves, strict=False):
         group["leverage_factor"] = own.leverage_factors[half].mean()
-        group["lack_of_fit"] = own.lack_of_fit[half].sum() / size**0.5
+        group["lack_of_fit"] = own.lack_of_fit[half].sum() / group["size"] ** 0.5
     return Adjusted(
         constant(_stacked([own.residuals[None] for own in fits[:width]], n)),
         constant(_stacked([own.features[:N_SMOOTH] for own in fits[:width]], n)),
         constant(_stacked([own.features for own in fits[width:]], n)),
         groups,
-        lambda: constant(_stacked([own.features[half] for own, half in halves], n)),
+        lambda: constant(_stacked([own.features[half] for half, own in halves], n)),
         detail_groups,
         np.array([own.is_determined for own in found]),
         np.array([own.is_nearly_determined for own in found]),
@@ -115,6 +116,8 @@ def _groups(width: int, n_indicators: list[int], n_waves: int, n_details: int) -
         variable=columns,
         weight=1 / n_details,
     )
+    if n_details == 2:
+        detail["size"][:width] = min(N_RESIDUAL_DETAIL, n_waves - N_SMOOTH)
     return groups, detail
 
 

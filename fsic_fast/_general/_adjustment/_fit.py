@@ -7,7 +7,7 @@ import numpy as np
 
 from fsic_fast._data._outliers import far_cells, scaled
 from fsic_fast._general._adjustment._regression import Fitted, Regression, warped
-from fsic_fast._general._features._coarse import N_SMOOTH, gram_schmidt
+from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH, gram_schmidt
 from fsic_fast._general._features._of_rows import RankFeatures
 from fsic_fast._general._strata import Strata, tie_chance
 from fsic_fast._typing import Floats, Floats32
@@ -54,7 +54,9 @@ class NumberFit:
             smooth = ranks.smooth(both)[:N_SMOOTH]
             # Drop those that repeat others now, before rounding tells them apart.
             maps = gram_schmidt((smooth @ smooth.T)[None].astype(float) / len(part))
-            return np.vstack([maps[0].astype(np.float32) @ smooth, ranks.detail(both)])
+            of_residuals, of_column = np.split(ranks.detail(both), 2)
+            detail = of_residuals[:N_RESIDUAL_DETAIL], of_column
+            return np.vstack([maps[0].astype(np.float32) @ smooth, *detail])
 
         fit = self._adjust(values, features)
         share = _share_left(values, fit.residuals)

@@ -1,8 +1,10 @@
 """One test in each group of rows."""
 
+import copy
 import math
 import warnings
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,17 +17,24 @@ from fsic_fast._data._levels import MAX_GENERAL_LEVELS, MAX_LEVELS
 from fsic_fast._data._options import check_rng, check_workers
 from fsic_fast._data._pair import MIN_ROWS, BadValueError, Pair, as_batch
 from fsic_fast._data._progress import tracked
+from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
+from fsic_fast._data._text import shortened
+from fsic_fast._data._warnings import Notice, held_warnings, warn
 from fsic_fast._general._calls._far_in_tests import far_in_grid, hints_of_groups
+from fsic_fast._general._calls._with_design import check_method, run_with_design
+from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._keeping import keep_findings
 from fsic_fast._general._results._groupwise import GroupwiseResult
+from fsic_fast._general._results._screen import SHOWN
 from fsic_fast._general._sums._planning import plan_grid
 from fsic_fast._general._tail._grid import GridNull, GridStatistic
-from fsic_fast._inference._method import PValueMethod
+from fsic_fast._inference._far_words import some_of
+from fsic_fast._inference._method import Method, PValueMethod
 from fsic_fast._inference._qvalues import qvalues
 from fsic_fast._inference._reliance import Reliance
-from fsic_fast._typing import Data, Indices, NanPolicy, Seed
-from fsic_fast.exceptions import PooledLabelsWarning
+from fsic_fast._typing import Data, Floats, Indices, NanPolicy, Seed
+from fsic_fast.exceptions import FSICWarning, PooledLabelsWarning
 
 # A task takes groups of about this many rows in all.
 TASK_ROWS = 2**13
@@ -38,6 +47,9 @@ def groupwise(
     y: Data,
     groups: Data,
     *,
+    given: Data = None,
+    rows: TimeSeries | Groups | None = None,
+    method: Method = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -48,15 +60,19 @@ def groupwise(
     Parameters
     ----------
     x, y : array_like, frame or sparse matrix
-        As for `independence_test`. Within a group, rows must be independent of one another.
+        As for `independence_test`.
     groups : array_like
         A label for each row. A group that cannot be tested gets an entry in `reasons`.
+    given, rows, method
+        As for `independence_test`, within each group. A group's rows keep their order, so with
+        ``rows=TimeSeries()`` each group is a series of its own.
     nan_policy : {"omit", "raise"}
         What to do with rows that have a missing value, or no group.
     progress : bool
         Show a progress bar. Needs tqdm, from the ``files`` extra.
     rng : int or numpy.random.Generator, optional
-        The source of the permutations, in groups that need them.
+        The source of the permutations, in groups that need them. With a whole number, each
+        group's result is that of `independence_test` on its rows with the same number.
     workers : int, optional
         The most threads to use. It never changes the result.
 
@@ -74,20 +90,36 @@ def groupwise(
     >>> result.groups[result.qvalue < 0.01].tolist()
     [7]
     """
-    n_threads, seed = check_workers(workers), int(check_rng(rng).integers(2**63))
+    n_threads, generator = check_workers(workers), check_rng(rng)
+    seed = rng if isinstance(rng, int | np.integer) else int(generator.integers(2**63))
+    chosen = replace(PValueMethod.of(method, seed), rng=seed)
     with warnings.catch_warnings():
         # Labels are pooled within each group, and not over the whole table.
         warnings.simplefilter("ignore", PooledLabelsWarning)
-        pair = as_batch(x, y, nan_policy, max_levels=MAX_GENERAL_LEVELS, groups=groups)
+        pair = as_batch(
+            x,
+            y,
+            nan_policy,
+            max_levels=MAX_GENERAL_LEVELS,
+            groups=groups,
+            **design_inputs(given, rows),
+        )
     labels, codes = as_groups(groups, pair.x.n_rows, "groups")
     if nan_policy == "raise":
         _refuse_gaps(pair, codes)
-    codes[pair.skipped] = -1
+    # The index of a table of many series is in time order only within each, so it is not checked.
+    if options := DesignOptions.of(given, rows, pair.x.n_rows, nan_policy):
+        check_method(chosen)
+    test, is_skipped = _GroupTest(options, chosen), np.zeros(len(codes), bool)
+    # A series keeps its gaps as rows.
+    is_skipped[pair.skipped] = True
+    if not options:
+        codes[is_skipped] = -1
     order, sizes = (
         np.argsort(codes, kind="stable"),
         np.bincount(codes + 1, minlength=len(labels) + 1),
     )
-    n_omitted, ends, sizes = int(sizes[0]), sizes.cumsum(), sizes[1:]
+    ends = sizes.cumsum()
 
     # Labels that a group lacks would take up its bins.
     has_many_labels = max(pair.x.schema.most_levels, pair.y.schema.most_levels) > MAX_LEVELS
@@ -99,42 +131,51 @@ def groupwise(
         else:
             # One read serves all groups of a task, as frames are slow to index.
             first = spans[0].start
-            rows = pair.select(order[first : spans[-1].stop])
-            parts = [rows.select(slice(span.start - first, span.stop - first)) for span in spans]
+            read = pair.select(order[first : spans[-1].stop])
+            parts = [read.select(slice(span.start - first, span.stop - first)) for span in spans]
+        for part, span in zip(parts, spans, strict=True) if options else ():
+            part.skipped = np.flatnonzero(is_skipped[order[span]])
+            part.n_omitted = len(part.skipped)
         with single_threaded_blas():
-            return [_test(part, (seed, i)) for part, i in zip(parts, task.tolist(), strict=True)]
+            return [test(part, order[span]) for part, span in zip(parts, spans, strict=True)]
 
     cuts = np.flatnonzero(np.diff(ends[:-1] // TASK_ROWS)) + 1
     tasks = np.split(np.arange(len(labels)), cuts) if len(labels) else []
-    if sizes.sum() * pair.n_columns < THREADED_VALUES * len(labels):
+    if sizes[1:].sum() * pair.n_columns < THREADED_VALUES * len(labels):
         n_threads = 1
     done = tracked(map_in_order(run, tasks, n_threads), progress, "group", len(labels), len)
     outcomes = [outcome for task in done for outcome in task]
 
-    statistic, log_pvalue = np.array([o[:2] for o in outcomes]).reshape(-1, 2).T.copy()
-    pvalue = np.exp(log_pvalue)
+    statistic, log_pvalue = np.array([o[1:3] for o in outcomes]).reshape(-1, 2).T.copy()
+    pvalue, n_samples = np.exp(log_pvalue), np.array([o.n_samples for o in outcomes], np.int64)
     keys = list(labels) if labels.dtype.kind in "mM" else labels.tolist()
+    _warn_once(keys, outcomes)
     return GroupwiseResult(
         groups=labels,
         statistic=statistic,
         pvalue=pvalue,
         log_pvalue=log_pvalue,
         qvalue=(qvalue := qvalues(pvalue, is_symmetric=False)),
-        n_samples=sizes,
-        n_omitted=n_omitted,
+        n_samples=n_samples,
+        n_omitted=len(codes) - int(n_samples.sum()),
         reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
         _found=[o.found for o in outcomes],
-        _hints=hints_of_groups(labels, qvalue, [o.reliance for o in outcomes]),
+        _hints=_hints(labels, qvalue, outcomes),
+        _lags=np.array([o.lag for o in outcomes], np.int64),
         _backend=library_of(groups, x, y),
     )
 
 
 class _Outcome(NamedTuple):
+    n_samples: int
     statistic: float = math.nan
     log_pvalue: float = math.nan
     found: Findings | None = None
     reason: str = ""
     reliance: Reliance | None = None
+    lag: int = 0
+    hints: tuple[str, ...] = ()
+    notices: tuple[Notice, ...] = ()
 
 
 def _refuse_gaps(pair: Pair, codes: Indices) -> None:
@@ -144,25 +185,79 @@ def _refuse_gaps(pair: Pair, codes: Indices) -> None:
         raise BadValueError("groups", int(codes.argmin()), "column 0", True)
 
 
-def _test(pair: Pair, seed: tuple[int, int]) -> _Outcome:
+@dataclass(frozen=True)
+class _GroupTest:
+    """The test of any one group."""
+
+    options: DesignOptions | None
+    method: PValueMethod
+
+    def __call__(self, pair: Pair, rows: Indices) -> _Outcome:
+        """`pair` holds the group's `rows` of the whole table."""
+        n = pair.n_samples
+        if n < MIN_ROWS:
+            return _Outcome(
+                n, reason=f"it has {n} complete row{'s' * (n != 1)}, and a test needs {MIN_ROWS}"
+            )
+        # Each group starts from the same draws, as a single test with this seed would.
+        method = copy.deepcopy(self.method) if self.method.method else self.method
+        try:
+            return self._with_design(pair, rows, method) if self.options else _plain(pair, method)
+        except BadValueError as error:
+            return _Outcome(n, reason=f"{error.side} has an infinite value")
+        except ValueError as error:
+            return _Outcome(n, reason=str(error))
+
+    def _with_design(self, pair: Pair, rows: Indices, method: PValueMethod) -> _Outcome:
+        assert self.options
+        with held_warnings() as notices:
+            result = run_with_design(pair, Design.of(self.options.in_rows(rows)), method, 1)
+        if result.method == "constant":
+            return _Outcome(result.n_samples, reason=notices[0].message)
+        return _Outcome(
+            result.n_samples,
+            result.statistic,
+            result.log_pvalue,
+            result._found if result.pvalue <= SIGNIFICANCE else None,
+            lag=result.lag,
+            hints=result._hints,
+            notices=tuple(notices),
+        )
+
+
+def _plain(pair: Pair, method: PValueMethod) -> _Outcome:
+    """As `grid_result`, without the overhead of a result for each group."""
     n = pair.n_samples
-    if n < MIN_ROWS:
-        return _Outcome(
-            reason=f"it has {n} complete row{'s' * (n != 1)}, and a test needs {MIN_ROWS}"
-        )
-    try:
-        plan = plan_grid(pair, pair, n)
-        sums = plan.sums(pair, 1, will_merge=False)
-        statistic = GridStatistic(plan.summarise(sums, pair), n)
-    except BadValueError as error:
-        return _Outcome(reason=f"{error.side} has an infinite value")
+    plan = plan_grid(pair, pair, n)
+    sums = plan.sums(pair, 1, will_merge=False)
+    statistic = GridStatistic(plan.summarise(sums, pair), n)
     if sides := statistic.constant_sides:
-        return _Outcome(
-            reason=f"{' and '.join(sides)} {'is' if len(sides) == 1 else 'are'} constant"
-        )
+        verb = "is" if len(sides) == 1 else "are"
+        return _Outcome(n, reason=f"{' and '.join(sides)} {verb} constant")
     null = GridNull(statistic)
-    pvalue, found = PValueMethod(None, seed).pvalue(null, 1), None
+    pvalue, found = method.pvalue(null, 1), None
     if pvalue.value <= SIGNIFICANCE:
         found = keep_findings(statistic, plan, sums, pair, null.asymptotic_tail(), is_found=True)
     reliance = far_in_grid(plan, sums, pair, pvalue.log)
-    return _Outcome(statistic.value, pvalue.log, found, reliance=reliance)
+    return _Outcome(n, statistic.value, pvalue.log, found, reliance=reliance)
+
+
+def _warn_once(labels: list[Any], outcomes: list[_Outcome]) -> None:
+    """Give one warning for each cause, in the words of the first group that has it."""
+    causes: dict[type[FSICWarning], tuple[str, list[Any]]] = {}
+    for label, outcome in zip(labels, outcomes, strict=True):
+        for message, category in outcome.notices:
+            causes.setdefault(category, (message, []))[1].append(label)
+    for category, (message, groups) in causes.items():
+        warn(f"in group{'s' * (len(set(groups)) > 1)} {some_of(groups)}: {message}", category)
+
+
+def _hints(labels: Any, qvalue: Floats, outcomes: list[_Outcome]) -> tuple[str, ...]:
+    worded = [
+        f"In group {shortened(label)}: {hint}"
+        for label, own, outcome in zip(labels, qvalue, outcomes, strict=True)
+        for hint in outcome.hints
+        if own <= SIGNIFICANCE
+    ]
+    reliances = [outcome.reliance for outcome in outcomes]
+    return (*hints_of_groups(labels, qvalue, reliances), *worded[:SHOWN])

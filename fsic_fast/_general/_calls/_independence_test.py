@@ -43,8 +43,7 @@ def independence_test(
         confounder, so a warning says where the fit looks too poor.
     rows : TimeSeries or Groups, optional
         How the rows depend on one another. By default they must not, and a warning says if they
-        seem to. With it or `given`, a side has at most 256 columns (32 if numbers are given), and
-        rows cannot be permuted.
+        seem to. With it or `given`, rows cannot be permuted.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
         None uses a closed form whose size is measured, not proved: down to α = 1e-5, or to 0.01
         with `given` or `rows`. Where that is conservative, it permutes: with rare values, or with

@@ -136,6 +136,12 @@ def screen_batches(source: BatchedSource, is_symmetric: bool, n_threads: int) ->
     return with_far_hints(result, census.columns, census.dates, screen_again)
 
 
+def plain_outcomes(source: BatchedSource, census: Census, n_threads: int) -> Outcomes:
+    """Screen batches whose census has been taken."""
+    read = partial(_sides_of, len(census.columns) == 1)
+    return score_batches(source, read, census.plans(), n_threads).finish()
+
+
 def _screen_cleaned(
     source: BatchedSource, read: BatchReader, n_threads: int, clean: Cleaning
 ) -> PairwiseResult:

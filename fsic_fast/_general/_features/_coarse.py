@@ -19,6 +19,8 @@ N_SMOOTH = len(SMOOTH_KINDS)
 # Those past the third hold 84% of sin 6x for a normal x.
 # Each further one adds a degree of freedom to the null.
 MAX_COARSE_WAVES = 16
+# Those of a residual stop at the sixth, as the error of what was taken out blurs finer ones.
+N_RESIDUAL_DETAIL = 3
 # A feature with less than this share of its variance left only repeats earlier ones.
 REPEATING_SHARE = 1e-6
 

@@ -25,8 +25,9 @@ class RankFeatures:
         """Return an array of shape (features, rows), with each column's features together."""
         return self._look_up(values, self._tables[:, :N_SMOOTH])
 
-    def detail(self, values: Floats) -> Floats32:
-        return self._look_up(values, self._tables[:, N_SMOOTH:])
+    def detail(self, values: Floats, count: int | None = None) -> Floats32:
+        """Likewise the detail, or only its first features."""
+        return self._look_up(values, self._tables[:, N_SMOOTH:][:, :count])
 
     def _look_up(self, values: Floats, tables: Floats32) -> Floats32:
         (width, depth, n_bins), is_missing = tables.shape, np.isnan(values)

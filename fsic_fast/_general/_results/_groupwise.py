@@ -31,6 +31,8 @@ class GroupwiseResult(Screen):
         Benjamini and Hochberg's adjusted p-value, over all tested groups.
     effect_size, direction : ndarray
         As in `DependenceResult`, and likewise worked out when they are first asked for.
+    lag : ndarray
+        As in `DependenceResult`. It is 0 unless `rows` is a `TimeSeries` with a `max_lag`.
     n_samples : ndarray
         The group's complete rows.
     n_omitted : int
@@ -61,6 +63,11 @@ class GroupwiseResult(Screen):
     _backend: Any = field(default="pandas")
     # Lines that say which findings rest on far values.
     _hints: tuple[str, ...] = field(default=())
+    _lags: Indices | None = field(default=None)
+
+    @property
+    def lag(self) -> Indices:
+        return np.zeros(len(self.groups), np.int64) if self._lags is None else self._lags
 
     @cached_property
     def _effects(self) -> Floats:

@@ -1,0 +1,136 @@
+"""`independence_test` and `pairwise` on a file, for `fsic_fast.io` and for the command."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fsic_fast._data._files._reader import ColumnNames, FileReader
+from fsic_fast._data._levels import check_levels
+from fsic_fast._data._options import check_rng, check_workers
+from fsic_fast._data._pair import BadValueError
+from fsic_fast._data._schema import Schema
+from fsic_fast._data._sources._file import FileSource
+from fsic_fast._data._sources._whole_file import WholeFileSource
+from fsic_fast._general._bins._census import LabelCensus
+from fsic_fast._general._blocks import Block
+from fsic_fast._general._calls._file_design import CodedFile, FileDesign
+from fsic_fast._general._calls._independence_test import independence_test, independence_test_on
+from fsic_fast._general._calls._pairwise import pairwise
+from fsic_fast._general._calls._screening import plain_outcomes, screen_batches
+from fsic_fast._general._calls._screening_with_design import ScreenInput, screen_columns
+from fsic_fast._general._calls._with_design import compare_columns, labels_of
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._side import Columns
+from fsic_fast._typing import Floats, NanPolicy, Seed
+
+
+def independence_test_on_file(
+    reader: FileReader,
+    x: ColumnNames,
+    y: ColumnNames,
+    design: FileDesign,
+    nan_policy: NanPolicy,
+    progress: bool,
+    rng: Seed,
+    workers: int | None = None,
+) -> DependenceResult:
+    source = FileSource(reader, x, y, nan_policy, progress)
+    check_rng(rng), check_workers(workers)
+
+    def plain() -> DependenceResult:
+        return independence_test_on(source, rng, workers)
+
+    with source.naming_lines():
+        if not design:
+            return plain()
+        sides = [reader.named(x), reader.named(y)]
+        names = list(dict.fromkeys([*sides[0], *sides[1], *design.names]))
+        batches = reader.batches(names, names[:1])
+        rows = design.read((table for table, _ in batches), progress)
+        if not isinstance(rows, Iterator):
+            options: Any = {"nan_policy": nan_policy, "rng": rng, "workers": workers}
+            return independence_test(*map(rows.select, sides), **design.in_memory(rows), **options)
+        with design.on_disk(rows, sides, nan_policy) as coded:
+            left, right = _schema(coded, 0), _schema(coded, 1)
+            columns = _columns(coded, 0, left), _columns(coded, 1, right)
+            return compare_columns(columns, (left, right), coded.design, plain)
+
+
+def _schema(coded: CodedFile, side: int) -> Schema:
+    """Describe a side, and refuse a column that cannot be tested."""
+    names, levels, ordered = coded.census.names[side], {}, []
+    for place, found in enumerate(coded.census.columns[side]):
+        column = f"column {names[place]!r}"
+        if isinstance(found, str):
+            raise ValueError(f"{column} cannot be tested: {found}")
+        if not found.n_present:
+            raise ValueError(f"{column} is missing in every row")
+        if isinstance(found, LabelCensus):
+            check_levels(found, found.counts, column)
+            levels[place] = coded.labels[side][place]
+            ordered += [place] * found.is_ordered
+        elif np.isinf([found.low, found.high]).any():
+            for block in coded.design.blocks:
+                for row in np.flatnonzero(np.isinf(coded.columns[side][place](block))):
+                    raise BadValueError("xy"[side], block.first_row + int(row), column, False)
+    dates = tuple(sorted(coded.census.dates[side]))
+    return Schema(len(names), names, levels, dates, tuple(ordered))
+
+
+def _columns(coded: CodedFile, side: int, schema: Schema) -> Columns:
+    """As `whole_columns` gives them, where a row that misses any value misses them all."""
+    is_label = labels_of(schema)
+
+    def values(block: Block) -> Floats:
+        assert block.table is not None
+        own = np.array([column(block) for column in coded.columns[side]]) + is_label[:, None]
+        own[:, np.isnan(block.table if coded.design.control else own).any(axis=0)] = np.nan
+        return np.asarray(own)
+
+    return Columns(values, is_label)
+
+
+def pairwise_on_file(
+    reader: FileReader,
+    x: ColumnNames | None,
+    y: ColumnNames | None,
+    design: FileDesign,
+    nan_policy: NanPolicy,
+    progress: bool,
+    workers: int | None = None,
+) -> PairwiseResult:
+    n_threads, targets = check_workers(workers), [] if y is None else reader.named(y)
+    x = reader.data_columns(targets + design.names) if x is None else reader.named(x)
+    source = WholeFileSource(reader, x, y, nan_policy, progress)
+    with source.naming_lines():
+        if not design:
+            return screen_batches(source, y is None, n_threads)
+        sides, faults = [x, targets] if targets else [x], source.faults
+        tables = reader.tables(list(dict.fromkeys(x + targets + design.names)), faults)
+        needed = design.names + targets * (len(targets) == 1)
+        rows = design.read(_unless_unread(tables, needed, faults, reader), progress)
+        if isinstance(rows, Iterator):
+            with design.on_disk(rows, sides, nan_policy) as coded:
+                census = coded.census.amended(faults)
+                table = ScreenInput(
+                    census, coded.columns, lambda: plain_outcomes(source, census, n_threads)
+                )
+                return screen_columns(table, coded.design, n_threads, progress)
+        for name in faults:
+            # Its batches before the fault were read, and must not be tested alone.
+            rows = rows.set_column(rows.column_names.index(name), name, [[None] * len(rows)])
+        options: Any = {"nan_policy": nan_policy, "progress": progress, "workers": workers}
+        result = pairwise(*map(rows.select, sides), **design.in_memory(rows), **options)
+        return replace(result, reasons=result.reasons | faults)
+
+
+def _unless_unread(
+    tables: Iterator[Any], needed: list[str], faults: dict[str, str], reader: FileReader
+) -> Iterator[Any]:
+    for table in tables:
+        for name in faults.keys() & needed:
+            raise ValueError(f"{reader.path}: {faults[name]}")
+        yield table

@@ -1,0 +1,100 @@
+"""Blocks of rows in a temporary file, for a table that need not fit in memory."""
+
+import threading
+from collections.abc import Hashable, Iterable, Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from fsic_fast._data._columns import Categories
+from fsic_fast._data._each_column import Entry
+from fsic_fast._general._blocks import Block, Blocks, PerBlock
+from fsic_fast._general._strata import Strata, by_first_row
+from fsic_fast._typing import Floats, Indices
+
+# A block's features then take some tens of megabytes, however many columns it has.
+BLOCK_VALUES = 2**17
+
+
+class Numbering:
+    """Numbers the labels of all batches from 0, in the order in which they first occur."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Any, int] = {}
+
+    def _of(self, labels: Iterable[Hashable]) -> Floats:
+        return np.array([self.numbers.setdefault(own, len(self.numbers)) for own in labels], float)
+
+    def of_rows(self, keys: Floats) -> Floats:
+        """Number the distinct columns of a matrix. One that holds a NaN has no number."""
+        is_present, found = ~np.isnan(keys).any(axis=0), np.full(keys.shape[1], np.nan)
+        keys, codes = keys[:, is_present], np.zeros(np.count_nonzero(is_present), np.int64)
+        for own in keys:
+            distinct, places = np.unique(own, return_inverse=True)
+            codes = np.unique(codes * len(distinct) + places, return_inverse=True)[1]
+        codes = by_first_row(codes)
+        firsts = np.unique(codes, return_index=True)[1]
+        found[is_present] = self._of(map(tuple, keys[:, firsts].T.tolist()))[codes]
+        return found
+
+    def of_labels(self, column: Categories) -> Floats:
+        """A missing label is NaN. Ordered ones are numbered in their own order."""
+        used, firsts = np.unique(column.codes, return_index=True)
+        used = np.arange(len(column.levels)) if column.is_ordered else used[firsts.argsort()]
+        used, numbers = used[used >= 0], np.full(len(column.levels) + 1, np.nan)
+        numbers[used] = self._of(column.levels[code] for code in used.tolist())
+        return np.asarray(numbers[column.codes])
+
+    def values(self, entry: Entry, n_rows: int) -> Floats:
+        """Return any column as numbers. One that could not be read is missing."""
+        if isinstance(entry, str):
+            return np.full(n_rows, np.nan)
+        return self.of_labels(entry) if isinstance(entry, Categories) else entry
+
+
+class DiskBlocks(Blocks):
+    """Any number of passes, from any thread. Only the strata's and groups' sizes stay in memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+        self._lengths: list[int] = []
+        self.n_rows = self._width = 0
+        self.sizes = {"strata": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
+
+    def append(self, columns: Floats, strata: Floats, groups: Floats) -> None:
+        """Add a batch. Strata and groups are numbered from 0, with no number left out."""
+        table, self._width = np.vstack([strata, groups, columns]), 2 + len(columns)
+        for partition, codes in zip(self.sizes, (strata, groups), strict=True):
+            self.sizes[partition] = _with_counts(self.sizes[partition], codes.astype(np.int64))
+        # A screen works on one panel of columns at a time, so a wide table needs no shorter blocks.
+        n_blocks = -(-len(strata) * min(len(columns), 128) // BLOCK_VALUES)
+        for part in np.array_split(table, n_blocks, axis=1):
+            self._file.write(part.tobytes())
+            self._lengths.append(part.shape[1])
+        self.n_rows += len(strata)
+
+    def __iter__(self) -> Iterator[Block]:
+        first_row = 0
+        for length in self._lengths:
+            with self._lock:
+                self._file.seek(8 * self._width * first_row)
+                data = self._file.read(8 * self._width * length)
+            table = np.frombuffer(data).reshape(self._width, length)
+            strata, groups = map(Strata, table[:2].astype(np.int64))
+            yield Block(first_row, length, strata, groups, table[2:], {})
+            first_row += length
+
+    def keep(self, values: PerBlock) -> PerBlock:
+        def once(block: Block) -> Floats:
+            assert block.kept is not None
+            if values not in block.kept:
+                block.kept[values] = values(block)
+            return block.kept[values]
+
+        return once
+
+
+def _with_counts(sizes: Indices, codes: Indices) -> Indices:
+    counts = np.bincount(codes, minlength=len(sizes))
+    counts[: len(sizes)] += sizes
+    return counts
