@@ -1,20 +1,20 @@
-"""`independence_test` on both sides of its budgets of columns and labels."""
+"""`independence_test` on both sides of its budgets, and one wave in every call."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 import pandas as pd
 from numpy.random import Generator
 
-from fsic_fast import independence_test
+from fsic_fast import Groups, TimeSeries, independence_test, pairwise
 from fsic_fast.exceptions import PooledLabelsWarning
 
 from .figures import Cell, Figure, sizes
 from .problems import Problem, Sample
 
-LEAST_POWER = 0.9
+MIN_POWER, MIN_WAVE_POWER = 0.9, 0.85
 
 
 def pair_of_columns(width: int, effect: float, n: int, rng: Generator) -> Sample:
@@ -65,10 +65,48 @@ def _measure(problem: Problem, n: int, is_null: bool, trials: int, seed: int) ->
         found = np.array([independence_test(*problem(n, r), rng=r, workers=1).pvalue for r in rngs])
     if is_null:
         return sizes(found)
-    return [Figure("power", 0.05, np.mean(found <= 0.05), lowest=LEAST_POWER)]
+    return [Figure("power", 0.05, np.mean(found <= 0.05), lowest=MIN_POWER)]
+
+
+def wave(effect: float, n: int, rng: Generator) -> Sample:
+    x = rng.standard_normal(n)
+    return x, effect * np.sin(6 * x) + rng.standard_normal(n)
+
+
+def _with_intercepts(x: np.ndarray, y: np.ndarray, rng: Generator) -> float:
+    groups = np.arange(len(x)) // 20
+    y = y + rng.standard_normal(len(x))[groups]
+    return independence_test(x, y, rows=Groups(groups), workers=1).pvalue
+
+
+def _with_a_walk(x: np.ndarray, y: np.ndarray, rng: Generator) -> float:
+    y = y + 0.1 * rng.standard_normal(len(x)).cumsum()
+    return independence_test(x, y, rows=TimeSeries(), workers=1).pvalue
+
+
+# The rows of the last two depend on one another, so that the plain test cannot stand in.
+WAVE_CALLS: dict[str, Callable[[np.ndarray, np.ndarray, Generator], float]] = {
+    "given a number": lambda x, y, rng: independence_test(x, y, given=rng.random(len(x))).pvalue,
+    "given a label": lambda x, y, rng: (
+        independence_test(x, y, given=rng.random(len(x)) < 0.5).pvalue
+    ),
+    "pairwise, given": lambda x, y, rng: pairwise(x, y, given=rng.random(len(x))).pvalue[0, 0],
+    "rows=Groups": _with_intercepts,
+    "rows=TimeSeries": _with_a_walk,
+}
+
+
+def _measure_wave(test: str, trials: int, seed: int) -> list[Figure]:
+    with warnings.catch_warnings(action="ignore"):
+        rngs = np.random.default_rng(seed).spawn(trials)
+        found = np.array([WAVE_CALLS[test](*wave(0.4, 1000, rng), rng) for rng in rngs])
+    return [Figure("power", 0.05, np.mean(found <= 0.05), lowest=MIN_WAVE_POWER)]
 
 
 def cells() -> Iterator[Cell]:
+    for test in WAVE_CALLS:
+        measure = partial(_measure_wave, test)
+        yield Cell("no cliffs, power", test, "0.4·sin 6x + e", 1000, 300, measure)
     for name, (n, problem, effect) in PROBLEMS.items():
         for table, own in (("no cliffs, size", 0), ("no cliffs, power", effect)):
             measure = partial(_measure, partial(problem, own), n, not own)

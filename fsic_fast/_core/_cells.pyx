@@ -278,18 +278,18 @@ def harmonic_tail(double log_inverse_p, double entropy):
 
     It takes the cells to be independent; see ``csrc/tails.h``.
     """
-    cdef Scratch lines = Scratch(2, FSIC_CELL_PADDING)
-    lines.part(0)[0], lines.part(1)[0] = log_inverse_p, entropy
-    kernels().harmonic_tails(lines.part(0), lines.part(1), 1)
-    return lines.part(0)[0]
+    cdef Scratch padded = Scratch(2, FSIC_CELL_PADDING)
+    padded.part(0)[0], padded.part(1)[0] = log_inverse_p, entropy
+    kernels().harmonic_tails(padded.part(0), padded.part(1), 1)
+    return padded.part(0)[0]
 
 
 def harmonic_tails(log_inverse_p, entropy):
     """Return `harmonic_tail` for two arrays of one shape."""
     cdef Py_ssize_t count = log_inverse_p.size
-    lines = np.zeros((2, count + FSIC_CELL_PADDING))
-    lines[0, :count], lines[1, :count] = log_inverse_p.ravel(), entropy.ravel()
-    cdef double[:, ::1] view = lines
+    padded = np.zeros((2, count + FSIC_CELL_PADDING))
+    padded[0, :count], padded[1, :count] = log_inverse_p.ravel(), entropy.ravel()
+    cdef double[:, ::1] view = padded
     with nogil:
         kernels().harmonic_tails(&view[0, 0], &view[1, 0], count)
-    return lines[0, :count].reshape(log_inverse_p.shape).copy()
+    return padded[0, :count].reshape(log_inverse_p.shape).copy()

@@ -8,5 +8,7 @@ _rows        a model of the rows gives each cell its variance
 _tail        the cells become one p-value
 _findings    the effect size, the pattern and the regions
 
-`_calls` puts them together, and `_results` holds what the user gets.
+`_pipeline` joins them in plain NumPy with every option, and is the place to start reading. It takes
+each side's features from `_side`, and the rows from a `_design`, in `_blocks`. `_calls` holds the
+public calls, and `_results` holds what the user gets.
 """

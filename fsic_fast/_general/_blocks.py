@@ -46,6 +46,10 @@ class Blocks(ABC):
     def keep(self, values: PerBlock) -> PerBlock:
         """Return the same function, which saves its result for as long as memory allows."""
 
+    def store(self, values: PerBlock) -> PerBlock:
+        """Likewise, but for all passes, as suits a few columns that are dear to work out."""
+        return self.keep(values)
+
     def at_hand(self, values: Callable[[Block], Any]) -> Any:
         """Return all rows if they are in memory, and else a sample."""
         return self.sample(values)
@@ -128,7 +132,7 @@ class Blocks(ABC):
                 )
             return found
 
-        return self.keep(interpolate)
+        return self.store(interpolate)
 
 
 class OneBlock(Blocks):

@@ -1,8 +1,10 @@
 """Blocks of rows in a temporary file, for a table that need not fit in memory."""
 
+import math
+import os
 import threading
 from collections.abc import Hashable, Iterable, Iterator
-from typing import IO, Any
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
@@ -14,6 +16,8 @@ from fsic_fast._typing import Floats, Indices
 
 # A block's features then take some tens of megabytes, however many columns it has.
 BLOCK_VALUES = 2**17
+# An array's first byte in the file, and its shape.
+_Place: TypeAlias = tuple[int, tuple[int, ...]]
 
 
 class Numbering:
@@ -39,8 +43,8 @@ class Numbering:
 
     def of_labels(self, column: Categories) -> Floats:
         """A missing label is NaN. Ordered ones are numbered in their own order."""
-        used, firsts = np.unique(column.codes, return_index=True)
-        used = np.arange(len(column.levels)) if column.is_ordered else used[firsts.argsort()]
+        present, firsts = np.unique(column.codes, return_index=True)
+        used = np.arange(len(column.levels)) if column.is_ordered else present[firsts.argsort()]
         used, numbers = used[used >= 0], np.full(len(column.levels) + 1, np.nan)
         numbers[used] = self._of(column.levels[code] for code in used.tolist())
         return np.asarray(numbers[column.codes])
@@ -52,37 +56,53 @@ class Numbering:
         return self.of_labels(entry) if isinstance(entry, Categories) else entry
 
 
+class _ArrayFile:
+    """Arrays of floats in a file. Any thread may use it."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._lock = file, threading.Lock()
+
+    def write(self, array: Floats) -> _Place:
+        with self._lock:
+            start = self._file.seek(0, os.SEEK_END)
+            self._file.write(array.astype(float, copy=False).tobytes())
+        return start, array.shape
+
+    def read(self, place: _Place) -> Floats:
+        start, shape = place
+        with self._lock:
+            self._file.seek(start)
+            return np.frombuffer(self._file.read(8 * math.prod(shape))).reshape(shape)
+
+
 class DiskBlocks(Blocks):
     """Any number of passes, from any thread. Only the strata's and groups' sizes stay in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._lock = file, threading.Lock()
-        self._lengths: list[int] = []
-        self.n_rows = self._width = 0
+        self._file, self.n_rows = _ArrayFile(file), 0
+        self._places: list[_Place] = []
         self.sizes = {"strata": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
 
     def append(self, columns: Floats, strata: Floats, groups: Floats) -> None:
         """Add a batch. Strata and groups are numbered from 0, with no number left out."""
-        table, self._width = np.vstack([strata, groups, columns]), 2 + len(columns)
         for partition, codes in zip(self.sizes, (strata, groups), strict=True):
             self.sizes[partition] = _with_counts(self.sizes[partition], codes.astype(np.int64))
         # A screen works on one panel of columns at a time, so a wide table needs no shorter blocks.
         n_blocks = -(-len(strata) * min(len(columns), 128) // BLOCK_VALUES)
-        for part in np.array_split(table, n_blocks, axis=1):
-            self._file.write(part.tobytes())
-            self._lengths.append(part.shape[1])
+        table = np.vstack([strata, groups, columns])
+        self._places += map(self._file.write, np.array_split(table, n_blocks, axis=1))
         self.n_rows += len(strata)
 
     def __iter__(self) -> Iterator[Block]:
         first_row = 0
-        for length in self._lengths:
-            with self._lock:
-                self._file.seek(8 * self._width * first_row)
-                data = self._file.read(8 * self._width * length)
-            table = np.frombuffer(data).reshape(self._width, length)
+        for table in map(self._file.read, self._places):
             strata, groups = map(Strata, table[:2].astype(np.int64))
-            yield Block(first_row, length, strata, groups, table[2:], {})
-            first_row += length
+            yield Block(first_row, table.shape[1], strata, groups, table[2:], {})
+            first_row += table.shape[1]
+
+    def store(self, values: PerBlock) -> PerBlock:
+        places = {block.first_row: self._file.write(values(block)) for block in self}
+        return self.keep(lambda block: self._file.read(places[block.first_row]))
 
     def keep(self, values: PerBlock) -> PerBlock:
         def once(block: Block) -> Floats:

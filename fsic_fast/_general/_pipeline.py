@@ -34,11 +34,13 @@ from fsic_fast._typing import Flags, Floats
 
 # The weight of a correlation that varies with what is given, beside 1 for the smooth features.
 MODIFIED_WEIGHT = 0.08
+# Beyond these rows, the arithmetic of a step outweighs its overhead.
+MAX_ROWS_WITH_DETAIL = 5000
 # Two good fits pass these z-scores, each and in their sum, in one test of thirty.
 EACH_MISFIT, BOTH_MISFITS = 0.3, 2.5
 
 
-class Features(Enum):
+class Selection(Enum):
     """Which of a side's features a step takes."""
 
     LEVELS = "the smooth features"
@@ -52,8 +54,8 @@ class Features(Enum):
 
 
 class Step(NamedTuple):
-    x: Features
-    y: Features
+    x: Selection
+    y: Selection
     weight: float
     lag: int = 0
 
@@ -63,22 +65,23 @@ def steps(design: Design, *, is_screen: bool) -> list[Step]:
     lags, share = sorted(design.model.lags, key=abs), design.model.innovation_share
     found = [
         Step(features, features, weight / len(lags), lag)
-        for features, weight in ((Features.LEVELS, 1 - share), (Features.INNOVATIONS, share))
+        for features, weight in ((Selection.LEVELS, 1 - share), (Selection.INNOVATIONS, share))
         for lag in lags
         if weight
     ]
-    # Fine features get no lag. A screen takes them apart, to spare the products of two sides'
-    # detail. A single test takes them along, to spare the overhead of a step.
-    fine = Features.DETAIL if is_screen else Features.PRODUCTS
-    found += [
-        Step(fine, Features.LEADING, 1 / len(lags)),
-        Step(Features.LEADING, fine, 1 / len(lags)),
-    ]
-    if not is_screen:
+    # Fine features get no lag. A short test takes the detail along, to spare the overhead of two
+    # steps. Any other takes it apart, to spare a copy. The cells and their weights are the same.
+    fine = [] if is_screen else [Selection.PRODUCTS]
+    if is_screen or design.blocks.n_rows > MAX_ROWS_WITH_DETAIL:
+        fine.append(Selection.DETAIL)
+    else:
         place = len(lags) if share else 0
-        found[place] = found[place]._replace(x=Features.WITH_DETAIL, y=Features.WITH_DETAIL)
-        if design.control and design.control.modifiers:
-            found.append(Step(Features.MODIFIED, Features.LEADING_LEVEL, MODIFIED_WEIGHT))
+        found[place] = found[place]._replace(x=Selection.WITH_DETAIL, y=Selection.WITH_DETAIL)
+    for own in fine:
+        sides = (own, Selection.LEADING), (Selection.LEADING, own)
+        found += [Step(*both, 1 / len(lags)) for both in sides]
+    if not is_screen and design.control and design.control.modifiers:
+        found.append(Step(Selection.MODIFIED, Selection.LEADING_LEVEL, MODIFIED_WEIGHT))
     return found
 
 
@@ -87,9 +90,9 @@ class Spectra:
 
     def __init__(self, side: SideFeatures, design: Design) -> None:
         self.side, self._design = side, design
-        self._kept: dict[Features, Spectrum | None] = {}
+        self._kept: dict[Selection, Spectrum | None] = {}
 
-    def of(self, features: Features, lag: int = 0, *, is_y: bool = False) -> Spectrum | None:
+    def of(self, features: Selection, lag: int = 0, *, is_y: bool = False) -> Spectrum | None:
         """Return None if the side has no such features."""
         if not lag and features in self._kept:
             return self._kept[features]
@@ -105,29 +108,29 @@ class Spectra:
     def forget(self) -> None:
         self._kept.clear()
 
-    def _features(self, features: Features) -> FeatureSet | None:
+    def _features(self, features: Selection) -> FeatureSet | None:
         side, design = self.side, self._design
         match features:
-            case Features.LEVELS:
+            case Selection.LEVELS:
                 return side.levels
-            case Features.INNOVATIONS:
+            case Selection.INNOVATIONS:
                 return side.innovations
-            case Features.DETAIL:
+            case Selection.DETAIL:
                 return side.detail()
-            case Features.WITH_DETAIL:
+            case Selection.WITH_DETAIL:
                 if not (detail := side.detail()):
                     return side.innovations
                 # The step has only the innovations' share of the weight.
                 detail.groups["weight"] /= design.model.innovation_share or 1
                 return side.innovations.beside(detail)
-            case Features.PRODUCTS:
+            case Selection.PRODUCTS:
                 return side.products()
-            case Features.LEADING:
+            case Selection.LEADING:
                 return side.innovations.select(side.innovations.leading)
         leading = side.levels.select(side.levels.leading)
         leading.groups["weight"] = leading.groups["weight"] > 0
         if (
-            features is Features.MODIFIED
+            features is Selection.MODIFIED
             and design.control
             and (modifiers := design.control.modifiers)
         ):
@@ -200,7 +203,7 @@ class Combination:
         self._strongest, self._lags = np.full((2, *shape), -np.inf), np.zeros((2, *shape), np.int32)
         # The levels and the innovations overlap so much that they count as one.
         share = design.model.innovation_share
-        self._of_levels = {Features.LEVELS, *([] if share else [Features.WITH_DETAIL])}
+        self._of_levels = {Selection.LEVELS, *([] if share else [Selection.WITH_DETAIL])}
         self._overlap = -share * math.log(share) - (1 - share) * math.log(1 - share) if share else 0
 
     def add(self, part: Part, tile: Any = ...) -> tuple[Flags, Flags]:

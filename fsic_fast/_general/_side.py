@@ -32,7 +32,7 @@ INDICATOR_VALUES = 2**25
 BYTES_PER_FEATURE = 24
 # The innovations have their own score and its square, and then the innovations of the levels'
 # square. The last two are both bends, and hardly overlap.
-INNOVATION_KINDS, INNOVATION_SHARES = (Kind.TREND, Kind.BEND, Kind.BEND), (1, 0.8, 0.4)
+INNOVATION_KINDS = Kind.TREND, Kind.BEND, Kind.BEND
 
 
 class Columns(NamedTuple):
@@ -75,7 +75,7 @@ class SideFeatures:
     @cached_property
     def _by_column(self) -> FeatureSet:
         own = self._adjusted
-        found = self._smooth_set(own.smooth, own.indicators, SMOOTH_KINDS, 1)
+        found = self._smooth_set(own.smooth, own.indicators, SMOOTH_KINDS, (1, 1))
         return (
             found
             if self._repeats is None
@@ -123,7 +123,7 @@ class SideFeatures:
             else own.indicators
         )
         found = self._smooth_set(
-            self._new(smooth, singles), indicators, INNOVATION_KINDS, INNOVATION_SHARES
+            self._new(smooth, singles), indicators, INNOVATION_KINDS, model.bend_shares
         )
         found.groups["n_values"] = np.inf
         found.groups["weight"] *= self.varies[found.groups["variable"]]
@@ -211,7 +211,7 @@ class SideFeatures:
 
         grams = blocks.sum(lambda block: np.einsum("cin,cjn->cij", *[by_column(block)] * 2))
         maps = gram_schmidt(grams.astype(float) / blocks.n_rows) * is_left[:width, None, None]
-        weights = maps.any(axis=2) * self._kind_weights[list(kinds)] * shares
+        weights = maps.any(axis=2) * self._kind_weights[list(kinds)] * (1, *shares)
         singles["kind"] = kinds * width
         singles["weight"] = (weights / (weights.sum(axis=1, keepdims=True) + 1e-300)).ravel()
         if self.labels:
@@ -227,7 +227,9 @@ class SideFeatures:
     def _fine_set(self, features: PerBlock, groups: Any) -> FeatureSet:
         blocks, model = self._blocks, self._design.model
         if model.innovation_share:
-            features = self._new(model.innovations(features, blocks), groups)
+            # In two steps, so that the first copy is freed before the third is made.
+            features = blocks.keep(model.innovations(features, blocks))
+            features = self._new(features, groups)
         if self.innovations.present:
             features = blocks.keep(_filled(features))
         groups["weight"] *= self._has_spread(features, groups)

@@ -139,8 +139,8 @@ class BoundTable:
             else:
                 names.append(name)
                 ranks.append(_unit_ranks(entry))
-        lines = np.reshape(ranks, (len(ranks), self.n_rows))
-        correlations = np.abs(np.tril(lines @ lines.T, -1))
+        scores = np.reshape(ranks, (len(ranks), self.n_rows))
+        correlations = np.abs(np.tril(scores @ scores.T, -1))
         for copy, original in np.argwhere(correlations > COPY_CORRELATION):
             self._warnings.of_copy(names[copy], names[original])
 

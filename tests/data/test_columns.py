@@ -127,9 +127,11 @@ def test_ordered_levels_are_named_and_saved(tmp_path):
 
 def test_many_ordered_levels_are_merged_with_their_neighbours():
     level = np.arange(N) // 2
+    x, y = ordered(level, range(150)), level + 50 * Y
     with pytest.warns(RuntimeWarning, match="neighbours are merged"):
-        result = ff.independence_test(ordered(level, range(150)), level + 50 * Y, rng=0)
-    assert result.pvalue < 1e-8
+        assert ff.nfsic(x, y, rng=0).pvalue < 1e-4
+    # The general test ranks them all.
+    assert ff.independence_test(x, y, rng=0).pvalue < 1e-8
 
 
 def test_ordered_columns_in_a_screen_give_one_symmetric_entry():

@@ -79,7 +79,7 @@ def test_warnings_and_errors_print_names_safely():
     name, rng = NAME + "long" * 10_000, np.random.default_rng(0)
     labels = pd.Series(rng.integers(100, size=1000), name=name).astype(str).radd("label ")
     with pytest.warns(RuntimeWarning) as caught:
-        ff.pairwise(labels, rng.random(1000), given=rng.integers(2, size=1000))
+        ff.pairwise(labels, rng.random(1000), given=rng.random(1000))
     with pytest.raises(ValueError, match="missing value") as error:
         ff.independence_test(pd.Series([1, 2, 3, 4, np.nan], name=name), np.arange(5))
     for text in (str(caught[0].message), str(error.value)):

@@ -4,7 +4,7 @@ import numpy as np
 
 from fsic_fast._general._blocks import constant
 from fsic_fast._general._design import Design, DesignOptions
-from fsic_fast._general._pipeline import Features, Spectra, Step, part_of
+from fsic_fast._general._pipeline import Selection, Spectra, Step, part_of
 from fsic_fast._general._side import Columns, SideFeatures
 
 
@@ -12,7 +12,7 @@ def first_part(x, y, given=None, rows=None):
     """Return the cells of the levels' smooth features, for arrays of shape (columns, rows)."""
     n = np.shape(x)[-1]
     design = Design.of(DesignOptions.of(given, rows, n, "raise") or DesignOptions(n))
-    step, spectra = Step(Features.LEVELS, Features.LEVELS, 1), []
+    step, spectra = Step(Selection.LEVELS, Selection.LEVELS, 1), []
     for values in map(np.atleast_2d, (x, y)):
         side = SideFeatures(
             Columns(constant(values), np.zeros(len(values), bool)), design, together=True

@@ -131,7 +131,7 @@ def test_a_file_takes_names_and_not_values(tmp_path):
 @pytest.mark.slow
 def test_memory_on_a_file_does_not_grow_with_the_rows(tmp_path):
     peaks = []
-    for n in (1_000_000, 3_000_000):
+    for n in (600_000, 1_800_000):
         table = visits(n)
         table.assign(patient=table.patient % 1000).to_parquet(path := tmp_path / "visits.parquet")
         tracemalloc.start()

@@ -91,12 +91,14 @@ def _fitted(numbers: Floats, labels: list[Floats32], n_waves: int, fit: NumberFi
     for group, (half, own) in zip(detail_groups, halves, strict=False):
         group["leverage_factor"] = own.leverage_factors[half].mean()
         group["lack_of_fit"] = own.lack_of_fit[half].sum() / group["size"] ** 0.5
+    # One column's two groups lie side by side already, and need no copy.
+    detail = [fits[0].features[N_SMOOTH:]] if width == 1 else [o.features[h] for h, o in halves]
     return Adjusted(
         constant(_stacked([own.residuals[None] for own in fits[:width]], n)),
         constant(_stacked([own.features[:N_SMOOTH] for own in fits[:width]], n)),
         constant(_stacked([own.features for own in fits[width:]], n)),
         groups,
-        lambda: constant(_stacked([own.features[half] for half, own in halves], n)),
+        lambda: constant(_stacked(detail, n)),
         detail_groups,
         np.array([own.is_determined for own in found]),
         np.array([own.is_nearly_determined for own in found]),

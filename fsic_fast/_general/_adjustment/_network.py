@@ -1,7 +1,7 @@
 """A small network that fits the mean of one column given a few others.
 
 It is a linear term, units tanh(w·z + b), and products of two units, which give it corners. It
-grows in stages while that helps. Arrays have a line for each input or unit, in single precision.
+grows in stages while that helps. Arrays have a row for each input or unit, in single precision.
 """
 
 import math
@@ -42,7 +42,7 @@ class Network:
     outputs: Floats32
 
     def terms(self, inputs: Floats32) -> tuple[Floats32, Floats32]:
-        """Return the units, and the lines that `outputs` weighs. The first input is 1."""
+        """Return the units, and the terms that `outputs` weighs. The first input is 1."""
         units = np.tanh(self.weights @ inputs)
         singles, left, right = self._split(units)
         return units, np.vstack([inputs, singles, left * right])
@@ -67,10 +67,12 @@ class Network:
     def jacobian(self, inputs: Floats32, units: Floats32, terms: Floats32) -> Floats32:
         """Return the derivatives of the fit by `outputs`, and then by `weights`."""
         slopes = self._slopes(units)
-        lines = np.empty((len(terms) + self.weights.size, inputs.shape[1]), np.float32)
-        lines[: len(terms)] = terms
-        np.multiply(slopes[:, None], inputs, out=lines[len(terms) :].reshape(-1, *inputs.shape))
-        return lines
+        regressors = np.empty((len(terms) + self.weights.size, inputs.shape[1]), np.float32)
+        regressors[: len(terms)] = terms
+        np.multiply(
+            slopes[:, None], inputs, out=regressors[len(terms) :].reshape(-1, *inputs.shape)
+        )
+        return regressors
 
 
 class _State(NamedTuple):
@@ -101,13 +103,15 @@ class Trainer:
         self._weights = np.column_stack([offsets, directions]).astype(np.float32)
         self._factors = rng.integers(N_CANDIDATES // 3, size=(2, N_CANDIDATE_PRODUCTS))
         self._factors[:, ::4] = rng.integers(N_CANDIDATES, size=self._factors[:, ::4].shape)
-        lines = np.empty((N_CANDIDATES + N_CANDIDATE_PRODUCTS, n), np.float32)
-        units = np.matmul(self._weights, inputs, out=lines[:N_CANDIDATES])
+        regressors = np.empty((N_CANDIDATES + N_CANDIDATE_PRODUCTS, n), np.float32)
+        units = np.matmul(self._weights, inputs, out=regressors[:N_CANDIDATES])
         np.tanh(units, out=units)
-        for line, left, right in zip(lines[N_CANDIDATES:], *self._factors.tolist(), strict=True):
-            np.multiply(units[left], units[right], out=line)
+        for regressor, left, right in zip(
+            regressors[N_CANDIDATES:], *self._factors.tolist(), strict=True
+        ):
+            np.multiply(units[left], units[right], out=regressor)
         # The residuals have no linear part, so a candidate counts by what it has beyond one.
-        self._candidates, self._linear = self._within(lines), self._within(inputs)
+        self._candidates, self._linear = self._within(regressors), self._within(inputs)
         products = self._linear @ self._candidates.T
         self._linear_parts = _solve(self._linear @ self._linear.T, products, OUTPUT_RIDGE * n)
         squares = np.einsum("ij,ij->i", self._candidates, self._candidates)
@@ -115,8 +119,12 @@ class Trainer:
             np.abs(squares - (self._linear_parts * products).sum(axis=0)) + 1e-3 * n
         )
 
-    def _within(self, lines: Floats32) -> Floats32:
-        return np.asarray(self._strata.less_means(lines), np.float32) if self._strata else lines
+    def _within(self, regressors: Floats32) -> Floats32:
+        return (
+            np.asarray(self._strata.less_means(regressors), np.float32)
+            if self._strata
+            else regressors
+        )
 
     def finds_something(self, residuals: Floats) -> bool:
         """Tell whether some candidate follows residuals that have no linear part."""
@@ -160,9 +168,11 @@ class Trainer:
     def _state(self, weights: Floats32, n_products: int, response: Floats32) -> _State:
         """Solve for the outputs at these weights."""
         units, terms = Network(weights, n_products, np.empty(0, np.float32)).terms(self._inputs)
-        lines = self._within(terms)
-        outputs = _solve(lines @ lines.T, lines @ response, OUTPUT_RIDGE * len(response))
-        residuals = response - outputs @ lines
+        regressors = self._within(terms)
+        outputs = _solve(
+            regressors @ regressors.T, regressors @ response, OUTPUT_RIDGE * len(response)
+        )
+        residuals = response - outputs @ regressors
         network = Network(weights, n_products, outputs)
         return _State(network, units, terms, residuals, float(residuals @ residuals))
 
@@ -176,8 +186,8 @@ class Trainer:
             scores[chosen] = 0
             chosen.append(int(np.abs(scores).argmax()))
             best = first + chosen[-1]
-            line = self._candidates[best] - self._linear_parts[:, best] @ self._linear
-            residuals -= scores[chosen[-1]] / self._lengths[best] * line
+            regressor = self._candidates[best] - self._linear_parts[:, best] @ self._linear
+            residuals -= scores[chosen[-1]] / self._lengths[best] * regressor
         old, new = (
             state.network._split(state.network.weights),
             (singles, *self._factors[:, products]),
@@ -196,8 +206,8 @@ class Trainer:
         damping, n_outputs = FIRST_DAMPING, len(state.terms)
         for _ in range(MAX_STEPS):
             network = state.network
-            lines = self._within(network.jacobian(self._inputs, state.units, state.terms))
-            gram, gradient = lines @ lines.T, lines @ state.residuals
+            regressors = self._within(network.jacobian(self._inputs, state.units, state.terms))
+            gram, gradient = regressors @ regressors.T, regressors @ state.residuals
             # Damping in proportion to each diagonal entry lets a sharp step grow sharper fast.
             scales = gram.diagonal() + 0.02 * gram.diagonal()[n_outputs:].mean()
             scales[:n_outputs] = 0
@@ -212,7 +222,7 @@ class Trainer:
                 break
             trial = self._sharpened(trial, response)
             gain, state, damping = state.error - trial.error, trial, damping / 4
-            if gain < MIN_STEP_GAIN * len(lines) * self._variance(state):
+            if gain < MIN_STEP_GAIN * len(regressors) * self._variance(state):
                 break
         return state
 

@@ -23,8 +23,8 @@ from fsic_fast._typing import Floats, Floats32, Indices
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
-# A chunk's basis takes a kilobyte a row, so only the first ones are kept for the next column.
-KEPT_CHUNKS = 10
+# A chunk's basis takes a kilobyte a row, so they are kept for the next column only if so few.
+MAX_KEPT_CHUNKS = 10
 COSINES_OF_FIT = 5
 # Up to this many strata are inputs of the network. More are told apart by their means.
 MAX_INPUT_STRATA = 5
@@ -95,7 +95,8 @@ class Regression:
             np.array_split(order[n_first:], -((n_first - n) // CHUNK_ROWS)) if n > n_first else []
         )
         self._rows = [order[:n_first], *rest]
-        self._chunks = [Chunk(self._z, codes, rows) for rows in self._rows[:KEPT_CHUNKS]]
+        n_kept = len(self._rows) if len(self._rows) <= MAX_KEPT_CHUNKS else 1
+        self._chunks = [Chunk(self._z, codes, rows) for rows in self._rows[:n_kept]]
         self._fitted = self._chunks[0].rows
 
     def _inputs(self, values: Floats) -> Floats32:
@@ -162,7 +163,9 @@ class Regression:
         fourths = with_leverage = np.zeros(())
         for number, rows in enumerate(self._rows):
             chunk = (
-                self._chunks[number] if number < KEPT_CHUNKS else Chunk(self._z, self._codes, rows)
+                self._chunks[number]
+                if number < len(self._chunks)
+                else Chunk(self._z, self._codes, rows)
             )
             own = inputs[:, rows]
             # An intercept is a weight too, and its error is removed in the same way.

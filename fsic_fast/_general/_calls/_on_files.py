@@ -52,7 +52,8 @@ def independence_test_on_file(
         rows = design.read((table for table, _ in batches), progress)
         if not isinstance(rows, Iterator):
             options: Any = {"nan_policy": nan_policy, "rng": rng, "workers": workers}
-            return independence_test(*map(rows.select, sides), **design.in_memory(rows), **options)
+            first, second = map(rows.select, sides)
+            return independence_test(first, second, **design.in_memory(rows), **options)
         with design.on_disk(rows, sides, nan_policy) as coded:
             left, right = _schema(coded, 0), _schema(coded, 1)
             columns = _columns(coded, 0, left), _columns(coded, 1, right)
@@ -123,7 +124,8 @@ def pairwise_on_file(
             # Its batches before the fault were read, and must not be tested alone.
             rows = rows.set_column(rows.column_names.index(name), name, [[None] * len(rows)])
         options: Any = {"nan_policy": nan_policy, "progress": progress, "workers": workers}
-        result = pairwise(*map(rows.select, sides), **design.in_memory(rows), **options)
+        first, second = rows.select(x), rows.select(targets) if targets else None
+        result = pairwise(first, second, **design.in_memory(rows), **options)
         return replace(result, reasons=result.reasons | faults)
 
 

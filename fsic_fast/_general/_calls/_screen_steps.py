@@ -17,7 +17,7 @@ from fsic_fast._data._progress import tracked
 from fsic_fast._general._design import Design
 from fsic_fast._general._features._coarse import N_SMOOTH
 from fsic_fast._general._features._groups import Kind
-from fsic_fast._general._pipeline import Combination, Features, Part, Spectra, Step, part_of, steps
+from fsic_fast._general._pipeline import Combination, Part, Selection, Spectra, Step, part_of, steps
 from fsic_fast._general._rows._model import Spectrum
 from fsic_fast._general._sums._plain import Moments
 from fsic_fast._general._tail._cells import by_variables
@@ -86,7 +86,7 @@ class SteppedScreen:
         left, right = self._panels[0][tile[0]], self._panels[-1][tile[1]]
         places, is_first = (
             block_at(left.places, right.places),
-            step.x is Features.LEVELS and not step.lag,
+            step.x is Selection.LEVELS and not step.lag,
         )
         if not is_first and self.is_plain[places].all():
             return
@@ -125,7 +125,7 @@ class SteppedScreen:
             new["direction"] = direction * np.outer(left.has_order, right.has_order)
         else:
             new["effect_size"] = _detail_effects(part)
-        new["lag"], new["is_of_innovations"] = part.step.lag, part.step.x is Features.INNOVATIONS
+        new["lag"], new["is_of_innovations"] = part.step.lag, part.step.x is Selection.INNOVATIONS
         for descriptions, own in zip(self._descriptions, leads, strict=True):
             descriptions[places] = np.where(own & is_wanted, new, descriptions[places])
 

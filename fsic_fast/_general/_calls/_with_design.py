@@ -15,6 +15,7 @@ from fsic_fast._data._row_order import serial_residuals, warn_if_serial
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._data._tables import Table, dense
+from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._general._adjustment._doubts import (
     MISFIT,
@@ -28,7 +29,7 @@ from fsic_fast._general._calls._on_grids import grid_result
 from fsic_fast._general._design import Design
 from fsic_fast._general._findings._of_parts import findings_of
 from fsic_fast._general._findings._scatter import block_inflation, trend_inflation
-from fsic_fast._general._pipeline import Combination, Features, Part, Spectra, part_of, steps
+from fsic_fast._general._pipeline import Combination, Part, Selection, Spectra, part_of, steps
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._rows._independent import IndependentRows
 from fsic_fast._general._side import Columns, SideFeatures
@@ -125,7 +126,7 @@ def compare_columns(
 
 def _parts(x: PreparedSide, y: PreparedSide, design: Design) -> Iterator[Part]:
     for step in steps(design, is_screen=False):
-        if step.y is Features.PRODUCTS and not y.spectra.of(step.y):
+        if step.y is Selection.PRODUCTS and not y.spectra.of(step.y):
             continue
         left = x.spectra.of(step.x, step.lag)
         if left and (right := y.spectra.of(step.y, step.lag, is_y=True)):
@@ -160,7 +161,7 @@ def compare_sides(
     log_pvalue = float(combination.log_pvalue[0, 0])
     is_found, described = log_pvalue <= math.log(SIGNIFICANCE), first
     if is_found:
-        is_modified = strongest[1].step.x is Features.MODIFIED
+        is_modified = strongest[1].step.x is Selection.MODIFIED
         described = strongest[0 if combination.levels_describe().item() and not is_modified else 1]
     _warn_of_doubts(x, y, design, n_samples, combination if is_found else None)
     varies = x.side.varies.any() and y.side.varies.any()
@@ -208,8 +209,8 @@ def warn_if_pooled(side: SideFeatures, names: tuple[str, ...]) -> None:
     for column, own in zip(np.flatnonzero(side.columns.is_label), side.labels, strict=True):
         if own.n_labels > own.count:
             warn(
-                f"{names[column]} has {own.n_labels:,} labels; with rows= or given=, the rarer "
-                f"ones share some of its {own.count} features, which costs power",
+                f"{shortened(names[column])} has {own.n_labels:,} labels; with rows= or given=, "
+                f"the rarer ones share some of its {own.count} features, which costs power",
                 PooledLabelsWarning,
             )
 

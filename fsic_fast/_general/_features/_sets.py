@@ -102,6 +102,12 @@ class FeatureSet:
             [values[: self.n_singles], *(run.sum(axis=1) for run in self.runs(values))]
         )
 
+    def squared_norms(self, values: Floats) -> Floats:
+        """Return `by_group` of the squares, without holding them all."""
+        groups = [np.einsum("gfn,gfn->gn", run, run) for run in self.runs(values)]
+        singles = np.square(values[: self.n_singles])
+        return np.concatenate([singles, *groups]) if groups else singles
+
     @cached_property
     def _runs(self) -> list[tuple[slice, int]]:
         runs, start = [], self.n_singles

@@ -8,6 +8,7 @@ import numpy as np
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._data._pair import MIN_ROWS, Pair
+from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._general._adjustment._fit import MAX_TIES
@@ -23,7 +24,7 @@ from fsic_fast._general._findings._lead_of_parts import (
 )
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._scatter import block_inflation, trend_cell
-from fsic_fast._general._pipeline import Features, Part, paired_rows
+from fsic_fast._general._pipeline import Part, Selection, paired_rows
 from fsic_fast._general._side import SideFeatures
 from fsic_fast._general._strata import tie_chance
 
@@ -39,10 +40,10 @@ def findings_of(
     """Count the columns that the described `part` points to, as the test saw them."""
     step, grid = part.step, part.null.grid
     lead, chosen = lead_of(part, schemas)
-    cell, is_modified = leading_cell(part), step.x is Features.MODIFIED
+    cell, is_modified = leading_cell(part), step.x is Selection.MODIFIED
     is_fine = part.cells.x.features.roles[0][cell[0]] or part.cells.y.features.roles[0][cell[1]]
     # A fine pattern is of the columns themselves, though the model has filtered its features.
-    is_new = step.x in (Features.INNOVATIONS, Features.WITH_DETAIL) and not is_fine
+    is_new = step.x in (Selection.INNOVATIONS, Selection.WITH_DETAIL) and not is_fine
     innovations = design.model.innovations_are if is_new else ""
     setting = Setting(innovations, design.controls, step.lag)
     histogram = _histogram(sides, schemas, chosen, design, setting, int(part.cells.n_shared[0, 0]))
@@ -84,7 +85,10 @@ def _histogram(
     blocks, tables, are_continuous, are_complete = design.blocks, [], [], []
     for name, side, schema, columns in zip("xy", sides, schemas, chosen, strict=True):
         own = blocks.at_hand(side.columns.values)[columns] - side.columns.is_label[columns, None]
-        are_continuous.append(bool(design.controls) and tie_chance(own[0]) <= MAX_TIES)
+        are_continuous.append(
+            bool(design.controls)
+            and tie_chance(own[0, :: len(own.T) // MAX_SAMPLED + 1]) <= MAX_TIES
+        )
         ordered = [c for c in columns if c in schema.ordered or c not in schema.levels]
         residuals = ordered if setting.has_residuals else []
         if residuals:

@@ -27,6 +27,8 @@ MAX_CHECKED_FREEDOM = 80
 class GroupsModel(RowModel):
     innovation_share = 0.35
     innovations_are = "differences within groups"
+    # Equal shares find a bend within groups less often, by about 0.06.
+    bend_shares = 1.2, 0.4
 
     def __init__(self, blocks: Blocks) -> None:
         self._sizes = sizes = blocks.sizes["groups"]

@@ -108,6 +108,9 @@ class RowModel(ABC):
     # The share of the weight that goes to the `innovations`, and what users call those.
     innovation_share = 0.0
     innovations_are = ""
+    # The shares of a bend's weight for the square of the innovations, and for the innovations of
+    # the levels' square.
+    bend_shares = 0.5, 0.5
 
     @abstractmethod
     def spectrum(self, moments: Moments) -> Spectrum: ...

@@ -108,7 +108,7 @@ class TimeSeriesModel(RowModel):
         if features.repeats is not None:
             repeats = features.repeats - features.repeats.mean(axis=1, keepdims=True)
             repeats /= np.linalg.norm(repeats, axis=1, keepdims=True) + 1e-9
-        periodogram = features.by_group(np.square(coefficients, out=coefficients))
+        periodogram = features.squared_norms(coefficients)
         spectrum.extras = _Extras(periodogram, volatility, persistence, repeats)
         return spectrum
 

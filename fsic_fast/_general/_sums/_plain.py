@@ -21,9 +21,7 @@ class Moments:
         self.features, blocks = features, features.blocks
         self.n_rows = blocks.n_rows
         # ‖a‖² in each row.
-        self.squares = blocks.keep(
-            lambda block: features.by_group(np.square(features.values(block)))
-        )
+        self.squares = blocks.keep(lambda block: features.squared_norms(features.values(block)))
         energy, self.cubes, self.fourths, *self.grams = blocks.sum(self._powers)
         # Σ‖a‖². `grams` has Σ aaᵀ for each of the features' `runs`.
         self.energy: Floats = energy + 1e-30

@@ -26,7 +26,7 @@ WORK_PER_CELL = 12
 WORK_PER_BATCH = 2e6
 
 
-class Part(NamedTuple):
+class WeightedGrid(NamedTuple):
     """The main grid, or one of pairs. Its `weight` is relative to the main one's."""
 
     summary: GridSummary
@@ -50,12 +50,12 @@ class GridStatistic(Statistic):
             return
         self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
         # A side's grid of pairs weighs what its interactions would in the main grid.
-        self.parts = [Part(summary, self.x, self.y, self.grid, 1)]
+        self.parts = [WeightedGrid(summary, self.x, self.y, self.grid, 1)]
         for side, own in summary.of_pairs:
             x, y = _side(own.x, weights, n), _side(own.y, weights, n)
             share = weights[Kind.INTERACTION] / (self.x, self.y)[side].weights.sum()
             if x.count and y.count:
-                self.parts.append(Part(own, x, y, Grid(x, y, n, 1), share, side))
+                self.parts.append(WeightedGrid(own, x, y, Grid(x, y, n, 1), share, side))
         total = sum(part.weight for part in self.parts)
         self._log_shares = [math.log(part.weight / total) for part in self.parts]
         self.entropy = sum(
