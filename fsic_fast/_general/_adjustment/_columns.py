@@ -16,6 +16,10 @@ from fsic_fast._general._features._of_rows import Indicators, RankFeatures
 from fsic_fast._general._features._sets import new_groups
 from fsic_fast._typing import Flags, Floats, Floats32
 
+# The weights of the residual's detail and of the column's own, in units of a plain detail's. With
+# equal ones, a cosine of the residual is found less often, by about 0.15.
+DETAIL_SHARES = 3, 0.5
+
 
 class Adjusted(NamedTuple):
     """Features are NaN in missing rows. Columns are numbered with the ordered ones first."""
@@ -116,10 +120,11 @@ def _groups(width: int, n_indicators: list[int], n_waves: int, n_details: int) -
         size=n_waves - N_SMOOTH,
         kind=Kind.DETAIL,
         variable=columns,
-        weight=1 / n_details,
+        weight=1,
     )
     if n_details == 2:
         detail["size"][:width] = min(N_RESIDUAL_DETAIL, n_waves - N_SMOOTH)
+        detail["weight"] = np.repeat(DETAIL_SHARES, width)[: len(detail)]
     return groups, detail
 
 
