@@ -50,9 +50,9 @@ class Blocks(ABC):
         """Likewise, but for all passes, as suits a few columns that are dear to work out."""
         return self.keep(values)
 
+    @abstractmethod
     def at_hand(self, values: Callable[[Block], Any]) -> Any:
-        """Return all rows if they are in memory, and else a sample."""
-        return self.sample(values)
+        """Return all rows if they are in memory, and else a sample of the complete ones."""
 
     def first(self, values: PerBlock) -> Floats:
         """Return the values of the first block. In memory, that is all rows."""
@@ -116,12 +116,33 @@ class Blocks(ABC):
                 parts.append(values(block)[..., rows[start:stop] - block.first_row])
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
 
+    def margins(self, values: PerBlock) -> Floats:
+        """Likewise, but each column from the rows that it has, however few. NaN pads them."""
+        sample = self.sample(values)
+        if self.n_rows <= MAX_SAMPLED or not np.isnan(sample).any():
+            return sample
+        counts = self.sum(lambda block: np.count_nonzero(~np.isnan(values(block)), axis=1))
+        parts: list[list[Floats]] = [[] for _ in sample]
+        for block in self:
+            keys = golden_keys(block.first_row, block.n_rows)
+            for own, column, count in zip(parts, values(block), counts, strict=True):
+                own.append(column[(keys * count < MAX_SAMPLED) & ~np.isnan(column)])
+        # A column's sample must not depend on whether others have gaps.
+        columns = [
+            np.concatenate(own) if np.isnan(whole).any() else whole
+            for own, whole in zip(parts, sample, strict=True)
+        ]
+        padded = np.full((len(columns), max(*map(len, columns), 1)), np.nan)
+        for row, column in zip(padded, columns, strict=True):
+            row[: len(column)] = column
+        return padded
+
     def mapped(self, values: PerBlock, increasing: Callable[[Floats], Floats]) -> PerBlock:
         """Apply a map of whole columns. Beyond a sample's rows, interpolate the sample's map."""
         if self.n_rows <= MAX_SAMPLED and len(list(self)) == 1:
             return self.keep(lambda block: increasing(values(block)))
         # Differences between the knots must stay finite.
-        sample = np.sort(self.sample(values).clip(-1e300, 1e300))
+        sample = np.sort(self.margins(values).clip(-1e300, 1e300))
         knots = [(x[x == x], y[x == x]) for x, y in zip(sample, increasing(sample), strict=True)]
 
         def interpolate(block: Block) -> Floats:

@@ -3,16 +3,18 @@
 import math
 import os
 import threading
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import IO, Any, TypeAlias
 
 import numpy as np
 
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
+from fsic_fast._data._pair import golden_keys
+from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
 from fsic_fast._general._strata import Strata, by_first_row
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._typing import Flags, Floats, Indices
 
 # A block's features then take some tens of megabytes, however many columns it has.
 BLOCK_VALUES = 2**17
@@ -79,7 +81,7 @@ class DiskBlocks(Blocks):
     """Any number of passes, from any thread. Only the strata's and groups' sizes stay in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self.n_rows = _ArrayFile(file), 0
+        self._file, self.n_rows, self._n_complete = _ArrayFile(file), 0, 0
         self._places: list[_Place] = []
         self.sizes = {"strata": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
 
@@ -92,6 +94,7 @@ class DiskBlocks(Blocks):
         table = np.vstack([strata, groups, columns])
         self._places += map(self._file.write, np.array_split(table, n_blocks, axis=1))
         self.n_rows += len(strata)
+        self._n_complete += int(np.count_nonzero(~np.isnan(columns).any(axis=0)))
 
     def __iter__(self) -> Iterator[Block]:
         first_row = 0
@@ -99,6 +102,15 @@ class DiskBlocks(Blocks):
             strata, groups = map(Strata, table[:2].astype(np.int64))
             yield Block(first_row, table.shape[1], strata, groups, table[2:], {})
             first_row += table.shape[1]
+
+    def at_hand(self, values: Callable[[Block], Any]) -> Any:
+        def is_sampled(block: Block) -> Flags:
+            assert block.table is not None
+            keys = golden_keys(block.first_row, block.n_rows)
+            is_complete = ~np.isnan(block.table).any(axis=0)
+            return np.asarray(is_complete & (keys * self._n_complete < MAX_SAMPLED))
+
+        return np.concatenate([values(block)[..., is_sampled(block)] for block in self], axis=-1)
 
     def store(self, values: PerBlock) -> PerBlock:
         places = {block.first_row: self._file.write(values(block)) for block in self}

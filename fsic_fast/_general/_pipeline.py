@@ -177,6 +177,15 @@ class Part:
     def log_inverse_sums(self) -> Floats:
         return log_inverse_sums(self.cells, self.weights, self.log_pvalues)
 
+    @property
+    def is_fine(self) -> bool:
+        """Whether its evidence is for a pattern that the smooth features cannot describe."""
+        if self.step.x is not Selection.WITH_DETAIL:
+            return self.step.x is not self.step.y
+        scores = np.log(self.weights + 1e-300) - self.log_pvalues * (self.weights > 0)
+        i, j = np.unravel_index(scores.argmax(), scores.shape)
+        return bool(self.cells.x.features.roles[0][i] or self.cells.y.features.roles[0][j])
+
     def trusted_log_pvalues(self) -> Floats | None:
         """Set p = 1 where both groups still follow what is given; None if that is nowhere."""
         x, y = (side.features.groups["lack_of_fit"] for side in (self.cells.x, self.cells.y))
@@ -201,6 +210,7 @@ class Combination:
         self._weights, self._weighted_logs = np.zeros((2, *shape))
         # The strongest step among the levels and among all, and their lags.
         self._strongest, self._lags = np.full((2, *shape), -np.inf), np.zeros((2, *shape), np.int32)
+        self._is_fine = np.zeros(shape, bool)
         # The levels and the innovations overlap so much that they count as one.
         share = design.model.innovation_share
         self._of_levels = {Selection.LEVELS, *([] if share else [Selection.WITH_DETAIL])}
@@ -224,6 +234,7 @@ class Combination:
             leads.append(counts & (log_sums > strongest[tile]))
             strongest[tile] = np.where(leads[-1], log_sums, strongest[tile])
             lags[tile] = np.where(leads[-1], step.lag, lags[tile])
+        self._is_fine[tile] = np.where(leads[1], part.is_fine, self._is_fine[tile])
         return leads[0], leads[1]
 
     @cached_property
@@ -249,7 +260,7 @@ class Combination:
         return self._tail(self._trusted) > math.log(SIGNIFICANCE)
 
     def levels_describe(self) -> Flags:
-        """Prefer the levels, which users know, unless only another step shows the dependence."""
+        """Prefer the levels, which users know, unless they miss the dependence, its lag or form."""
         # Alone, the levels would have all the weight.
         is_clear = self._tail(self._strongest[0] + self._overlap) <= math.log(SIGNIFICANCE)
-        return np.asarray(is_clear & (self._lags[0] == self._lags[1]))
+        return np.asarray(is_clear & (self._lags[0] == self._lags[1]) & ~self._is_fine)

@@ -107,7 +107,7 @@ class SideFeatures:
         if (
             not self._design.fit
         ):  # After a fit, new ranks would follow z again, where the spread does.
-            ranks = RankFeatures(blocks.sample(self._innovation_values), blocks.n_rows, N_SMOOTH)
+            ranks = RankFeatures(blocks.margins(self._innovation_values), blocks.n_rows, N_SMOOTH)
 
         def smooth(block: Block) -> Floats32:
             old = filtered(block)

@@ -122,9 +122,9 @@ class BoundTable:
     def _survey_columns(self) -> None:
         """Find gaps, constants and copies now, as a worker's warnings may not reach the user."""
         names, ranks = [], []
+        source = as_columns(nw.to_native(self._data, pass_through=True), "data")
         for place, name in enumerate(self._names):
-            entry, *others = as_columns(self._select([place]), "data").read_all()
-            if others or isinstance(entry, str):
+            if isinstance(entry := source.read(place), str):
                 continue
             gaps = gaps_of(entry)
             if gaps.any():

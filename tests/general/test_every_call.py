@@ -120,6 +120,15 @@ def test_a_bad_value_in_a_long_file_is_named(column, value, message, tmp_path):
         ff.io.independence_test(path, "x", "y", given="site", rows=ff.Groups("patient"))
 
 
+def test_the_few_complete_rows_of_a_long_file_are_all_described(tmp_path):
+    table = visits(100_000)
+    table["y"] = (table.x + 0.3 * table.age).where(table.index % 1000 == 7)
+    table.to_parquet(path := tmp_path / "visits.parquet")
+    found = ff.io.independence_test(path, "x", "y", rows=ff.Groups("patient"), nan_policy="omit")
+    assert (found.n_samples, found.direction) == (100, 1)
+    assert found.effect_size > 0.9
+
+
 def test_a_file_takes_names_and_not_values(tmp_path):
     (table := visits(50)).to_csv(path := tmp_path / "visits.csv", index=False)
     with pytest.raises(TypeError, match="names of columns"):

@@ -80,6 +80,43 @@ def test_the_detail_gives_one_answer_in_a_step_of_its_own_or_not(options, monkey
     assert apart.effect_size == pytest.approx(along.effect_size, abs=1e-3)
 
 
+@pytest.mark.parametrize("n", [5000, 5001])
+@pytest.mark.parametrize("option", ["given", "rows"])
+def test_a_fast_wave_is_described_as_one(n, option):
+    rng, groups = np.random.default_rng(0), np.arange(n) // 10
+    x = rng.random(n)
+    y = 0.5 * np.sin(12 * np.pi * x) + rng.standard_normal(n)
+    y += 0.4 * rng.standard_normal(n)[groups] * (option == "rows")
+    design = {option: rng.random(n) < 0.5 if option == "given" else ff.Groups(groups)}
+    single, screen = ff.independence_test(x, y, **design), ff.pairwise(x, y, **design)
+    assert single.kind == "a wave"
+    assert screen.direction.item() == 0
+    for result in (single, screen):
+        assert result.effect_size == pytest.approx(0.32, abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("n", "n_complete"), [(2000, 200), (2000, 999), (2000, 1001), (200_000, 60)]
+)
+@pytest.mark.parametrize("call", [ff.independence_test, ff.pairwise])
+def test_omitting_rows_is_like_dropping_them(n, n_complete, call):
+    rng = np.random.default_rng(0)
+    (x, e), z = rng.standard_normal((2, n)), rng.random(n) < 0.5
+    kept = rng.choice(n, n_complete, replace=False)
+    y = np.full(n, np.nan)
+    y[kept] = (x * 7 / n_complete**0.5 + e + z)[kept]
+    omitted = call(x, y, given=z, nan_policy="omit").log_pvalue
+    assert omitted == pytest.approx(call(x[kept], y[kept], given=z[kept]).log_pvalue, rel=0.3)
+
+
+def test_flags_that_never_vary_in_one_stratum_show_nothing():
+    rng = np.random.default_rng(0)
+    stratum = rng.integers(30, size=300)
+    x, y = (1.0 * (rng.random((300, 10)) < 0.4) * (stratum % 2 == k)[:, None] for k in (0, 1))
+    x[::7] = y[::7] = y[::3] = np.nan
+    assert ff.pairwise(x, y, given=pd.Categorical(stratum)).pvalue.min() > 0.1
+
+
 def test_384_columns_are_tested_with_groups():
     rng, groups = np.random.default_rng(0), np.arange(2000) // 10
     x = rng.standard_normal((2000, 384)) + rng.standard_normal((200, 384))[groups]

@@ -50,7 +50,7 @@ def adjusted(
             blocks.first(numbers), [blocks.first(own) for own in labels], n_waves, control.fit
         )
     levels = control.less_strata(numbers) if control else numbers
-    ranks = RankFeatures(blocks.sample(levels), blocks.n_rows, n_waves)
+    ranks = RankFeatures(blocks.margins(levels), blocks.n_rows, n_waves)
     width = len(ranks.n_values)
     groups, detail_groups = _groups(
         width, [own.count for own in labels], n_waves, 2 if control else 1
@@ -64,7 +64,7 @@ def adjusted(
     def detail() -> PerBlock:
         if not control:
             return blocks.centred(lambda block: ranks.detail(levels(block)))
-        raw = RankFeatures(blocks.sample(numbers), blocks.n_rows, n_waves)
+        raw = RankFeatures(blocks.margins(numbers), blocks.n_rows, n_waves)
         return blocks.centred(
             lambda b: np.vstack(
                 [ranks.detail(levels(b), N_RESIDUAL_DETAIL), raw.detail(numbers(b))]

@@ -18,7 +18,7 @@ def far_in_columns(
     columns: Columns, schema: Schema, side: str, design: Design
 ) -> dict[int, FarValues]:
     suspects = {}
-    for column, sample in enumerate(design.blocks.sample(columns.values)):
+    for column, sample in enumerate(design.blocks.margins(columns.values)):
         is_date = column in schema.dates
         if column not in schema.levels and (values := far_in_sample(sample, is_date=is_date)):
             suspects[column] = FarValues(schema.source_label(side, column), values, is_date)

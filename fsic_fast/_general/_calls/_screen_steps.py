@@ -20,7 +20,6 @@ from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._pipeline import Combination, Part, Selection, Spectra, Step, part_of, steps
 from fsic_fast._general._rows._model import Spectrum
 from fsic_fast._general._sums._plain import Moments
-from fsic_fast._general._tail._cells import by_variables
 from fsic_fast._general._tail._pairs import Outcomes, block_at
 from fsic_fast._typing import Flags, Floats, Indices
 
@@ -195,5 +194,9 @@ def _detail_effects(part: Part) -> Floats:
     )
     squares = np.maximum(cells.values - part.null.means, 0) / np.maximum(spreads, 1e-30)
     # With something given, a column has two groups of detail, which may well show the same wave.
-    n_details = np.maximum(by_variables(cells, 1.0 * (part.weights > 0)), 1)
-    return np.sqrt(np.minimum(by_variables(cells, squares * (part.weights > 0)) / n_details, 1))
+    largest, pairs = (
+        np.zeros(cells.n_shared.shape),
+        np.ix_(x.groups["variable"], y.groups["variable"]),
+    )
+    np.maximum.at(largest, pairs, squares * (part.weights > 0))
+    return np.sqrt(np.minimum(largest, 1))

@@ -161,8 +161,7 @@ def compare_sides(
     log_pvalue = float(combination.log_pvalue[0, 0])
     is_found, described = log_pvalue <= math.log(SIGNIFICANCE), first
     if is_found:
-        is_modified = strongest[1].step.x is Selection.MODIFIED
-        described = strongest[0 if combination.levels_describe().item() and not is_modified else 1]
+        described = strongest[0 if combination.levels_describe().item() else 1]
     _warn_of_doubts(x, y, design, n_samples, combination if is_found else None)
     varies = x.side.varies.any() and y.side.varies.any()
     result = DependenceResult(

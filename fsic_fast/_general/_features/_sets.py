@@ -29,6 +29,7 @@ GROUP = np.dtype(
         ("lack_of_fit", float),
     ]
 )
+_IS_FINE = np.isin(list(Kind), (Kind.DETAIL, Kind.INTERACTION))
 
 
 def new_groups(count: int, **fields: Any) -> Any:
@@ -80,11 +81,7 @@ class FeatureSet:
     @cached_property
     def roles(self) -> tuple[Flags, Flags]:
         """Which groups are too fine to be tested against any but a leading one, and which lead."""
-        kinds = self.groups["kind"]
-        is_fine, is_leading = (
-            (kinds == Kind.DETAIL) | (kinds == Kind.INTERACTION),
-            np.zeros(len(kinds), bool),
-        )
+        is_fine, is_leading = _IS_FINE[self.groups["kind"]], np.zeros(len(self.groups), bool)
         is_leading[self.leading] = True
         return is_fine, is_leading & ~is_fine
 

@@ -18,8 +18,7 @@ class IndependentRows(RowModel):
     def null_means(self, grid: BandedCells) -> Floats:
         cells = grid.cells
         if grid.has_exact_strata:
-            # T's exact mean over all permutations within the strata.
-            return grid.allowing_for_coincidences(cells.if_independent * grid.control_factor)
+            return grid.allowing_for_coincidences(cells.within_strata)
         alike = cells.if_independent * cells.overlap
         if not self._is_fitted:
             return alike

@@ -5,6 +5,7 @@ about 0, once the rows are taken in the model's own units: rows, groups or frequ
 of T = ‖AᵀB‖² is the sum of those terms' squares, and no block length or bandwidth is needed.
 """
 
+import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,10 +40,12 @@ class Spectrum:
     def of(cls, moments: Moments, coefficients: Floats, starts: Any, sizes: Floats) -> "Spectrum":
         features = moments.features
         energies = features.by_group(np.add.reduceat(np.square(coefficients), starts, axis=1))
-        grams: list[Floats] = [
-            np.stack([band @ band.swapaxes(1, 2) for band in np.split(run, starts, 2)[1:]], 1)
-            for run in features.runs(coefficients)
-        ]
+        bands, grams = list(itertools.pairwise([*starts.tolist(), None])), []
+        for run in features.runs(coefficients):
+            grams.append(np.empty((len(run), len(bands), run.shape[1], run.shape[1]), run.dtype))
+            for number, (start, stop) in enumerate(bands):
+                band = run[:, :, start:stop]
+                np.matmul(band, band.swapaxes(1, 2), out=grams[-1][:, number])
         return cls(moments, sizes, energies, grams)
 
     @cached_property
@@ -91,7 +94,7 @@ class BandedCells:
         if not self.has_exact_strata:
             return self.leverage_factor
         cells = self.cells
-        return np.asarray(cells.x.stratum_traces @ cells.y.stratum_traces.T / cells.if_independent)
+        return np.asarray(cells.within_strata / (cells.if_independent * cells.overlap + 1e-70))
 
     def allowing_for_coincidences(self, means: Floats) -> Floats:
         """Raise T's means towards the sum of the rows' squared terms, where a few could carry T."""

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._general._rows._model import BandedCells, RowModel, Spectrum
 from fsic_fast._general._sums._concentration import concentration
 from fsic_fast._typing import Flags, Floats
@@ -25,7 +26,12 @@ class CellNull:
 
     @cached_property
     def means(self) -> Floats:
-        return self.model.null_means(self.grid) + 1e-30
+        """Where the sides never vary in one stratum, a model's mean is 0. But centring on the
+        shared rows leaves T about as much as one row would, so it counts a few rows at least."""
+        cells = self.grid.cells
+        of_one_row = cells.if_independent * cells.overlap / cells.of_variables(cells.n_shared + 1)
+        means = np.maximum(self.model.null_means(self.grid), MIN_ROWS * of_one_row)
+        return np.asarray(means + 1e-30)
 
     def degrees_of_freedom(self) -> Floats:
         """Return those of the χ² that has T's mean and variance (Satterthwaite, 1946).

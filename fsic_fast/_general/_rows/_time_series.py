@@ -19,6 +19,7 @@ from fsic_fast._general._strata import tie_chance
 from fsic_fast._general._sums._plain import Moments
 from fsic_fast._typing import Flags, Floats, Indices
 
+# With fewer, the stretches below and the octaves of frequency would hold one row each.
 MIN_SERIES_ROWS = 16
 # The rows are at least this many lags, and that many periods.
 ROWS_PER_LAG, ROWS_PER_PERIOD = 4, 3

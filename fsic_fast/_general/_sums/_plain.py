@@ -59,12 +59,21 @@ class Moments:
     @cached_property
     def stratum_traces(self) -> Floats:
         """Σ‖a‖²/√(m − 1) in each stratum of m rows, which centring leaves m − 1 to vary in."""
-        blocks, sizes = self.features.blocks, self.features.blocks.sizes["strata"]
-        if self.features.present:
-            sizes = blocks.sums_by("strata", self.mask)[0][self.features.groups["variable"]]
-        return np.asarray(
-            blocks.sums_by("strata", self.squares)[0] / np.sqrt(np.maximum(sizes - 1, 1))
-        )
+        sums = self.features.blocks.sums_by("strata", self.squares)[0]
+        return np.asarray(sums / np.sqrt(np.maximum(self._stratum_sizes - 1, 1)))
+
+    @cached_property
+    def _stratum_sizes(self) -> Any:
+        blocks = self.features.blocks
+        if not self.features.present:
+            return blocks.sizes["strata"]
+        return blocks.sums_by("strata", self.mask)[0][self.features.groups["variable"]]
+
+    def row_traces(self, block: Block) -> Floats32:
+        """Spread `stratum_traces` over the rows that are present, as Σ‖a‖²/√(m(m − 1)) each."""
+        shares = (self.stratum_traces / np.sqrt(np.maximum(self._stratum_sizes, 1))).astype("f4")
+        spread = shares[:, block.strata.labels].take(block.strata.codes, axis=1)
+        return np.asarray(spread * self.mask(block)[self.features.groups["variable"]])
 
     @cached_property
     def ranks(self) -> Floats:
@@ -119,6 +128,14 @@ class Cells:
             return 1.0
         expected = np.outer(self.x.n_present, self.y.n_present) / self.blocks.n_rows
         return self.of_variables(self.n_shared / expected)
+
+    @cached_property
+    def within_strata(self) -> Floats:
+        """T's mean over all permutations within the strata. With gaps, only shared rows count."""
+        if not self.has_gaps:
+            return np.asarray(self.x.stratum_traces @ self.y.stratum_traces.T)
+        sums = self.blocks.sum(lambda b: self.x.row_traces(b) @ self.y.row_traces(b).T)
+        return np.asarray(sums, float)
 
     @cached_property
     def by_rows(self) -> Floats:

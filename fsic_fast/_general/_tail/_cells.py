@@ -4,6 +4,8 @@ The model turns a statistic into the one that would be as surprising on independ
 the one tail of ``csrc/tails.h``, which also allows for rare values.
 """
 
+import math
+
 import numpy as np
 
 from fsic_fast._core._cells import cell_tails, group_traits
@@ -16,16 +18,29 @@ LARGEST_EXPONENT = 600
 
 
 def log_pvalues(null: CellNull) -> Floats:
+    """A gap is a 0, and the tail takes the other rows for rare values that meet by chance. Where
+    the sides share their gaps, they meet as if among n/overlap rows, here rounded up to n/2ᵏ."""
+    cells = null.grid.cells
+    found = _among_rows(null, cells.blocks.n_rows)
+    if cells.has_gaps:
+        halvings = np.log2(np.maximum(cells.overlap, 1)).astype(np.int64)
+        for k in np.unique(halvings[halvings > 0]).tolist():
+            own = _among_rows(null, math.ceil(cells.blocks.n_rows / 2**k))
+            found = np.where(halvings == k, own, found)
+    return found
+
+
+def _among_rows(null: CellNull, n: int) -> Floats:
     cells = null.grid.cells
     x, y, ratios = cells.x.features, cells.y.features, cells.values / null.means
-    left, right = _traits(cells.x), _traits(cells.y)
+    left, right = _traits(cells.x, n), _traits(cells.y, n)
     singles = slice(x.n_singles), slice(y.n_singles)
     values = np.empty(ratios.shape)
     if ratios[singles].size < ratios.size:
         plain = np.outer(left[0, : len(x.sizes)], right[0, : len(y.sizes)])
         values = plain * _equivalent(ratios, np.minimum(null.degrees_of_freedom(), plain), plain)
     values[singles] = np.copysign(np.sqrt(ratios[singles]), cells.cross[singles])
-    return cell_tails(values, left, right, x.n_singles, y.n_singles, cells.blocks.n_rows)
+    return cell_tails(values, left, right, x.n_singles, y.n_singles, n)
 
 
 def _equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:
@@ -37,8 +52,8 @@ def _equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:
     )
 
 
-def _traits(side: Moments) -> Floats:
-    n, features, n_singles = side.n_rows, side.features, side.features.n_singles
+def _traits(side: Moments, n: int) -> Floats:
+    features, n_singles = side.features, side.features.n_singles
     moments = np.zeros((6, len(features.sizes)))
     moments[0], moments[2], moments[4], moments[5] = side.energy / n, 1, side.fourths / n, np.inf
     moments[1], moments[3, :n_singles] = moments[0] ** 2, side.cubes / n

@@ -138,5 +138,6 @@ def _numbers(columns: list[Any], n_rows: int) -> Floats:
         if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
             line[:] = column.to_numpy(zero_copy_only=False)
     # This also keeps the sums from overflowing.
-    values[~(abs(values) < 1e290)] = 0
+    if not -1e290 < values.min() <= values.max() < 1e290:
+        values[~(abs(values) < 1e290)] = 0
     return values
