@@ -13,7 +13,7 @@ from fsic_fast._data._each_column import Entry
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
-from fsic_fast._general._strata import Strata, by_first_row
+from fsic_fast._general._strata import Strata, by_first_row, crossed
 from fsic_fast._typing import Flags, Floats, Indices
 
 # A block's features then take some tens of megabytes, however many columns it has.
@@ -36,8 +36,7 @@ class Numbering:
         is_present, found = ~np.isnan(keys).any(axis=0), np.full(keys.shape[1], np.nan)
         keys, codes = keys[:, is_present], np.zeros(np.count_nonzero(is_present), np.int64)
         for own in keys:
-            distinct, places = np.unique(own, return_inverse=True)
-            codes = np.unique(codes * len(distinct) + places, return_inverse=True)[1]
+            codes = crossed(codes, np.unique(own, return_inverse=True)[1])
         codes = by_first_row(codes)
         firsts = np.unique(codes, return_index=True)[1]
         found[is_present] = self._of(map(tuple, keys[:, firsts].T.tolist()))[codes]

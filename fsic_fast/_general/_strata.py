@@ -70,6 +70,12 @@ def by_first_row(codes: Indices) -> Indices:
     return np.argsort(np.argsort(firsts)).astype(np.int64)[codes]
 
 
+def crossed(codes: Indices, others: Indices) -> Indices:
+    """Number the pairs of two labels that occur, from 0."""
+    pairs = codes * (others.max(initial=0) + 1) + others
+    return np.asarray(np.unique(pairs, return_inverse=True)[1], np.int64)
+
+
 def tie_chance(values: Floats) -> float:
     """Return the chance that two rows have the same value."""
     counts = np.unique(values[values == values], return_counts=True)[1].astype(float)

@@ -12,10 +12,17 @@ from hypothesis import strategies as st
 import fsic_fast as ff
 from asv_benchmarks.validation.cliffs import WAVE_CALLS, wave
 from fsic_fast._data._each_column import as_columns
+from fsic_fast._data._pair import as_pair
+from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general import _pipeline
 from fsic_fast._general._calls._screening_with_design import screen_with_design
 from fsic_fast._general._design import Design, DesignOptions
+from fsic_fast._general._features._weights import SAME_KIND_BONUS
 from fsic_fast._general._rows._null import CellNull
+from fsic_fast._general._sums._planning import plan_grid
+from fsic_fast._general._tail._grid import GridStatistic
+
+from .parts import cells_of_groups, grid_features
 
 pytestmark = pytest.mark.filterwarnings("error")
 seeds = st.integers(0, 2**32 - 1)
@@ -46,6 +53,42 @@ def test_the_compiled_screen_equals_the_reference(n, monkeypatch):
     )
     compiled, reference = ff.pairwise(table), reference_screen(table, monkeypatch)
     np.testing.assert_allclose(compiled.log_pvalue, reference.log_pvalue, rtol=0.02, atol=0.02)
+
+
+@pytest.mark.parametrize("widths", [(1, 1), (1, 4), (3, 2)])
+def test_each_cell_of_the_compiled_grid_equals_the_reference(widths):
+    rng, n = np.random.default_rng(0), 2000
+    x, y = (rng.standard_normal((n, width)) for width in widths)
+    y[:, 0] += 0.2 * np.sin(3 * x[:, 0])
+    pair = as_pair(x, y, "raise")
+    plan = plan_grid(pair, pair, n)
+    compiled = GridStatistic(plan.summarise(plan.sums(pair, 1, will_merge=False), None), n)
+    weighted = compiled.grid.cells(compiled.summary.covariances)[1]
+
+    sides = list(zip((compiled.x, compiled.y), compiled.summary[:2], strict=True))
+    kinds = [side.groups.kinds[own.groups] for own, side in sides]
+    weights = np.outer(compiled.x.weights, compiled.y.weights)
+    weights *= np.where(np.equal.outer(*kinds), SAME_KIND_BONUS, 1)
+    reference = cells_of_groups(
+        grid_features(plan, pair), [(side.groups, own.groups) for own, side in sides]
+    )
+    expected = np.log(weights / weights.sum()) - weighted
+    assert expected.min() < -10
+    np.testing.assert_allclose(reference.log_pvalues, expected, rtol=0.03, atol=0.05)
+
+
+@pytest.mark.parametrize("design", ["given", "rows"])
+def test_the_answer_does_not_jump_where_ranks_come_from_a_sample(design):
+    rng, n = np.random.default_rng(0), MAX_SAMPLED + 1
+    labels = rng.integers(400, size=n)
+    x, y = rng.standard_normal((2, n)) + rng.standard_normal((2, 400))[:, labels]
+    y += 0.08 * x
+
+    def log_pvalue(rows):
+        own = pd.Categorical(labels[rows]) if design == "given" else ff.Groups(labels[rows])
+        return ff.independence_test(x[rows], y[rows], **{design: own}).log_pvalue
+
+    assert log_pvalue(slice(n - 1)) == pytest.approx(log_pvalue(slice(n)), rel=0.03)
 
 
 @pytest.mark.parametrize("call", WAVE_CALLS.values(), ids=WAVE_CALLS)

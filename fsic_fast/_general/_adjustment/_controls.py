@@ -10,7 +10,7 @@ from fsic_fast._data._outliers import far_cells, scaled
 from fsic_fast._general._adjustment._fit import ROUNDING_SHARE, NumberFit
 from fsic_fast._general._adjustment._regression import warped
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
-from fsic_fast._general._strata import Strata, by_first_row
+from fsic_fast._general._strata import Strata, by_first_row, crossed
 from fsic_fast._typing import Floats, Floats32, Indices
 
 # Numbers with few values are exact strata too, if a stratum then has this many rows on average.
@@ -84,30 +84,24 @@ def stratified(given: Given | None, season: Indices | None) -> tuple[Indices, li
     labels = [*(given.labels if given else ()), *(() if season is None else (season,))]
     present = given.present if given else np.ones(len(labels[0]), bool)
     n, codes = int(np.count_nonzero(present)), np.zeros(len(present), np.int64)
-    strata = functools.reduce(_crossed, (own[present] for own in labels), codes[present])
+    strata = functools.reduce(crossed, (own[present] for own in labels), codes[present])
     ranked = [
         (np.unique(own[present], return_inverse=True)[1], own)
         for own in (given.numbers if given else ())
     ]
     ranked.sort(key=lambda each: (each[0].max(), each[0].astype(">i8").tobytes()))
 
-    every = functools.reduce(_crossed, (ranks for ranks, _ in ranked), strata)
+    every = functools.reduce(crossed, (ranks for ranks, _ in ranked), strata)
     if not ranked or (every.max() + 1) * ROWS_PER_STRATUM <= n:
         strata, ranked = every, []
     for ranks, _ in ranked:
         if (
             ranks.max() < FEW_VALUES
-            and ((finer := _crossed(strata, ranks)).max() + 1) * ROWS_PER_FITTED_STRATUM <= n
+            and ((finer := crossed(strata, ranks)).max() + 1) * ROWS_PER_FITTED_STRATUM <= n
         ):
             strata = finer
     codes[present] = by_first_row(strata)
     return codes, [np.where(present, own, np.nan) for ranks, own in ranked if ranks.any()]
-
-
-def _crossed(codes: Indices, others: Indices) -> Indices:
-    return np.asarray(
-        np.unique(codes * (others.max() + 1) + others, return_inverse=True)[1], np.int64
-    )
 
 
 def _less_near_means(values: Floats, strata: Strata) -> Floats:
