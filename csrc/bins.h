@@ -2,26 +2,32 @@
 #ifndef FSIC_BINS_H
 #define FSIC_BINS_H
 
+#include <float.h>
+
 #include "vector.h"
 
 /* Searches that advance together, so that each hides the latency of the others' loads. */
 #define SEARCHES 8
 
-/* Binary search with no branch: random values would mispredict every other one. */
-INLINE double search_edges(const char *values, ptrdiff_t stride, const double *edges,
-                           ptrdiff_t n_edges, uint8_t *bins, const int count)
+/* Binary search with no branch: random values would mispredict every other one. Infinity pads the
+ * edges, so an infinite value counts as the largest finite one. Tells whether any value is NaN.
+ */
+INLINE int search_edges(const char *values, ptrdiff_t stride, const double *edges,
+                        ptrdiff_t n_edges, uint8_t *bins, const int count)
 {
-    double value[SEARCHES], zero = 0;
+    double value[SEARCHES];
+    int has_nan = 0;
     size_t below[SEARCHES] = {0};
-    UNROLLED for (int i = 0; i < count; i++) memcpy(value + i, values + i * stride, sizeof(double));
+    UNROLLED for (int i = 0; i < count; i++) {
+        memcpy(value + i, values + i * stride, sizeof(double));
+        has_nan |= value[i] != value[i];
+        value[i] = value[i] < DBL_MAX ? value[i] : DBL_MAX;
+    }
     for (size_t step = n_edges / 2; step; step /= 2)
         UNROLLED for (int i = 0; i < count; i++)
             below[i] += step & (0 - (size_t)(value[i] >= edges[below[i] + step - 1]));
-    UNROLLED for (int i = 0; i < count; i++) {
-        bins[i] = (uint8_t)below[i];
-        zero += value[i] - value[i];
-    }
-    return zero;
+    UNROLLED for (int i = 0; i < count; i++) bins[i] = (uint8_t)below[i];
+    return has_nan;
 }
 
 #if defined(__AVX512F__) && LANES == 8
@@ -60,7 +66,7 @@ INLINE __m512i search_tree(__m512d values, const double *tree, int n_levels)
 
 static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t count,
                                 const double *edges, ptrdiff_t n_edges, uint8_t *bins,
-                                double *zero)
+                                int *has_nan)
 {
     double tree[256] = {0};
     int n_levels = 0;
@@ -68,7 +74,6 @@ static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t 
         for (ptrdiff_t i = step - 1; i < n_edges - 1; i += 2 * step)
             tree[node++] = edges[i];
 
-    vec zeros = splat(0);
     ptrdiff_t r = 0;
     for (; r + 8 <= count; r += 8) {
         vec v = {0};
@@ -80,10 +85,10 @@ static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t 
                 memcpy(&value, values + (r + i) * stride, sizeof value);
                 v[i] = value;
             }
-        zeros += v - v;
+        *has_nan |= _mm512_cmp_pd_mask(v, v, _CMP_UNORD_Q);
+        v = _mm512_min_pd(v, splat(DBL_MAX));
         _mm_storel_epi64((__m128i *)(bins + r), _mm512_cvtepi64_epi8(search_tree(v, tree, n_levels)));
     }
-    *zero = _mm512_reduce_add_pd(zeros);
     return r;
 }
 #endif
@@ -91,17 +96,16 @@ static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t 
 static int find_bins(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins)
 {
-    /* x - x is NaN for NaN and for infinity. */
-    double zero = 0;
+    int has_nan = 0;
     ptrdiff_t r = 0;
 #if defined(__AVX512F__) && LANES == 8
-    r = search_vectors(values, stride, count, edges, n_edges, bins, &zero);
+    r = search_vectors(values, stride, count, edges, n_edges, bins, &has_nan);
 #endif
     for (; r + SEARCHES <= count; r += SEARCHES)
-        zero += search_edges(values + r * stride, stride, edges, n_edges, bins + r, SEARCHES);
+        has_nan |= search_edges(values + r * stride, stride, edges, n_edges, bins + r, SEARCHES);
     for (; r < count; r++)
-        zero += search_edges(values + r * stride, stride, edges, n_edges, bins + r, 1);
-    return zero == 0;
+        has_nan |= search_edges(values + r * stride, stride, edges, n_edges, bins + r, 1);
+    return !has_nan;
 }
 
 static void centre_line(float *line, ptrdiff_t count, double *moments)

@@ -178,7 +178,7 @@ typedef struct {
     /* Replaces those logarithms by the tests' log p-values. */
     void (*harmonic_tails)(double *values, const double *entropies, ptrdiff_t count);
 
-    /* Counts the edges that each value reaches, and tells whether all values are finite.
+    /* Counts the edges that each value reaches, and tells whether no value is NaN.
      * `n_edges` is a power of two, the last edge is not read, and `stride` is in bytes.
      */
     int (*find_bins)(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,

@@ -21,7 +21,7 @@ from fsic_fast._typing import FilePath, Floats
 
 FORMAT_VERSION = 4
 MAX_BYTES = 2**30
-MAX_ARRAYS = 64
+MAX_ARRAYS = 256
 
 Loaded = TypeVar("Loaded")
 

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from fsic_fast._data._options import check_rng
+from fsic_fast._data._row_models import StreamedRowsOption, vouches
 from fsic_fast._data._sources._dask import DaskSource
 from fsic_fast._general._calls._independence_test import independence_test_on
 from fsic_fast._general._calls._screening import screen_batches
@@ -17,7 +18,12 @@ __all__ = ["independence_test", "nfsic", "pairwise"]
 
 
 def independence_test(
-    x: Data, y: Data, *, nan_policy: NanPolicy = "raise", rng: Seed = None
+    x: Data,
+    y: Data,
+    *,
+    rows: StreamedRowsOption = None,
+    nan_policy: NanPolicy = "raise",
+    rng: Seed = None,
 ) -> DependenceResult:
     """Run `fsic_fast.independence_test` on every row of Dask collections.
 
@@ -29,6 +35,8 @@ def independence_test(
     ----------
     x, y : Dask array, frame or series
         Paired as for `fsic_fast.dask.nfsic`.
+    rows : "independent", optional
+        By default the test looks for an order and for copies, as it does in memory.
     nan_policy, rng
         As for `fsic_fast.independence_test`. `rng` draws the sample.
 
@@ -44,7 +52,7 @@ def independence_test(
     >>> fsic_fast.dask.independence_test(x, y, rng=0).pvalue < 0.001
     True
     """
-    return independence_test_on(DaskSource(x, y, nan_policy), rng)
+    return independence_test_on(DaskSource(x, y, nan_policy), rows, rng)
 
 
 def nfsic(
@@ -90,7 +98,12 @@ def nfsic(
 
 
 def pairwise(
-    x: Data, y: Data = None, *, nan_policy: NanPolicy = "omit", rng: Seed = None
+    x: Data,
+    y: Data = None,
+    *,
+    rows: StreamedRowsOption = None,
+    nan_policy: NanPolicy = "omit",
+    rng: Seed = None,
 ) -> PairwiseResult:
     """Run `fsic_fast.pairwise` on Dask collections, with one set of sums for each partition.
 
@@ -101,6 +114,8 @@ def pairwise(
     ----------
     x, y : Dask array, frame or series
         Paired as for `fsic_fast.dask.nfsic`. With no y, x's columns are tested in pairs.
+    rows : "independent", optional
+        By default the test looks for an order and for copies, as it does in memory.
     nan_policy, rng
         As for `fsic_fast.pairwise`.
 
@@ -118,4 +133,9 @@ def pairwise(
     """
     check_rng(rng)
     # Dask's own workers already use every core.
-    return screen_batches(DaskSource(x, x if y is None else y, nan_policy), y is None, 1)
+    return screen_batches(
+        DaskSource(x, x if y is None else y, nan_policy),
+        y is None,
+        vouches(rows, is_streamed=True),
+        1,
+    )

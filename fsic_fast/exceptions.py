@@ -61,7 +61,7 @@ class RowLabelsWarning(FSICWarning):
 
 
 class RowOrderWarning(FSICWarning):
-    """Both sides follow the order of the rows, so the p-value may be too small."""
+    """Both sides follow the order of the rows, which the paper's tests do not allow for."""
 
 
 class SortedStreamWarning(FSICWarning):

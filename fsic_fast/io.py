@@ -45,7 +45,7 @@ from typing import Any, Literal
 from fsic_fast._data._files._options import FileOptions
 from fsic_fast._data._files._reader import ColumnNames, FileReader
 from fsic_fast._data._options import check_rng
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import RowsOption
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._general._calls._file_design import FileDesign
 from fsic_fast._general._calls._on_files import independence_test_on_file, pairwise_on_file
@@ -85,7 +85,7 @@ def independence_test(
     y: ColumnNames,
     *,
     given: ColumnNames | None = None,
-    rows: TimeSeries | Groups | None = None,
+    rows: RowsOption = None,
     nan_policy: NanPolicy = "raise",
     progress: bool = False,
     rng: Seed = None,
@@ -105,7 +105,8 @@ def independence_test(
     given : str or sequence of str, optional
         The names of columns to control for. Labels need only sums. If any holds numbers, the
         chosen columns are read into memory.
-    rows : TimeSeries or Groups, optional
+    rows : "independent", TimeSeries or Groups, optional
+        By default the test looks for an order and for copies, in its pass over the rows.
         ``Groups`` takes the name of a column, and needs only sums. For a ``TimeSeries``, the
         chosen columns are read into memory.
     progress : bool
@@ -190,7 +191,7 @@ def pairwise(
     y: ColumnNames | None = None,
     *,
     given: ColumnNames | None = None,
-    rows: TimeSeries | Groups | None = None,
+    rows: RowsOption = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from . import answers, cliffs, designs, pairs, screens, single, summary, tails
+from . import answers, as_they_come, cliffs, designs, pairs, screens, single, summary, tails
 from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
 
@@ -34,7 +34,7 @@ def main() -> int:
 
     groups = (
         single.cells(options.data),
-        *(m.cells() for m in (tails, pairs, screens, answers, designs, cliffs)),
+        *(m.cells() for m in (tails, pairs, screens, answers, designs, cliffs, as_they_come)),
     )
     cells = [
         cell._replace(trials=options.trials or cell.trials)

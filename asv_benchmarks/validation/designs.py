@@ -53,8 +53,8 @@ def _measure(table: str, test: str, name: str, n: int, trials: int, seed: int) -
     if table.endswith("power"):
         return [*power(pvalues), warned]
     if table == "rows":
-        plain = run(math.ceil(trials / 10), rows=None)[0]
-        return [*sizes(pvalues), Figure("size without rows=", 0.05, np.mean(plain <= 0.05))]
+        plain = run(math.ceil(trials / 10), rows="independent")[0]
+        return [*sizes(pvalues), Figure("size as independent rows", 0.05, np.mean(plain <= 0.05))]
     found = sizes(pvalues)
     if test != "given labels":
         found = [size._replace(highest=math.nan) for size in found]

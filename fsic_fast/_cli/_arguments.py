@@ -84,9 +84,12 @@ def build_parser() -> ArgumentParser:
 
 
 def _add_row_flags(parser: ArgumentParser) -> None:
-    flags = parser.add_argument_group("confounders and dependent rows; these read columns whole")
+    flags = parser.add_argument_group("confounders and dependent rows")
     flags.add_argument("--given", **LIST, metavar="COLUMN", help="control for these columns")
     model = flags.add_mutually_exclusive_group()
+    model.add_argument(
+        "--independent-rows", action="store_true", help="do not look for an order or for copies"
+    )
     model.add_argument("--time-series", action="store_true", help="the rows are in time order")
     model.add_argument("--groups", metavar="COLUMN", help="labels of independent groups of rows")
     flags.add_argument("--max-lag", type=int, metavar="N", help="also try lags of up to N rows")

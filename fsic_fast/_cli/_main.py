@@ -54,6 +54,8 @@ def _design(reader: FileReader, options: argparse.Namespace) -> FileDesign:
         return FileDesign(reader, options.given, TimeSeries(options.max_lag or 0, options.period))
     if (options.max_lag, options.period) != (None, None):
         raise ValueError("--max-lag and --period need --time-series")
+    if options.independent_rows:
+        return FileDesign(reader, options.given, "independent")
     groups = None if options.groups is None else Groups(options.groups)
     return FileDesign(reader, options.given, groups)
 

@@ -7,7 +7,8 @@ the number of edges that it reaches.
 import numpy as np
 
 from cython.parallel cimport prange, threadid
-from libc.math cimport INFINITY, isnan, nextafter
+from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON
+from libc.math cimport INFINITY, fabs, isnan, nextafter
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
@@ -25,6 +26,47 @@ cdef enum:
 MAX_BINS = BIN_LIMIT
 # Binning one value takes as long as this many multiply-adds.
 cdef double SEARCH_COST = 60
+# Values within this many units in the last place may differ only by rounding: in double precision,
+# after a long sum, and in single precision, whose real values lie much closer.
+cdef double DOUBLE_ROUNDING = 64 * DBL_EPSILON, SINGLE_ROUNDING = 4 * FLT_EPSILON
+
+
+cdef inline double rounding_of(double value, double precision) noexcept nogil:
+    """Whole numbers that differ are never rounding."""
+    cdef double size = min(fabs(value), DBL_MAX)
+    return min(size * precision, 0.25 if size * DBL_EPSILON < 1 else INFINITY)
+
+
+def is_constant(double low, double high):
+    """Tell whether a column with this range is constant, but for rounding."""
+    cdef bint is_single = <float>low == low and <float>high == high
+    return not high - low > rounding_of(low, SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING)
+
+
+cdef inline double just_above(double value, double precision) noexcept nogil:
+    return nextafter(value + rounding_of(value, precision), INFINITY)
+
+
+cdef double tie_rounding(const double *values, Py_ssize_t n, double *out) noexcept nogil:
+    """Copy sorted values. If over a quarter of their steps are rounding, make those ties.
+
+    Returns the precision whose rounding was tied, or 0.
+    """
+    cdef Py_ssize_t n_steps = 0, n_small = 0, row = 0
+    while row < n and <float>values[row] == values[row]:
+        row += 1
+    cdef double precision = SINGLE_ROUNDING if row == n else DOUBLE_ROUNDING
+    for row in range(n):
+        out[row] = min(values[row], DBL_MAX)
+    for row in range(1, n):
+        n_steps += out[row] > out[row - 1]
+        n_small += 0 < out[row] - out[row - 1] <= rounding_of(out[row], precision)
+    if n_steps and 4 * n_small <= n_steps:
+        return 0
+    for row in range(1, n):
+        if out[row] - out[row - 1] <= rounding_of(out[row], precision):
+            out[row] = out[row - 1]
+    return precision
 
 
 cdef Py_ssize_t cut_positions(Py_ssize_t n, Py_ssize_t n_even, Py_ssize_t *cuts) noexcept nogil:
@@ -55,15 +97,18 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
     all_counts = np.zeros((ordered.shape[0], width))
     cdef double[:, ::1] edges = all_edges, counts = all_counts
     cdef Py_ssize_t cuts[BIN_LIMIT]
-    cdef const double *values
+    cdef Scratch scratch = Scratch(1, n)
+    cdef double *values = scratch.start
     cdef double *out
+    cdef double precision, last
     with nogil:
         for column in range(ordered.shape[0]):
             n = ordered.shape[1]
             while n > 1 and isnan(ordered[column, n - 1]):
                 n -= 1
             n_cuts = cut_positions(n, min(n_even, n), cuts)
-            values, out, n_values, used = &ordered[column, 0], &edges[column, 0], 1, 1
+            precision = tie_rounding(&ordered[column, 0], n, values)
+            out, n_values, used = &edges[column, 0], 1, 1
             out[0] = values[0]
             for row in range(1, n):
                 if values[row] > values[row - 1]:
@@ -76,9 +121,9 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
                     if not used or values[cuts[i]] > out[used - 1]:
                         out[used], used = values[cuts[i]], used + 1
                     elif values[cuts[i]] == out[used - 1]:
-                        out[used], used = nextafter(values[cuts[i]], INFINITY), used + 1
+                        out[used], used = just_above(values[cuts[i]], precision), used + 1
             if values[n - 1] >= out[used - 1]:
-                out[used], used = nextafter(values[n - 1], INFINITY), used + 1
+                out[used], used = just_above(values[n - 1], precision), used + 1
             for i in range(used, width):
                 out[i] = INFINITY
             row = 0
@@ -86,6 +131,12 @@ def cut(const double[:, ::1] ordered, Py_ssize_t n_even, Py_ssize_t width):
                 counts[column, i] = first_reaching(values, row, n, out[i]) - row
                 row += <Py_ssize_t>counts[column, i]
             counts[column, used] = n - row
+            # Outside the sample, rounding may take a value below the edge of its ties.
+            row, last = 0, -INFINITY
+            for i in range(used if precision else 0):
+                if counts[column, i + 1] and values[row] == out[i]:
+                    out[i] = max(out[i] - rounding_of(out[i], precision), last)
+                row, last = row + <Py_ssize_t>counts[column, i + 1], out[i]
     return all_edges, all_counts
 
 
@@ -113,7 +164,7 @@ cdef int check_edges(Py_ssize_t width) except -1:
 
 
 def find_bins(const double[:, :] block, const double[:, ::1] edges):
-    """Return a block's bins, of shape (columns, rows); None if a value is not finite."""
+    """Return a block's bins, of shape (columns, rows); None if a value is NaN."""
     cdef Py_ssize_t n = block.shape[0], width = block.shape[1]
     cdef Py_ssize_t band, strip, first, left, count, size, row, i
     check_edges(edges.shape[1])
@@ -122,7 +173,7 @@ def find_bins(const double[:, :] block, const double[:, ::1] edges):
     result = np.empty((width, n), np.uint8)
     cdef uint8_t[:, ::1] bins = result
     cdef double tile[TILE_COLUMNS][TILE_ROWS]
-    cdef int is_finite = True
+    cdef int is_complete = True
     with nogil:
         for band in range(ceil_div(n, TILE_ROWS)):
             first = band * TILE_ROWS
@@ -135,11 +186,11 @@ def find_bins(const double[:, :] block, const double[:, ::1] edges):
                     for i in range(size):
                         tile[i][row] = block[first + row, left + i]
                 for i in range(size):
-                    is_finite &= kernels().find_bins(
+                    is_complete &= kernels().find_bins(
                         <const char *>tile[i], sizeof(double), count,
                         &edges[left + i, 0], edges.shape[1], &bins[left + i, first],
                     )
-    return result if is_finite else None
+    return result if is_complete else None
 
 
 def count_pairs(
@@ -148,7 +199,7 @@ def count_pairs(
 ):
     """Add each row to the count of its two bins, and widen the two sides' `extremes`.
 
-    Tells whether all values were finite. The counts are whole numbers in float64, so their sum
+    Tells whether no value was NaN. The counts are whole numbers in float64, so their sum
     is exact in any order.
     """
     cdef Py_ssize_t n = x.shape[0], size = table.size, n_chunks = ceil_div(n, CHUNK), chunk, i
@@ -211,7 +262,7 @@ def widen_extremes(
 
 
 cdef bint fits(const double[::1] edges, Py_ssize_t n_bins) noexcept:
-    """Tell whether every finite value falls in the first `n_bins` bins."""
+    """Tell whether every value falls in the first `n_bins` bins."""
     return n_bins >= edges.shape[0] or (n_bins > 0 and edges[n_bins - 1] == INFINITY)
 
 

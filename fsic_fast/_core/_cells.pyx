@@ -17,7 +17,7 @@ from fsic_fast._core._runtime cimport (
     Scratch,
     kernels,
 )
-from fsic_fast._core._traits cimport Moments, describe
+from fsic_fast._core._traits cimport Moments, describe, effective_rows, inflate
 
 # Features are of order 1 and rounded to single precision, so less variance than this is noise.
 cdef double MIN_VARIANCE = 1e-10
@@ -78,16 +78,19 @@ cdef class Side:
 
 
 cdef class Grid:
-    """A cell weighs the product of its groups' weights, times `bonus` if they are of one kind."""
+    """A cell weighs the product of its groups' weights, times `bonus` if they are of one kind.
+
+    Rows that depend on one another multiply the mean of each statistic by the `inflation`.
+    """
 
     cdef Side x, y
-    cdef double n, bonus, log_total
+    cdef double n, bonus, log_total, inflation
     # The logarithm of the cells' effective number. They overlap, and act like e times fewer
     # independent ones, so it is the entropy of their weights less 1.
     cdef readonly double entropy
 
-    def __init__(self, Side x, Side y, double n, double bonus):
-        self.x, self.y, self.n, self.bonus = x, y, n, bonus
+    def __init__(self, Side x, Side y, double n, double bonus, double inflation):
+        self.x, self.y, self.n, self.bonus, self.inflation = x, y, n, bonus, inflation
         cdef Scratch sums = Scratch(4, x.n_kinds)
         cdef Side side
         cdef Py_ssize_t i, j
@@ -130,12 +133,12 @@ cdef class Grid:
     cdef Scratch scratch_for(self, Py_ssize_t n_rows, Py_ssize_t n_columns):
         if n_rows < self.x.n_lines or n_columns < self.y.n_lines:
             raise ValueError("expected a covariance for each pair of features")
-        cdef Scratch scratch = Scratch(7, max(self.y.stride, self.y.n_lines + 1))
+        cdef Scratch scratch = Scratch(8, max(self.y.stride, self.y.n_lines + 1))
         cdef Py_ssize_t j
         for j in range(self.y.count):
             scratch.part(4)[j] = 1 / sqrt(self.y.scale[j])
         for j in range(self.y.stride):
-            scratch.part(6)[j] = self.n
+            scratch.part(6)[j], scratch.part(7)[j] = self.n, effective_rows(self.n, self.inflation)
         return scratch
 
     cdef double combine(
@@ -148,17 +151,20 @@ cdef class Grid:
         cdef Py_ssize_t count = self.y.count, n_signed, kind = -1, i, j
         # The sum is kept as a multiple of the largest 1/p so far, which may be past float64.
         cdef double total = 0, lowest = 0, least, log_weight
+        cdef double traits[FSIC_TRAITS]
         for i in range(self.x.count):
             n_signed = self.y.n_singles if i < self.x.n_singles else 0
             self.row_statistics(covariances, i, n_signed, scratch)
+            for j in range(FSIC_TRAITS):
+                traits[j] = self.x.traits[j, i]
+            inflate(traits, 1, self.inflation)
             kernels().single_tails(
-                values, &self.x.traits[0, i], self.x.stride, &self.y.traits[0, 0],
-                self.y.stride, scratch.part(6), n_signed, log_pvalues,
+                values, traits, 1, &self.y.traits[0, 0], self.y.stride, scratch.part(7), n_signed,
+                log_pvalues,
             )
             kernels().group_tails(
-                values + n_signed, &self.x.traits[0, i], self.x.stride,
-                &self.y.traits[0, n_signed], self.y.stride, scratch.part(6), count - n_signed,
-                log_pvalues + n_signed,
+                values + n_signed, traits, 1, &self.y.traits[0, n_signed], self.y.stride,
+                scratch.part(6), count - n_signed, log_pvalues + n_signed,
             )
             if kind != self.x.kinds[i]:
                 kind = self.x.kinds[i]
@@ -192,7 +198,8 @@ cdef class Grid:
         cdef double *squares = scratch.part(3)
         cdef const double *inverse_roots = scratch.part(4)
         cdef const double *row = &covariances[self.x.starts[i], 0]
-        cdef double factor = (self.n - 1) / self.x.scale[i], root = sqrt(factor), total
+        cdef double factor = (self.n - 1) / (self.x.scale[i] * self.inflation)
+        cdef double root = sqrt(factor), total
         cdef Py_ssize_t n_lines = self.y.n_lines, a, j
         for j in range(n_signed):
             values[j] = row[self.y.starts[j]] * root * inverse_roots[j]
@@ -235,37 +242,43 @@ def group_traits(
 
 def cell_tails(
     const double[:, ::1] values, const double[:, ::1] x, const double[:, ::1] y,
-    Py_ssize_t x_singles, Py_ssize_t y_singles, double n,
+    Py_ssize_t x_singles, Py_ssize_t y_singles, double n, const double[:, :] inflation,
 ):
     """Return ln p for each cell, from the `group_traits` of both sides, whose singles come first.
 
     A cell of two singles has a z-score. Any other has a sum of squares, whose mean under the
-    null is the product of its groups' ranks.
+    null is the product of its groups' ranks. They have been divided by the `inflation` already.
     """
-    cdef Py_ssize_t height = values.shape[0], width = values.shape[1], n_signed, i, j
+    cdef Py_ssize_t height = values.shape[0], width = values.shape[1], n_signed, trait, i, j
     if not (
         x.shape[0] == y.shape[0] == FSIC_TRAITS and 0 <= y_singles <= width
+        and (inflation.shape[0], inflation.shape[1]) == (height, width)
         and (x.shape[1], y.shape[1]) == (height + FSIC_CELL_PADDING, width + FSIC_CELL_PADDING)
     ):
         raise ValueError("expected the traits of each group")
     result = np.empty((height, width))
     cdef double[:, ::1] out = result
-    cdef Scratch scratch = Scratch(3, y.shape[1])
+    cdef Scratch scratch = Scratch(4, y.shape[1])
+    cdef double[:, ::1] inflated = np.array(y)
     cdef double *row = scratch.part(0)
     cdef double *n_rows = scratch.part(1)
     cdef double *tails = scratch.part(2)
+    cdef double *n_effective = scratch.part(3)
     with nogil:
         for j in range(y.shape[1]):
-            n_rows[j] = n
+            n_rows[j] = n_effective[j] = n
         for i in range(height):
             n_signed = y_singles if i < x_singles else 0
             for j in range(width):
-                row[j] = values[i, j]
+                row[j], n_effective[j] = values[i, j], effective_rows(n, inflation[i, j])
+                for trait in range(FSIC_TRAITS):
+                    inflated[trait, j] = y[trait, j]
+                inflate(&inflated[0, j], y.shape[1], inflation[i, j])
             kernels().single_tails(
-                row, &x[0, i], x.shape[1], &y[0, 0], y.shape[1], n_rows, n_signed, tails
+                row, &x[0, i], x.shape[1], &y[0, 0], y.shape[1], n_effective, n_signed, tails
             )
             kernels().group_tails(
-                row + n_signed, &x[0, i], x.shape[1], &y[0, n_signed], y.shape[1], n_rows,
+                row + n_signed, &x[0, i], x.shape[1], &inflated[0, n_signed], y.shape[1], n_rows,
                 width - n_signed, tails + n_signed,
             )
             for j in range(width):

@@ -23,5 +23,6 @@ def score_tile(
     y: TileSide,
     cross: Floats | tuple[NDArray[np.void], Indices] | None,
     n_rows: Floats,
+    inflation: Floats | float,
     is_square: bool,
 ) -> tuple[Floats, NDArray[np.int8]]: ...

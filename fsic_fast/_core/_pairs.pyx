@@ -38,7 +38,7 @@ from fsic_fast._core._runtime cimport (
     fsic_norms,
     kernels,
 )
-from fsic_fast._core._traits cimport Moments, describe
+from fsic_fast._core._traits cimport Moments, describe, effective_rows, inflate
 
 cdef enum:
     MIN_ROWS = 4
@@ -442,6 +442,8 @@ cdef class Row:
     cdef const int64_t[::1] list_ends
     cdef bint has_cross, has_lists
     cdef const double *sizes
+    cdef const double *inflation
+    cdef double *effective_sizes
     cdef double *roots
     cdef double *entropies
     cdef double *log_sums
@@ -483,23 +485,29 @@ cdef class Row:
         self.left_room, self.right_room = room_for_descriptions(width), room_for_descriptions(width)
         self.gathered = Scratch(2, FSIC_DEPTH * N_FIELDS * self.stride)
         self.left_fields, self.right_fields = self.gathered.part(0), self.gathered.part(1)
-        self.memory = Scratch(1, (3 + 3 * N_CELLS + (FIRST_SINGLE + 1) * FSIC_TRAITS) * self.stride)
+        self.memory = Scratch(1, (4 + 3 * N_CELLS + (FIRST_SINGLE + 1) * FSIC_TRAITS) * self.stride)
         self.roots, self.entropies = self.memory.start, self.memory.start + self.stride
         self.log_sums = self.entropies + self.stride
-        self.statistics = self.log_sums + self.stride
+        self.effective_sizes = self.log_sums + self.stride
+        self.statistics = self.effective_sizes + self.stride
         self.weights = self.statistics + N_CELLS * self.stride
         self.log_pvalues = self.weights + N_CELLS * self.stride
         self.traits = self.log_pvalues + N_CELLS * self.stride
         for trait in range(FSIC_TRAITS):
             self.ones[trait] = 1
+        for pair in range(self.stride):
+            self.effective_sizes[pair] = MIN_ROWS
 
-    cdef void start(self, Py_ssize_t i, Py_ssize_t first, const double *sizes) noexcept nogil:
+    cdef void start(
+        self, Py_ssize_t i, Py_ssize_t first, const double *sizes, const double *inflation
+    ) noexcept nogil:
         """Describe each pair's columns. `sizes` are the pairs' rows, padded for the tails."""
         cdef Py_ssize_t j, f
         cdef double *cross
         cdef const Description *x
         cdef const Description *y
         self.first, self.count, self.sizes = first, self.y.panel.width - first, sizes
+        self.inflation = inflation
         self.left = self.x.whole + i if self.x.is_shared else <Description *>self.left_room.start
         self.right = (
             self.y.whole + first if self.y.is_shared else <Description *>self.right_room.start
@@ -561,7 +569,7 @@ cdef class Row:
                     traits[j] = x[j] * y[j]
             x, x_stride, y = self.ones, 1, traits
         kernels().single_tails(
-            zscores, x, x_stride, y, stride, self.sizes, self.count,
+            zscores, x, x_stride, y, stride, self.effective_sizes, self.count,
             self.log_pvalues + cell * stride,
         )
 
@@ -579,6 +587,7 @@ cdef class Row:
         )
         for trait in range(FSIC_SKEWNESS):
             traits[trait * stride] = leading.traits[0][trait] * other.traits[group][trait]
+        inflate(traits, stride, self.inflation[j])
 
     cdef inline void detail_beside_score(
         self, TileSide side, const Description *own, TileSide facing, const Description *other,
@@ -710,7 +719,8 @@ cdef class Row:
         memset(self.weights, 0, FIRST_SINGLE * stride * sizeof(double))
         for j in range(self.count):
             x, y = self.left + j * self.left_step, self.right + j
-            self.roots[j] = sqrt(self.sizes[j] - 1) / self.sizes[j]
+            self.roots[j] = sqrt((self.sizes[j] - 1) / self.inflation[j]) / self.sizes[j]
+            self.effective_sizes[j] = effective_rows(self.sizes[j], self.inflation[j])
             if not (x.varies and y.varies):
                 continue
             if x.is_label and y.is_label:
@@ -762,14 +772,16 @@ cdef class Row:
     cdef void measure(
         self, const double *log_pvalues, double *effect_sizes, int8_t *directions
     ) noexcept nogil:
+        """Where rows depend on one another, the p-value is not final, so nothing is shrunk."""
         cdef Py_ssize_t j
         cdef Effect effect
         for j in range(self.count):
             effect_sizes[j] = 0 if log_pvalues[j] <= 0 else NAN
-            if log_pvalues[j] < LOG_SIGNIFICANCE:
+            if log_pvalues[j] < (LOG_SIGNIFICANCE if self.inflation[j] == 1 else 1):
                 effect = self.effect(j, self.left + j * self.left_step, self.right + j)
-                effect_sizes[j] = shrunk_by_pvalue(effect.size, log_pvalues[j])
-                directions[j] = effect.direction
+                effect_sizes[j], directions[j] = effect.size, effect.direction
+                if self.inflation[j] == 1:
+                    effect_sizes[j] = shrunk_by_pvalue(effect.size, log_pvalues[j])
 
     cdef bint leads(self, Py_ssize_t cell, Py_ssize_t j) noexcept nogil:
         """Tell whether no other cell of a pair has a smaller p-value."""
@@ -873,12 +885,15 @@ cdef bint fits(TileSide own, TileSide other, bint has_cross) except -1:
     return has_detail and (own.is_shared or own.n_others == other.panel.width)
 
 
-def score_tile(TileSide x not None, TileSide y not None, cross, n_rows, bint is_square):
+def score_tile(
+    TileSide x not None, TileSide y not None, cross, n_rows, inflation, bint is_square
+):
     """Return each pair's log p-value and effect size, NaN if it is not tested, and its direction.
 
     `cross` is the product of the two panels' smooth features, and is overwritten. Two panels of
     labels may give their filled cells instead, and where each pair's end. With None, a counted
     panel is summed from the codes, a pair at a time. Of a square, only the upper triangle is done.
+    Each pair's `inflation` is its rows over the independent rows that they are worth.
     """
     cdef Row row = Row(x, y, cross)
     cdef Py_ssize_t height = x.panel.width, width = y.panel.width, i, first
@@ -890,9 +905,9 @@ def score_tile(TileSide x not None, TileSide y not None, cross, n_rows, bint is_
         is_whole = x.panel.n_rows == y.panel.n_rows and (x.panel.is_counted or y.panel.is_counted)
     if x is y or not (is_whole and fits(x, y, row.has_cross) and fits(y, x, row.has_cross)):
         raise ValueError("the sums do not fit the columns")
-    padded = np.ones((height, width + FSIC_CELL_PADDING))
-    padded[:, :width] = n_rows
-    cdef const double[:, ::1] sizes = padded
+    padded = np.ones((2, height, width + FSIC_CELL_PADDING))
+    padded[0, :, :width], padded[1, :, :width] = n_rows, inflation
+    cdef const double[:, ::1] sizes = padded[0], inflations = padded[1]
     result = np.full((2, height, width), np.nan)
     cdef double[:, :, ::1] out = result
     all_directions = np.zeros((height, width), np.int8)
@@ -900,7 +915,7 @@ def score_tile(TileSide x not None, TileSide y not None, cross, n_rows, bint is_
     with nogil:
         for i in range(height - is_square):
             first = i + 1 if is_square else 0
-            row.start(i, first, &sizes[i, first])
+            row.start(i, first, &sizes[i, first], &inflations[i, first])
             row.score(&out[0, i, first])
             row.measure(&out[0, i, first], &out[1, i, first], &directions[i, first])
     return result, all_directions

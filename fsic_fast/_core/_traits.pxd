@@ -53,3 +53,14 @@ cdef inline double describe(
     # Exact for two values, and near for a few that are evenly spaced.
     traits[FSIC_GAP * stride] = sqrt(skewness * skewness + 4) / max(group.n_values - 1, 1)
     return scale
+
+
+cdef inline void inflate(double *traits, Py_ssize_t stride, double inflation) noexcept nogil:
+    """If `inflation` rows count as one, a rare value rests on that many times fewer."""
+    traits[FSIC_RARITY * stride] *= inflation
+    traits[FSIC_KERNEL_SKEWNESS * stride] *= inflation
+
+
+cdef inline double effective_rows(double n, double inflation) noexcept nogil:
+    """The tails need at least four."""
+    return max(n / inflation, min(n, 4))

@@ -7,6 +7,7 @@ import numpy as np
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import as_columns, gaps_of
 from fsic_fast._data._levels import check_levels, level_counts
+from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import BadValueError, check_enough_rows
 from fsic_fast._typing import Data, Flags, Floats, Indices, NanPolicy
 
@@ -60,10 +61,8 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
         if isinstance(entry, Categories):
             check_levels(entry, level_counts(entry), f"{column} of given")
             found.labels.append(np.maximum(entry.codes, 0).astype(np.int64))
-        elif np.isinf(entry).any():
-            raise BadValueError("given", int(np.isinf(entry).argmax()), column, False)
         else:
-            found.numbers.append(entry)
+            found.numbers.append(as_finite(entry))
             found.about_numbers.append((found.names[index], index in source.dates))
     n_present = int(np.count_nonzero(found.present))
     check_enough_rows(n_present, n_rows - n_present)

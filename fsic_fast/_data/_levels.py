@@ -89,7 +89,9 @@ def check_levels(column: Labels, counts: Indices, label: str) -> int:
             "drop it, or convert it to numbers"
         )
     numerals = [] if column.is_declared else list(filter(_is_numeral, levels))
-    if len(numerals) > max(MAX_NUMERAL_LEVELS, 0.9 * len(levels)):
+    # Text of digits is an id. Only a fraction shows that amounts were read as text.
+    has_fractions = any(float(text) % 1 > 0 for text in numerals)
+    if has_fractions and len(numerals) > max(MAX_NUMERAL_LEVELS, 0.9 * len(levels)):
         raise ValueError(
             f"{label} is text that looks like numbers, such as {numerals[0]!r:.60}; "
             "convert it to numbers, or to a categorical dtype if these are labels"

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fsic_fast._core._bins import is_constant
 from fsic_fast._typing import Flags, Floats
 
 # A value is far at this many times the usual distance from the median. That is 11 standard
@@ -11,6 +12,20 @@ FAR_DISTANCES = 10
 LARGEST = 1e100
 # An origin this many times the size of the usual row costs that row 6 of its 16 digits.
 LARGEST_ORIGIN = 1e6
+LARGEST_FLOAT = float(np.finfo(float).max)
+
+
+def as_finite(values: Floats) -> Floats:
+    """Ready columns for arithmetic: an infinity becomes the farthest number, and a column that is
+    constant but for rounding becomes constant. The rows lie along the last axis."""
+    lows, highs = (own.reduce(values, axis=-1, initial=np.nan) for own in (np.fmin, np.fmax))
+    ranges = list(zip(np.ravel(lows).tolist(), np.ravel(highs).tolist(), strict=True))
+    if all(high - low < np.inf and not is_constant(low, high) for low, high in ranges):
+        return values
+    found = np.clip(values, -LARGEST_FLOAT, LARGEST_FLOAT)
+    for column, (low, high) in zip(np.atleast_2d(found), ranges, strict=True):
+        column[(column == column) & is_constant(low, high)] = np.nan_to_num(low)
+    return found
 
 
 def half_offsets(column: Floats) -> tuple[Floats, float]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NoReturn
 
 import numpy as np
+from scipy import sparse
 
 from fsic_fast._data._convert import as_table
 from fsic_fast._data._indexes import check_indexes
@@ -39,6 +40,10 @@ class BadValueError(ValueError):
         )
 
 
+class TooFewRowsError(ValueError):
+    """These rows cannot be tested, though others of the same table might."""
+
+
 @dataclass(slots=True)
 class Pair:
     """Paired rows. Those in the sorted `skipped` are omitted or held out, not copied away.
@@ -53,6 +58,8 @@ class Pair:
     n_omitted: int
     # If these rows are a sample: the number of each in its source, for error messages.
     row_numbers: Indices | None = None
+    # If they are a batch: the rows that came before it.
+    first_row: int = 0
 
     @property
     def n_samples(self) -> int:
@@ -115,6 +122,16 @@ class Pair:
             skipped = rows_within(self.skipped, start, stop)
             yield self.x.read(start, stop), self.y.read(start, stop), skipped
 
+    def refuse_missing_value(self) -> NoReturn:
+        """Raise an error that names the first one. It suits a test that ranks an infinity."""
+        for table in (self.x, self.y):
+            for row in np.setdiff1d(table.missing_rows(), self.skipped)[:1].tolist():
+                cells = sparse.coo_array(table.take_codes(slice(row, row + 1)))
+                column = table.schema.describe(int(cells.col[np.isnan(cells.data).argmax()]))
+                row = row if self.row_numbers is None else int(self.row_numbers[row])
+                raise BadValueError(table.side, row, column, True)
+        raise ValueError("the data changed while it was read")
+
     def refuse_bad_value(self) -> NoReturn:
         """Find the value that made a result NaN, and raise an error that names it."""
         largest, place = -1.0, ""
@@ -161,7 +178,7 @@ def check_equal_rows(n_x: int, n_y: int) -> None:
 def check_enough_rows(n_samples: int, n_omitted: int) -> None:
     if n_samples < MIN_ROWS:
         omitted = f" after omitting {n_omitted} with missing values" if n_omitted else ""
-        raise ValueError(f"got {n_samples} rows{omitted}; a test needs at least {MIN_ROWS}")
+        raise TooFewRowsError(f"got {n_samples} rows{omitted}; a test needs at least {MIN_ROWS}")
 
 
 def as_batch(

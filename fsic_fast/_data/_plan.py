@@ -21,6 +21,10 @@ class Plan(Protocol[Sums]):
     """Both sides' features, frozen before the pass, and the sums that a test takes of them."""
 
     @property
+    def needs_independent_rows(self) -> bool:
+        """Such a test warns if the order of the rows says otherwise."""
+
+    @property
     def schemas(self) -> tuple[Schema, Schema]:
         """How each side's columns are coded, the same in every batch."""
 

@@ -2,7 +2,7 @@
 
 import sys
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -79,6 +79,22 @@ class Groups:
 
     def __repr__(self) -> str:
         return f"Groups(<{type(self.labels).__name__}>)"
+
+
+# What ``rows=`` takes. With None the test looks at the rows; a stream takes only the last two.
+RowsOption: TypeAlias = TimeSeries | Groups | Literal["independent"] | None
+StreamedRowsOption: TypeAlias = Literal["independent"] | None
+
+
+def vouches(rows: object, *, is_streamed: bool = False) -> bool:
+    """Check ``rows=``, and tell whether the user vouches for the rows."""
+    if rows is None or (isinstance(rows, str) and rows == "independent"):
+        return rows is not None
+    if isinstance(rows, TimeSeries | Groups) and not is_streamed:
+        return False
+    choices = '"independent"' if is_streamed else '"independent", TimeSeries() or Groups(labels)'
+    error = ValueError if isinstance(rows, str) else TypeError
+    raise error(f"rows must be None{' or' if is_streamed else ','} {choices}; got {rows!r:.60}")
 
 
 def design_inputs(given: Data, rows: object) -> dict[str, Data]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import Pair, golden_keys
+from fsic_fast._typing import Indices
 
 # Tuning costs some twenty passes over its rows, so their number is capped.
 MAX_TRAINING_ROWS = 16_384
@@ -18,12 +19,16 @@ def sample_size(n_columns: int) -> int:
     return min(max(SAMPLE_VALUES // n_columns, MIN_SAMPLED), MAX_SAMPLED)
 
 
+def spread_positions(n: int, count: int) -> Indices:
+    return ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
+
+
 def spread_rows(pair: Pair, count: int) -> Rows:
     """Pick one kept row from each of `count` equal stretches, at offsets that follow no period."""
     n = pair.n_samples
     if n <= count:
         return pair.kept_rows() if len(pair.skipped) else slice(None)
-    positions = ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
+    positions = spread_positions(n, count)
     return pair.rows_at(positions) if len(pair.skipped) else positions
 
 

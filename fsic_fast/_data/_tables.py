@@ -75,9 +75,9 @@ class Table(ABC):
         """
         return self.take(rows)
 
-    def leading_codes(self, rows: Rows, width: int) -> Floats:
-        """Return `take_codes` of the first few columns, dense."""
-        return np.asarray(dense(self.take_codes(rows)[:, :width]), float)
+    def take_columns(self, columns: list[int], rows: Rows) -> Floats:
+        """Return `take_codes` of some columns, dense and of shape (columns, rows)."""
+        return np.asarray(dense(self.take_codes(rows)[:, columns]), float).T
 
     def read(self, start: int, stop: int) -> Block:
         return self.take(slice(start, stop))
@@ -151,8 +151,12 @@ class ArrayTable(Table):
     def take(self, rows: Rows) -> Floats:
         return np.require(to_float64(self.values[rows]), requirements="A")
 
-    def leading_codes(self, rows: Rows, width: int) -> Floats:
-        return np.require(to_float64(self.values[rows, :width]), requirements="A")
+    def take_columns(self, columns: list[int], rows: Rows) -> Floats:
+        if len(columns) == 1:
+            block = self.values[rows, columns[0]][None]
+        else:
+            block = self.values[rows].T[columns]
+        return block if self._in_place and block.itemsize == 8 else to_float64(block).copy()
 
     def read(self, start: int, stop: int) -> Block:
         return self.values[start:stop] if self._in_place else super().read(start, stop)
@@ -239,17 +243,16 @@ class ColumnTable(Table):
         return lines.T
 
     def take_codes(self, rows: Rows) -> Floats:
+        return self.take_columns(list(range(len(self.columns))), rows).T
+
+    def take_columns(self, columns: list[int], rows: Rows) -> Floats:
         lines = [
             column.read(rows)
-            if isinstance(column, Numbers)
+            if isinstance(column := self.columns[index], Numbers)
             else np.append(self._indicators[index][:-1], np.nan).take(column.codes[rows])
-            for index, column in enumerate(self.columns)
+            for index in columns
         ]
-        return (
-            np.require(lines[0], requirements="A")[:, None]
-            if len(lines) == 1
-            else np.array(lines).T
-        )
+        return np.require(lines[0], requirements="A")[None] if len(lines) == 1 else np.array(lines)
 
 
 def _indicator_positions(column: Categories, levels: tuple[str, ...], is_ordered: bool) -> Indices:

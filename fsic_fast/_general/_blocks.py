@@ -11,9 +11,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import golden_keys
-from fsic_fast._data._samples import MAX_SAMPLED
-from fsic_fast._general._strata import Strata
+from fsic_fast._data._samples import MAX_SAMPLED, spread_positions
+from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Floats, Indices
 
 
@@ -104,17 +105,25 @@ class Blocks(ABC):
         sums, counts = self.sums_by("strata", values)
         return self.keep(self.less("strata", values, sums / np.maximum(counts, 1)))
 
+    def in_rows(self, rows: Rows, values: Callable[[Block, Rows], Any]) -> Any:
+        """Gather some rows, which ascend. `values` gets a block, and its own share of them."""
+        parts = []
+        for block in self:
+            if block.n_rows == self.n_rows:
+                return values(block, rows)
+            rows = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
+            start, stop = rows.searchsorted([block.first_row, block.first_row + block.n_rows])
+            parts.append(values(block, rows[start:stop] - block.first_row))
+        return np.concatenate(parts, axis=-1)
+
     def sample(self, values: PerBlock) -> Floats:
         """Return one row of each of `MAX_SAMPLED` equal stretches, at offsets with no period."""
-        if self.n_rows <= MAX_SAMPLED:
-            parts = [values(block) for block in self]
-        else:
-            offsets = np.arange(MAX_SAMPLED) + golden_keys(0, MAX_SAMPLED)
-            rows, parts = (offsets * (self.n_rows / MAX_SAMPLED)).astype(np.int64), []
-            for block in self:
-                start, stop = rows.searchsorted([block.first_row, block.first_row + block.n_rows])
-                parts.append(values(block)[..., rows[start:stop] - block.first_row])
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        rows = (
+            slice(None)
+            if self.n_rows <= MAX_SAMPLED
+            else spread_positions(self.n_rows, MAX_SAMPLED)
+        )
+        return np.asarray(self.in_rows(rows, lambda block, own: values(block)[..., own]))
 
     def margins(self, values: PerBlock) -> Floats:
         """Likewise, but each column from the rows that it has, however few. NaN pads them."""

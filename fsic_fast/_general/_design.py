@@ -1,21 +1,23 @@
 """What a test knows of its rows: how they depend on one another, and what is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from fsic_fast._data._given import Given, as_given
 from fsic_fast._data._groups import as_groups
-from fsic_fast._data._row_models import Groups, TimeSeries, warn_if_out_of_time
+from fsic_fast._data._row_models import Groups, TimeSeries, vouches, warn_if_out_of_time
+from fsic_fast._data._strata import by_first_row
 from fsic_fast._general._adjustment._controls import SEASON, Control, stratified
+from fsic_fast._general._adjustment._filtered import basis_of
 from fsic_fast._general._adjustment._fit import NumberFit
 from fsic_fast._general._blocks import Blocks, OneBlock
 from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._rows._independent import IndependentRows
 from fsic_fast._general._rows._model import RowModel
 from fsic_fast._general._rows._time_series import TimeSeriesModel
-from fsic_fast._general._strata import by_first_row
-from fsic_fast._typing import Data, Indices, NanPolicy
+from fsic_fast._typing import Data, Floats32, Indices, NanPolicy
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,15 @@ class DesignOptions:
     given: Given | None = None
     series: TimeSeries | None = None
     groups: Indices | None = None
+    # Whether the user has said nothing of the rows.
+    is_observed: bool = False
 
     @classmethod
     def of(
         cls, given: Data, rows: object, n_rows: int, nan_policy: NanPolicy, *sides: Data
     ) -> "DesignOptions | None":
-        """Return None for independent rows and nothing given."""
-        check_row_model(rows)
+        """Return None for nothing given and no model of the user's."""
+        vouches(rows)
         series, groups = rows if isinstance(rows, TimeSeries) else None, None
         if series:
             warn_if_out_of_time(*sides)
@@ -44,18 +48,14 @@ class DesignOptions:
                     "its own"
                 )
         columns = as_given(given, n_rows, nan_policy)
-        return cls(n_rows, columns, series, groups) if columns or rows is not None else None
+        if not (columns or series or groups is not None):
+            return None
+        return cls(n_rows, columns, series, groups, is_observed=rows is None)
 
     def in_rows(self, rows: Indices) -> "DesignOptions":
         groups = None if self.groups is None else self.groups[rows]
-        return DesignOptions(
-            len(rows), self.given and self.given.in_rows(rows), self.series, groups
-        )
-
-
-def check_row_model(rows: object) -> None:
-    if not isinstance(rows, TimeSeries | Groups | None):
-        raise TypeError(f"rows must be None, TimeSeries() or Groups(labels); got {rows!r:.60}")
+        given = self.given and self.given.in_rows(rows)
+        return replace(self, n_rows=len(rows), given=given, groups=groups)
 
 
 @dataclass(frozen=True)
@@ -63,6 +63,8 @@ class Design:
     blocks: Blocks
     model: RowModel
     control: Control | None
+    # Whether the test looks at the rows, as the user has said nothing of them.
+    is_observed: bool = False
 
     @classmethod
     def of(cls, options: DesignOptions) -> "Design":
@@ -80,7 +82,8 @@ class Design:
             control = Control(names, blocks, given, fit, len(numbers))
         if options.groups is not None:
             model = GroupsModel(blocks)
-        return cls(blocks, model or IndependentRows(is_fitted=bool(numbers)), control)
+        model = model or IndependentRows(is_fitted=bool(numbers))
+        return cls(blocks, model, control, options.is_observed)
 
     @property
     def may_be_plain(self) -> bool:
@@ -90,6 +93,14 @@ class Design:
     @property
     def fit(self) -> NumberFit | None:
         return self.control.fit if self.control else None
+
+    @cached_property
+    def innovation_basis(self) -> Floats32 | None:
+        """What to take out of the innovations anew. The means of a season, or of strata beside
+        groups, are too close to need it."""
+        is_series = isinstance(self.model, TimeSeriesModel) and self.controls != (SEASON,)
+        is_needed = is_series or (self.fit and self.model.innovation_share)
+        return basis_of(self.control) if is_needed and self.control else None
 
     @property
     def controls(self) -> tuple[str, ...]:

@@ -12,8 +12,8 @@ from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._data._samples import MAX_SAMPLED
+from fsic_fast._data._strata import Strata, by_first_row, crossed
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
-from fsic_fast._general._strata import Strata, by_first_row, crossed
 from fsic_fast._typing import Flags, Floats, Indices
 
 # A block's features then take some tens of megabytes, however many columns it has.

@@ -60,6 +60,10 @@ class Step(NamedTuple):
     lag: int = 0
 
 
+# Whole numbers that are read as labels get only this step.
+ID_STEPS = [Step(Selection.LEVELS, Selection.LEVELS, 1)]
+
+
 def steps(design: Design, *, is_screen: bool) -> list[Step]:
     """List the grids of cells that a test looks at. The first has the levels, at the lag 0."""
     lags, share = sorted(design.model.lags, key=abs), design.model.innovation_share
@@ -89,7 +93,7 @@ class Spectra:
     """A side as the model of the rows sees it in each step. What has no lag is kept."""
 
     def __init__(self, side: SideFeatures, design: Design) -> None:
-        self.side, self._design = side, design
+        self.side, self.design = side, design
         self._kept: dict[Selection, Spectrum | None] = {}
 
     def of(self, features: Selection, lag: int = 0, *, is_y: bool = False) -> Spectrum | None:
@@ -98,18 +102,18 @@ class Spectra:
             return self._kept[features]
         own = self._features(features)
         if own and lag:
-            rows = paired_rows(self._design.blocks.n_rows, lag, is_y=is_y)
-            return self._design.model.spectrum(
-                Moments(own.in_rows(rows, _lagged_blocks(self._design, lag)))
+            rows = paired_rows(self.design.blocks.n_rows, lag, is_y=is_y)
+            return self.design.model.spectrum(
+                Moments(own.in_rows(rows, _lagged_blocks(self.design, lag)))
             )
-        self._kept[features] = self._design.model.spectrum(Moments(own)) if own else None
+        self._kept[features] = self.design.model.spectrum(Moments(own)) if own else None
         return self._kept[features]
 
     def forget(self) -> None:
         self._kept.clear()
 
     def _features(self, features: Selection) -> FeatureSet | None:
-        side, design = self.side, self._design
+        side, design = self.side, self.design
         match features:
             case Selection.LEVELS:
                 return side.levels
@@ -195,15 +199,19 @@ class Part:
         return np.where(is_doubtful, 0, self.log_pvalues)
 
 
-def part_of(step: Step, x: Spectrum, y: Spectrum, design: Design) -> Part:
+def part_of(
+    step: Step, x: Spectrum, y: Spectrum, design: Design, inflation: Floats | float = 1.0
+) -> Part:
+    """The `inflation` that the rows showed is one factor, or one for each pair of variables."""
     grid = BandedCells(x, y, has_exact_strata=bool(design.control and not design.fit))
-    return Part(step, CellNull(grid, design.model, design.control is not None))
+    factors = grid.cells.of_variables(inflation) if isinstance(inflation, np.ndarray) else inflation
+    return Part(step, CellNull(grid, design.model, design.control is not None, factors))
 
 
 class Combination:
     """The weighted harmonic mean of all cells' p-values so far, for each pair of variables."""
 
-    def __init__(self, shape: tuple[int, int], design: Design) -> None:
+    def __init__(self, shape: tuple[int, int], design: Design, *, is_of_ids: bool = False) -> None:
         # ln Σ weight/p over all cells, and over those that a poor fit cannot explain.
         self._log_sums, self._trusted = np.full((2, *shape), -np.inf)
         # Σ weight and Σ weight·ln weight.
@@ -212,7 +220,7 @@ class Combination:
         self._strongest, self._lags = np.full((2, *shape), -np.inf), np.zeros((2, *shape), np.int32)
         self._is_fine = np.zeros(shape, bool)
         # The levels and the innovations overlap so much that they count as one.
-        share = design.model.innovation_share
+        share = design.model.innovation_share * (not is_of_ids)
         self._of_levels = {Selection.LEVELS, *([] if share else [Selection.WITH_DETAIL])}
         self._overlap = -share * math.log(share) - (1 - share) * math.log(1 - share) if share else 0
 

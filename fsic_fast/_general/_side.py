@@ -7,7 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsic_fast._core._memory import check_memory
+from fsic_fast._data._outliers import as_finite
+from fsic_fast._data._schema import Schema
 from fsic_fast._general._adjustment._columns import adjusted
+from fsic_fast._general._adjustment._filtered import innovations_given
+from fsic_fast._general._adjustment._regression import warped
+from fsic_fast._general._bins._ids import Ids
 from fsic_fast._general._blocks import Block, PerBlock, constant
 from fsic_fast._general._design import Design
 from fsic_fast._general._features import _joint
@@ -42,6 +47,20 @@ class Columns(NamedTuple):
     # Whether a column has more than two labels with no order. Any other counts as numbers.
     is_label: Flags
 
+    @classmethod
+    def of_codes(cls, values: Floats, schema: Schema) -> "Columns":
+        """Take rows in memory, in which a label that the schema lacks has the code −1."""
+        is_label = labels_of(schema)
+        values = as_finite(values)
+        return cls(constant(values + is_label[:, None] if is_label.any() else values), is_label)
+
+
+def labels_of(schema: Schema) -> Flags:
+    is_label = np.zeros(schema.width, bool)
+    for column, levels in schema.levels.items():
+        is_label[column] = column not in schema.ordered and len(levels) > 2
+    return is_label
+
 
 class SideFeatures:
     """Serves any number of tests. Each column is a variable, unless they are tested `together`."""
@@ -57,7 +76,7 @@ class SideFeatures:
 
         budget = min(INDICATOR_VALUES // (block_rows * len(labelled) or 1), MAX_INDICATORS)
         budget = MAX_FITTED_INDICATORS if design.fit else max(budget, MAX_FITTED_INDICATORS)
-        self.labels = [Indicators(_rows_of(columns.values, c), blocks, budget) for c in labelled]
+        self.labels = [Indicators(rows_of(columns.values, c), blocks, budget) for c in labelled]
         count = N_SMOOTH * len(self._ordered) + sum(own.count for own in self.labels)
         check_memory(BYTES_PER_FEATURE * count * block_rows, f"the features of {width:,} columns")
 
@@ -66,7 +85,7 @@ class SideFeatures:
         n_waves = min(n_coarse_waves(blocks.n_rows), N_SMOOTH + n_detail)
         n_waves = n_waves if n_waves > N_SMOOTH + 1 else N_SMOOTH  # One wave is no group.
         numbers = (
-            blocks.keep(_rows_of(columns.values, self._ordered)) if self.labels else columns.values
+            blocks.keep(rows_of(columns.values, self._ordered)) if self.labels else columns.values
         )
         self._adjusted = adjusted(numbers, self.labels, n_waves, blocks, design.control)
         self.is_nearly_determined = self._adjusted.is_nearly_determined[np.argsort(self._order)]
@@ -87,11 +106,6 @@ class SideFeatures:
         """For each column: whether anything is left of it."""
         return np.asarray(self._by_column.weights.any(axis=1))
 
-    def leading_features(self) -> Floats:
-        """Return each column's score, or its first label's indicator, in the first block."""
-        own = self._by_column
-        return self._blocks.first(own.values)[own.starts[own.leading]]
-
     @cached_property
     def levels(self) -> FeatureSet:
         """The smooth features of the columns as they are."""
@@ -104,16 +118,18 @@ class SideFeatures:
         if not model.innovation_share:
             return self.levels
         filtered, ranks = model.innovations(own.smooth, blocks), None
-        if (
-            not self._design.fit
-        ):  # After a fit, new ranks would follow z again, where the spread does.
+        # After a fit, new ranks would follow z again, where the spread does.
+        if not self._design.fit:
             ranks = RankFeatures(blocks.margins(self._innovation_values), blocks.n_rows, N_SMOOTH)
 
         def smooth(block: Block) -> Floats32:
             old = filtered(block)
             new = ranks.smooth(self._innovation_values(block)) if ranks else old.copy()
             new[1::N_SMOOTH] *= bool(ranks)
-            new[2::N_SMOOTH] = old[1::N_SMOOTH]
+            # A filtered feature keeps the error of the levels' fit; see `_filtered`.
+            new[2::N_SMOOTH] = old[1::N_SMOOTH] * (self._design.innovation_basis is None)
+            if not ranks and self._design.innovation_basis is not None:
+                new[::N_SMOOTH] = warped(self._innovation_values(block))
             return new
 
         singles, labels = np.split(own.groups, [N_SMOOTH * len(self._ordered)])
@@ -144,7 +160,7 @@ class SideFeatures:
         # A product of two residuals may follow what is given, though neither does.
         if not self._is_joint or len(self._ordered) < 2 or self._design.control:
             return None
-        blocks, scores = self._blocks, _rows_of(self._adjusted.smooth, slice(None, None, N_SMOOTH))
+        blocks, scores = self._blocks, rows_of(self._adjusted.smooth, slice(None, None, N_SMOOTH))
         products, factors = _joint.products(scores, blocks.sample(scores), blocks.n_rows)
         weight = self._kind_weights[Kind.INTERACTION] / len(factors)
         groups = new_groups(
@@ -170,8 +186,19 @@ class SideFeatures:
     @cached_property
     def _innovation_values(self) -> PerBlock:
         blocks, own = self._blocks, self._adjusted
-        scores = _rows_of(own.smooth, slice(None, None, N_SMOOTH))
-        values = blocks.keep(self._design.model.innovations_of_values(own.levels, scores, blocks))
+        scores = rows_of(own.smooth, slice(None, None, N_SMOOTH))
+        if (basis := self._design.innovation_basis) is None:
+            values = blocks.keep(
+                self._design.model.innovations_of_values(own.levels, scores, blocks)
+            )
+        else:
+
+            def whiten(stack: Floats, like: Floats) -> Floats:
+                model = self._design.model
+                return blocks.first(model.innovations(constant(stack), blocks, constant(like)))
+
+            raw = blocks.first(self.columns.values)[self._ordered]
+            values = constant(innovations_given(raw, blocks.first(own.predictions), basis, whiten))
         if self._repeats is None:
             return values
         return constant(np.where(self._repeats[self._ordered], np.nan, blocks.first(values)))
@@ -243,7 +270,24 @@ class SideFeatures:
         return np.asarray(sums > 1e-8 * self._blocks.n_rows)
 
 
-def _rows_of(values: PerBlock, rows: Any) -> PerBlock:
+def id_features(columns: list[tuple[PerBlock, Ids]], design: Design) -> SideFeatures:
+    """Read whole numbers as labels, each a variable.
+
+    A fit for each label would cost too much, so given numbers are taken out of the other side
+    alone. The labels then count as badly fitted.
+    """
+
+    def codes(block: Block) -> Floats:
+        return np.array([ids.codes(values(block)) + 1 for values, ids in columns])
+
+    unfitted = replace(design, control=design.control and replace(design.control, fit=None))
+    labels = Columns(design.blocks.keep(codes), np.ones(len(columns), bool))
+    side = SideFeatures(labels, unfitted, together=False)
+    side.levels.groups["lack_of_fit"] = 1.0 * bool(design.fit)
+    return side
+
+
+def rows_of(values: PerBlock, rows: Any) -> PerBlock:
     return lambda block: values(block)[rows]
 
 

@@ -8,7 +8,7 @@ from fsic_fast._archive import Record, read_record, write_record
 from fsic_fast._data._options import check_choice, check_count, check_workers
 from fsic_fast._data._pair import NAN_POLICIES, check_enough_rows
 from fsic_fast._data._plan import Mergeable
-from fsic_fast._data._row_order import warn_if_serial
+from fsic_fast._data._row_dependence._warning import warn_if_serial
 from fsic_fast._data._sources._base import AnyPlan, Run, Tally
 from fsic_fast._data._sources._batched import tally_batch
 from fsic_fast._typing import Data, FilePath, NanPolicy
@@ -43,7 +43,8 @@ class Accumulator(ABC, Generic[AnyPlan]):
         An update that fails or is interrupted changes nothing.
         """
         options = self._plan, self._nan_policy, check_workers(workers), None
-        part = tally_batch(*options, (x, y), 0, checks_order=not self.n_samples)
+        first_row = self.n_samples + self.n_omitted
+        part = tally_batch(*options, (x, y), first_row, is_first=not self.n_samples)
         warn_if_serial(part.serial)
         with self._lock:
             self._tally += part

@@ -79,6 +79,11 @@ class PValueMethod:
         generator = check_rng(seed)
         return cls(Permutations(count, generator), rng or generator)
 
+    @property
+    def permutes(self) -> bool:
+        """Whether the user asked for permutations, and so vouches for the rows."""
+        return isinstance(self.method, Permutations)
+
     def pvalue(self, null: Null[Any], n_threads: int) -> PValue:
         n, constant = null.statistic.n_samples, null.statistic.constant_sides
         if constant:

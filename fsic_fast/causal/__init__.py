@@ -6,7 +6,7 @@ None of them is needed to import this module.
 from collections.abc import Hashable, Iterable
 
 from fsic_fast._data._extras import import_extra
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import RowsOption
 from fsic_fast._general._calls._independence_test import independence_test
 from fsic_fast._typing import Data
 from fsic_fast.causal._bound import BoundTable
@@ -63,7 +63,7 @@ def dowhy_test(X: Data, Y: Data, Z: Data = None) -> float:
     return independence_test(X, Y, given=Z, rng=0).pvalue
 
 
-def pgmpy_test(data: Data, *, rows: TimeSeries | Groups | None = None) -> "_PgmpyTest":
+def pgmpy_test(data: Data, *, rows: RowsOption = None) -> "_PgmpyTest":
     """Bind a table for pgmpy: ``PC(ci_test=pgmpy_test(data)).fit(data)``.
 
     Parameters
@@ -71,7 +71,7 @@ def pgmpy_test(data: Data, *, rows: TimeSeries | Groups | None = None) -> "_Pgmp
     data : frame
         Columns of numbers or labels. Rows with a missing value are left out of the tests that
         involve it. The test reads this table, whichever one pgmpy is given.
-    rows : TimeSeries or Groups, optional
+    rows : "independent", TimeSeries or Groups, optional
         How the rows depend on one another, as for `independence_test`.
 
     Returns
@@ -95,7 +95,7 @@ def pgmpy_test(data: Data, *, rows: TimeSeries | Groups | None = None) -> "_Pgmp
 
 
 class _PgmpyTest:
-    def __init__(self, data: Data, rows: TimeSeries | Groups | None) -> None:
+    def __init__(self, data: Data, rows: RowsOption) -> None:
         self._table = BoundTable(data, rows)
 
     def run_test(self, X: Hashable, Y: Hashable, Z: Iterable[Hashable] = ()) -> tuple[float, float]:

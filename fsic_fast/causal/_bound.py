@@ -14,11 +14,13 @@ from fsic_fast._data._each_column import as_columns, gaps_of
 from fsic_fast._data._frames import as_frame
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_batch, check_enough_rows
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import RowsOption
 from fsic_fast._data._text import printable, shortened
 from fsic_fast._data._warnings import held_warnings
+from fsic_fast._general._calls._compare_sides import PreparedSide
+from fsic_fast._general._calls._concluding import Describe
 from fsic_fast._general._calls._independence_test import independence_test
-from fsic_fast._general._calls._with_design import PreparedSide, compare_sides, whole_columns
+from fsic_fast._general._calls._with_design import compare_sides, whole_columns
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._typing import Data, Flags, Floats
@@ -53,7 +55,7 @@ class BoundTable:
     def __init__(
         self,
         data: Data,
-        rows: TimeSeries | Groups | None = None,
+        rows: RowsOption = None,
         names: Sequence[str] | None = None,
     ) -> None:
         frame = as_frame(data, "data")
@@ -172,8 +174,9 @@ class BoundTable:
             )
         design = self._kept(self._designs, given, DESIGN_BYTES, lambda: self._design(x, given))
         with single_threaded_blas():
-            sides = self._side(x, given, design), self._side(y, given, design)
-            return compare_sides(*sides, design, describes=describes)
+            left, right = self._side(x, given, design), self._side(y, given, design)
+            describe = Describe.ALWAYS if describes else Describe.NEVER
+            return compare_sides(left, right, design, describe)
 
     def _design(self, x: int, given: tuple[int, ...]) -> Design:
         options = DesignOptions.of(

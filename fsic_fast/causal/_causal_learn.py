@@ -11,7 +11,7 @@ import pandas as pd
 from causallearn.utils import cit
 
 from fsic_fast._data._groups import as_groups
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import Groups, RowsOption
 from fsic_fast._typing import Floats
 from fsic_fast.causal._bound import BoundTable
 
@@ -31,7 +31,7 @@ class CausalLearnTest(cit.CIT_Base):  # type: ignore[misc]
         data: Floats,
         cache_path: str | None = None,
         *,
-        rows: TimeSeries | Groups | None = None,
+        rows: RowsOption = None,
         labels: Labels = None,
         **others: object,
     ) -> None:
@@ -121,7 +121,7 @@ def _with_labels(data: Floats, places: list[int]) -> Floats | pd.DataFrame:
     return frame
 
 
-def _fingerprint(data: Floats, places: list[int], rows: TimeSeries | Groups | None) -> str:
+def _fingerprint(data: Floats, places: list[int], rows: RowsOption) -> str:
     """Return a digest of everything that decides the p-values."""
     digest = hashlib.sha256(repr((version("fsic_fast"), data.shape, places, rows)).encode())
     digest.update(pd.util.hash_pandas_object(pd.DataFrame(data)).to_numpy().tobytes())

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 from fsic_fast._data._warnings import Notice, warn
 from fsic_fast._general._adjustment._doubts import determined_text
-from fsic_fast.exceptions import DeterminedColumnWarning, FSICWarning, RowOrderWarning
+from fsic_fast.exceptions import DeterminedColumnWarning, FSICWarning
 
 # The tests get columns without names, so their messages call them x and y.
 SIDE = re.compile(r"(?:column 0 of )?\b([xy])\b")
@@ -39,9 +39,7 @@ class SearchWarnings:
                 return self._of_determined(name, given, "almost determined")
         concerned = [names[side] for side in SIDE.findall(message)]
         text = SIDE.sub(lambda side: names[side[1]], message)
-        if cause is RowOrderWarning:
-            text += ". The searches of causal-learn, and pgmpy_test, take rows= too"
-        elif given and concerned:
+        if given and concerned:
             text += f" (first seen given {', '.join(given)})"
         # A message about no column, such as one about the groups, comes once.
         return self.once(concerned or [None], cause, text)

@@ -11,7 +11,7 @@ from fsic_fast._data._levels import MAX_LEVELS
 from fsic_fast._data._options import check_rng
 from fsic_fast._data._pair import Pair, check_enough_rows, coded_apart
 from fsic_fast._data._plan import Plan, Sums
-from fsic_fast._data._row_order import SerialPair, warn_if_serial
+from fsic_fast._data._row_dependence._warning import SerialPair, warn_if_serial
 from fsic_fast._typing import Indices, Seed
 
 AnyPlan = TypeVar("AnyPlan", bound=Plan[Any])

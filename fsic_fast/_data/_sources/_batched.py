@@ -13,7 +13,7 @@ from fsic_fast._data._batches import Batch, counted_from
 from fsic_fast._data._options import check_choice
 from fsic_fast._data._pair import NAN_POLICIES, as_batch, check_enough_rows
 from fsic_fast._data._plan import Plan, Sums
-from fsic_fast._data._row_order import serial_pair
+from fsic_fast._data._row_dependence._warning import serial_pair
 from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Source, Tally
 from fsic_fast._data._sources._memory import PairSource
@@ -69,7 +69,8 @@ class BatchedSource(Source):
 def _tally_step(
     options: tuple[Any, Any, int, Any], start: int, batch: Batch, first_row: int
 ) -> Tally[Any]:
-    return tally_batch(*options, batch, first_row, checks_order=first_row == start)
+    with counted_from(first_row):
+        return tally_batch(*options, batch, first_row, is_first=first_row == start)
 
 
 def tally_batch(
@@ -80,15 +81,16 @@ def tally_batch(
     batch: Batch,
     first_row: int,
     *,
-    checks_order: bool,
+    is_first: bool,
 ) -> Tally[Sums]:
-    with counted_from(first_row):
-        pair = as_batch(*batch, nan_policy, plan.schemas)
-        if left_out:
-            keys, threshold = left_out
-            pair = pair.without(np.flatnonzero(keys(first_row).random(pair.x.n_rows) <= threshold))
-        sums = plan.sums(pair, n_threads, will_merge=True)
-        return Tally(sums, pair.n_omitted, serial=serial_pair(pair) if checks_order else None)
+    pair = as_batch(*batch, nan_policy, plan.schemas)
+    pair.first_row = first_row
+    if left_out:
+        keys, threshold = left_out
+        pair = pair.without(np.flatnonzero(keys(first_row).random(pair.x.n_rows) <= threshold))
+    sums = plan.sums(pair, n_threads, will_merge=True)
+    serial = serial_pair(pair) if is_first and plan.needs_independent_rows else None
+    return Tally(sums, pair.n_omitted, serial=serial)
 
 
 def add_in_turn(

@@ -6,7 +6,7 @@ import numpy as np
 
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_pair
 from fsic_fast._data._plan import Plan, Sums
-from fsic_fast._data._row_order import serial_pair
+from fsic_fast._data._row_dependence._warning import serial_pair
 from fsic_fast._data._samples import max_training_rows
 from fsic_fast._data._sources._base import Draw, Source, Tally
 from fsic_fast._typing import Data, NanPolicy
@@ -53,4 +53,5 @@ class PairSource(Source):
 
     def fold(self, plan: Plan[Sums], n_threads: int) -> Tally[Sums]:
         sums = plan.sums(self.pair, n_threads, will_merge=False)
-        return Tally(sums, self.pair.n_omitted, self.pair, serial_pair(self.pair))
+        serial = serial_pair(self.pair) if plan.needs_independent_rows else None
+        return Tally(sums, self.pair.n_omitted, self.pair, serial)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fsic_fast._general._adjustment._controls import Control
 from fsic_fast._general._adjustment._fit import NumberFit
+from fsic_fast._general._adjustment._regression import warped
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
 from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH
 from fsic_fast._general._features._groups import Kind
@@ -26,6 +27,8 @@ class Adjusted(NamedTuple):
 
     # The ordered columns, less what is given.
     levels: PerBlock
+    # What was taken out of them, up to a constant.
+    predictions: PerBlock
     # Their smooth features, and then the indicators of the labels. Both are centred.
     smooth: PerBlock
     indicators: PerBlock
@@ -73,6 +76,7 @@ def adjusted(
 
     return Adjusted(
         levels,
+        lambda block: warped(numbers(block)) - levels(block),
         blocks.centred(lambda block: ranks.smooth(levels(block))),
         blocks.centred(indicators) if labels else indicators,
         groups,
@@ -99,6 +103,7 @@ def _fitted(numbers: Floats, labels: list[Floats32], n_waves: int, fit: NumberFi
     detail = [fits[0].features[N_SMOOTH:]] if width == 1 else [o.features[h] for h, o in halves]
     return Adjusted(
         constant(_stacked([own.residuals[None] for own in fits[:width]], n)),
+        constant(_stacked([own.prediction[None] for own in fits[:width]], n)),
         constant(_stacked([own.features[:N_SMOOTH] for own in fits[:width]], n)),
         constant(_stacked([own.features for own in fits[width:]], n)),
         groups,

@@ -7,10 +7,11 @@ import numpy as np
 
 from fsic_fast._data._given import Given
 from fsic_fast._data._outliers import far_cells, scaled
+from fsic_fast._data._pair import TooFewRowsError
+from fsic_fast._data._strata import Strata, by_first_row, crossed
 from fsic_fast._general._adjustment._fit import ROUNDING_SHARE, NumberFit
 from fsic_fast._general._adjustment._regression import warped
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
-from fsic_fast._general._strata import Strata, by_first_row, crossed
 from fsic_fast._typing import Floats, Floats32, Indices
 
 # Numbers with few values are exact strata too, if a stratum then has this many rows on average.
@@ -36,7 +37,7 @@ class Control:
 
     def __post_init__(self) -> None:
         if len(self.blocks.sizes["strata"]) == self.blocks.n_rows:
-            raise ValueError(
+            raise TooFewRowsError(
                 "no two rows agree in all the given labels, so none can be compared. Labels are "
                 "crossed, and not additive effects: give fewer, or pass a unit's label as Groups"
             )

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsic_fast._data._columns import Rows
 from fsic_fast._data._outliers import far_cells, scaled
+from fsic_fast._data._pair import check_enough_rows
+from fsic_fast._data._strata import Strata, tie_chance
 from fsic_fast._general._adjustment._regression import Fitted, Regression, warped
 from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH, gram_schmidt
 from fsic_fast._general._features._of_rows import RankFeatures
-from fsic_fast._general._strata import Strata, tie_chance
 from fsic_fast._typing import Floats, Floats32
 
 # Among standardised columns: two that correlate at 0.96 differ by this variance.
@@ -39,6 +41,11 @@ class NumberFit:
         self.z = _with_minor_axes(warped(numbers))
         self._regressions: dict[bytes, Regression] = {}
 
+    def in_rows(self, rows: Rows, strata: Strata) -> "NumberFit":
+        numbers = self._numbers[:, rows]
+        check_enough_rows(int(np.count_nonzero(numbers[0] == numbers[0])), 0)
+        return NumberFit(numbers, strata)
+
     def of_numbers(self, column: Floats, n_waves: int) -> FittedColumn:
         """Return the smooth features and the detail of the residuals, and the column's detail."""
         values = warped(column[None])[0]
@@ -67,11 +74,11 @@ class NumberFit:
         fits = [
             self._adjust(own, lambda part, _: part[None].astype(np.float32)) for own in indicators
         ]
-        _, features, factors, lack_of_fit = (
+        *_, features, factors, lack_of_fit = (
             np.concatenate(each) for each in zip(*fits, strict=True)
         )
         joint = np.array([lack_of_fit.sum() / len(fits) ** 0.5])
-        fit = Fitted(features[0], features, factors.mean(keepdims=True), joint)
+        fit = Fitted(features[0], features[0], features, factors.mean(keepdims=True), joint)
         return _judged(fit, _share_left(indicators, features), False)
 
     def _adjust(self, values: Floats, features: Callable[[Floats, Floats], Floats32]) -> Fitted:
@@ -86,9 +93,9 @@ class NumberFit:
         found = regression.adjust(own - own.mean(), features)
         if is_present.all():
             return found
-        whole = np.full((1 + len(found.features), len(values)), np.nan, np.float32)
-        whole[0, is_present], whole[1:, is_present] = found.residuals, found.features
-        return found._replace(residuals=whole[0], features=whole[1:])
+        whole = np.full((2 + len(found.features), len(values)), np.nan, np.float32)
+        whole[:, is_present] = np.vstack(found[:3])
+        return found._replace(residuals=whole[0], prediction=whole[1], features=whole[2:])
 
     def _is_plain_function(self, values: Floats) -> bool:
         """Tell whether a column is monotone in one given column, or linear in all."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fsic_fast._general._strata import Strata
+from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Floats, Floats32
 
 # Each leading row gets one more neighbour than z has columns, up to this, among all rows.

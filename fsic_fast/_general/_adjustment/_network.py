@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsic_fast._general._strata import Strata
+from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Floats, Floats32
 
 # New units are the best of this many random ones, and of that many products of two.

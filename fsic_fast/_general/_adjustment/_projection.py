@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._core._ranks import uniform_ranks
+from fsic_fast._data._strata import Strata
 from fsic_fast._general._adjustment._neighbours import Neighbours
-from fsic_fast._general._strata import Strata
 from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # A single column of z gets this times ∛n cosines. Among others it gets fewer.
@@ -27,6 +27,16 @@ RIDGE = 2e-5
 def rank_cosines(ranks: Floats, count: int) -> Floats32:
     angles = np.pi * np.arange(1, count + 1)[:, None, None]
     return np.asarray(np.cos(angles.astype(np.float32) * ranks.astype(np.float32)))
+
+
+def shared_functions(z: Floats32, most: int) -> Floats32:
+    """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
+    width, n = z.shape
+    pairs = itertools.islice(itertools.combinations(range(width), 2), most)
+    count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / width**1.4), 3)
+    cosines = rank_cosines(uniform_ranks(z), min(count, -(-most // width))).reshape(-1, n)
+    products = (z[i] * z[j] for i, j in pairs)
+    return np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])[:most]
 
 
 class Projection(NamedTuple):
@@ -53,13 +63,7 @@ class Chunk:
 
     @cached_property
     def _functions(self) -> Floats32:
-        """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
-        z, n = self._z, len(self.rows)
-        products = [z[i] * z[j] for i, j in itertools.combinations(range(len(z)), 2)]
-        count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / len(z) ** 1.4), 3)
-        cosines = rank_cosines(uniform_ranks(z), count).reshape(-1, n)
-        features = np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])
-        return features[: max(n // ROWS_PER_FUNCTION, 1 + len(z))]
+        return shared_functions(self._z, max(len(self.rows) // ROWS_PER_FUNCTION, 1 + len(self._z)))
 
     @cached_property
     def _blocks(self) -> list[tuple[Indices, Floats32]]:

@@ -15,9 +15,9 @@ import numpy as np
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._data._outliers import half_offsets
 from fsic_fast._data._pair import golden_keys
+from fsic_fast._data._strata import Strata
 from fsic_fast._general._adjustment._network import STAGES, Network, Trainer
 from fsic_fast._general._adjustment._projection import MIN_FREEDOM, Chunk, rank_cosines
-from fsic_fast._general._strata import Strata
 from fsic_fast._typing import Floats, Floats32, Indices
 
 # The network is fitted on at most this many rows. Projections take that many at a time, which
@@ -45,7 +45,9 @@ WIDEST_GAP = 1.0
 class Fitted(NamedTuple):
     """One column, or one label's indicator, with z taken out."""
 
+    # The residuals have one variance, so the two do not quite add up to the column.
     residuals: Floats
+    prediction: Floats
     features: Floats32
     # For each feature: how far its squares fall short by the fit's leverage, as a factor, and how
     # clearly it still follows its neighbours in z, as a z-score.
@@ -160,6 +162,7 @@ class Regression:
             inputs, trainer = self._shared
         level, spread, is_unsure = self._networks(values, inputs, trainer)
         whole = np.empty((0, len(values)), np.float32)
+        prediction = np.empty(len(values), np.float32)
         fourths = with_leverage = np.zeros(())
         for number, rows in enumerate(self._rows):
             chunk = (
@@ -174,6 +177,7 @@ class Regression:
             )
             projection = chunk.projection(_own_basis(level, spread, own), slopes)
             residuals = projection.less_fit(values[None, rows].astype(np.float32))
+            prediction[rows] = values[rows] - residuals[0]
             # At one variance, so that the leverage, which both sides share, leaves no mark.
             residuals /= np.sqrt(np.maximum(1 - projection.leverages, MIN_FREEDOM))
             features = features_of(values[rows], residuals[0])
@@ -195,7 +199,7 @@ class Regression:
                 lack_of_fit = np.maximum(
                     lack_of_fit, chunk.slope_misfit(residuals[0]) - SECOND_LOOK
                 )
-        return Fitted(whole[0], whole[1:], with_leverage / fourths, lack_of_fit)
+        return Fitted(whole[0], prediction, whole[1:], with_leverage / fourths, lack_of_fit)
 
 
 def _own_basis(level: Network, spread: Network, inputs: Floats32) -> Floats32:

@@ -80,8 +80,8 @@ class Bins:
         sample = _read(table, rows, kept, hashed)
         ordered = np.array(sample.T, order="C")
         ordered.sort()
-        if not np.isfinite(ordered[:, [0, -1]]).all():  # NaN sorts last
-            pair.refuse_bad_value()
+        if np.isnan(ordered[:, -1]).any():  # NaN sorts last
+            pair.refuse_missing_value()
         width = min(_power_of_two(len(sample) + 2), MAX_BINS)
         edges, counts = cut(ordered, n_even_bins(n_expected), width)
         if (more := _power_of_two(min(schema.most_levels + 1, max_label_bins)) - width) > 0:
@@ -120,7 +120,7 @@ class Bins:
         """Return the bins of some rows, of shape (columns, rows)."""
         bins = find_bins(self.read(table, rows), self.edges)
         if bins is None:
-            pair.refuse_bad_value()
+            pair.refuse_missing_value()
         return bins
 
     def n_bins(self, column: int) -> int:
@@ -193,7 +193,7 @@ def _read(table: Table, rows: Rows, kept: Indices | None, hashed: Indices | None
         numbers = np.where(found[0] == numbers, found[1], numbers)
     # Fibonacci hashing gives each other column a sum to join, and a sign: a CountSketch.
     hashes = (numbers * GOLDEN_RATIO % 1 * (2 * N_HASHED_SUMS)).astype(np.int64)
-    signs = np.where(np.isfinite(entries.data), np.sign(entries.data), np.nan) * (hashes % 2 - 0.5)
+    signs = np.sign(entries.data) * (hashes % 2 - 0.5)
     columns = np.where(is_kept, np.append(order, 0)[places], len(kept) + hashes // 2)
     values, shape = (
         np.where(is_kept, entries.data, signs),

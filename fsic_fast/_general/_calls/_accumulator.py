@@ -11,21 +11,22 @@ from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._options import check_choice, check_rng
 from fsic_fast._data._pair import NAN_POLICIES, as_one_side, coded_apart
 from fsic_fast._data._plan import Mergeable
+from fsic_fast._data._row_models import StreamedRowsOption, vouches
 from fsic_fast._general._calls._on_grids import grid_result
 from fsic_fast._general._results._dependence import DependenceResult
-from fsic_fast._general._sums._planning import plan_grid
-from fsic_fast._general._sums._saving import plan_record, read_plan, read_sums, sums_record
-from fsic_fast._general._sums._summary import GridPlan
+from fsic_fast._general._sums._readings import Readings, plan_readings
+from fsic_fast._general._sums._saving_readings import plan_record, read_plan, read_sums, sums_record
 from fsic_fast._inference._accumulator import Accumulator
 from fsic_fast._inference._method import PValueMethod
 from fsic_fast._typing import Data, Floats, NanPolicy, Seed
 
 
-class IndependenceAccumulator(Accumulator[GridPlan]):
+class IndependenceAccumulator(Accumulator[Readings]):
     """`independence_test` in constant memory, over any number of batches.
 
-    Accumulators that were built from the same samples add up with ``+``. The batching and the
-    order of merging do not matter beyond rounding. Across machines, send copies of one empty
+    Accumulators that were built from the same samples add up with ``+``. The right one's rows then
+    count as coming next. On independent rows, the batching and the order of merging do not matter
+    beyond rounding. Across machines, send copies of one empty
     accumulator, as another BLAS may round the features differently.
 
     Parameters
@@ -33,6 +34,8 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
     x_sample, y_sample : array_like, frame or sparse matrix
         Typical rows of each side; a few thousand are enough. They fix the bins and the labels,
         and are not counted. They need not be paired, and may be added later like any rows.
+    rows : "independent", optional
+        By default the test looks for an order and for copies, as `independence_test` does.
     nan_policy : {"raise", "omit"}
         What to do with rows that have a missing value.
     rng : int or numpy.random.Generator, optional
@@ -52,10 +55,18 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
     """
 
     _KIND = "IndependenceAccumulator"
-    _MISMATCH = "bins or columns differ; build both from the same samples, or copy an empty one"
+    _MISMATCH = (
+        "bins, columns or rows= differ; build both from the same samples, or copy an empty one"
+    )
 
     def __init__(
-        self, x_sample: Data, y_sample: Data, *, nan_policy: NanPolicy = "raise", rng: Seed = None
+        self,
+        x_sample: Data,
+        y_sample: Data,
+        *,
+        rows: StreamedRowsOption = None,
+        nan_policy: NanPolicy = "raise",
+        rng: Seed = None,
     ) -> None:
         check_choice("nan_policy", nan_policy, NAN_POLICIES)
         check_rng(rng)
@@ -64,7 +75,9 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
             as_one_side(y_sample, "y", nan_policy, MAX_GENERAL_LEVELS),
         )
         x, y = coded_apart(with_x, with_y)
-        plan = plan_grid(replace(with_x, x=x), replace(with_y, y=y), math.inf)
+        samples = replace(with_x, x=x), replace(with_y, y=y)
+        plan = plan_readings(*samples, math.inf, vouches(rows, is_streamed=True))
+        plan = replace(plan, is_saved=True)
         self._start(plan, plan.empty(), 0, nan_policy)
 
     def result(self) -> DependenceResult:
@@ -79,7 +92,9 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
     def _has_plan_of(self, other: Self) -> bool:
         own, theirs = plan_record(self._plan), plan_record(other._plan)
         return (
-            self._plan.schemas == other._plan.schemas
+            [plan.schemas for plan in self._plan.plans]
+            == [plan.schemas for plan in other._plan.plans]
+            and self._plan.is_vouched == other._plan.is_vouched
             and own.arrays.keys() == theirs.arrays.keys()
             and all(np.array_equal(own.arrays[name], theirs.arrays[name]) for name in own.arrays)
         )
@@ -89,7 +104,7 @@ class IndependenceAccumulator(Accumulator[GridPlan]):
         return Record(plan.header | own.header, plan.arrays | own.arrays)
 
     @staticmethod
-    def _read_contents(record: Record) -> tuple[GridPlan, Mergeable]:
+    def _read_contents(record: Record) -> tuple[Readings, Mergeable]:
         plan = read_plan(record)
         return plan, read_sums(record, plan)
 

@@ -8,19 +8,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._bins import is_constant
 from fsic_fast._data._batches import as_row_sets, join_rows
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry, as_columns, gaps_of
 from fsic_fast._data._files._reader import ColumnNames, FileReader
 from fsic_fast._data._groups import as_groups
+from fsic_fast._data._outliers import LARGEST_FLOAT
 from fsic_fast._data._pair import BadValueError
 from fsic_fast._data._progress import tracked
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import Groups, TimeSeries, vouches
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general._adjustment._controls import Control
+from fsic_fast._general._bins._census import ColumnCensus, NumberCensus
 from fsic_fast._general._blocks import Block, PerBlock
 from fsic_fast._general._calls._screening import Census, check_screen_memory
-from fsic_fast._general._design import Design, check_row_model
+from fsic_fast._general._design import Design
 from fsic_fast._general._on_disk import DiskBlocks, Numbering
 from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._rows._independent import IndependentRows
@@ -39,10 +42,10 @@ class CodedFile(NamedTuple):
 
 
 class FileDesign:
-    """It is false for independent rows and nothing given."""
+    """It is false for nothing given and no model of the user's."""
 
     def __init__(self, reader: FileReader, given: ColumnNames | None, rows: object) -> None:
-        check_row_model(rows)
+        self.is_vouched = vouches(rows)
         if given is not None and not all(isinstance(name, str) for name in given):
             raise TypeError('for a file, given takes the names of columns, as in given="age"')
         if isinstance(rows, Groups) and not isinstance(rows.labels, str):
@@ -96,9 +99,10 @@ class FileDesign:
 
     def in_memory(self, table: Any) -> dict[str, Any]:
         """Return the arguments `given` and `rows` for a table."""
+        rows = Groups(table[self._groups[0]]) if self._groups else self._series
         return {
             "given": table.select(self._given) if self._given else None,
-            "rows": Groups(table[self._groups[0]]) if self._groups else self._series,
+            "rows": "independent" if self.is_vouched else rows,
         }
 
     @contextmanager
@@ -132,11 +136,12 @@ class FileDesign:
                 blocks.append(values, np.nan_to_num(stratum), self._group_codes(table, groups))
             assert census
             places = itertools.count()
-            columns = [[_column_at(next(places)) for _ in side] for side in sides]
+            columns = [[_column_at(next(places), own) for own in side] for side in census.columns]
             model = GroupsModel(blocks) if self._groups else IndependentRows(is_fitted=False)
             control = Control(tuple(self._given), blocks) if self._given else None
             labels = [[tuple(own.numbers) for own in side] for side in numberings]
-            yield CodedFile(Design(blocks, model, control), census, columns, labels)
+            design = Design(blocks, model, control, not (self._groups or self.is_vouched))
+            yield CodedFile(design, census, columns, labels)
 
     def _given_codes(
         self, table: Any, numberings: list[Numbering], nan_policy: NanPolicy, first_row: int
@@ -159,9 +164,14 @@ class FileDesign:
         return numbering.of_labels(Categories(codes.astype(np.int32), labels.tolist()))
 
 
-def _column_at(place: int) -> PerBlock:
+def _column_at(place: int, found: ColumnCensus) -> PerBlock:
+    """As `as_finite` would leave it."""
+    low, high = -LARGEST_FLOAT, LARGEST_FLOAT
+    if isinstance(found, NumberCensus) and is_constant(found.low, found.high):
+        low = high = 0
+
     def values(block: Block) -> Floats:
         assert block.table is not None
-        return np.asarray(block.table[place])
+        return np.asarray(block.table[place].clip(low, high))
 
     return values

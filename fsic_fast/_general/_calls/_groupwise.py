@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._bins import is_constant
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
@@ -15,20 +16,19 @@ from fsic_fast._data._frames import library_of
 from fsic_fast._data._groups import as_groups
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS, MAX_LEVELS
 from fsic_fast._data._options import check_rng, check_workers
-from fsic_fast._data._pair import MIN_ROWS, BadValueError, Pair, as_batch
+from fsic_fast._data._pair import MIN_ROWS, BadValueError, Pair, TooFewRowsError, as_batch
 from fsic_fast._data._progress import tracked
-from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
-from fsic_fast._data._text import shortened
+from fsic_fast._data._row_models import RowsOption, design_inputs, vouches
+from fsic_fast._data._tables import dense
 from fsic_fast._data._warnings import Notice, held_warnings, warn
-from fsic_fast._general._calls._far_in_tests import far_in_grid, hints_of_groups
+from fsic_fast._general._calls._concluding import Describe
+from fsic_fast._general._calls._far_in_tests import hints_of_groups
+from fsic_fast._general._calls._on_grids import run_in_memory
 from fsic_fast._general._calls._with_design import check_method, run_with_design
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._findings._findings import Findings
-from fsic_fast._general._findings._keeping import keep_findings
 from fsic_fast._general._results._groupwise import GroupwiseResult
-from fsic_fast._general._results._screen import SHOWN
-from fsic_fast._general._sums._planning import plan_grid
-from fsic_fast._general._tail._grid import GridNull, GridStatistic
+from fsic_fast._general._results._row_words import INDEPENDENT, ROW_MODELS
 from fsic_fast._inference._far_words import some_of
 from fsic_fast._inference._method import Method, PValueMethod
 from fsic_fast._inference._qvalues import qvalues
@@ -48,7 +48,7 @@ def groupwise(
     groups: Data,
     *,
     given: Data = None,
-    rows: TimeSeries | Groups | None = None,
+    rows: RowsOption = None,
     method: Method = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
@@ -110,7 +110,10 @@ def groupwise(
     # The index of a table of many series is in time order only within each, so it is not checked.
     if options := DesignOptions.of(given, rows, pair.x.n_rows, nan_policy):
         check_method(chosen)
-    test, is_skipped = _GroupTest(options, chosen), np.zeros(len(codes), bool)
+    test, is_skipped = (
+        _GroupTest(options, vouches(rows) or chosen.permutes, chosen),
+        np.zeros(len(codes), bool),
+    )
     # A series keeps its gaps as rows.
     is_skipped[pair.skipped] = True
     if not options:
@@ -160,7 +163,9 @@ def groupwise(
         n_omitted=len(codes) - int(n_samples.sum()),
         reasons={key: o.reason for key, o in zip(keys, outcomes, strict=True) if o.reason},
         _found=[o.found for o in outcomes],
-        _hints=_hints(labels, qvalue, outcomes),
+        _hints=hints_of_groups(labels, qvalue, [o.reliance for o in outcomes]),
+        _row_models=np.array([o.row_model for o in outcomes], np.int8),
+        _inflation=np.array([o.inflation for o in outcomes], float),
         _lags=np.array([o.lag for o in outcomes], np.int64),
         _backend=library_of(groups, x, y),
     )
@@ -174,13 +179,14 @@ class _Outcome(NamedTuple):
     reason: str = ""
     reliance: Reliance | None = None
     lag: int = 0
-    hints: tuple[str, ...] = ()
+    row_model: int = INDEPENDENT
+    inflation: float = 1
     notices: tuple[Notice, ...] = ()
 
 
 def _refuse_gaps(pair: Pair, codes: Indices) -> None:
     if len(pair.x.missing_rows()) or len(pair.y.missing_rows()):
-        pair.refuse_bad_value()
+        pair.refuse_missing_value()
     if codes.min(initial=0) < 0:
         raise BadValueError("groups", int(codes.argmin()), "column 0", True)
 
@@ -190,6 +196,7 @@ class _GroupTest:
     """The test of any one group."""
 
     options: DesignOptions | None
+    is_vouched: bool
     method: PValueMethod
 
     def __call__(self, pair: Pair, rows: Indices) -> _Outcome:
@@ -202,44 +209,40 @@ class _GroupTest:
         # Each group starts from the same draws, as a single test with this seed would.
         method = copy.deepcopy(self.method) if self.method.method else self.method
         try:
-            return self._with_design(pair, rows, method) if self.options else _plain(pair, method)
-        except BadValueError as error:
-            return _Outcome(n, reason=f"{error.side} has an infinite value")
-        except ValueError as error:
+            with held_warnings() as notices:
+                if self.options:
+                    design = Design.of(self.options.in_rows(rows))
+                    result = run_with_design(pair, design, method, 1, Describe.IF_FOUND)
+                else:
+                    result = run_in_memory(pair, self.is_vouched, method, 1, Describe.IF_FOUND)
+        except TooFewRowsError as error:
             return _Outcome(n, reason=str(error))
-
-    def _with_design(self, pair: Pair, rows: Indices, method: PValueMethod) -> _Outcome:
-        assert self.options
-        with held_warnings() as notices:
-            result = run_with_design(pair, Design.of(self.options.in_rows(rows)), method, 1)
         if result.method == "constant":
-            return _Outcome(result.n_samples, reason=notices[0].message)
+            return _Outcome(result.n_samples, reason=_constant_sides(pair) or notices[0].message)
         return _Outcome(
             result.n_samples,
             result.statistic,
             result.log_pvalue,
             result._found if result.pvalue <= SIGNIFICANCE else None,
+            reliance=result._reliance,
             lag=result.lag,
-            hints=result._hints,
+            row_model=ROW_MODELS.index(result.row_model),
+            inflation=result.n_samples / result.effective_rows,
             notices=tuple(notices),
         )
 
 
-def _plain(pair: Pair, method: PValueMethod) -> _Outcome:
-    """As `grid_result`, without the overhead of a result for each group."""
-    n = pair.n_samples
-    plan = plan_grid(pair, pair, n)
-    sums = plan.sums(pair, 1, will_merge=False)
-    statistic = GridStatistic(plan.summarise(sums, pair), n)
-    if sides := statistic.constant_sides:
-        verb = "is" if len(sides) == 1 else "are"
-        return _Outcome(n, reason=f"{' and '.join(sides)} {verb} constant")
-    null = GridNull(statistic)
-    pvalue, found = method.pvalue(null, 1), None
-    if pvalue.value <= SIGNIFICANCE:
-        found = keep_findings(statistic, plan, sums, pair, null.asymptotic_tail(), is_found=True)
-    reliance = far_in_grid(plan, sums, pair, pvalue.log)
-    return _Outcome(n, statistic.value, pvalue.log, found, reliance=reliance)
+def _constant_sides(pair: Pair) -> str:
+    sides = [
+        table.side
+        for table in (pair.x, pair.y)
+        if all(map(is_constant, *_range_of(dense(table.take_codes(pair.kept_rows())))))
+    ]
+    return f"{' and '.join(sides)} {'is' if len(sides) == 1 else 'are'} constant" * bool(sides)
+
+
+def _range_of(block: Floats) -> tuple[Floats, Floats]:
+    return block.min(axis=0), block.max(axis=0)
 
 
 def _warn_once(labels: list[Any], outcomes: list[_Outcome]) -> None:
@@ -250,14 +253,3 @@ def _warn_once(labels: list[Any], outcomes: list[_Outcome]) -> None:
             causes.setdefault(category, (message, []))[1].append(label)
     for category, (message, groups) in causes.items():
         warn(f"in group{'s' * (len(set(groups)) > 1)} {some_of(groups)}: {message}", category)
-
-
-def _hints(labels: Any, qvalue: Floats, outcomes: list[_Outcome]) -> tuple[str, ...]:
-    worded = [
-        f"In group {shortened(label)}: {hint}"
-        for label, own, outcome in zip(labels, qvalue, outcomes, strict=True)
-        for hint in outcome.hints
-        if own <= SIGNIFICANCE
-    ]
-    reliances = [outcome.reliance for outcome in outcomes]
-    return (*hints_of_groups(labels, qvalue, reliances), *worded[:SHOWN])

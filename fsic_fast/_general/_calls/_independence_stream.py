@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from fsic_fast._data._row_models import StreamedRowsOption
 from fsic_fast._data._sources._iterable import IterableSource
 from fsic_fast._general._calls._independence_test import independence_test_on
 from fsic_fast._general._results._dependence import DependenceResult
@@ -11,6 +12,7 @@ from fsic_fast._typing import Data, NanPolicy, Seed
 def independence_stream(
     batches: Iterable[tuple[Data, Data]],
     *,
+    rows: StreamedRowsOption = None,
     nan_policy: NanPolicy = "raise",
     progress: bool = False,
     rng: Seed = None,
@@ -28,6 +30,8 @@ def independence_stream(
     batches : iterable of (x, y)
         Each as for `independence_test`, with any number of rows. The source may reuse its
         arrays. A stream of up to 32,768 rows is tested in memory.
+    rows : "independent", optional
+        By default the test looks for an order and for copies, as it does in memory.
     progress : bool
         Show a progress bar. Needs tqdm, from the ``files`` extra.
     nan_policy, rng, workers
@@ -45,4 +49,4 @@ def independence_stream(
     >>> result.n_samples, result.pvalue < 1e-10
     (100000, True)
     """
-    return independence_test_on(IterableSource(batches, nan_policy, progress), rng, workers)
+    return independence_test_on(IterableSource(batches, nan_policy, progress), rows, rng, workers)

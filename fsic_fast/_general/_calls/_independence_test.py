@@ -3,14 +3,13 @@
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._options import check_workers, shared_rng
 from fsic_fast._data._pair import as_pair
-from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
+from fsic_fast._data._row_models import RowsOption, design_inputs, vouches
 from fsic_fast._data._sources._base import Source, run_pass
-from fsic_fast._data._sources._memory import MemorySource, PairSource
-from fsic_fast._general._calls._on_grids import grid_result
+from fsic_fast._general._calls._on_grids import grid_result, run_in_memory
 from fsic_fast._general._calls._with_design import run_with_design
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
-from fsic_fast._general._sums._planning import GridPlanner
+from fsic_fast._general._sums._readings import ReadingsPlanner
 from fsic_fast._inference._method import Method, PValueMethod
 from fsic_fast._typing import Data, NanPolicy, Seed
 
@@ -20,7 +19,7 @@ def independence_test(
     y: Data,
     *,
     given: Data = None,
-    rows: TimeSeries | Groups | None = None,
+    rows: RowsOption = None,
     method: Method = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = None,
@@ -29,26 +28,28 @@ def independence_test(
     """Test whether x and y are dependent in any way, with nothing to choose.
 
     It runs NFSIC on grids of features at many scales, on the ranks of all rows, and
-    combines the evidence. Without `given` or `rows`, no increasing map of a column changes the
-    result.
+    combines the evidence. On independent rows of fractions with nothing given, no increasing map of
+    a column changes the result.
 
     Parameters
     ----------
     x, y : array_like, frame or sparse matrix
-        Paired observations, one in each row, of any width. Text and categories are labels, and
-        integers are amounts.
+        Paired observations, one in each row, of any width. Text and categories are labels. Whole
+        numbers that repeat are tested both as amounts and as labels.
     given : array_like or frame, optional
         Up to 20 columns to control for: the test is then of dependence among rows that agree in
         these. Labels are exact strata, and numbers are fitted. No such test is valid for every
         confounder, so a warning says where the fit looks too poor.
-    rows : TimeSeries or Groups, optional
-        How the rows depend on one another. By default they must not, and a warning says if they
-        seem to. With it or `given`, rows cannot be permuted.
+    rows : "independent", TimeSeries or Groups, optional
+        How the rows depend on one another. By default the test looks for an order and for copies,
+        and allows for what it finds. ``"independent"`` vouches for the rows. The other two have
+        more power than the default; with them or `given`, rows cannot be permuted.
     method : None, "asymptotic" or scipy.stats.PermutationMethod
         None uses a closed form whose size is measured, not proved: down to α = 1e-5, or to 0.01
         with `given` or `rows`. Where that is conservative, it permutes: with rare values, or with
         several columns and under 100 rows.
-        A ``PermutationMethod`` gives an exact p-value for the same statistic.
+        A ``PermutationMethod`` gives an exact p-value for the same statistic, and vouches for
+        the rows.
     nan_policy : {"raise", "omit"}
         What to do with rows that have a missing value.
     rng : int or numpy.random.Generator, optional
@@ -70,20 +71,21 @@ def independence_test(
     >>> independence_test(x, y, rng=0).columns
     ('x[7]', 'y')
     """
-    if given is None and rows is None:
-        return independence_test_on(MemorySource(x, y, nan_policy), rng, workers, method)
-    chosen, n_threads = PValueMethod.of(method, shared_rng(rng)), check_workers(workers)
+    is_vouched = vouches(rows)
+    chosen, n_threads = PValueMethod.of(method, rng), check_workers(workers)
     pair = as_pair(x, y, nan_policy, max_levels=MAX_GENERAL_LEVELS, **design_inputs(given, rows))
     options = DesignOptions.of(given, rows, pair.x.n_rows, nan_policy, x, y)
     if options is None:
-        return independence_test_on(PairSource(pair), rng, workers, method)
+        return run_in_memory(pair, is_vouched or chosen.permutes, chosen, n_threads)
     return run_with_design(pair, Design.of(options), chosen, n_threads)
 
 
 def independence_test_on(
-    source: Source, rng: Seed = None, workers: int | None = None, method: Method = None
+    source: Source, rows: object, rng: Seed = None, workers: int | None = None
 ) -> DependenceResult:
-    """Run `independence_test` on rows from any source."""
+    """Run `independence_test` on rows that come in batches."""
+    planner = ReadingsPlanner(vouches(rows, is_streamed=True))
     rng, n_threads = shared_rng(rng), check_workers(workers)
-    chosen = PValueMethod.of(method, rng)
-    return grid_result(run_pass(source, GridPlanner(), rng, n_threads), chosen, n_threads)
+    return grid_result(
+        run_pass(source, planner, rng, n_threads), PValueMethod(None, rng), n_threads
+    )

@@ -9,7 +9,6 @@ import numpy as np
 from fsic_fast._data._files._reader import ColumnNames, FileReader
 from fsic_fast._data._levels import check_levels
 from fsic_fast._data._options import check_rng, check_workers
-from fsic_fast._data._pair import BadValueError
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._sources._whole_file import WholeFileSource
@@ -20,10 +19,10 @@ from fsic_fast._general._calls._independence_test import independence_test, inde
 from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._general._calls._screening import plain_outcomes, screen_batches
 from fsic_fast._general._calls._screening_with_design import ScreenInput, screen_columns
-from fsic_fast._general._calls._with_design import compare_columns, labels_of
+from fsic_fast._general._calls._with_design import compare_columns
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
-from fsic_fast._general._side import Columns
+from fsic_fast._general._side import Columns, labels_of
 from fsic_fast._typing import Floats, NanPolicy, Seed
 
 
@@ -41,7 +40,9 @@ def independence_test_on_file(
     check_rng(rng), check_workers(workers)
 
     def plain() -> DependenceResult:
-        return independence_test_on(source, rng, workers)
+        return independence_test_on(
+            source, "independent" if design or design.is_vouched else None, rng, workers
+        )
 
     with source.naming_lines():
         if not design:
@@ -73,10 +74,6 @@ def _schema(coded: CodedFile, side: int) -> Schema:
             check_levels(found, found.counts, column)
             levels[place] = coded.labels[side][place]
             ordered += [place] * found.is_ordered
-        elif np.isinf([found.low, found.high]).any():
-            for block in coded.design.blocks:
-                for row in np.flatnonzero(np.isinf(coded.columns[side][place](block))):
-                    raise BadValueError("xy"[side], block.first_row + int(row), column, False)
     dates = tuple(sorted(coded.census.dates[side]))
     return Schema(len(names), names, levels, dates, tuple(ordered))
 
@@ -88,7 +85,7 @@ def _columns(coded: CodedFile, side: int, schema: Schema) -> Columns:
     def values(block: Block) -> Floats:
         assert block.table is not None
         own = np.array([column(block) for column in coded.columns[side]]) + is_label[:, None]
-        own[:, np.isnan(block.table if coded.design.control else own).any(axis=0)] = np.nan
+        own[:, np.isnan(block.table).any(axis=0)] = np.nan
         return np.asarray(own)
 
     return Columns(values, is_label)
@@ -108,7 +105,7 @@ def pairwise_on_file(
     source = WholeFileSource(reader, x, y, nan_policy, progress)
     with source.naming_lines():
         if not design:
-            return screen_batches(source, y is None, n_threads)
+            return screen_batches(source, y is None, design.is_vouched, n_threads)
         sides, faults = [x, targets] if targets else [x], source.faults
         tables = reader.tables(list(dict.fromkeys(x + targets + design.names)), faults)
         needed = design.names + targets * (len(targets) == 1)

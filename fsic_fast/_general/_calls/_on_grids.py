@@ -1,55 +1,121 @@
-"""The first and last steps of `independence_test`, for any source of rows."""
+"""`independence_test` with nothing given, for any source of rows."""
+
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
-from fsic_fast._data._sources._base import Run
-from fsic_fast._data._warnings import warn
+from fsic_fast._data._pair import Pair
+from fsic_fast._data._sources._base import Run, Tally
+from fsic_fast._data._warnings import held_warnings, warn
+from fsic_fast._general._calls._concluding import Describe, Evidence, conclude
 from fsic_fast._general._calls._far_in_tests import far_in_grid
+from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._keeping import keep_findings
 from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._sums._readings import Readings, plan_readings
 from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._general._tail._grid import GridNull, GridStatistic
+from fsic_fast._general._tail._verdicts import Verdict
 from fsic_fast._inference._method import PValueMethod
-from fsic_fast._inference._reliance import hints_of
 from fsic_fast.exceptions import SortedStreamWarning
 
 # A column's mean score is this far from the sample's once about a quarter of the rows lie
 # beyond the sample on one side.
 SORTED_DRIFT = 0.4
 SORTED_STREAM = (
-    "the rows that fixed the bins are not typical of the others, as in a sorted stream. The "
-    "p-value is valid if the order follows one side alone, but the test loses power, and the "
-    "effect size and the pattern may be far off. Shuffle the rows,"
-    " or use fsic_fast.io.independence_test on a file"
+    "the rows that fixed the bins are not typical of the others, as in a sorted stream. The test "
+    "loses power, and the effect size and the pattern may be far off. Use "
+    "fsic_fast.io.independence_test on a file, or give an IndependenceAccumulator typical rows"
 )
 
 
-def grid_result(run: Run[GridPlan], method: PValueMethod, n_threads: int) -> DependenceResult:
-    plan, (sums, rows) = run.plan, (run.tally.sums, run.tally.rows)
-    with single_threaded_blas():
-        statistic = GridStatistic(plan.summarise(sums, rows), sums.n_samples)
-        null = GridNull(statistic)
-        pvalue = method.pvalue(null, n_threads)
-    has_drifted = False
-    if rows is None:
-        # Five standard errors of a mean score, in the sample or in the tested rows.
-        chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
-        if has_drifted := plan.drift(sums) > SORTED_DRIFT + chance:
-            warn(SORTED_STREAM, SortedStreamWarning)
-    found = None
-    if not statistic.constant_sides:
-        is_found = pvalue.value <= SIGNIFICANCE
-        found = keep_findings(
-            statistic,
-            plan,
-            sums,
-            rows,
-            null.asymptotic_tail(),
-            is_found=is_found,
-            has_drifted=has_drifted,
+class GridTest(Verdict):
+    """One reading on a grid. Rows that depend on one another cannot be permuted."""
+
+    def __init__(
+        self,
+        plan: GridPlan,
+        sums: Any,
+        rows: Pair | None,
+        inflation: float,
+        method: PValueMethod,
+        n_threads: int,
+    ) -> None:
+        self._plan, self._sums, self._rows, self.n_samples = plan, sums, rows, sums.n_samples
+        self._grid = GridStatistic(plan.summarise(sums, rows), sums.n_samples, inflation)
+        method = method if inflation == 1 else PValueMethod("asymptotic", None)
+        self.statistic, self.pvalue = (
+            self._grid.value,
+            method.pvalue(GridNull(self._grid), n_threads),
         )
-    result = DependenceResult._of(statistic, pvalue, run.tally.n_omitted, kind=None, columns=None)
-    reliance = far_in_grid(plan, sums, rows, pvalue.log)
-    return result._describing(found)._hinting(hints_of(reliance))
+        self.has_drifted = False
+        if rows is None:
+            # Five standard errors of a mean score, in the sample or in the tested rows.
+            chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
+            self.has_drifted = plan.drift(sums) > SORTED_DRIFT + chance
+
+    def findings(self, log_pvalue: float, inflation: float) -> Findings:
+        is_found, grid = log_pvalue <= math.log(SIGNIFICANCE), self._grid
+        if self.pvalue.method == "permutation":  # The closed form goes on where permutations end.
+            log_pvalue = GridNull(grid).asymptotic_tail()
+        if grid.inflation > 1:  # The lead is that of the rows as they are.
+            grid = GridStatistic(grid.summary, grid.n_samples)
+        found = keep_findings(
+            grid,
+            self._plan,
+            self._sums,
+            self._rows,
+            log_pvalue,
+            is_found=is_found,
+            has_drifted=self.has_drifted,
+        )
+        return found if inflation == 1 else replace(found, row_worth=1 / inflation)
+
+    @property
+    def plain_log_pvalue(self) -> float:
+        """That of independent rows."""
+        if self._grid.inflation == 1:
+            return self.pvalue.log
+        return GridNull(GridStatistic(self._grid.summary, self.n_samples)).asymptotic_tail()
+
+
+def grid_result(
+    run: Run[Readings], method: PValueMethod, n_threads: int, describe: Describe = Describe.ALWAYS
+) -> DependenceResult:
+    plan, sums, rows = run.plan, run.tally.sums, run.tally.rows
+    with single_threaded_blas():
+        observation = plan.observe(sums, rows)
+        options = observation.most_inflation, method, n_threads
+        main, of_ids = GridTest(plan.grid, sums.grids[0], rows, *options), []
+        if main.has_drifted:
+            warn(SORTED_STREAM, SortedStreamWarning)
+        for reading, own in zip(plan.of_ids, sums.grids[1:], strict=True):
+            with held_warnings():
+                test = GridTest(reading.plan, own, rows and reading.rows(rows), *options)
+            of_ids += [(reading.ids.weight, test)] * (test.pvalue.method != "constant")
+        schemas = [
+            schema.part(name, columns, as_numbers=[])
+            for schema, name, columns in zip(plan.schemas, "xy", plan.watched, strict=True)
+            if observation.order
+        ]
+        evidence = Evidence(main, list(of_ids), observation, schemas, None)
+        result = conclude(evidence, run.tally.n_omitted, describe)
+    if result.pvalue > SIGNIFICANCE:
+        return result
+    return result._relying(far_in_grid(plan.grid, sums.grids[0], rows, main.plain_log_pvalue))
+
+
+def run_in_memory(
+    pair: Pair,
+    is_vouched: bool,
+    method: PValueMethod,
+    n_threads: int,
+    describe: Describe = Describe.ALWAYS,
+) -> DependenceResult:
+    plan = plan_readings(pair, pair, pair.n_samples, is_vouched, n_threads)
+    tally = Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair)
+    return grid_result(Run(plan, tally), method, n_threads, describe)

@@ -4,7 +4,7 @@ from fsic_fast._data._each_column import as_columns
 from fsic_fast._data._indexes import check_indexes
 from fsic_fast._data._options import check_choice, check_rng, check_workers
 from fsic_fast._data._pair import NAN_POLICIES, check_equal_rows
-from fsic_fast._data._row_models import Groups, TimeSeries, design_inputs
+from fsic_fast._data._row_models import RowsOption, design_inputs, vouches
 from fsic_fast._general._calls._screening import screen_in_memory
 from fsic_fast._general._calls._screening_with_design import screen_with_design
 from fsic_fast._general._design import Design, DesignOptions
@@ -17,7 +17,7 @@ def pairwise(
     y: Data = None,
     *,
     given: Data = None,
-    rows: TimeSeries | Groups | None = None,
+    rows: RowsOption = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -35,8 +35,9 @@ def pairwise(
         or text. One that cannot be tested gets an entry in the result's `reasons`.
     given : array_like or frame, optional
         Columns to control for, as for `independence_test`. Each column is fitted once.
-    rows : TimeSeries or Groups, optional
-        How the rows depend on one another, as for `independence_test`. By default they must not.
+    rows : "independent", TimeSeries or Groups, optional
+        How the rows depend on one another, as for `independence_test`. By default the
+        test looks for an order and for copies, and allows for them pair by pair.
     nan_policy : {"omit", "raise"}
         With ``"omit"``, each pair uses the rows where both columns are present.
     progress : bool
@@ -66,4 +67,4 @@ def pairwise(
     check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
     if options := DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y):
         return screen_with_design(sources, Design.of(options), nan_policy, n_threads, progress)
-    return screen_in_memory(sources, nan_policy, n_threads, progress)
+    return screen_in_memory(sources, vouches(rows), nan_policy, n_threads, progress)

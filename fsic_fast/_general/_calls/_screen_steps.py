@@ -14,15 +14,29 @@ from fsic_fast._core._effects import SIGNIFICANCE, rare_below, shrink_by_pvalues
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._data._progress import tracked
+from fsic_fast._general._bins._census import LabelCensus
+from fsic_fast._general._blocks import Block, PerBlock
 from fsic_fast._general._design import Design
 from fsic_fast._general._features._coarse import N_SMOOTH
 from fsic_fast._general._features._groups import Kind
-from fsic_fast._general._pipeline import Combination, Part, Selection, Spectra, Step, part_of, steps
+from fsic_fast._general._pipeline import (
+    ID_STEPS,
+    Combination,
+    Part,
+    Selection,
+    Spectra,
+    Step,
+    part_of,
+    steps,
+)
 from fsic_fast._general._rows._model import Spectrum
+from fsic_fast._general._side import Columns, SideFeatures
 from fsic_fast._general._sums._plain import Moments
 from fsic_fast._general._tail._pairs import Outcomes, block_at
 from fsic_fast._typing import Flags, Floats, Indices
 
+# The smooth features of a panel of columns, such that a tile's products run at speed.
+PANEL_FEATURES = 384
 # How a step describes a pair.
 _DESCRIPTION = np.dtype(
     [("effect_size", float), ("direction", np.int8), ("lag", np.int32), ("is_of_innovations", bool)]
@@ -37,6 +51,34 @@ class ColumnPanel(NamedTuple):
     has_order: Flags
 
 
+def column_panels(
+    columns: list[PerBlock], census: list[Any], reasons: dict[int, str], design: Design
+) -> list[ColumnPanel]:
+    usable = np.array([place for place in range(len(columns)) if place not in reasons], np.int64)
+    has_order = np.array(
+        [not isinstance(census[p], LabelCensus) or census[p].is_ordered for p in usable], bool
+    )
+    n_labels = np.array(
+        [
+            0 if own else np.count_nonzero(census[p].counts)
+            for p, own in zip(usable, has_order, strict=True)
+        ]
+    )
+    numbers = np.cumsum(np.maximum(n_labels, N_SMOOTH)) // PANEL_FEATURES
+    panels = []
+    for number in np.unique(numbers):
+        places = usable[is_own := numbers == number]
+
+        def values(block: Block, places: Any = places) -> Floats:
+            return np.array([columns[place](block) for place in places])
+
+        with single_threaded_blas():
+            own = Columns(design.blocks.keep(values), n_labels[is_own] > 2)
+            side = SideFeatures(own, design, together=False)
+        panels.append(ColumnPanel(places, Spectra(side, design), has_order[is_own]))
+    return panels
+
+
 class SteppedScreen:
     """With one list of panels, x is tested against itself."""
 
@@ -45,11 +87,17 @@ class SteppedScreen:
         panels: list[list[ColumnPanel]],
         shape: tuple[int, int],
         design: Design,
+        inflation: Floats | float = 1.0,
         *,
-        may_be_plain: bool,
+        may_be_plain: bool = False,
+        is_of_ids: bool = False,
     ) -> None:
         self._panels, self._design, self._may_be_plain = panels, design, may_be_plain
-        self.combination, self.n_samples = Combination(shape, design), np.zeros(shape, np.int64)
+        self._steps = ID_STEPS if is_of_ids else steps(design, is_screen=True)
+        self._observed = inflation
+        self.combination = Combination(shape, design, is_of_ids=is_of_ids)
+        # Each pair's rows, and those over its effective rows by the model.
+        self.n_samples, self.inflation = np.zeros(shape, np.int64), np.ones(shape)
         # The second marks the pairs whose rows look independent, which the plain screen serves.
         self.is_tested, self.is_plain, self.is_of_innovations = np.zeros((3, *shape), bool)
         # By the strongest step among the levels, and by the strongest of all.
@@ -62,10 +110,9 @@ class SteppedScreen:
             for i, j in itertools.product(range(len(left)), range(len(right)))
             if i <= j or left is not right
         ]
-        all_steps = steps(self._design, is_screen=True)
 
         def work() -> Iterator[None]:
-            for step in all_steps:
+            for step in self._steps:
                 x = [panel.spectra.of(step.x, step.lag) for panel in left]
                 y = [panel.spectra.of(step.y, step.lag, is_y=True) for panel in right]
                 yield from map_in_order(partial(self._add, step, x, y), tiles, n_threads)
@@ -75,7 +122,7 @@ class SteppedScreen:
                     panel.spectra.forget()
 
         with single_threaded_blas():
-            for _ in tracked(work(), progress, "tile", len(tiles) * len(all_steps)):
+            for _ in tracked(work(), progress, "tile", len(tiles) * len(self._steps)):
                 pass
         return self._outcomes()
 
@@ -92,7 +139,8 @@ class SteppedScreen:
         if not ((own := x[tile[0]]) and (other := y[tile[1]])):
             return
         with single_threaded_blas():
-            part = part_of(step, own, other, self._design)
+            observed = self._observed[places] if isinstance(self._observed, np.ndarray) else 1.0
+            part = part_of(step, own, other, self._design, observed)
             if is_first:
                 self._survey(left, right, part)
             if not self.is_plain[places].all():
@@ -102,6 +150,9 @@ class SteppedScreen:
         places, n_shared = block_at(left.places, right.places), part.cells.n_shared
         varies = np.outer(left.spectra.side.varies, right.spectra.side.varies)
         self.is_tested[places], self.n_samples[places] = varies & (n_shared >= MIN_ROWS), n_shared
+        if self._design.model.innovation_share:
+            leading = np.ix_(part.cells.x.features.leading, part.cells.y.features.leading)
+            self.inflation[places] = part.null.grid.inflation[leading]
         if self._may_be_plain:
             self.is_plain[places] = part.null.look_independent(sum(self.is_plain.shape))
             if left is right:  # A column is like itself.
@@ -146,10 +197,15 @@ class SteppedScreen:
         )
         if len(self._panels) == 1:
             is_lower = np.tri(len(log_pvalue), k=-1, dtype=bool)
-            matrices: list[NDArray[Any]] = [*outcomes, self.is_plain]
+            matrices: list[NDArray[Any]] = [
+                *outcomes,
+                self.is_plain,
+                self.is_of_innovations,
+                self.inflation,
+            ]
             for matrix in matrices:
                 np.copyto(matrix, -matrix.T if matrix is outcomes.lag else matrix.T, where=is_lower)
-                if matrix is not self.n_samples:
+                if matrix is not self.n_samples and matrix is not self.inflation:
                     np.fill_diagonal(matrix, np.nan if matrix.dtype.kind == "f" else 0)
         return outcomes
 

@@ -1,6 +1,6 @@
 """`pairwise` with `given` or `rows`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple, cast
 
@@ -10,8 +10,10 @@ from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import ColumnSource, Entry
+from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import check_enough_rows
-from fsic_fast._data._row_order import serial_residuals, warn_if_serial
+from fsic_fast._data._row_dependence._observation import INDEPENDENT, Observation
+from fsic_fast._data._strata import by_first_row
 from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import warn
 from fsic_fast._general._adjustment._doubts import (
@@ -20,33 +22,30 @@ from fsic_fast._general._adjustment._doubts import (
     too_few_rows,
     warn_of_doubt,
 )
-from fsic_fast._general._bins._census import LabelCensus
-from fsic_fast._general._blocks import Block, PerBlock
+from fsic_fast._general._blocks import PerBlock, constant
+from fsic_fast._general._calls._compare_sides import warn_if_pooled
 from fsic_fast._general._calls._far_in_designs import far_in_given
 from fsic_fast._general._calls._far_in_screens import Cleaning, with_far_hints
-from fsic_fast._general._calls._screen_steps import ColumnPanel, SteppedScreen
+from fsic_fast._general._calls._screen_rows import RowCosts, allow_for_rows, screen_layout
+from fsic_fast._general._calls._screen_steps import ColumnPanel, SteppedScreen, column_panels
 from fsic_fast._general._calls._screening import (
     Census,
     check_screen_memory,
     screen_entries,
     screen_result,
 )
-from fsic_fast._general._calls._with_design import warn_if_pooled
 from fsic_fast._general._design import Design
-from fsic_fast._general._features._coarse import MAX_COARSE_WAVES, N_SMOOTH
-from fsic_fast._general._features._codings import fault_of
+from fsic_fast._general._features._coarse import MAX_COARSE_WAVES
+from fsic_fast._general._features._codings import fault_of, ids_among
 from fsic_fast._general._pipeline import Spectra
 from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._results._row_words import ROW_MODELS
 from fsic_fast._general._results._screen import SHOWN
-from fsic_fast._general._rows._independent import IndependentRows
-from fsic_fast._general._side import BYTES_PER_FEATURE, Columns, SideFeatures
-from fsic_fast._general._strata import by_first_row
-from fsic_fast._general._tail._pairs import Outcomes
+from fsic_fast._general._rows._observed import BlockReader, observe_adjusted
+from fsic_fast._general._side import BYTES_PER_FEATURE, id_features
+from fsic_fast._general._tail._pairs import Outcomes, joined_outcomes
 from fsic_fast._typing import Floats, NanPolicy
 from fsic_fast.exceptions import DeterminedColumnWarning
-
-# The smooth features of a panel of columns, such that a tile's products run at speed.
-PANEL_FEATURES = 384
 
 
 class ScreenInput(NamedTuple):
@@ -80,7 +79,8 @@ def screen_with_design(
     columns = [[_as_function(entry) for entry in side] for side in entries]
 
     def plain() -> Outcomes:
-        return screen_entries(census, list(entries), n_threads, progress=False)[0].finish()
+        plans = census.plans(is_streamed=False)
+        return screen_entries(plans, list(entries), 1.0, n_threads, progress=False).finish()
 
     return screen_columns(ScreenInput(census, columns, plain), design, n_threads, progress)
 
@@ -95,7 +95,7 @@ def _as_function(entry: Any) -> PerBlock:
     if isinstance(entry, Categories):
         codes = entry.codes if entry.is_ordered else by_first_row(entry.codes + np.int64(1))
         return lambda _: np.where(entry.codes < 0, np.nan, codes)
-    return lambda _: entry
+    return constant(entry if isinstance(entry, str) else as_finite(entry))  # type: ignore[arg-type]
 
 
 def screen_columns(
@@ -117,6 +117,9 @@ def screen_columns(
             census,
             columns=[[census.columns[side][c] for c in own] for side, own, _ in sides],
             names=[tuple(census.names[side][c] for c in own) for side, own, _ in sides],
+            dates=[
+                {i for i, c in enumerate(own) if c in census.dates[side]} for side, own, _ in sides
+            ],
         )
         columns = [
             [cleaned(table.columns[side][c], far.get(c)) for c in own] for side, own, far in sides
@@ -140,14 +143,15 @@ def _screen(
         }
         for side in census.columns
     ]
-    with single_threaded_blas():
-        panels = [
-            list(_panels(*side, design))
-            for side in zip(table.columns, census.columns, reasons, strict=True)
-        ]
+    sides = zip(table.columns, census.columns, reasons, strict=True)
+    panels = [column_panels(*side, design) for side in sides]
     shape = len(census.columns[0]), len(census.columns[-1])
-    screen = SteppedScreen(panels, shape, design, may_be_plain=may_be_plain and design.may_be_plain)
+    observation = _observe(table, panels, design) if design.is_observed else INDEPENDENT
+    inflation, may_be_plain = observation.inflation, may_be_plain and design.may_be_plain
+    screen = SteppedScreen(panels, shape, design, inflation, may_be_plain=may_be_plain)
     outcomes = screen.run(n_threads, progress)
+    if not screen.is_plain[screen.is_tested].all():
+        outcomes = _with_ids(outcomes, table, panels, design, inflation, n_threads)
     is_plain = screen.is_plain & ~np.isnan(outcomes.log_pvalue)
     if is_plain.any():
         for matrix, theirs in cast(Any, zip(outcomes, table.plain(), strict=True)):
@@ -157,36 +161,66 @@ def _screen(
             own |= dict.fromkeys(
                 panel.places[~panel.spectra.side.varies].tolist(), "what is given determines it"
             )
-    result = screen_result(census, reasons, outcomes, np.empty((3, *shape)))
-    _warn_of_doubts(result, screen, panels, design)
-    innovations = design.model.innovations_are, screen.is_of_innovations & ~is_plain
-    return replace(result, _controls=design.controls, _innovations=innovations)
-
-
-def _panels(
-    columns: list[PerBlock], census: list[Any], reasons: dict[int, str], design: Design
-) -> Iterator[ColumnPanel]:
-    usable = np.array([place for place in range(len(columns)) if place not in reasons], np.int64)
-    has_order = np.array(
-        [not isinstance(census[p], LabelCensus) or census[p].is_ordered for p in usable], bool
-    )
-    n_labels = np.array(
-        [
-            0 if own else np.count_nonzero(census[p].counts)
-            for p, own in zip(usable, has_order, strict=True)
-        ]
-    )
-    numbers = np.cumsum(np.maximum(n_labels, N_SMOOTH)) // PANEL_FEATURES
-    for number in np.unique(numbers):
-        places = usable[is_own := numbers == number]
-
-        def values(block: Block, places: Any = places) -> Floats:
-            return np.array([columns[place](block) for place in places])
-
-        side = SideFeatures(
-            Columns(design.blocks.keep(values), n_labels[is_own] > 2), design, together=False
+    outcomes, costs = allow_for_rows(outcomes, observation, census.columns, design, n_threads)
+    if design.model.innovation_share:
+        costs = RowCosts(
+            np.where(is_plain, costs.models, ROW_MODELS.index(design.model.name)).astype(np.int8),
+            np.where(is_plain, 1, screen.inflation),
+            screen.is_of_innovations & ~is_plain,
+            design.model.innovations_are,
         )
-        yield ColumnPanel(places, Spectra(side, design), has_order[is_own])
+    result = screen_result(census, reasons, outcomes, costs, np.empty((3, *shape)))
+    _warn_of_doubts(result, screen, panels, design)
+    return replace(result, _controls=design.controls)
+
+
+def _observe(table: ScreenInput, panels: list[list[ColumnPanel]], design: Design) -> Observation:
+    layout = screen_layout(table.census.columns, is_streamed=False)
+    columns, residuals = [], []
+    for side, own, first in zip(panels, table.columns, (0, layout.n_x), strict=False):
+        for panel in side:
+            places = (first + panel.places).tolist()
+            columns += [([place], own[place - first]) for place in places]
+            residuals.append((places, panel.spectra.side.values(of_innovations=False)))
+    layout = layout._replace(keys=sorted({own[0] for own, _ in columns}.intersection(layout.keys)))
+    readers = BlockReader(design.blocks, columns), BlockReader(design.blocks, residuals)
+    with single_threaded_blas():
+        return observe_adjusted(*readers, layout)
+
+
+def _with_ids(
+    outcomes: Outcomes,
+    table: ScreenInput,
+    panels: list[list[ColumnPanel]],
+    design: Design,
+    inflation: Floats | float,
+    n_threads: int,
+) -> Outcomes:
+    """Test each column that may hold ids as labels, against the other side as it is."""
+    census, shape = table.census, outcomes.log_pvalue.shape
+    ids = list(map(ids_among, census.columns, census.dates))
+    if not any(ids):
+        return outcomes
+    weights, readings = [], []
+    for side, (found, columns) in enumerate(zip(ids, table.columns, strict=True)):
+        own, is_y = Outcomes.untested(shape[::-1] if side else shape), bool(side)
+        observed = np.broadcast_to(np.transpose(inflation) if is_y else inflation, own.lag.shape)
+        weights.append(np.zeros((len(columns), 1)))
+        # One at a time, as each has a feature for every id.
+        for column, each in found.items():
+            labels = Spectra(id_features([(columns[column], each)], design), design)
+            panel = ColumnPanel(np.zeros(1, np.int64), labels, np.zeros(1, bool))
+            row, others = slice(column, column + 1), panels[0 if is_y else -1]
+            screen = SteppedScreen(
+                [[panel], others], own.lag[row].shape, design, observed[row], is_of_ids=True
+            )
+            for matrix, values in cast(Any, zip(own, screen.run(n_threads, False), strict=True)):
+                matrix[row] = values
+            weights[-1][column] = each.weight
+        readings.append(own)
+    of_x, of_y = weights[0], weights[-1].T
+    turned = Outcomes(*(matrix.T for matrix in cast(Any, readings[-1])))
+    return joined_outcomes([(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)])[0]
 
 
 def _warn_of_doubts(
@@ -215,12 +249,3 @@ def _warn_of_doubts(
         if shown := [f"{result.columns_x[i]} and {result.columns_y[j]}" for i, j in pairs[:SHOWN]]:
             more = f"; and {len(pairs) - SHOWN:,} more pairs" * (len(pairs) > SHOWN)
             warn_of_doubt("; ".join(shown) + more, reason or MISFIT)
-    if isinstance(design.model, IndependentRows) and all(panels):
-        scores = [
-            np.vstack([panel.spectra.side.leading_features() for panel in side]) for side in panels
-        ]
-        usable = [
-            tuple(own[place] for panel in side for place in panel.places)
-            for side, own in zip(panels, names, strict=True)
-        ]
-        warn_if_serial(serial_residuals(scores, usable))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._core._bins import MAX_BINS, cut, find_bins
+from fsic_fast._core._bins import MAX_BINS, cut, find_bins, is_constant
 from fsic_fast._core._panels import BIN_MULTIPLE, DEPTH, Panel
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
@@ -15,7 +15,8 @@ from fsic_fast._data._levels import check_levels
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._general._bins._bins import n_bins_in_use, n_even_bins
 from fsic_fast._general._bins._census import ColumnCensus, LabelCensus, NumberCensus
-from fsic_fast._general._features._coarse import coarse_features, n_coarse_waves
+from fsic_fast._general._bins._ids import Ids
+from fsic_fast._general._features._coarse import MAX_COARSE_WAVES, coarse_features, n_coarse_waves
 from fsic_fast._typing import Floats, Floats32, Indices
 
 # Up to this many labels, a matrix product of their indicators is faster than counting.
@@ -24,6 +25,8 @@ FEW_LABELS = 12
 PANEL_FEATURES = 384
 # The labels of a counted panel, such that the tables of a tile take 10 MiB.
 PANEL_LABELS = 1152
+# Most patterns follow the order of an ordered category, so its labels get this share of α.
+LABELS_WEIGHT = 0.2
 CONSTANT_WHERE_PRESENT = (
     "it is constant where present, and its {:,} blanks count as missing; to test them as a "
     'label, fill them with one, such as "no"'
@@ -43,6 +46,8 @@ class Coding(NamedTuple):
     sample: Floats | None
     numbers: dict[str, int] | None = None
     n_features: int = DEPTH
+    # For whole numbers that are read as labels. Any that the census missed share the first.
+    ids: Ids | None = None
 
     @property
     def is_counted(self) -> bool:
@@ -85,6 +90,10 @@ class PanelPlan:
         return self.codings[0].is_counted
 
     @property
+    def is_of_ids(self) -> bool:
+        return self.codings[0].ids is not None
+
+    @property
     def code_type(self) -> np.dtype[np.unsignedinteger[Any]]:
         return np.dtype(np.uint32 if self.is_counted else np.uint8)
 
@@ -99,6 +108,9 @@ class PanelPlan:
             if isinstance(entry, Categories):
                 numbers = [(coding.numbers or {}).get(level, np.nan) for level in entry.levels]
                 np.array([*numbers, np.nan]).take(entry.codes[rows], out=own, mode="wrap")
+            elif coding.ids:
+                assert not isinstance(entry, str)
+                own[:] = (coding.ids.codes(entry[rows]) + 1) % coding.n_features
             else:
                 own[:] = entry[rows]
         is_missing, is_number = np.isnan(block), self.is_label == 0
@@ -107,8 +119,7 @@ class PanelPlan:
         codes[~is_number] = block[~is_number]
         if is_number.any():
             bins = find_bins((block if is_number.all() else block[is_number]).T, self.edges)
-            if bins is None:
-                raise ValueError("the data changed between the two passes: a value is infinite")
+            assert bins is not None
             codes[is_number] = bins
         codes[is_missing] = np.iinfo(codes.dtype).max
         return codes
@@ -116,11 +127,12 @@ class PanelPlan:
 
 @dataclass(frozen=True)
 class TablePlan:
-    """Each column has the place of its index. An `ordered` one is there as numbers, and has a
-    second place, after all others, as labels."""
+    """Each column has the place of its index. An ordered category, or whole numbers that may be
+    ids, are there as numbers, and have a second place, after all others, as labels."""
 
     panels: list[PanelPlan]
-    ordered: list[int]
+    # Those columns, and the weight of their labels.
+    read_twice: dict[int, float]
     # Columns of two labels, which are coded as numbers but have no direction.
     unordered: list[int]
     reasons: dict[int, str]
@@ -130,10 +142,13 @@ class TablePlan:
     most_gaps: int
 
     @classmethod
-    def of(cls, census: list[ColumnCensus], n_rows: int) -> "TablePlan":
+    def of(
+        cls, census: list[ColumnCensus], n_rows: int, ids: dict[int, Ids], max_ids: float
+    ) -> "TablePlan":
+        """Beyond `max_ids`, a column's ids share labels."""
         reasons: dict[int, str] = {}
         codings: dict[int, Coding] = {}
-        ordered: list[int] = []
+        twice: dict[int, float] = {}
         unordered: list[int] = []
         for column, found in enumerate(census):
             if reason := fault_of(found, n_rows):
@@ -150,16 +165,20 @@ class TablePlan:
                 as_numbers = is_flag or found.is_ordered
                 codings[column] = _ranked(column, found) if as_numbers else _labelled(column, found)
                 if found.is_ordered and not is_flag:
-                    codings[len(census) + len(ordered)] = _labelled(column, found)
-                    ordered.append(column)
+                    codings[len(census) + len(twice)] = _labelled(column, found)
+                    twice[column] = LABELS_WEIGHT
                 elif is_flag and not found.is_ordered:
                     unordered.append(column)
+        for column, own in ids.items():
+            n_labels = int(max(min(len(own.values) + 1, max_ids), FEW_LABELS + 1))
+            codings[len(census) + len(twice)] = Coding(column, None, None, n_labels, own)
+            twice[column] = own.weight
         panels = [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings)]
         present = [
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]
         most_gaps = n_rows - min(present, default=n_rows)
-        return cls(panels, ordered, unordered, reasons, len(census), n_rows, most_gaps)
+        return cls(panels, twice, unordered, reasons, len(census), n_rows, most_gaps)
 
 
 def fault_of(found: ColumnCensus, n_rows: int) -> str:
@@ -173,11 +192,23 @@ def fault_of(found: ColumnCensus, n_rows: int) -> str:
             return str(error)
     if (n := found.n_present) < MIN_ROWS:
         return f"it has under {MIN_ROWS} values" if n else "it is missing in every row"
-    if isinstance(found, NumberCensus) and (found.low == -np.inf or found.high == np.inf):
-        return "it has an infinite value"
-    if found.low < found.high if isinstance(found, NumberCensus) else found.counts.max() < n:
+    if not (
+        is_constant(found.low, found.high)
+        if isinstance(found, NumberCensus)
+        else found.counts.max() == n
+    ):
         return ""
     return "it is constant" if n == n_rows else CONSTANT_WHERE_PRESENT.format(n_rows - n)
+
+
+def ids_among(census: list[ColumnCensus], dates: set[int]) -> dict[int, Ids]:
+    return {
+        column: ids
+        for column, found in enumerate(census)
+        if isinstance(found, NumberCensus)
+        and column not in dates
+        and (ids := Ids.of(found.values, MAX_COARSE_WAVES))
+    }
 
 
 def _ranked(column: int, found: LabelCensus) -> Coding:
@@ -194,10 +225,11 @@ def _labelled(column: int, found: LabelCensus) -> Coding:
 
 def _runs(codings: dict[int, Coding]) -> Iterator[list[int]]:
     """Divide the places among panels."""
-    for is_counted, limit in ((False, PANEL_FEATURES), (True, PANEL_LABELS)):
+    for sort in ((False, False), (True, False), (True, True)):
+        limit = PANEL_LABELS if sort[0] else PANEL_FEATURES
         run: list[int] = []
         n_features = 0
-        for place in sorted(p for p, c in codings.items() if c.is_counted == is_counted):
+        for place in sorted(p for p, c in codings.items() if (c.is_counted, bool(c.ids)) == sort):
             if run and n_features + codings[place].n_features > limit:
                 yield run
                 run, n_features = [], 0

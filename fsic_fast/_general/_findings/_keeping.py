@@ -10,6 +10,7 @@ from fsic_fast._core._effects import SIGNIFICANCE, rare_below
 from fsic_fast._data._pair import Pair
 from fsic_fast._data._samples import sample_size, spread_rows
 from fsic_fast._data._tables import Table
+from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._bins._bins import Bins, label_places, n_apart, widest
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._series import RankSeries
@@ -75,7 +76,8 @@ def _pair_columns(
 def histogram_of(pair: Pair) -> Histogram:
     """Count all of a few columns."""
     rows = spread_rows(pair, sample_size(pair.x.schema.width + pair.y.schema.width))
-    x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
+    with held_warnings():  # The test itself has not pooled these labels.
+        x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
     if len(x.edges) == len(y.edges) == 1:
         return _histogram_of_pair((x, y), CountPlan((x, y)).sums(pair, 1, will_merge=False), pair)
     return _count((x, y), pair, [list(range(len(side.edges))) for side in (x, y)], pair.n_samples)

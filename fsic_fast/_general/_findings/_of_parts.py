@@ -10,6 +10,7 @@ from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._data._pair import MIN_ROWS, Pair
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._schema import Schema
+from fsic_fast._data._strata import tie_chance
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._general._adjustment._fit import MAX_TIES
 from fsic_fast._general._design import Design
@@ -26,7 +27,6 @@ from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._scatter import block_inflation, trend_cell
 from fsic_fast._general._pipeline import Part, Selection, paired_rows
 from fsic_fast._general._side import SideFeatures
-from fsic_fast._general._strata import tie_chance
 
 
 def findings_of(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from fsic_fast._data._text import listed
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._results._sentences import region_sentence, strength_sentence
+from fsic_fast._inference._reliance import Reliance, hints_of
 from fsic_fast._inference._result import IndependenceResult
 
 
@@ -41,8 +42,11 @@ class DependenceResult(IndependenceResult):
         With ``TimeSeries(max_lag)``, the rows by which x leads y; negative if y leads, and 0 if
         p > 0.05.
     effective_rows : float
-        The independent rows that would say as much about a trend as these do. Without ``rows=``
-        it is `n_samples`.
+        The independent rows that would say as much about a trend as these do.
+    row_model : str
+        The null that was used: ``"independent"``; ``"ordered"`` or ``"copies"`` if the test saw
+        those in the rows; ``"time series"`` or ``"groups"`` if the user named them and they
+        mattered. It is ``"unknown"`` in a pickle that does not hold it.
 
     Examples
     --------
@@ -57,12 +61,15 @@ class DependenceResult(IndependenceResult):
     kind: str | None
     columns: tuple[str, str] | None
     lag: int = 0
+    row_model: str = "unknown"
 
     if TYPE_CHECKING:
         _found: Findings | None = None
+        _of_rows: str = ""
+        _reliance: Reliance | None = None
     else:
-        # No field: it is not for the constructor, and the pickles of early releases lack it.
-        _found = None
+        # No fields: they are not for the constructor, and the pickles of early releases lack them.
+        _found, _of_rows, _reliance = None, "", None
 
         def __getattr__(self, name: str) -> Any:
             if name not in ("kind", "columns"):
@@ -73,21 +80,23 @@ class DependenceResult(IndependenceResult):
         def __dir__(self) -> set[str]:
             return {*super().__dir__(), "kind", "columns"}
 
-    def _describing(self, found: Findings | None, effective_rows: float | None = None) -> Self:
+    def _describing(self, found: Findings | None, effective_rows: float, of_rows: str = "") -> Self:
         """Attach what the test kept, to a result that has just been made."""
-        vars(self)["_found"] = found
-        if effective_rows is not None:
-            vars(self)["effective_rows"] = effective_rows
+        vars(self).update(_found=found, effective_rows=float(effective_rows), _of_rows=of_rows)
         if found and found.lead:
             # Fields that are absent go to `__getattr__`.
             for name in ("kind", "columns"):
                 vars(self).pop(name, None)
         return self
 
+    def _relying(self, reliance: Reliance | None) -> Self:
+        vars(self)["_reliance"] = reliance
+        return self._hinting(hints_of(reliance))
+
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the answers too, so that they stay the same in later releases."""
         names = "kind", "columns", "effect_size", "direction"
-        return vars(self) | {name: getattr(self, name) for name in names}
+        return vars(self) | {name: getattr(self, name) for name in names} | {"_reliance": None}
 
     @cached_property
     def effect_size(self) -> float:
@@ -153,6 +162,7 @@ class DependenceResult(IndependenceResult):
                 if self.kind and not self._found.setting.has_residuals
                 else []
             )
+            lines += [self._of_rows] * bool(self._of_rows)
             if (count := round(self.effective_rows)) < self.n_samples:
                 whose = "In their levels, the" if self._found.setting.innovations else "The"
                 lines.append(

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from fsic_fast._data._text import shortened
 from fsic_fast._general._findings._findings import Findings
-from fsic_fast._general._results._screen import FIELDS, Discovery, Screen, not_tested
+from fsic_fast._general._results._row_words import UNKNOWN, count_of_models
+from fsic_fast._general._results._screen import Discovery, Screen, not_tested
 from fsic_fast._typing import Floats, Indices
 
 
@@ -35,6 +36,8 @@ class GroupwiseResult(Screen):
         As in `DependenceResult`. It is 0 unless `rows` is a `TimeSeries` with a `max_lag`.
     n_samples : ndarray
         The group's complete rows.
+    effective_rows, row_model : ndarray
+        As in `DependenceResult`. They are NaN and ``"unknown"`` in a pickle that lacks them.
     n_omitted : int
         The rows that had a missing value, or no group.
     reasons : dict
@@ -64,6 +67,8 @@ class GroupwiseResult(Screen):
     # Lines that say which findings rest on far values.
     _hints: tuple[str, ...] = field(default=())
     _lags: Indices | None = field(default=None)
+    _row_models: Any = field(default=UNKNOWN)
+    _inflation: Any = field(default=np.nan)
 
     @property
     def lag(self) -> Indices:
@@ -94,12 +99,11 @@ class GroupwiseResult(Screen):
         """List the groups, strongest evidence first and untested ones last.
 
         The frame is of the library of `groups` or x, or of pandas for arrays. Its columns are
-        group, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples and direction.
+        group, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples, direction, lag,
+        effective_rows and row_model.
         """
         order = np.argsort(self.log_pvalue, kind="stable")
-        table = {"group": self.groups[order]} | {
-            name: getattr(self, name)[order] for name in FIELDS
-        }
+        table = {"group": self.groups[order]} | self._fields_at(order)
         return nw.from_dict(table, backend=self._backend).to_native()
 
     def _summary(self) -> str:
@@ -116,4 +120,8 @@ class GroupwiseResult(Screen):
         return [self._discovery(shortened(self.groups[index]), index) for index in largest]
 
     def _notes(self) -> list[str]:
-        return [*not_tested(self.reasons), *self._hints]
+        return [
+            *not_tested(self.reasons),
+            *count_of_models(self._row_models, "group"),
+            *self._hints,
+        ]

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._data._text import listed, shortened
-from fsic_fast._general._results._screen import FIELDS, Discovery, Screen, not_tested
+from fsic_fast._general._results._row_words import UNKNOWN, count_of_models
+from fsic_fast._general._results._screen import Discovery, Screen, not_tested
 from fsic_fast._general._results._sentences import lag_text
 from fsic_fast._typing import Flags, Floats, Indices
 
@@ -39,6 +40,8 @@ class PairwiseResult(Screen):
         `direction` are None in a pickle that does not hold them.
     n_samples : ndarray
         The rows where both columns are present; 0 for a column in `reasons`.
+    effective_rows, row_model : ndarray
+        As in `DependenceResult`. They are NaN and ``"unknown"`` in a pickle that lacks them.
     columns_x, columns_y : tuple of str
     reasons : dict
         Why a column could not be tested, by its name; "name (of y)" if x has that name too.
@@ -73,13 +76,15 @@ class PairwiseResult(Screen):
     # The pairs whose finding rests on far values, and lines that say so.
     _rests_on_far: Flags | None = field(default=None)
     _hints: tuple[str, ...] = field(default=())
+    _row_models: Any = field(default=UNKNOWN)
+    _inflation: Any = field(default=np.nan)
 
     def to_frame(self) -> Any:
         """List each pair once, strongest evidence first and untested pairs last.
 
         The frame is of the input's library, of pandas for arrays, or of Arrow for a file. Its
         columns are x, y, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples,
-        direction and lag.
+        direction, lag, effective_rows and row_model.
         """
         if self._is_symmetric:
             rows, columns = np.triu_indices(len(self.columns_x), 1)
@@ -90,11 +95,7 @@ class PairwiseResult(Screen):
         table = {
             "x": np.array(self.columns_x, dtype=object)[rows],
             "y": np.array(self.columns_y, dtype=object)[columns],
-            **{
-                name: m[rows, columns]
-                for name in (*FIELDS, "lag")
-                if (m := getattr(self, name)) is not None
-            },
+            **self._fields_at((rows, columns)),
         }
         return nw.from_dict(table, backend=self._backend).to_native()
 
@@ -109,7 +110,11 @@ class PairwiseResult(Screen):
 
     def _left_out(self) -> list[str]:
         """Say what the discoveries and the reasons do not."""
-        return [*self._untested_pairs(), *self._hints]
+        models = self._row_models
+        if np.ndim(models):
+            is_tested = self.pvalue >= 0
+            models = models[np.triu(is_tested) if self._is_symmetric else is_tested]
+        return [*count_of_models(models, "pair"), *self._untested_pairs(), *self._hints]
 
     def _untested_pairs(self) -> list[str]:
         """Count the untested pairs that `reasons` does not explain, by their cause."""

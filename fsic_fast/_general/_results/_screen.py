@@ -3,12 +3,28 @@
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from fsic_fast._data._text import printable, shortened
+from fsic_fast._general._results._row_words import ROW_MODELS
 from fsic_fast._inference._html import as_html
 from fsic_fast._inference._result import format_pvalue
+from fsic_fast._typing import Floats, Indices
 
 SHOWN, SHOWN_IN_HTML = 5, 10
-FIELDS = ("statistic", "pvalue", "log_pvalue", "qvalue", "effect_size", "n_samples", "direction")
+FIELDS = (
+    "statistic",
+    "pvalue",
+    "log_pvalue",
+    "qvalue",
+    "effect_size",
+    "n_samples",
+    "direction",
+    "lag",
+    "effective_rows",
+    "row_model",
+)
 
 
 class Discovery(NamedTuple):
@@ -28,6 +44,23 @@ class Discovery(NamedTuple):
 
 class Screen(ABC):
     """A result with an array for each of `FIELDS`."""
+
+    n_samples: Indices
+    # Places in `ROW_MODELS`, and rows over effective rows: arrays, or one value for all tests.
+    _row_models: Any
+    _inflation: Any
+
+    @property
+    def row_model(self) -> NDArray[np.object_]:
+        places = np.broadcast_to(self._row_models, self.n_samples.shape)
+        return np.asarray(np.array(ROW_MODELS, object)[places])
+
+    @property
+    def effective_rows(self) -> Floats:
+        return np.asarray(np.maximum(self.n_samples / self._inflation, self.n_samples > 0))
+
+    def _fields_at(self, index: Any) -> dict[str, Any]:
+        return {name: m[index] for name in FIELDS if (m := getattr(self, name)) is not None}
 
     @abstractmethod
     def _summary(self) -> str: ...

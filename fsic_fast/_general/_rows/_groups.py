@@ -5,11 +5,11 @@ from scipy import special
 
 from fsic_fast._core._memory import check_memory
 from fsic_fast._core._ranks import uniform_ranks
-from fsic_fast._data._row_order import autocorrelations
+from fsic_fast._data._pair import TooFewRowsError
+from fsic_fast._data._strata import Strata
 from fsic_fast._data._warnings import warn
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
 from fsic_fast._general._rows._model import SECOND_ESTIMATE_SHARE, BandedCells, RowModel, Spectrum
-from fsic_fast._general._strata import Strata
 from fsic_fast._general._sums._plain import Cells, Moments
 from fsic_fast._typing import Flags, Floats, Floats32, Indices
 from fsic_fast.exceptions import FewGroupsWarning
@@ -25,6 +25,7 @@ MAX_CHECKED_FREEDOM = 80
 
 
 class GroupsModel(RowModel):
+    name = "groups"
     innovation_share = 0.35
     innovations_are = "differences within groups"
     # Equal shares find a bend within groups less often, by about 0.06.
@@ -33,7 +34,7 @@ class GroupsModel(RowModel):
     def __init__(self, blocks: Blocks) -> None:
         self._sizes = sizes = blocks.sizes["groups"]
         if len(sizes) < MIN_GROUPS:
-            raise ValueError(
+            raise TooFewRowsError(
                 f"there are too few groups: {len(sizes)}, and a test needs {MIN_GROUPS}. To "
                 "test within these very groups, pass their labels as given="
             )
@@ -48,19 +49,24 @@ class GroupsModel(RowModel):
         for block in blocks:
             self._is_split[block.groups.labels] |= block.groups.sizes < sizes[block.groups.labels]
 
-    def innovations(self, features: PerBlock, blocks: Blocks) -> PerBlock:
+    def innovations(
+        self, features: PerBlock, blocks: Blocks, like: PerBlock | None = None
+    ) -> PerBlock:
         """Whiten a random intercept: take 1 − √(σ²/(σ² + mτ²)) of the mean from a group of m rows.
 
         σ² and τ² are the variances within and between groups, from a one-way analysis of variance.
         """
-        sums, counts = blocks.sums_by("groups", features)
+        model = like or features
+        sums, counts = blocks.sums_by("groups", model)
         means, n = sums / np.maximum(counts, 1), counts.sum(axis=-1)
         between, n_groups = (sums * means).sum(axis=-1), np.count_nonzero(counts, axis=-1)
-        within = np.maximum(blocks.sum(lambda block: _sum_of_squares(features(block))) - between, 0)
+        within = np.maximum(blocks.sum(lambda block: _sum_of_squares(model(block))) - between, 0)
         sigma = within / np.maximum(n - n_groups, 1) + 1e-12
         usual = np.maximum(n - (counts * counts).sum(axis=-1) / np.maximum(n, 1), 1)
         tau = np.maximum(between - (n_groups - 1) * sigma, 0) / usual
         shares = 1 - 1 / np.sqrt(1 + counts * (tau / sigma).astype(means.dtype)[:, None])
+        if like:
+            means = blocks.sums_by("groups", features)[0] / np.maximum(counts, 1)
         # Where a column is constant within groups, their levels are all that it has.
         return blocks.less("groups", features, shares * means * (within > 1e-4 * between)[:, None])
 
@@ -181,5 +187,8 @@ def _is_serial(side: Moments, level: float) -> Flags:
     def scores_by_group(block: Block) -> Floats32:
         return features.values(block)[features.starts[features.leading]][:, block.groups.order]
 
-    zscores = autocorrelations(features.blocks.first(scores_by_group))[1]
-    return np.asarray(np.abs(zscores) > -special.ndtri(level / 2))
+    # The correlation of each row with the next, with a variance that allows for rare values.
+    scores = features.blocks.first(scores_by_group)
+    products, squares = scores[:, 1:] * scores[:, :-1], _sum_of_squares(scores)
+    variances = np.maximum(_sum_of_squares(products), squares**2 / scores.shape[1])
+    return np.asarray(products.sum(axis=1) ** 2 > special.chdtri(1, level) * variances)

@@ -107,6 +107,8 @@ class BandedCells:
 class RowModel(ABC):
     """How rows depend on one another."""
 
+    # The word for it in a result.
+    name = "independent"
     lags = range(1)
     # The share of the weight that goes to the `innovations`, and what users call those.
     innovation_share = 0.0
@@ -122,8 +124,13 @@ class RowModel(ABC):
     def null_means(self, grid: BandedCells) -> Floats:
         """Return the mean of each cell's T."""
 
-    def innovations(self, features: PerBlock, blocks: Blocks) -> PerBlock:
-        """Return what is new in each row of some centred features, which gives more power."""
+    def innovations(
+        self, features: PerBlock, blocks: Blocks, like: PerBlock | None = None
+    ) -> PerBlock:
+        """Return what is new in each row of some centred features, which gives more power.
+
+        Each gets its own filter, or all get the one that suits the feature `like`.
+        """
         return features
 
     def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:

@@ -23,6 +23,8 @@ class CellNull:
     grid: BandedCells
     model: RowModel
     is_adjusted: bool
+    # What the rows showed beyond the model: a factor on the means, for each cell or for all.
+    inflation: Floats | float = 1.0
 
     @cached_property
     def means(self) -> Floats:

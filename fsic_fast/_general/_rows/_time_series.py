@@ -12,10 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._data._outliers import far_cells, scaled
+from fsic_fast._data._pair import TooFewRowsError
 from fsic_fast._data._row_models import TimeSeries
+from fsic_fast._data._strata import tie_chance
 from fsic_fast._general._blocks import Blocks, PerBlock, constant
+from fsic_fast._general._rows._autoregression import autoregression_residuals, regularity
 from fsic_fast._general._rows._model import SECOND_ESTIMATE_SHARE, BandedCells, RowModel, Spectrum
-from fsic_fast._general._strata import tie_chance
 from fsic_fast._general._sums._plain import Moments
 from fsic_fast._typing import Flags, Floats, Indices
 
@@ -36,25 +38,29 @@ class _Extras(NamedTuple):
     periodogram: Floats
     # Each group's squared norm in √n stretches of time, over the root of their rows.
     volatility: Floats
-    # For each group, the chance that a row which is present is followed by another.
+    # For each group, the chance that the next row which is present comes after the usual step.
     persistence: Floats
     # Each variable's repeated rows, centred and of length 1.
     repeats: Floats | None
+    leaks: list[Floats]
 
 
 class TimeSeriesModel(RowModel):
+    name = "time series"
     innovation_share = 0.65
     innovations_are = "changes from row to row"
 
     def __init__(self, series: TimeSeries, n_rows: int) -> None:
         if n_rows < MIN_SERIES_ROWS:
-            raise ValueError(f"a time series needs at least {MIN_SERIES_ROWS} rows, got {n_rows}")
+            raise TooFewRowsError(
+                f"a time series needs at least {MIN_SERIES_ROWS} rows, got {n_rows}"
+            )
         for name, value, share in (
             ("max_lag", series.max_lag, ROWS_PER_LAG),
             ("period", series.period or 0, ROWS_PER_PERIOD),
         ):
             if value * share > n_rows:
-                raise ValueError(
+                raise TooFewRowsError(
                     f"{name}={value} is too long for {n_rows} rows; it can be "
                     f"at most {n_rows // share}"
                 )
@@ -67,13 +73,18 @@ class TimeSeriesModel(RowModel):
         if not repeats.any():
             return None
         for own, column in zip(repeats, columns, strict=True):
-            own &= own.mean() > MIN_REPEATED_SHARE and own.mean() > 2 * tie_chance(column)
+            own &= own.mean() > max(MIN_REPEATED_SHARE, 2 * tie_chance(column))
         return repeats if repeats.any() else None
 
-    def innovations(self, features: PerBlock, blocks: Blocks) -> PerBlock:
-        """Return the residuals of an AR(1) fit. A row after a gap has none."""
+    def innovations(
+        self, features: PerBlock, blocks: Blocks, like: PerBlock | None = None
+    ) -> PerBlock:
         own = blocks.first(features)
-        return constant(_less_previous(own, _slopes(own)))
+        return constant(
+            autoregression_residuals(
+                own, np.broadcast_to(blocks.first(like or features), own.shape)
+            )
+        )
 
     def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:
         """The slope is that of the scores. Far values move neither it, nor the mean or scale."""
@@ -82,9 +93,11 @@ class TimeSeriesModel(RowModel):
         is_near = ~is_far & (columns == columns)
         sums = columns.sum(axis=1, where=is_near, keepdims=True)
         columns -= sums / np.maximum(is_near.sum(axis=1, keepdims=True), 1)
-        slopes = _slopes(np.where(is_far, np.nan, blocks.first(scores)))
+        residuals = autoregression_residuals(
+            columns, np.where(is_far, np.nan, blocks.first(scores))
+        )
         # Rounded, so that the constant steps of a line tie, and do not rank by their last bits.
-        return constant(np.round(_less_previous(columns, slopes), 13))
+        return constant(np.round(residuals, 13))
 
     def unit_sums(self, values: PerBlock, blocks: Blocks) -> Floats:
         starts = np.arange(N_STRETCHES, dtype=np.int64) * blocks.n_rows // N_STRETCHES
@@ -103,15 +116,19 @@ class TimeSeriesModel(RowModel):
         volatility = np.add.reduceat(blocks.first(moments.squares), starts, axis=1) / roots
         persistence, repeats = np.ones(len(volatility)), None
         if features.present:
-            present = blocks.first(features.present)
-            followed = (present[:, 1:] * present[:, :-1]).sum(axis=1)
-            persistence = ((followed + 1) / (present.sum(axis=1) + 1))[features.groups["variable"]]
+            persistence = np.array(list(map(regularity, blocks.first(features.present))))
+            persistence = persistence[features.groups["variable"]]
         if features.repeats is not None:
             repeats = features.repeats - features.repeats.mean(axis=1, keepdims=True)
             repeats /= np.linalg.norm(repeats, axis=1, keepdims=True) + 1e-9
         periodogram = features.squared_norms(coefficients)
-        spectrum.extras = _Extras(periodogram, volatility, persistence, repeats)
+        leaks = self.leaks(spectrum, coefficients)
+        spectrum.extras = _Extras(periodogram, volatility, persistence, repeats, leaks)
         return spectrum
+
+    def leaks(self, spectrum: Spectrum, coefficients: Floats) -> list[Floats]:
+        """The user names a season, so no cycle that the sides share is left to leak."""
+        return []
 
     def null_means(self, grid: BandedCells) -> Floats:
         x, y, cells = grid.x.extras, grid.y.extras, grid.cells
@@ -134,25 +151,6 @@ class TimeSeriesModel(RowModel):
         return grid.allowing_for_coincidences(
             means * volatility * np.maximum(grid.control_factor, 1)
         )
-
-
-def _slopes(features: Floats) -> Floats:
-    now, before = features[..., 1:], features[..., :-1]
-    if np.isnan(features.sum()):
-        is_pair = ~np.isnan(now + before)
-        now, before = np.where(is_pair, now, 0), np.where(is_pair, before, 0)
-    product, *squares = (
-        np.einsum("...i,...i->...", a, b) for a, b in ((now, before), (now, now), (before, before))
-    )
-    return np.asarray(2 * product / (sum(squares) + 1e-30))[..., None]
-
-
-def _less_previous(values: Floats, slopes: Floats) -> Floats:
-    residuals = np.empty_like(values)
-    residuals[..., 1:] = values[..., 1:] - slopes * values[..., :-1]
-    # The first row has no predictor. This keeps the variance of a stationary series.
-    residuals[..., :1] = values[..., :1] * np.sqrt(np.maximum(1 - slopes * slopes, 0))
-    return residuals
 
 
 @functools.lru_cache(maxsize=256)

@@ -37,7 +37,7 @@ class BinnedRows:
             block = side.read(table, rows)[:, chosen]
             bins = find_bins(block, side.edges[chosen])
             if bins is None:
-                pair.refuse_bad_value()
+                pair.refuse_missing_value()
             extremes = no_extremes(len(bins), _n_bins(sides))
             widen_extremes(block, bins, extremes)
             parts.append(bins)

@@ -59,11 +59,11 @@ class CountPlan:
         for rows in pair.stretches(BLOCK_VALUES):
             if max(table.shape) > MAX_BINS:
                 cells = np.ravel_multi_index(self._find(pair, rows, extremes), table.shape)
-                np.add.at(table.ravel(), cells, 1.0)
+                table += np.bincount(cells, minlength=table.size).reshape(table.shape)
                 continue
             x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
             if not count_pairs(x, left.edges[0], y, right.edges[0], table, extremes, n_threads):
-                pair.refuse_bad_value()
+                pair.refuse_missing_value()
         return PairCounts(table, extremes, pair.n_samples)
 
     def _find(self, pair: Pair, rows: Rows, extremes: Floats) -> tuple[Indices, ...]:
@@ -71,8 +71,8 @@ class CountPlan:
         found = []
         for bins, table, own in zip(self.bins, (pair.x, pair.y), extremes, strict=True):
             block = bins.read(table, rows)
-            if not np.isfinite(block).all():
-                pair.refuse_bad_value()
+            if np.isnan(block.min()):
+                pair.refuse_missing_value()
             if bins.n_labels(0):
                 found.append(block[:, 0].astype(np.int64) + 1)
                 own[found[-1]] = block

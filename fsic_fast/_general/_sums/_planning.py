@@ -8,11 +8,9 @@ from fsic_fast._core._bins import MAX_BINS
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._columns import Rows
-from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import Pair
 from fsic_fast._data._samples import sample_size, spread_rows
 from fsic_fast._data._schema import Schema
-from fsic_fast._data._sources._base import Draw, Planner
 from fsic_fast._data._warnings import warn
 from fsic_fast._general._bins._bins import Bins
 from fsic_fast._general._features._groups import kept_share
@@ -23,7 +21,6 @@ from fsic_fast._general._sums._counts import CountPlan
 from fsic_fast._general._sums._pair_grids import pair_grids
 from fsic_fast._general._sums._products import SeriesPlan
 from fsic_fast._general._sums._summary import GridPlan
-from fsic_fast._typing import Seed
 from fsic_fast.exceptions import TooManyColumnsWarning
 
 # The budget of covariances, each a multiply-add for every row, at each depth: with every function
@@ -35,13 +32,6 @@ OTHER_FEATURES = 8
 COARSE_ROWS = 90
 # The most entries of a table of counts, which take 8 MiB.
 MAX_COUNTS = 2**20
-
-
-class GridPlanner(Planner[GridPlan]):
-    trains, max_levels = False, MAX_GENERAL_LEVELS
-
-    def fit(self, draw: Draw, rng: Seed, n_threads: int) -> GridPlan:
-        return plan_grid(draw.pair, draw.pair, draw.n_drawn + draw.n_others, n_threads)
 
 
 def plan_grid(with_x: Pair, with_y: Pair, n_expected: float, n_threads: int = 1) -> GridPlan:

@@ -49,7 +49,7 @@ def read_plan(record: Record) -> GridPlan:
         # Format versions before 4 have no grids of pairs, and go on without them.
         grids = tuple(_read_pair_grid(row, series) for row in record.arrays.get("pair_grids", ()))
         return SeriesPlan((x, y), series, grids)
-    _require(len(x.edges) == len(y.edges) == 1, "features are missing")
+    require(len(x.edges) == len(y.edges) == 1, "features are missing")
     return CountPlan((x, y))
 
 
@@ -79,11 +79,11 @@ def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesSums:
     n = check_count("n_samples", record.header["n_samples"], 0)
     for name, zeros in _sums_arrays(empty).items():
         is_sound = arrays[name].shape == zeros.shape and np.isfinite(arrays[name]).all()
-        _require(is_sound, "sums do not match its bins")
+        require(is_sound, "sums do not match its bins")
     if isinstance(empty, PairCounts):
-        _require(arrays["table"].min() >= 0 and arrays["table"].sum() == n, "counts do not add up")
+        require(arrays["table"].min() >= 0 and arrays["table"].sum() == n, "counts do not add up")
         extremes = arrays["extremes"] if "extremes" in arrays else _extremes_of_edges(plan, empty)
-        _require(extremes.shape == empty.extremes.shape, "extremes do not match its bins")
+        require(extremes.shape == empty.extremes.shape, "extremes do not match its bins")
         return PairCounts(arrays["table"], extremes, n)
 
     def read_side(side: str, ranges: tuple[slice, ...]) -> GroupScatters:
@@ -120,7 +120,7 @@ def _read_sample(record: Record, plan: GridPlan) -> BinnedRows:
         return empty
     bins, extremes = record.arrays["sample"], record.arrays["extremes"]
     n_bins = [[side.counts.shape[1]] for side in plan.bins for _ in side.edges]
-    _require(
+    require(
         bins.shape[:-1] == empty.bins.shape[:-1]
         and _are_indices(bins, np.array(n_bins))
         and extremes.shape == empty.extremes.shape,
@@ -130,7 +130,7 @@ def _read_sample(record: Record, plan: GridPlan) -> BinnedRows:
     return BinnedRows(bins.astype(np.uint8), extremes, n)
 
 
-def _require(condition: object, fault: str) -> None:
+def require(condition: object, fault: str) -> None:
     if not condition:
         raise ValueError(f"its {fault}")
 
@@ -146,7 +146,7 @@ def _read_bins(record: Record, side: str) -> Bins:
     )
     (width, n_bins), hashed = counts.shape, record.arrays.get(f"{side}.hashed")
     has_any_bins = bool(schema.levels) and "x.groups" not in record.arrays
-    _require(
+    require(
         width == len(edges) == (schema.width if kept is None else len(kept) + N_HASHED_SUMS)
         and n_bins <= edges.shape[1]
         and (has_any_bins or edges.shape[1] <= MAX_BINS)
@@ -164,7 +164,7 @@ def _read_bins(record: Record, side: str) -> Bins:
 def _read_pair_grid(row: Floats, series: tuple[RankSeries, RankSeries]) -> PairGrid:
     grid = PairGrid(*map(int, row))
     scores, targets = series[grid.side].scores, series[1 - grid.side].leading
-    _require(
+    require(
         2 <= grid.n_factors <= scores.stop - scores.start
         and 1 <= grid.n_targets <= targets.stop - targets.start,
         "pairs do not match its features",
@@ -178,7 +178,7 @@ def _read_series(record: Record, side: str, bins: Bins) -> RankSeries:
     )
     table = np.ascontiguousarray(record.arrays[f"{side}.groups"])
     first_product = len(projection) + 1 + len(sources)
-    _require(
+    require(
         _are_indices(sources, len(bins.edges))
         and values.shape == (len(sources), bins.counts.shape[1])
         and np.isfinite(values.sum() + projection.sum() + table.sum())

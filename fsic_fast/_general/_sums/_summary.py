@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from fsic_fast._data._pair import Pair
-from fsic_fast._data._plan import Plan
+from fsic_fast._data._schema import Schema
 from fsic_fast._general._bins._bins import Bins
 from fsic_fast._general._features._groups import FeatureGroups
 from fsic_fast._typing import Floats, Orders
@@ -44,7 +44,12 @@ class GridSummary(NamedTuple):
     of_pairs: "tuple[tuple[int, GridSummary], ...]" = ()
 
 
-class GridPlan(Plan[Any], Protocol):
+class GridPlan(Protocol):
+    @property
+    def schemas(self) -> tuple[Schema, Schema]: ...
+
+    def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> Any: ...
+
     @property
     def bins(self) -> tuple[Bins, Bins]: ...
 

@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -17,10 +17,13 @@ from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._batches import Batch
 from fsic_fast._data._each_column import ColumnSource, Entry
 from fsic_fast._data._progress import tracked
+from fsic_fast._data._row_dependence._observation import Observation, observe_samples
+from fsic_fast._data._row_dependence._samples import RowSamples
 from fsic_fast._data._sources._batched import BatchedSource
 from fsic_fast._general._features._codings import Codes, TablePlan
 from fsic_fast._general._sums._tiles import CodedPanel, TileSummer, TileSums, encoded
 from fsic_fast._general._tail._pairs import PairMatrices
+from fsic_fast._typing import Floats
 
 # The result takes this much for each pair.
 BYTES_PER_PAIR = 61
@@ -33,6 +36,8 @@ COPIES_OF_SUMS = 3
 Entries: TypeAlias = list[list[Entry]]
 # Turns a batch into its sides.
 BatchReader: TypeAlias = Callable[[Batch], list[ColumnSource]]
+# Samples a batch, from its entries, its number of rows and its first row.
+Watcher: TypeAlias = Callable[[Entries, int, int], RowSamples]
 Item = TypeVar("Item")
 
 
@@ -52,11 +57,15 @@ def encode(
 
 
 def score_codes(
-    plans: list[TablePlan], codes: list[list[Codes]], n_threads: int, progress: bool
+    plans: list[TablePlan],
+    codes: list[list[Codes]],
+    inflation: Floats | float,
+    n_threads: int,
+    progress: bool,
 ) -> PairMatrices:
     """Each tile is scored as soon as it is summed, so only the result grows with the pairs."""
     tiles, summer = _tiles(plans, codes, n_threads), TileSummer(plans[0], plans[-1])
-    matrices = PairMatrices(plans[0], plans[-1])
+    matrices = PairMatrices(plans[0], plans[-1], inflation)
 
     def fill(tile: tuple[CodedPanel, CodedPanel]) -> None:
         matrices.fill(tile[0].plan, tile[1].plan, summer(*tile, will_merge=False))
@@ -67,8 +76,12 @@ def score_codes(
 
 
 def score_batches(
-    source: BatchedSource, read: BatchReader, plans: list[TablePlan], n_threads: int
-) -> PairMatrices:
+    source: BatchedSource,
+    read: BatchReader,
+    plans: list[TablePlan],
+    watch: Watcher | None,
+    n_threads: int,
+) -> tuple[PairMatrices, Observation]:
     """Only a pass tells how many pairs of labels occur. If their sums outgrow the codes, they are
     dropped, and one more pass keeps the codes."""
     n_rows, widths = plans[0].n_rows, (plans[0].width, plans[-1].width)
@@ -78,22 +91,63 @@ def score_batches(
     budget = min(code_bytes, memory_limit() / COPIES_OF_SUMS)
     are_few = code_bytes <= max(FEW_BYTES, BYTES_PER_PAIR * widths[0] * widths[1])
     if not are_few and _dense_bytes(plans) <= budget:
-        sums = source.add_up(partial(_sum_batch, read, plans, budget, n_threads))
+        sums, observation = _watched(
+            source, read, watch, partial(_sum_batch, plans, budget, n_threads)
+        )
         _check_unchanged(n_rows, sums.n_rows)
         if sums.tiles is not None:
-            matrices = PairMatrices(plans[0], plans[-1])
-            for (x, y), tile in zip(_pairs_of([p.panels for p in plans]), sums.tiles, strict=True):
+            matrices = PairMatrices(plans[0], plans[-1], observation.inflation)
+            for (x, y), tile in zip(
+                _pairs_of(plans, [p.panels for p in plans]), sums.tiles, strict=True
+            ):
                 matrices.fill(x, y, tile)
-            return matrices
+            return matrices, observation
     # Joining the batches copies their codes.
     check_pair_memory(2 * code_bytes, *widths)
-    return score_codes(plans, _all_codes(source, read, plans, n_threads), n_threads, progress=False)
+    batches, observation = _watched(source, read, watch, partial(_code_batch, plans, n_threads))
+    codes = _joined_codes(plans, batches)
+    del batches
+    return score_codes(plans, codes, observation.inflation, n_threads, progress=False), observation
+
+
+@dataclass(frozen=True)
+class _Watched:
+    """What a pass takes of some batches, beside the samples of their rows."""
+
+    total: Any
+    samples: RowSamples | None
+
+    def __add__(self, other: "_Watched") -> "_Watched":
+        left, right = self.samples, other.samples
+        return _Watched(self.total + other.total, left + right if left and right else left or right)
+
+
+def _watched(
+    source: BatchedSource,
+    read: BatchReader,
+    watch: Watcher | None,
+    step: Callable[[Entries, int], Any],
+) -> tuple[Any, Observation]:
+    found = source.add_up(partial(_watch_batch, read, watch, step))
+    return found.total, observe_samples(found.samples)
+
+
+def _watch_batch(
+    read: BatchReader,
+    watch: Watcher | None,
+    step: Callable[[Entries, int], Any],
+    batch: Batch,
+    first_row: int,
+) -> _Watched:
+    n_rows, entries = batch[0].shape[0], [source.read_all() for source in read(batch)]
+    samples = watch(entries, n_rows, first_row) if watch and n_rows else None
+    return _Watched(step(entries, n_rows), samples)
 
 
 def _dense_bytes(plans: list[TablePlan]) -> int:
     """Return what the sums take at least: the products of all but two counted panels."""
     n_sums = 0
-    for x, y in _pairs_of([[(p, p.compiled()) for p in plan.panels] for plan in plans]):
+    for x, y in _pairs_of(plans, [[(p, p.compiled()) for p in plan.panels] for plan in plans]):
         if not (x[0].is_counted and y[0].is_counted):
             n_sums += x[1].n_features * y[1].n_features
             for (plan, own), (_, other) in [(x, y)] if x is y else [(x, y), (y, x)]:
@@ -128,14 +182,9 @@ def _within(budget: float, tiles: Iterable[TileSums]) -> list[TileSums] | None:
 
 
 def _sum_batch(
-    read: BatchReader,
-    plans: list[TablePlan],
-    budget: float,
-    n_threads: int,
-    batch: Batch,
-    first_row: int,
+    plans: list[TablePlan], budget: float, n_threads: int, entries: Entries, n_rows: int
 ) -> _BatchSums:
-    ((n_rows, codes),) = _code_batch(read, plans, n_threads, batch, first_row)
+    codes = encode(plans, entries, n_rows, n_threads)
     tiles, summer = (
         _tiles(plans, codes, n_threads) if n_rows else [],
         TileSummer(plans[0], plans[-1]),
@@ -145,19 +194,16 @@ def _sum_batch(
 
 
 def _code_batch(
-    read: BatchReader, plans: list[TablePlan], n_threads: int, batch: Batch, first_row: int
+    plans: list[TablePlan], n_threads: int, entries: Entries, n_rows: int
 ) -> list[tuple[int, list[list[Codes]]]]:
     """Return the number of rows and their codes, in a list, as lists add up in order."""
-    n_rows, entries = batch[0].shape[0], [source.read_all() for source in read(batch)]
     return [(n_rows, encode(plans, entries, n_rows, n_threads))]
 
 
-def _all_codes(
-    source: BatchedSource, read: BatchReader, plans: list[TablePlan], n_threads: int
+def _joined_codes(
+    plans: list[TablePlan], coded: list[tuple[int, list[list[Codes]]]]
 ) -> list[list[Codes]]:
-    lengths, batches = zip(
-        *source.add_up(partial(_code_batch, read, plans, n_threads)), strict=True
-    )
+    lengths, batches = zip(*coded, strict=True)
     _check_unchanged(plans[0].n_rows, sum(lengths))
     return [
         [np.hstack(parts) for parts in zip(*side, strict=True)]
@@ -177,10 +223,15 @@ def _tiles(
         panels = zip(plan.panels, own, strict=True)
         return list(map_in_order(lambda each: CodedPanel(*each, plan.most_gaps), panels, n_threads))
 
-    return _pairs_of(list(map(coded, plans, codes)))
+    return _pairs_of(plans, list(map(coded, plans, codes)))
 
 
-def _pairs_of(sides: Sequence[list[Item]]) -> list[tuple[Item, Item]]:
-    if len(sides) == 1:
-        return list(itertools.combinations_with_replacement(sides[0], 2))
-    return list(itertools.product(sides[0], sides[1]))
+def _pairs_of(plans: list[TablePlan], sides: Sequence[list[Item]]) -> list[tuple[Item, Item]]:
+    """Pair something of each panel. Ids are tested against the other's amounts, and not its ids."""
+    x, y = (list(zip(plans[side].panels, sides[side], strict=True)) for side in (0, -1))
+    tiles = (
+        itertools.combinations_with_replacement(x, 2)
+        if len(sides) == 1
+        else itertools.product(x, y)
+    )
+    return [(left, right) for (a, left), (b, right) in tiles if not (a.is_of_ids and b.is_of_ids)]

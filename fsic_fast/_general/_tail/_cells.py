@@ -32,7 +32,7 @@ def log_pvalues(null: CellNull) -> Floats:
 
 def _among_rows(null: CellNull, n: int) -> Floats:
     cells = null.grid.cells
-    x, y, ratios = cells.x.features, cells.y.features, cells.values / null.means
+    x, y, ratios = cells.x.features, cells.y.features, cells.values / (null.means * null.inflation)
     left, right = _traits(cells.x, n), _traits(cells.y, n)
     singles = slice(x.n_singles), slice(y.n_singles)
     values = np.empty(ratios.shape)
@@ -40,7 +40,8 @@ def _among_rows(null: CellNull, n: int) -> Floats:
         plain = np.outer(left[0, : len(x.sizes)], right[0, : len(y.sizes)])
         values = plain * _equivalent(ratios, np.minimum(null.degrees_of_freedom(), plain), plain)
     values[singles] = np.copysign(np.sqrt(ratios[singles]), cells.cross[singles])
-    return cell_tails(values, left, right, x.n_singles, y.n_singles, n)
+    inflation = np.full(values.shape, null.inflation, float)
+    return cell_tails(values, left, right, x.n_singles, y.n_singles, n, inflation)
 
 
 def _equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:

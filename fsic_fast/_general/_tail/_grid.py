@@ -41,21 +41,21 @@ class WeightedGrid(NamedTuple):
 class GridStatistic(Statistic):
     """Its value is ln Σ weight/p over all cells: minus the log of their harmonic mean."""
 
-    def __init__(self, summary: GridSummary, n: int) -> None:
-        self.summary, self.n_samples = summary, n
+    def __init__(self, summary: GridSummary, n: int, inflation: float = 1) -> None:
+        self.summary, self.n_samples, self.inflation = summary, n, inflation
         weights = kind_weights(n)
         self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
         self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
         if self.constant_sides:
             return
-        self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS)
+        self.grid = Grid(self.x, self.y, n, SAME_KIND_BONUS, inflation)
         # A side's grid of pairs weighs what its interactions would in the main grid.
         self.parts = [WeightedGrid(summary, self.x, self.y, self.grid, 1)]
         for side, own in summary.of_pairs:
             x, y = _side(own.x, weights, n), _side(own.y, weights, n)
             share = weights[Kind.INTERACTION] / (self.x, self.y)[side].weights.sum()
             if x.count and y.count:
-                self.parts.append(WeightedGrid(own, x, y, Grid(x, y, n, 1), share, side))
+                self.parts.append(WeightedGrid(own, x, y, Grid(x, y, n, 1, inflation), share, side))
         total = sum(part.weight for part in self.parts)
         self._log_shares = [math.log(part.weight / total) for part in self.parts]
         self.entropy = sum(

@@ -16,10 +16,7 @@ from fsic_fast._general._features._weights import kind_weights
 from fsic_fast._general._sums._tiles import TileSums
 from fsic_fast._typing import Floats, Indices
 
-# An ordered category is tested as numbers and as labels, by a weighted Bonferroni test. Most
-# patterns follow the order, so the labels get this share of α.
-LABELS_WEIGHT = 0.2
-# It has a direction if, as numbers, it has this share of its effect size.
+# A column that is also read as labels has a direction if its numbers have this share of the effect.
 ORDER_SHARE = 0.7
 
 
@@ -32,14 +29,38 @@ class Outcomes(NamedTuple):
     n_samples: Indices
     lag: NDArray[np.int32]
 
+    @classmethod
+    def untested(cls, shape: tuple[int, ...]) -> "Outcomes":
+        log_pvalue, effect_size = np.full((2, *shape), np.nan)
+        direction, lag = np.zeros(shape, np.int8), np.zeros(shape, np.int32)
+        return cls(log_pvalue, effect_size, direction, np.zeros(shape, np.int64), lag)
+
+
+def joined_outcomes(readings: list[tuple[Any, Outcomes]]) -> tuple[Outcomes, Indices]:
+    """Join readings with weights, as `_verdicts.joined` does, and tell each pair's strongest.
+
+    The first decides which pairs are tested. Where another has no p-value, it has no evidence.
+    """
+    main = readings[0][1]
+    with np.errstate(divide="ignore"):
+        terms = np.array([np.log(w) - np.nan_to_num(own.log_pvalue) for w, own in readings])
+    log_pvalue = np.minimum(-np.logaddexp.reduce(terms), 0) + 0 * main.log_pvalue
+    is_found = log_pvalue <= np.log(SIGNIFICANCE)
+    strongest = terms.argmax(axis=0) * is_found
+    effect_size, direction, lag = (
+        np.choose(strongest, [getattr(own, name) for _, own in readings]) * is_found
+        for name in ("effect_size", "direction", "lag")
+    )
+    return Outcomes(log_pvalue, effect_size, direction, main.n_samples, lag), strongest
+
 
 class PairMatrices:
     """Where x is y, only the tiles on and above the diagonal need be filled."""
 
-    def __init__(self, x: TablePlan, y: TablePlan) -> None:
-        self._x, self._y = x, y
+    def __init__(self, x: TablePlan, y: TablePlan, inflation: Floats | float) -> None:
+        self._x, self._y, self._inflation = x, y, inflation
         self._weights = kind_weights(x.n_rows, is_coarse=True)[[*SMOOTH_KINDS, Kind.DETAIL]]
-        shape = x.width + len(x.ordered), y.width + len(y.ordered)
+        shape = x.width + len(x.read_twice), y.width + len(y.read_twice)
         # One allocation holds all matrices of the result: fresh pages cost less in a large block.
         block = np.empty((6, *shape))
         block[:2], block[2] = np.nan, 0
@@ -56,7 +77,11 @@ class PairMatrices:
             )
         )
         cross = sums.cross if isinstance(sums.cross, np.ndarray) else _cells(x, y, sums.cross)
-        tests, direction = score_tile(left, right, None if sums.codes else cross, n_rows, x is y)
+        inflation = self._inflation
+        if isinstance(inflation, np.ndarray):
+            inflation = inflation[np.ix_(*([own.column for own in p.codings] for p in (x, y)))]
+        products = None if sums.codes else cross
+        tests, direction = score_tile(left, right, products, n_rows, inflation, x is y)
         if x is y:
             tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
         matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
@@ -69,7 +94,7 @@ class PairMatrices:
         x, y = self._x, self._y
         lag = np.zeros((x.width, y.width), np.int32)
         self._direction[x.unordered], self._direction[:, y.unordered] = 0, 0
-        if not (x.ordered or y.ordered):
+        if not (x.read_twice or y.read_twice):
             return Outcomes(
                 self._log_pvalue, self._effect_size, self._direction, self._n_samples, lag
             )
@@ -79,7 +104,8 @@ class PairMatrices:
         log_inverse_p, effect_size = (
             _fold(_fold(m.T, y).T, x) for m in (log_inverse_p, self._effect_size)
         )
-        effect_size *= log_inverse_p > -np.log(SIGNIFICANCE)
+        # Where rows depend on one another, the p-value is not final.
+        effect_size *= (log_inverse_p > -np.log(SIGNIFICANCE)) | (self._inflation > 1)
         if x is y:
             np.fill_diagonal(log_inverse_p, np.nan)
             np.fill_diagonal(effect_size, np.nan)
@@ -110,11 +136,13 @@ def block_at(rows: Indices, columns: Indices) -> Any:
 
 
 def _log_weights(plan: TablePlan) -> Floats:
-    weights = np.ones(plan.width + len(plan.ordered))
-    weights[plan.ordered], weights[plan.width :] = 1 - LABELS_WEIGHT, LABELS_WEIGHT
-    return np.log(weights)
+    """The two readings of a column are joined by a weighted Bonferroni test."""
+    weights = np.append(np.ones(plan.width), list(plan.read_twice.values()))
+    weights[list(plan.read_twice)] -= weights[plan.width :]
+    return np.asarray(np.log(weights))
 
 
 def _fold(matrix: Floats, plan: TablePlan) -> Floats:
-    matrix[plan.ordered] = np.fmax(matrix[plan.ordered], matrix[plan.width :])
+    columns = list(plan.read_twice)
+    matrix[columns] = np.fmax(matrix[columns], matrix[plan.width :])
     return matrix[: plan.width]

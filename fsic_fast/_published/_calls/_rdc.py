@@ -5,7 +5,7 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._data._options import check_count, check_rng, check_workers
 from fsic_fast._data._pair import Pair, as_pair
-from fsic_fast._data._row_order import serial_pair, warn_if_serial
+from fsic_fast._data._row_dependence._warning import serial_pair, warn_if_serial
 from fsic_fast._inference._method import Method, PValueMethod
 from fsic_fast._inference._result import IndependenceResult
 from fsic_fast._published._features._approximations import draw_features

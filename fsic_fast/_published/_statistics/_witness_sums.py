@@ -118,6 +118,10 @@ class WitnessPlan(NamedTuple):
     locations: Locations
 
     @property
+    def needs_independent_rows(self) -> bool:
+        return True
+
+    @property
     def schemas(self) -> tuple[Schema, Schema]:
         return self.locations._schemas
 

@@ -1,3 +1,0 @@
-from fsic_fast._typing import Floats
-
-def haar_spectra(block: Floats) -> tuple[Floats, Floats]: ...

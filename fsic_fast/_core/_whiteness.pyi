@@ -1,0 +1,7 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fsic_fast._typing import Floats
+
+def quartile_scores(columns: Floats, is_label: NDArray[np.uint8]) -> Floats: ...
+def whiteness(features: Floats) -> Floats: ...

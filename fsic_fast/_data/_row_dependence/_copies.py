@@ -1,0 +1,128 @@
+"""Whether rows are repeated, as by a join, a resampling or a file that was appended twice.
+
+Rows that tie in a *key*, a column with many values, are compared with those that have its next
+value. Dependence makes both sorts of pairs alike in another column. Only copies make the first sort
+more so. If a share κ of the ties are copies, sets of m rows multiply each variance by 1 + κ(m − 1).
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._ties import are_whole, compare_sets
+from fsic_fast._core._whiteness import quartile_scores
+from fsic_fast._data._row_dependence._samples import Layout, ValueSample
+from fsic_fast._typing import Flags, Floats, Indices
+
+# Ties in a column with a tie chance beyond the first are less and less taken for copies, and from
+# the second not at all: there they are what dependence looks like.
+FINE, COARSE = 0.01, 0.025
+# Fractions seldom repeat exactly for any other reason, so they may tie this many times as often.
+FRACTION_ALLOWANCE = 4
+# No column with fewer values can pass as fine.
+MIN_KEY_VALUES = 10
+# A few values that each have over this many times the rows of any other are atoms, such as 0.
+MAX_ATOMS, ATOM_RATIO = 8, 4
+# Chance passes this z-score in about one of a thousand pairs with ties.
+CLEAR_GAIN = 3.7
+# An effect of an id seldom makes a coarse column tie in more than this share of its pairs.
+MOSTLY_COPIED = 0.45
+
+
+class _Key(NamedTuple):
+    """What the ties of one column show of all the others."""
+
+    column: int
+    # The share of its ties that are exact copies in each column.
+    copied: Floats
+    # The correlation of each column within its ties, if it is no id: a join of two levels.
+    shared: Floats
+    # The columns that it determines, if it is a label.
+    determines: Flags
+    # The rows of a row's set, on average; and on average over the pairs of rows.
+    size: float
+    pair_size: float
+
+    def inflation(self, shares: Floats) -> Floats:
+        """Large sets also make the tail heavier, which `pair_size` allows for."""
+        return np.asarray(1 + shares * (self.size - 1 + shares * (self.pair_size - self.size)))
+
+
+def copy_inflation(
+    samples: Iterable[ValueSample], layout: Layout, *, is_adjusted: bool
+) -> Floats | None:
+    """Return each pair's rows over the independent rows that they are worth; None if all are 1.
+
+    What is given may explain why tied rows are alike, so then only exact copies count.
+    """
+    keys = [key for sample in samples if (key := _examine(sample, layout))]
+    if not keys:
+        return None
+    x, y = np.array(layout.x), np.array(layout.y)
+    inflation = np.ones((len(x), len(y)))
+    for key in keys:
+        shares = np.minimum.outer(key.copied[x], key.copied[y])
+        if not is_adjusted:
+            shares = np.maximum(shares, _beside(key.column, key.shared, x, y))
+        np.maximum(inflation, key.inflation(shares), out=inflation)
+    for key in keys:
+        inflation[_beside(key.column, key.determines, x, y) > 0] = 1
+    if layout.x == layout.y:
+        np.fill_diagonal(inflation, 1)
+    return inflation if inflation.max() > 1 else None
+
+
+def _beside(key: int, values: Floats | Flags, x: Indices, y: Indices) -> Floats:
+    """Spread something of each column over its pair with the key."""
+    return np.asarray(np.outer(x == key, values[y]) + np.outer(values[x], y == key), float)
+
+
+def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
+    order = np.argsort(sample.values[sample.key], kind="stable")
+    values = sample.values.take(order, axis=1)
+    own = values[sample.key]
+    starts = np.flatnonzero(np.concatenate([[True], own[1:] != own[:-1], [True]]))
+    if len(starts) <= MIN_KEY_VALUES:
+        return None
+    sizes = _without_atoms(sample.counts[order[starts[:-1]]].astype(float))
+    n, pairs = sizes.sum(), sizes * (sizes - 1)
+    tie_chance, is_label = pairs.sum() / n**2 / 2**sample.level, layout.is_label[sample.key]
+    if not tie_chance or (tie_chance >= COARSE * FRACTION_ALLOWANCE and not is_label):
+        return None
+    scores = quartile_scores(values, layout.is_label)[:, 0]
+    found = compare_sets(values, scores, layout.is_label, starts.astype(np.int64), pairs)
+    within, between, at_random, gains, squares = found.swapaxes(0, 1)
+    is_clear = gains * np.abs(gains) > CLEAR_GAIN**2 * squares
+    # A column that hardly ties otherwise needs only one copy.
+    by_chance = (1 - at_random[0] + 1 / len(own)) * np.count_nonzero(pairs)
+    is_clear[0] |= (between[0] == 1) & (gains[0] > 20 * by_chance)
+    is_clear[:, sample.key] = False
+    same, size = 1 - within[0], 1 + pairs.sum() / n
+    determines = is_clear[0] & (same > 0.9) & bool(is_label and size > 2)
+    if not is_clear.any():
+        return None
+    # A margin of two standard errors, as a cell of many features tells a small excess.
+    shares = (between - within) / (at_random + 1e-12) * (1 + 2 * np.sqrt(squares) / (gains + 1e-12))
+    copied, shared = shares.clip(0, 1) * is_clear
+    # Fewer are copies only if the column seldom ties otherwise, or if the key hardly repeats.
+    copied *= (copied > MOSTLY_COPIED) | (same > 10 * (1 - between[0])) | (size < 1.5)
+    # Nor is a smooth function of the key a copy.
+    np.minimum(copied, 3 * between[1] / (at_random[1] + 1e-12), out=copied)
+    is_fraction = not (is_label or are_whole(own))
+    # A column that the user made a label is one, unless its values hardly repeat.
+    copied[sample.key] = not is_label or size <= 2
+    copied *= _fineness(tie_chance / FRACTION_ALLOWANCE**is_fraction)
+    shared *= _fineness(tie_chance) * is_fraction
+    pair_size = float(sizes**2 @ sizes / (sizes @ sizes))
+    return _Key(sample.key, copied, shared, determines, size, pair_size)
+
+
+def _fineness(tie_chance: float) -> float:
+    return min(max((COARSE - tie_chance) / (COARSE - FINE), 0), 1)
+
+
+def _without_atoms(sizes: Floats) -> Floats:
+    largest = np.sort(sizes)[: -MAX_ATOMS - 2 : -1]
+    steps = np.flatnonzero(largest[:-1] > ATOM_RATIO * largest[1:])
+    return sizes * (sizes < largest[steps[-1]]) if len(steps) else sizes

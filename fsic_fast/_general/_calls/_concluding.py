@@ -1,0 +1,94 @@
+"""The last step of every single test: allow for what its rows show, and make the result."""
+
+import contextlib
+from collections.abc import Sequence
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._data._pair import TooFewRowsError
+from fsic_fast._data._row_dependence._observation import Observation
+from fsic_fast._data._schema import Schema
+from fsic_fast._general._calls._compare_sides import PreparedSide, SteppedTest, parts_of
+from fsic_fast._general._design import Design
+from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._results._row_words import row_model_of, rows_sentence
+from fsic_fast._general._rows._observed import SERIES_WEIGHT, SeriesSample, series_samples
+from fsic_fast._general._side import Columns
+from fsic_fast._general._tail._verdicts import Verdict, joined
+
+
+class Describe(Enum):
+    """When a test keeps what describes the dependence. A loop of tests may not need it."""
+
+    ALWAYS, IF_FOUND, NEVER = range(3)
+
+
+class Evidence(NamedTuple):
+    """The readings of a test, which have allowed for the inflation that the rows showed."""
+
+    main: Verdict
+    of_ids: list[tuple[float, Verdict]]
+    observation: Observation
+    # Those of the observed columns; empty if nothing was observed.
+    schemas: Sequence[Schema]
+    design: Design | None
+
+
+def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> DependenceResult:
+    main, of_ids, observation, _, design = evidence
+    readings = [(1 - sum(weight for weight, _ in of_ids), main), *of_ids]
+    statistic, pvalue, lead = joined(readings)
+    strongest, inflation = lead, observation.most_copies
+    if series := _series_tests(evidence):
+        doubt = observation.most_doubt
+        readings = [(weight * (1 - SERIES_WEIGHT * doubt), own) for weight, own in readings]
+        readings += [(SERIES_WEIGHT * doubt / len(series), test) for test in series]
+        statistic, pvalue, strongest = joined(readings)
+        of_order = max(sample.inflation(test.inflation) for test, sample in series.items())
+        inflation = max(inflation, of_order**doubt)
+    is_found = pvalue.value <= SIGNIFICANCE
+    if is_found:
+        strongest.warn_of_finding()
+    result = DependenceResult(
+        statistic=statistic,
+        pvalue=pvalue.value,
+        log_pvalue=pvalue.log,
+        n_samples=main.n_samples,
+        n_omitted=n_omitted,
+        method=pvalue.method,
+        kind=None,
+        columns=None,
+        lag=strongest.lag if is_found else 0,
+        row_model=row_model_of(observation) or (design.model.name if design else "independent"),
+    )
+    if pvalue.method == "constant" or describe is Describe.NEVER:
+        return result
+    found = None
+    # Users know the levels, and a series may be only a sample of the rows.
+    if is_found and strongest in series and not strongest.is_of_levels:
+        found = strongest.findings(pvalue.log, 1)
+    elif is_found or describe is Describe.ALWAYS:
+        found = (lead if is_found else main).findings(pvalue.log, inflation)
+    effective_rows = max(main.n_samples / max(inflation, main.inflation), 1)
+    return result._describing(found, effective_rows, rows_sentence(observation, is_found=is_found))
+
+
+def _series_tests(evidence: Evidence) -> dict[Verdict, SeriesSample]:
+    tests: dict[Verdict, SeriesSample] = {}
+    for sample in series_samples(evidence.observation):
+        values = np.where(np.isnan(sample.values).any(axis=0), np.nan, sample.values)
+        sides = zip(np.split(values, [evidence.schemas[0].width]), evidence.schemas, strict=True)
+        # A sample may have too few complete rows, or none that share a stratum.
+        with contextlib.suppress(TooFewRowsError):
+            design = sample.design(evidence.design)
+            x, y = (
+                PreparedSide.of(Columns.of_codes(own, schema), schema, design)
+                for own, schema in sides
+            )
+            test = SteppedTest(x, y, design, parts_of(x, y, design))
+            if test.pvalue.method != "constant":
+                tests[test] = sample
+    return tests

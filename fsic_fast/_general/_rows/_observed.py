@@ -1,0 +1,112 @@
+"""The default model of the rows: the test looks at them.
+
+Copies and an order multiply each cell's variance by at most some factor, and the test for
+independent rows runs with that factor. For an order it is only a bound. So the test also runs on
+the rows as a series, whose null is sharp, and the harmonic mean joins the p-values.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsic_fast._data._columns import Rows
+from fsic_fast._data._row_dependence._observation import (
+    Observation,
+    copies_of,
+    may_be_ordered,
+    order_of,
+    series_of,
+)
+from fsic_fast._data._row_dependence._order import MIN_ORDERED_ROWS
+from fsic_fast._data._row_dependence._samples import Layout, series_rows
+from fsic_fast._data._row_models import TimeSeries
+from fsic_fast._data._strata import Strata, by_first_row
+from fsic_fast._general._adjustment._controls import Control
+from fsic_fast._general._blocks import Block, Blocks, OneBlock, PerBlock
+from fsic_fast._general._design import Design
+from fsic_fast._general._rows._ordered import OrderedRows
+from fsic_fast._typing import Floats
+
+# The share of the weight that goes to the rows as a series, once their order is beyond doubt.
+SERIES_WEIGHT = 0.8
+
+
+class SeriesSample(NamedTuple):
+    """Some rows in their order, of shape (columns, rows), to be tested as a series."""
+
+    values: Floats
+    # The rows that each of them stands for.
+    stride: float
+    # Which rows those are, if something is given.
+    rows: Rows | None = None
+
+    def design(self, whole: Design | None) -> Design:
+        n, control = self.values.shape[1], whole and whole.control
+        if not (whole and control):
+            return Design(OneBlock(n, None, None), OrderedRows(TimeSeries(), n), None)
+        assert self.rows is not None
+        blocks = OneBlock(n, by_first_row(_strata_in(whole.blocks, self.rows)), None)
+        fit = control.fit and control.fit.in_rows(self.rows, blocks.block.strata)
+        own = Control(control.names, blocks, None, fit, control.n_fitted)
+        return Design(blocks, OrderedRows(TimeSeries(), n), own)
+
+    def inflation(self, own: Any) -> Any:
+        """Turn the sample's rows over its effective rows into those of all rows."""
+        return 1 + self.stride * (own - 1)
+
+
+def series_samples(observation: Observation) -> list[SeriesSample]:
+    order = observation.order
+    if not (order and order.doubt.any()):
+        return []
+    places = series_rows(order.n_rows, order.series[0].shape[1])
+    return [
+        SeriesSample(values, order.n_rows / values.shape[1] if place else 1, rows)
+        for place, (values, rows) in enumerate(zip(order.series, places, strict=True))
+        if values.shape[1] >= MIN_ORDERED_ROWS
+    ]
+
+
+@dataclass(frozen=True)
+class BlockReader:
+    """A `RowReader`. Its columns come in `runs`, each a function with the places that it fills."""
+
+    blocks: Blocks
+    runs: Sequence[tuple[Sequence[int], PerBlock]]
+
+    @property
+    def n_rows(self) -> int:
+        return self.blocks.n_rows
+
+    def take(self, columns: range, rows: Rows) -> Floats:
+        def values(block: Block, own: Rows) -> Floats:
+            count = len(range(block.n_rows)[own]) if isinstance(own, slice) else len(own)
+            found = np.full((len(columns), count), np.nan)
+            for places, run in self.runs:
+                if places[0] in columns:
+                    found[np.subtract(places, columns.start)] = np.atleast_2d(run(block))[:, own]
+            return found
+
+        return np.asarray(self.blocks.in_rows(rows, values))
+
+    def scan(self, column: int) -> Iterator[Floats]:
+        places, run = next(own for own in self.runs if column in own[0])
+        for block in self.blocks:
+            yield np.atleast_2d(run(block))[list(places).index(column)]
+
+
+def observe_adjusted(columns: BlockReader, residuals: BlockReader, layout: Layout) -> Observation:
+    """Copies show in the columns. An order matters only if it is left in their residuals."""
+    order, n = None, columns.n_rows
+    if may_be_ordered(columns, layout):
+        places = series_rows(n, layout.series_rows)
+        strata = [Strata(_strata_in(columns.blocks, rows)) for rows in places]
+        order = order_of(series_of(residuals, layout), n, layout, strata)
+        order = order and replace(order, series=series_of(columns, layout))
+    return Observation(order, copies_of(columns, layout, is_adjusted=True))
+
+
+def _strata_in(blocks: Blocks, rows: Rows) -> Any:
+    return blocks.in_rows(rows, lambda block, own: block.strata.labels[block.strata.codes[own]])

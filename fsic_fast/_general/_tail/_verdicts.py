@@ -1,0 +1,54 @@
+"""A single test may read its columns or its rows in several ways. Their p-values become one."""
+
+import math
+from abc import ABC, abstractmethod
+from typing import Any
+
+from fsic_fast._inference._method import PValue
+
+
+class Verdict(ABC):
+    """The outcome of one reading."""
+
+    statistic: float
+    pvalue: PValue
+    n_samples: int
+
+    @property
+    def lag(self) -> int:
+        return 0
+
+    @property
+    def is_of_levels(self) -> bool:
+        """Whether the columns as they are show what it found."""
+        return True
+
+    @property
+    def inflation(self) -> float:
+        """Rows over effective rows, by the reading's own model of the rows."""
+        return 1.0
+
+    @abstractmethod
+    def findings(self, log_pvalue: float, inflation: float) -> Any:
+        """Describe the dependence, for the whole test's p-value and some further inflation."""
+
+    def warn_of_finding(self) -> None:  # noqa: B027
+        """Say what casts doubt on it, if this reading made the finding."""
+
+
+def joined(readings: list[tuple[float, Verdict]]) -> tuple[float, PValue, Verdict]:
+    """Return the statistic and the p-value of readings with weights, and the strongest reading.
+
+    The p-value is their weighted harmonic mean, which for so few is nearly exact (Wilson, 2019).
+    """
+    lead = max(readings, key=lambda own: math.log(own[0]) - own[1].pvalue.log)[1]
+    if len(readings) == 1:
+        return lead.statistic, lead.pvalue, lead
+    statistic = _log_mean([(weight, own.statistic) for weight, own in readings])
+    log_pvalue = -_log_mean([(weight, -own.pvalue.log) for weight, own in readings])
+    return statistic, PValue.from_log(min(log_pvalue, 0), lead.pvalue.method), lead
+
+
+def _log_mean(terms: list[tuple[float, float]]) -> float:
+    largest = max(log for _, log in terms)
+    return largest + math.log(sum(weight * math.exp(log - largest) for weight, log in terms))
