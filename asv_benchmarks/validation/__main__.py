@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from . import answers, as_they_come, cliffs, designs, pairs, screens, single, summary, tails
+from . import (
+    answers,
+    as_they_come,
+    cliffs,
+    designs,
+    pairs,
+    real_tables,
+    screens,
+    single,
+    summary,
+    tails,
+)
 from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
 
@@ -34,7 +45,10 @@ def main() -> int:
 
     groups = (
         single.cells(options.data),
-        *(m.cells() for m in (tails, pairs, screens, answers, designs, cliffs, as_they_come)),
+        *(
+            m.cells()
+            for m in (tails, pairs, screens, answers, designs, cliffs, as_they_come, real_tables)
+        ),
     )
     cells = [
         cell._replace(trials=options.trials or cell.trials)

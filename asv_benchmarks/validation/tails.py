@@ -14,9 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from fsic_fast._core._cells import harmonic_tail
 from fsic_fast._core._permutations import random_orders
-from fsic_fast._data._sources._base import run_pass
-from fsic_fast._data._sources._memory import MemorySource
-from fsic_fast._general._sums._planning import GridPlanner
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS
+from fsic_fast._data._pair import as_pair
+from fsic_fast._general._sums._planning import plan_grid
 from fsic_fast._general._tail._grid import GridStatistic
 
 from .figures import TAIL_LEVELS, Cell, Figure, tail_sizes
@@ -41,9 +41,10 @@ def rejections(name: str, n: int, trials: int, seed: int) -> np.ndarray:
     )
     with threadpool_limits(1):
         for _ in range(trials // ORDERS_PER_SAMPLE):
-            source = MemorySource(*(NULLS | MORE_NULLS)[name](n, rng), "raise")
-            run = run_pass(source, GridPlanner(), rng, 1)
-            statistic = GridStatistic(run.plan.summarise(run.tally.sums, run.tally.rows), n)
+            x, y = (NULLS | MORE_NULLS)[name](n, rng)
+            pair = as_pair(x, y, "raise", max_levels=MAX_GENERAL_LEVELS)
+            plan = plan_grid(pair, pair, n)
+            statistic = GridStatistic(plan.summarise(plan.sums(pair, 1, will_merge=False), pair), n)
             if not statistic.constant_sides:
                 orders = random_orders(
                     rng.integers(2**63, size=ORDERS_PER_SAMPLE, dtype="u8"), n, 1

@@ -11,7 +11,8 @@ from fsic_fast._core._hashing cimport mixed
 from fsic_fast._core._runtime cimport ceil_div
 
 cdef enum:
-    # A column's quartiles come from this many of its rows.
+    # A column's rough ranks have this many steps, which come from that many of its rows.
+    N_CUTS = 7
     N_SAMPLED = 23
 
 # Σ(aᵢaᵢ₊₁)² of a smooth series is at most this many times that of white noise. Only the rest is
@@ -26,10 +27,10 @@ cdef double CLEAR_WINDOW = 9
 cdef double SPIKE_MEAN = 0.1353, SPIKE_VARIANCE = 0.2524, SPIKE_SKEWNESS = 5.6
 
 
-def quartile_scores(const double[:, :] columns, const uint8_t[::1] is_label):
+def rough_scores(const double[:, :] columns, const uint8_t[::1] is_label):
     """Return a trend and a bend of each column, of shape (columns, 2, rows). A gap stays NaN.
 
-    A number scores −3 to 3 by its quartile, and its bend is the size of that. A label gets two
+    A number gets a rough normal score, and its bend is the square of that. A label gets two
     scores from a hash of its first row, so that its spelling cannot matter.
     """
     cdef Py_ssize_t n = columns.shape[1], column, i
@@ -37,21 +38,26 @@ def quartile_scores(const double[:, :] columns, const uint8_t[::1] is_label):
         raise ValueError("expected some rows, and a flag for each column")
     result = np.empty((columns.shape[0], 2, n))
     cdef double[:, :, ::1] out = result
-    cdef double quartiles[3]
-    cdef double value, gap
-    cdef int score
+    cdef double cuts[N_CUTS]
+    cdef double value, score
+    cdef double *trend
+    cdef double *bend
+    cdef int cut
     with nogil:
         for column in range(columns.shape[0]):
             if is_label[column]:
                 score_labels(columns, column, &out[column, 0, 0], &out[column, 1, 0])
                 continue
-            find_quartiles(columns, column, quartiles)
+            trend, bend = &out[column, 0, 0], &out[column, 1, 0]
             for i in range(n):
-                value = columns[column, i]
-                score = (value > quartiles[0]) + (value > quartiles[1]) + (value > quartiles[2])
-                score -= (value < quartiles[0]) + (value < quartiles[1]) + (value < quartiles[2])
-                gap = value if isnan(value) else 0
-                out[column, 0, i], out[column, 1, i] = gap + score, gap + abs(score)
+                trend[i] = columns[column, i]
+            find_cuts(trend, n, cuts)
+            for i in range(n):
+                value, score = trend[i], 0
+                for cut in range(N_CUTS):
+                    score += (1.0 if value > cuts[cut] else 0) - (1.0 if value < cuts[cut] else 0)
+                trend[i] = score if value == value else value
+                bend[i] = trend[i] * trend[i]
     return result
 
 
@@ -78,30 +84,30 @@ cdef int score_labels(
     return 0
 
 
-cdef void find_quartiles(const double[:, :] columns, Py_ssize_t column, double *out) noexcept nogil:
-    cdef Py_ssize_t n = columns.shape[1], n_sampled = 0, row = 0, i, place
+cdef void find_cuts(const double *values, Py_ssize_t n, double *out) noexcept nogil:
+    cdef Py_ssize_t n_sampled = 0, row = 0, i, place
     cdef double ordered[N_SAMPLED]
+    cdef double[N_CUTS] shares = [0.02, 0.1, 0.27, 0.5, 0.73, 0.9, 0.98]
     ordered[0] = 0
     for i in range(N_SAMPLED):
         # Offsets that follow no period.
         row = max(row, (i * n + (i * i * 7919) % n) // N_SAMPLED)
-        while row < n and isnan(columns[column, row]):
+        while row < n and isnan(values[row]):
             row += 1
         if row == n:
             break
         place = n_sampled
-        while place and ordered[place - 1] > columns[column, row]:
+        while place and ordered[place - 1] > values[row]:
             ordered[place], place = ordered[place - 1], place - 1
-        ordered[place], n_sampled = columns[column, row], n_sampled + 1
-    for i in range(3):
-        out[i] = ordered[(i + 1) * n_sampled // 4]
+        ordered[place], n_sampled = values[row], n_sampled + 1
+    for i in range(N_CUTS):
+        out[i] = ordered[<Py_ssize_t>(shares[i] * n_sampled)]
 
 
 def whiteness(double[:, :, ::1] features):
-    """Return, for each column, a z-score against white noise and the peak of its spectrum.
+    """Return each feature's z-score against white noise, and the peak of its spectrum.
 
-    Both are the largest of its `features`. Those are standardised in place, with 0 in their gaps.
-    The spectrum of white noise is 1.
+    The features are standardised in place, with 0 in their gaps. White noise has the spectrum 1.
     """
     cdef Py_ssize_t n = features.shape[2], size = 4, column, f
     if not n:
@@ -110,15 +116,15 @@ def whiteness(double[:, :, ::1] features):
     while 2 * size < n:
         size *= 2
     size = ceil_div(n, size // 4) * (size // 4)
-    result = np.zeros((2, features.shape[0]))
-    cdef double[:, ::1] out = result
-    cdef double[:, ::1] kurtosis = np.empty((features.shape[0], features.shape[1]))
-    out[1, :] = 1
+    result = np.zeros((3, features.shape[0], features.shape[1]))
+    cdef double[:, :, ::1] out = result
+    cdef double[:, ::1] kurtosis = out[2]
+    out[1, :, :] = 1
     with nogil:
         for column in range(features.shape[0]):
             for f in range(features.shape[1]):
                 kurtosis[column, f] = judge_neighbours(
-                    &features[column, f, 0], n, &out[0, column], &out[1, column]
+                    &features[column, f, 0], n, &out[0, column, f], &out[1, column, f]
                 )
     transform = np.ascontiguousarray(np.fft.rfft(features, size))
     cdef double[:, :, ::1] spectra = transform.view(np.float64)
@@ -127,10 +133,10 @@ def whiteness(double[:, :, ::1] features):
             for f in range(features.shape[1]):
                 if kurtosis[column, f]:
                     judge_spectrum(
-                        &spectra[column, f, 2], size // 2, n, kurtosis[column, f], &out[0, column],
-                        &out[1, column],
+                        &spectra[column, f, 2], size // 2, n, kurtosis[column, f],
+                        &out[0, column, f], &out[1, column, f],
                     )
-    return result
+    return result[:2]
 
 
 cdef double judge_neighbours(double *a, Py_ssize_t n, double *zscore, double *peak) noexcept nogil:

@@ -130,6 +130,7 @@ class SideFeatures:
             new[2::N_SMOOTH] = old[1::N_SMOOTH] * (self._design.innovation_basis is None)
             if not ranks and self._design.innovation_basis is not None:
                 new[::N_SMOOTH] = warped(self._innovation_values(block))
+            new[::N_SMOOTH] = model.flattened(new[::N_SMOOTH])
             return new
 
         singles, labels = np.split(own.groups, [N_SMOOTH * len(self._ordered)])

@@ -15,18 +15,21 @@ from asv_benchmarks.validation.problems import NULLS, PROBLEMS
 from fsic_fast import IndependenceAccumulator, independence_test
 from fsic_fast._core._bins import cut, find_bins
 from fsic_fast._core._shapes import shapes
-from fsic_fast._data._sources._base import run_pass
-from fsic_fast._data._sources._memory import MemorySource
+from fsic_fast._data._levels import MAX_GENERAL_LEVELS
+from fsic_fast._data._pair import as_pair
+from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._sums import _products as _series
-from fsic_fast._general._sums._planning import GridPlanner
+from fsic_fast._general._sums._planning import plan_grid
 from fsic_fast._general._tail._grid import SAME_KIND_BONUS, GridStatistic
 from tests import grid_reference as plain
 from tests.helpers import assert_close, assert_size, problem
 
 
 def run_grid(x, y):
-    run = run_pass(MemorySource(x, y, "raise"), GridPlanner(), 0, 1)
+    pair = as_pair(x, y, "raise", max_levels=MAX_GENERAL_LEVELS)
+    plan = plan_grid(pair, pair, len(x))
+    run = Run(plan, Tally(plan.sums(pair, 1, will_merge=False), 0, pair))
     return run, GridStatistic(run.plan.summarise(run.tally.sums, run.tally.rows), len(x))
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fsic_fast._core._ties import are_whole, compare_sets
-from fsic_fast._core._whiteness import quartile_scores
+from fsic_fast._core._whiteness import rough_scores
 from fsic_fast._data._row_dependence._samples import Layout, ValueSample
 from fsic_fast._typing import Flags, Floats, Indices
 
@@ -90,7 +90,7 @@ def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
     tie_chance, is_label = pairs.sum() / n**2 / 2**sample.level, layout.is_label[sample.key]
     if not tie_chance or (tie_chance >= COARSE * FRACTION_ALLOWANCE and not is_label):
         return None
-    scores = quartile_scores(values, layout.is_label)[:, 0]
+    scores = rough_scores(values, layout.is_label)[:, 0]
     found = compare_sets(values, scores, layout.is_label, starts.astype(np.int64), pairs)
     within, between, at_random, gains, squares = found.swapaxes(0, 1)
     is_clear = gains * np.abs(gains) > CLEAR_GAIN**2 * squares

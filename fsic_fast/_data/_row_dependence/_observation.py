@@ -5,7 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from fsic_fast._data._row_dependence._copies import MIN_KEY_VALUES, copy_inflation
-from fsic_fast._data._row_dependence._order import MIN_ORDERED_ROWS, WHITE, Series, doubt_of
+from fsic_fast._data._row_dependence._order import (
+    MIN_ORDERED_ROWS,
+    WHITE,
+    Series,
+    clear_zscore,
+    doubt_of,
+    glance,
+    inflation_of,
+)
 from fsic_fast._data._row_dependence._samples import (
     MAX_VALUES,
     Layout,
@@ -15,12 +23,14 @@ from fsic_fast._data._row_dependence._samples import (
     count_values,
     series_rows,
 )
-from fsic_fast._data._row_dependence._sorting import doubt_after_sorting
+from fsic_fast._data._row_dependence._sorting import account_for
 from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Flags, Floats
 
 # A first look takes this many rows, or that share of them, and so a twentieth of a test's time.
 QUICK_ROWS, QUICK_SHARE = 4096, 16
+# Rough scores show less than ranks do, so the first look passes a column only under this z-score.
+SURELY_WHITE = 1.0
 # Each key is compared with every column.
 MAX_KEYS = 32
 
@@ -100,14 +110,17 @@ def series_of(reader: RowReader, layout: Layout) -> list[Floats]:
 def may_be_ordered(reader: RowReader, layout: Layout) -> bool:
     n, sides = reader.n_rows, sorted({layout.x, layout.y}, key=lambda own: (len(own), own.start))
 
-    def is_white(columns: range, rows: slice) -> bool:
-        is_label = layout.is_label[columns.start : columns.stop]
-        return bool(Series.of(reader.take(columns, rows), is_label).zscores.max() <= WHITE)
-
     size = min(max(QUICK_ROWS, n // QUICK_SHARE), layout.series_rows)
     for rows in series_rows(n, size) if n >= MIN_ORDERED_ROWS else ():
-        if not any(is_white(columns, rows) for columns in sides):
-            return True
+        zscores = []
+        for own in sides:
+            values = reader.take(own, rows)
+            zscores.append(glance(values, layout.is_label[own.start : own.stop]))
+            if zscores[-1] < SURELY_WHITE:
+                break
+        else:
+            if max(zscores) > clear_zscore(values.shape[1]) - (WHITE - SURELY_WHITE) / 2:
+                return True
     return False
 
 
@@ -134,12 +147,13 @@ def order_of(
             np.fill_diagonal(seen, 0)
         if not seen.any():
             continue
-        left = seen * doubt_after_sorting(x, y, seen, is_one_test=layout.is_one_test)
+        account = account_for(x, y, seen > 0, is_one_test=layout.is_one_test)
+        left = seen * account.doubt
         is_sorted |= (seen == 1) & (left == 0)
         doubt = np.maximum(doubt, left)
         # Each of the spaced rows stands for those up to the next.
         stride = n_rows / values.shape[1] if place else 1
-        peaks = 1 + stride * (np.minimum.outer(x.peaks, y.peaks) - 1)
+        peaks = 1 + stride * (np.minimum(inflation_of(x, y), account.inflation) - 1)
         inflation = np.maximum(inflation, peaks**left)
     is_sorted &= doubt == 0
     return (

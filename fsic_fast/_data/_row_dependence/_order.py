@@ -7,20 +7,22 @@ variance by no more than the lower of their two peaks, whichever function the ot
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._core._ranks import uniform_ranks
-from fsic_fast._core._whiteness import quartile_scores, whiteness
+from fsic_fast._core._whiteness import rough_scores, whiteness
 from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Floats
 
 # A column is white up to this z-score, which one in thirty passes by chance. The doubt about it
 # is then complete within that much more.
 WHITE, RAMP = 2.3, 0.5
+# A series that is worth under this many rows is like a clock, against which the test would see a
+# faint drift in a spread, as returns have. So there a spread is steady only up to that z-score.
+SLOW_ROWS, STEADY_SPREAD = 20, 1.3
 # Fewer rows cannot show an order, and no model of it could be fitted.
 MIN_ORDERED_ROWS = 16
 
@@ -35,41 +37,68 @@ def clear_zscore(n_rows: int) -> float:
     return math.sqrt(2.5 * math.log(n_rows))
 
 
+def glance(values: Floats, is_label: NDArray[np.uint8]) -> float:
+    """Return the largest z-score of some columns against white noise, by their rough scores."""
+    return float(whiteness(rough_scores(values, is_label))[0].max())
+
+
 @dataclass(frozen=True, eq=False)
 class Series:
     """Columns on some rows in their order, of shape (columns, rows)."""
 
     values: Floats
     is_label: NDArray[np.uint8]
-    # What the test takes out exactly, if anything.
-    strata: Strata | None
+    # The score and its square, of shape (columns, 2, rows), as `rough_scores` has them.
+    scores: Floats
     # Against white noise, and the highest value of the spectrum.
     zscores: Floats
     peaks: Floats
+    # The z-score of the square alone.
+    spread_zscores: Floats
 
     @classmethod
-    def of(
-        cls, values: Floats, is_label: NDArray[np.uint8], strata: Strata | None = None
-    ) -> "Series":
-        scores = quartile_scores(values, is_label)
-        found = whiteness(with_new_means(scores, strata) if strata else scores)
-        return cls(values, is_label, strata, found[0], found[1])
+    def of(cls, values: Floats, is_label: NDArray[np.uint8], strata: Strata | None) -> "Series":
+        """The `strata` are what the test takes out exactly."""
+        score = score_of(uniform_ranks(values))
+        scores, labels = np.stack([score, score * score], axis=1), np.flatnonzero(is_label)
+        scores[labels] = rough_scores(values[labels], is_label[labels])
+        scores = with_new_means(scores, strata) if strata else scores
+        zscores, peaks = whiteness(scores.copy())
+        return cls(values, is_label, scores, zscores.max(axis=1), peaks.max(axis=1), zscores[:, 1])
 
-    @cached_property
-    def scores(self) -> Floats:
-        """A trend and a bend, as `quartile_scores` has them but finer, and centred."""
-        ranks = uniform_ranks(self.values) - 0.5
-        scores = np.stack([ranks, ranks * ranks], axis=1)
-        labels = np.flatnonzero(self.is_label)
-        scores[labels] = quartile_scores(self.values[labels], self.is_label[labels])
-        return with_new_means(scores, self.strata) if self.strata else scores
+    @property
+    def slowness(self) -> Floats:
+        return ramp(self.peaks * SLOW_ROWS / self.values.shape[1], 1)
+
+
+def score_of(ranks: Floats) -> Floats:
+    """The test's own score, which is nearly a normal one."""
+    centred = 2 * ranks - 1
+    squares = centred * centred
+    return np.asarray(centred * (1 + 0.9 * squares * squares * squares))
 
 
 def doubt_of(x: Series, y: Series) -> Floats:
     """Return for each pair of columns, from 0 to 1, how clearly both follow the order."""
     start = clear_zscore(x.values.shape[1])
     weaker = np.minimum.outer(ramp(x.zscores), ramp(y.zscores))
+    weaker = np.maximum(weaker, np.maximum(_of_spreads(x, y), _of_spreads(y, x).T))
     return np.asarray(weaker * np.maximum.outer(ramp(x.zscores, start), ramp(y.zscores, start)))
+
+
+def _of_spreads(x: Series, y: Series) -> Floats:
+    return np.outer(x.slowness, ramp(y.spread_zscores, STEADY_SPREAD))
+
+
+def inflation_of(x: Series, y: Series) -> Floats:
+    """Return the lower peak of each pair. That of a faint drift is hardly resolved, so against a
+    slow series it counts as if all its evidence lay in one frequency."""
+
+    def peaks(own: Series, other: Series) -> Floats:
+        faint = np.minimum(own.zscores, clear_zscore(own.values.shape[1])) ** 2 / 2
+        return np.asarray(np.maximum(own.peaks[:, None], np.outer(faint, other.slowness)))
+
+    return np.minimum(peaks(x, y), peaks(y, x).T)
 
 
 def with_new_means(features: Floats, strata: Strata) -> Floats:

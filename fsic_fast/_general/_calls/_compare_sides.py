@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -122,13 +122,12 @@ class SteppedTest(Verdict):
     def is_of_levels(self) -> bool:
         return bool(self._combination.levels_describe().item())
 
-    def findings(self, log_pvalue: float, inflation: float) -> Findings | None:
+    def findings(self, log_pvalue: float) -> Findings | None:
         (x, y), is_found = self._sides, log_pvalue <= math.log(SIGNIFICANCE)
         part = self._described if is_found else self._first
-        found = findings_of(
+        return findings_of(
             (x.side, y.side), (x.schema, y.schema), self._design, part, self._first, log_pvalue
         )
-        return found and replace(found, row_worth=found.row_worth / inflation)
 
     def warn_of_columns(self) -> None:
         for own, name in zip(self._sides, "xy", strict=True):

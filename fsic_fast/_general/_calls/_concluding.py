@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import Enum
 from typing import NamedTuple
 
@@ -69,9 +70,13 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
     found = None
     # Users know the levels, and a series may be only a sample of the rows.
     if is_found and strongest in series and not strongest.is_of_levels:
-        found = strongest.findings(pvalue.log, 1)
+        found = strongest.findings(pvalue.log)
     elif is_found or describe is Describe.ALWAYS:
-        found = (lead if is_found else main).findings(pvalue.log, inflation)
+        found = (lead if is_found else main).findings(pvalue.log)
+        if found and inflation > 1:
+            # Copies add no information. An order leaves the effect size, but widens its interval.
+            worth, scatter = found.row_worth / observation.most_copies, found.block_inflation
+            found = replace(found, row_worth=worth, block_inflation=max(scatter, inflation))
     effective_rows = max(main.n_samples / max(inflation, main.inflation), 1)
     return result._describing(found, effective_rows, rows_sentence(observation, is_found=is_found))
 

@@ -1,7 +1,6 @@
 """`independence_test` with nothing given, for any source of rows."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -58,13 +57,13 @@ class GridTest(Verdict):
             chance = 5 / np.sqrt(min(sums.n_samples, *(b.counts[0].sum() for b in plan.bins)))
             self.has_drifted = plan.drift(sums) > SORTED_DRIFT + chance
 
-    def findings(self, log_pvalue: float, inflation: float) -> Findings:
+    def findings(self, log_pvalue: float) -> Findings:
         is_found, grid = log_pvalue <= math.log(SIGNIFICANCE), self._grid
         if self.pvalue.method == "permutation":  # The closed form goes on where permutations end.
             log_pvalue = GridNull(grid).asymptotic_tail()
         if grid.inflation > 1:  # The lead is that of the rows as they are.
             grid = GridStatistic(grid.summary, grid.n_samples)
-        found = keep_findings(
+        return keep_findings(
             grid,
             self._plan,
             self._sums,
@@ -73,7 +72,6 @@ class GridTest(Verdict):
             is_found=is_found,
             has_drifted=self.has_drifted,
         )
-        return found if inflation == 1 else replace(found, row_worth=1 / inflation)
 
     @property
     def plain_log_pvalue(self) -> float:

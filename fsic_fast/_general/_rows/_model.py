@@ -15,7 +15,7 @@ import numpy as np
 
 from fsic_fast._general._blocks import Blocks, PerBlock
 from fsic_fast._general._sums._plain import Cells, Moments
-from fsic_fast._typing import Flags, Floats
+from fsic_fast._typing import Flags, Floats, Floats32
 
 # A mean from few terms may be far too small, so it is at least this share of a second estimate.
 SECOND_ESTIMATE_SHARE = 0.75
@@ -131,6 +131,10 @@ class RowModel(ABC):
 
         Each gets its own filter, or all get the one that suits the feature `like`.
         """
+        return features
+
+    def flattened(self, features: Floats32) -> Floats32:
+        """Take out of the innovations' features what the filter has left of the rows' structure."""
         return features
 
     def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:

@@ -80,11 +80,7 @@ class TimeSeriesModel(RowModel):
         self, features: PerBlock, blocks: Blocks, like: PerBlock | None = None
     ) -> PerBlock:
         own = blocks.first(features)
-        return constant(
-            autoregression_residuals(
-                own, np.broadcast_to(blocks.first(like or features), own.shape)
-            )
-        )
+        return constant(autoregression_residuals(own, blocks.first(like or features)))
 
     def innovations_of_values(self, values: PerBlock, scores: PerBlock, blocks: Blocks) -> PerBlock:
         """The slope is that of the scores. Far values move neither it, nor the mean or scale."""

@@ -29,8 +29,8 @@ class Verdict(ABC):
         return 1.0
 
     @abstractmethod
-    def findings(self, log_pvalue: float, inflation: float) -> Any:
-        """Describe the dependence, for the whole test's p-value and some further inflation."""
+    def findings(self, log_pvalue: float) -> Any:
+        """Describe the dependence in the rows as they are, for the whole test's p-value."""
 
     def warn_of_finding(self) -> None:  # noqa: B027
         """Say what casts doubt on it, if this reading made the finding."""

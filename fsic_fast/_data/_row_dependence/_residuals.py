@@ -1,0 +1,58 @@
+"""What is left of some columns after a fit, and whether it follows the order of the rows."""
+
+import numpy as np
+
+from fsic_fast._core._whiteness import whiteness
+from fsic_fast._data._row_dependence._order import WHITE, ramp
+from fsic_fast._data._strata import Strata
+from fsic_fast._typing import Floats
+
+# What is left has several features and accounts, each of which may raise a false alarm.
+WHITE_RESIDUALS = WHITE + 0.3
+# A likeness of near rows, as of a household's members, ends within blocks of this many rows. It
+# takes that many blocks to tell.
+BLOCK_ROWS, MIN_BLOCKS = 4, 40
+# The blocks' variance leaves out what reaches from one into the next.
+BLOCK_MARGIN = 1.5
+
+
+def less_fit(values: Floats, basis: Floats) -> Floats:
+    """Replace each row's least-squares fit by one that white noise could have. Gaps stay NaN."""
+    basis = basis - basis.mean(axis=1, keepdims=True)
+    variances, axes = np.linalg.eigh(basis @ basis.T)
+    is_kept = variances > 1e-13 * max(variances[-1], 1e-300)
+    basis = (axes[:, is_kept] / np.sqrt(variances[is_kept])).T @ basis
+    is_missing = np.isnan(values)
+    n_present = np.maximum((~is_missing).sum(axis=-1, keepdims=True), 1)
+    residuals = np.where(is_missing, 0, values - np.nansum(values, -1, keepdims=True) / n_present)
+    # Each further round fits what the zeros in the gaps, or rounding, kept from the last.
+    for _ in range(4 if is_missing.any() else 2):
+        residuals -= (residuals @ basis.T) @ basis
+        residuals[is_missing] = 0
+    spreads = np.sqrt((residuals**2).sum(axis=-1, keepdims=True) / n_present)
+    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(basis))
+    return np.where(is_missing, np.nan, residuals + spreads * (signs @ basis))
+
+
+def doubt_about(residuals: Floats) -> Floats:
+    """Take an array of shape (columns, features, rows). Return 0 for a white column, up to 1."""
+    return ramp(whiteness(residuals.copy())[0].max(axis=1), WHITE_RESIDUALS)
+
+
+def short_memory(residuals: Floats) -> Floats:
+    """Return the inflation of a slow function of the rows' places; infinity if blocks of rows are
+    not white."""
+    n_blocks = residuals.shape[-1] // BLOCK_ROWS
+    if n_blocks < MIN_BLOCKS:
+        return np.full(len(residuals), np.inf)
+    rows = np.nan_to_num(residuals[..., : n_blocks * BLOCK_ROWS])
+    sums = rows.reshape(*rows.shape[:2], n_blocks, BLOCK_ROWS).sum(axis=-1)
+    ratios = (sums.var(axis=-1) / (BLOCK_ROWS * rows.var(axis=-1) + 1e-300)).max(axis=1)
+    return np.where(doubt_about(sums) == 0, BLOCK_MARGIN * np.maximum(ratios, 1), np.inf)
+
+
+def within_cycles(residuals: Floats, scores: Floats, period: int) -> Floats:
+    """Return the inflation of any function of a calendar, which no slower change can reach."""
+    own = Strata(np.arange(residuals.shape[-1]) // period).less_means(residuals)
+    shares = np.nanvar(own, axis=-1) / (np.nanvar(scores, axis=-1) + 1e-300)
+    return np.asarray(np.maximum(BLOCK_MARGIN * whiteness(own)[1] * shares, 1).max(axis=1))
