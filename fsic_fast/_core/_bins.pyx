@@ -34,7 +34,7 @@ cdef double DOUBLE_ROUNDING = 64 * DBL_EPSILON, SINGLE_ROUNDING = 4 * FLT_EPSILO
 cdef inline double rounding_of(double value, double precision) noexcept nogil:
     """Whole numbers that differ are never rounding."""
     cdef double size = min(fabs(value), DBL_MAX)
-    return min(size * precision, 0.25 if size * DBL_EPSILON < 1 else INFINITY)
+    return min(size * precision, 0.25 if size * DBL_EPSILON < 2 else INFINITY)
 
 
 def is_constant(double low, double high):
@@ -48,11 +48,12 @@ cdef inline double just_above(double value, double precision) noexcept nogil:
 
 
 cdef double tie_rounding(const double *values, Py_ssize_t n, double *out) noexcept nogil:
-    """Copy sorted values. If over a quarter of their steps are rounding, make those ties.
+    """Copy sorted values. If over a quarter of their steps are rounding, make those ties,
+    unless they chain: then the values merely lie close together.
 
     Returns the precision whose rounding was tied, or 0.
     """
-    cdef Py_ssize_t n_steps = 0, n_small = 0, row = 0
+    cdef Py_ssize_t n_steps = 0, n_small = 0, first = 0, row = 0
     while row < n and <float>values[row] == values[row]:
         row += 1
     cdef double precision = SINGLE_ROUNDING if row == n else DOUBLE_ROUNDING
@@ -63,6 +64,11 @@ cdef double tie_rounding(const double *values, Py_ssize_t n, double *out) noexce
         n_small += 0 < out[row] - out[row - 1] <= rounding_of(out[row], precision)
     if n_steps and 4 * n_small <= n_steps:
         return 0
+    for row in range(1, n):
+        if out[row] - out[row - 1] > rounding_of(out[row], precision):
+            first = row
+        elif out[row] - out[first] > rounding_of(out[row], precision):
+            return 0
     for row in range(1, n):
         if out[row] - out[row - 1] <= rounding_of(out[row], precision):
             out[row] = out[row - 1]

@@ -83,8 +83,8 @@ class BoundTable:
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "data" in state:  # Earlier releases saved nothing else.
-            self.__init__(state["data"])  # type: ignore[misc]
+        if "data" in state:  # Earlier releases saved nothing else, and took rows as independent.
+            self.__init__(state["data"], "independent")  # type: ignore[misc]
             return
         vars(self).update(state)
         if not isinstance(self._data, np.ndarray):

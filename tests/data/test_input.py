@@ -200,7 +200,7 @@ TEN = np.arange(10.0)
         ([1, 2, "n/a", 4], TEN[:4], TypeError, "mixes text with other values"),
         (pd.Series([1, 2, "n/a", 4]), TEN[:4], TypeError, "mixes text with other values"),
         (pd.Series(["a"] * 200 + [4]), np.arange(201), TypeError, "mixes text"),
-        ([str(i % 20) for i in range(50)], range(50), ValueError, "looks like numbers"),
+        ([str(i % 20 / 8) for i in range(50)], range(50), ValueError, "looks like numbers"),
         ([10**400] * 10, TEN, ValueError, "too large for float64"),
         (pd.DataFrame(np.eye(10, 2), columns=["a", "a"]), TEN, ValueError, "x repeats a column"),
         (pl.LazyFrame({"a": TEN}), TEN, TypeError, "lazy frame"),

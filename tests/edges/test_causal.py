@@ -111,14 +111,11 @@ def test_a_cache_serves_only_its_data_and_options(tmp_path, monkeypatch):
         monkeypatch.setattr("fsic_fast.causal._bound.BoundTable.pvalue", None)
 
 
-@pytest.mark.filterwarnings("always:.* both follow the order of the rows")
 @pytest.mark.parametrize("name", ["pc", "fci"])
 def test_each_column_gets_one_warning_for_a_cause_under_its_name(name):
     data = np.c_[draws(4).cumsum(axis=0), np.ones(N), np.full(N, np.nan)]
     names = ["y", "x", "oil", "gas", "flat", "no\nvalue"]
     _, messages = with_messages(SEARCHES[name], data, node_names=names)
-    serial = [message.split(" both")[0] for message in messages if "order of the rows" in message]
-    assert serial == ["y and x", "y and oil", "y and gas"]
     assert [message for message in messages if "p = 1" in message] == [
         "flat is constant, so its tests give p = 1",
         "no\\nvalue is missing in every row, so its tests give p = 1",
@@ -201,10 +198,8 @@ def test_bad_labels_are_refused(labels):
 
 
 def test_an_error_names_its_columns():
-    data = chain()
-    data[5, 2] = np.inf
-    with pytest.raises(ValueError, match=r"c as y, y .* row 5"):
-        search(data, node_names=list("abc"))
+    with pytest.raises(ValueError, match=r"a as x and b as y, there are too few groups"):
+        search(chain(), node_names=list("abc"), rows=ff.Groups(np.arange(N) % 3))
 
 
 def test_the_calls_of_pgmpy_agree_with_the_single_test():

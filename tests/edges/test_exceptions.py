@@ -11,7 +11,7 @@ X, Y = np.random.default_rng(0).standard_normal((2, 400))
 DAYS = pd.date_range("2020-01-01", periods=400)
 CAUSES = {
     "ConstantInputWarning": lambda: ff.independence_test(X, 0 * Y),
-    "RowOrderWarning": lambda: ff.pairwise(X.cumsum(), Y.cumsum()),
+    "RowOrderWarning": lambda: ff.rdc(X.cumsum(), Y.cumsum()),
     "RowLabelsWarning": lambda: ff.rdc(pd.Series(X)[1:], pd.Series(Y)[:-1]),
     "FewGroupsWarning": lambda: ff.independence_test(X, Y, rows=ff.Groups(np.arange(400) % 6)),
     "DeterminedColumnWarning": lambda: ff.independence_test(X, Y, given=X),

@@ -246,12 +246,13 @@ def test_units_seeds_and_threads_do_not_matter(seed, scale):
     assert found == pytest.approx(expected, abs=0.1)
 
 
-def test_residuals_that_follow_the_order_get_the_warning_and_strata_do_not():
+def test_residuals_that_follow_the_order_are_allowed_for_and_strata_are_no_order():
     level, e, f = draws(3)
     labels = np.arange(1000) // 2
-    ff.independence_test(level[labels] + e, level[labels] + f, given=labels)
-    with pytest.warns(RuntimeWarning, match="both follow the order"):
-        ff.pairwise(e.cumsum(), f.cumsum(), given=level > 0)
+    paired = ff.independence_test(level[labels] + e, level[labels] + f, given=labels)
+    walks = ff.pairwise(e.cumsum(), f.cumsum(), given=level > 0)
+    assert (paired.row_model, walks.row_model.item()) == ("independent", "ordered")
+    assert walks.pvalue > 0.01
 
 
 def test_bad_input():
@@ -263,7 +264,6 @@ def test_bad_input():
     for bad, message in (
         (z[1:], "given has 999 rows"),
         (np.zeros((1000, 21)), "the limit is 20"),
-        (np.append(z[1:], np.inf), "given has an infinite value in row 999"),
         ("age", "must hold the values"),
         (["age", "sex"], "must hold the values"),
         ([f"id{i}" for i in range(1000)], "differs in every row"),

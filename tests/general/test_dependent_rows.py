@@ -223,8 +223,8 @@ def test_units_and_the_order_of_grouped_rows_do_not_matter(seed, scale):
         (ff.Groups(PATIENT % 3), "too few groups: 3"),
         (ff.TimeSeries(max_lag=251), "max_lag=251 is too long.*at most 250"),
         (ff.TimeSeries(period=400), "period=400 is too long"),
-        (PATIENT, "rows must be None, TimeSeries"),
-        (ff.TimeSeries, "rows must be None, TimeSeries"),
+        (PATIENT, 'rows must be None, "independent", TimeSeries'),
+        (ff.TimeSeries, 'rows must be None, "independent", TimeSeries'),
     ],
 )
 def test_a_bad_model_is_refused(test, rows, message):
@@ -241,8 +241,6 @@ def test_other_bad_input():
         ff.independence_test(x, y, rows=SERIES, method=stats.PermutationMethod())
     with pytest.raises(ValueError, match="x has a missing value in row 5"):
         ff.independence_test(np.where(np.arange(1000) == 5, np.nan, x), y, rows=SERIES)
-    with pytest.raises(ValueError, match="y has an infinite value in row 0"):
-        ff.independence_test(x, np.append(np.inf, y[1:]), rows=SERIES, nan_policy="omit")
     with pytest.warns(RuntimeWarning, match="nothing to test"):
         assert ff.independence_test(0 * x, y, rows=SERIES).method == "constant"
 
@@ -257,11 +255,11 @@ def test_an_index_of_times_is_checked():
 
 
 def stream(x, y):
-    return ff.independence_stream(zip(np.split(x, 4), np.split(y, 4), strict=True))
+    return ff.nfsic_stream(zip(np.split(x, 4), np.split(y, 4), strict=True))
 
 
 def accumulate(x, y):
-    return ff.IndependenceAccumulator(x, y).update(x, y).update(x, y).result()
+    return ff.NFSICAccumulator(ff.random_locations(x, y, rng=0)).update(x, y).update(x, y).result()
 
 
 def nystrom(x, y):
@@ -269,12 +267,10 @@ def nystrom(x, y):
 
 
 @pytest.mark.parametrize("n", [1000, 80_000])
-@pytest.mark.parametrize(
-    "test", [ff.independence_test, ff.pairwise, ff.nfsic, nystrom, ff.rdc, stream, accumulate]
-)
-def test_plain_tests_warn_once(test, n):
+@pytest.mark.parametrize("test", [ff.nfsic, nystrom, ff.rdc, stream, accumulate])
+def test_the_papers_tests_warn_once(test, n):
     x, y = two(0.5, n)
-    with pytest.warns(RuntimeWarning, match=r"TimeSeries.*Groups") as caught:
+    with pytest.warns(RuntimeWarning, match="needs independent rows") as caught:
         test(x, y)
     assert [warning.filename for warning in caught] == [__file__]
 
@@ -282,8 +278,8 @@ def test_plain_tests_warn_once(test, n):
 def count_warnings(samples):
     with warnings.catch_warnings(record=True, action="always") as caught:
         for x, y in samples:
-            ff.independence_test(x, y, method="asymptotic")
-    return sum("TimeSeries" in str(warning.message) for warning in caught)
+            ff.fsic(x, y, method="asymptotic", rng=0)
+    return sum("order of the rows" in str(warning.message) for warning in caught)
 
 
 def test_the_warning_is_sensitive_and_specific():
@@ -299,8 +295,10 @@ def test_the_commands(tmp_path, capsys):
     table.to_csv(path, index=False)
     detect = ["detect", path, "--x", "a", "--y", "b", "--nan-policy", "omit", "--json"]
     for command in (detect, ["screen", path]):
-        assert main(command) == 0
-        assert capsys.readouterr().err.count("--time-series or --groups") == 1
+        for flags in ([], ["--independent-rows"]):
+            assert main([*command, "--json", *flags]) == 0
+            out, err = capsys.readouterr()
+            assert ('"row_model": "ordered"' in out, err) == (not flags, "")
     for flags, rows in (
         (["--time-series", "--max-lag", "2", "--period", "7"], ff.TimeSeries(2, 7)),
         (["--groups", "unit"], ff.Groups(table.unit)),

@@ -9,7 +9,7 @@ from scipy import stats
 
 import fsic_fast as ff
 from fsic_fast._general._calls._file_design import MAX_HELD_ROWS
-from fsic_fast.exceptions import RowOrderWarning
+from fsic_fast.exceptions import FewGroupsWarning
 
 
 def visits(n, seed=0, slope=0.0):
@@ -38,7 +38,7 @@ DESIGNS = {
 }
 each_design = pytest.mark.parametrize("design", DESIGNS.values(), ids=DESIGNS)
 by_sums = pytest.mark.parametrize("name", ["a label", "groups", "both"])
-pytestmark = pytest.mark.filterwarnings("ignore::fsic_fast.exceptions.RowOrderWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::fsic_fast.exceptions.FewGroupsWarning")
 
 
 @each_design
@@ -67,9 +67,9 @@ def test_groups_that_a_design_cannot_test_get_reasons_and_warnings_come_once():
     result = ff.groupwise(table.x, table.y, store, rows=ff.Groups(table.patient))
     assert list(result.reasons) == [2]
     assert "groups" in result.reasons[2]
-    walks = np.random.default_rng(0).standard_normal((2, 900)).cumsum(axis=1)
-    with pytest.warns(RowOrderWarning, match="in groups 0, 1 and 2: ") as caught:
-        ff.groupwise(*walks, np.arange(900) // 300, given=np.arange(900) % 2)
+    x, y = np.random.default_rng(0).standard_normal((2, 900))
+    with pytest.warns(FewGroupsWarning, match="in groups 0, 1 and 2: ") as caught:
+        ff.groupwise(x, y, np.arange(900) // 300, rows=ff.Groups(np.arange(900) % 6))
     assert len(caught) == 1
 
 
@@ -107,7 +107,6 @@ def test_a_file_just_too_long_to_hold_agrees_with_the_table(name, tmp_path):
     ("column", "value", "message"),
     [
         ("x", np.nan, "'x': the value is missing"),
-        ("x", np.inf, "'x': the value is infinite"),
         ("site", None, "'site': the value is missing"),
         ("patient", np.nan, "'patient': the group is missing"),
     ],

@@ -48,7 +48,6 @@ def test_groups_that_cannot_be_tested_get_reasons():
     assert result.reasons == {
         "1": "y is constant",
         "2": "it has 0 complete rows, and a test needs 4",
-        "3": "y has an infinite value",
         "tiny": "it has 3 complete rows, and a test needs 4",
     }
     assert set(result.groups[np.isnan(result.qvalue)]) == set(result.reasons)

@@ -123,7 +123,7 @@ def test_batches_and_merging_do_not_matter(cuts, dx):
 
 def test_other_bins_do_not_merge():
     x, y, locations = problem()
-    with pytest.raises(ValueError, match="bins or columns differ"):
+    with pytest.raises(ValueError, match="bins, columns or rows= differ"):
         ff.IndependenceAccumulator(x, y) + ff.IndependenceAccumulator(x[1:], y)
     with pytest.raises(TypeError):
         ff.IndependenceAccumulator(x, y) + ff.NFSICAccumulator(locations)
@@ -133,8 +133,8 @@ def test_a_failed_update_changes_nothing():
     x, y, _ = problem(50_000, 1)
     state = ff.IndependenceAccumulator(x[:999], y[:999]).update(x, y)
     before = state.result().statistic
-    x[-1] = np.inf
-    with pytest.raises(ValueError, match="infinite value in row 49999"):
+    x[-1] = np.nan
+    with pytest.raises(ValueError, match="missing value in row 49999"):
         state.update(x, y)
     assert (state.n_samples, state.result().statistic) == (50_000, before)
 

@@ -53,7 +53,11 @@ def group_tail(a, b, largest_eigenvalue):
         moments = [norms.mean(), squares, max(squares / top**2, 1), (group[0] ** 3).mean()]
         moments = np.array([*moments, (norms**2).mean(), norms.max()])[:, None]
         traits.append(group_traits(moments, np.uint8([len(group) == 1]), np.full(1, 1.0 * n), n))
-    return np.exp(cell_tails(np.array([[plain.cell_statistic(a, b)]]), *traits, 0, 0, n).item())
+    return np.exp(
+        cell_tails(
+            np.array([[plain.cell_statistic(a, b)]]), *traits, 0, 0, n, np.ones((1, 1))
+        ).item()
+    )
 
 
 @given(st.integers(0, 999), st.sampled_from([0, 0.2]), st.sampled_from([0, 0.2]))
@@ -93,6 +97,7 @@ def test_labels_against_numbers_match_analyses_of_variance(n_labels):
     rng = np.random.default_rng(0)
     codes, y = rng.integers(n_labels, size=20_000), rng.integers(60, size=20_000) * 1.0
     y[codes == 1] = (y[codes == 1] + 1).clip(max=59)
+    y += 0.5  # Whole numbers would also be read as labels.
     y[::9], labels = np.nan, pd.Series(codes).mask(rng.random(20_000) < 0.1).astype("category")
     shared = labels.notna().to_numpy() & ~np.isnan(y)
     (smooth, detail), codes = plain_features(y, shared), codes[shared]
@@ -241,7 +246,7 @@ def test_frames_bad_columns_and_spelling(frame):
         "missing": [None] * 300,
         "constant": [1] * 300,
         "differs": [f"id{i}" for i in range(300)],
-        "infinite": [np.inf, *columns["number"][1:]],
+        "under 4": [1.0, 2.0] + [np.nan] * 298,
         "real numbers": [[1, 2]] * 300,
     }
     table = frame(columns | bad)

@@ -130,9 +130,11 @@ def test_a_long_file_keeps_the_smaller_of_sums_and_codes(
 ):
     table = label_table(40_000, 4, 400, are_copies=are_copies)
     table.to_parquet(path := tmp_path / "table.parquet")
-    kept, all_codes = [], _tiling._all_codes
+    kept, all_codes = [], _tiling._joined_codes
     monkeypatch.setattr(_tiling, "FEW_BYTES", 0)
-    monkeypatch.setattr(_tiling, "_all_codes", lambda *given: kept.append(1) or all_codes(*given))
+    monkeypatch.setattr(
+        _tiling, "_joined_codes", lambda *given: kept.append(1) or all_codes(*given)
+    )
     expected = ff.pairwise(table)
     for result in (ff.io.pairwise(path), ff.dask.pairwise(dd.from_pandas(table, npartitions=3))):
         assert_same(result, expected)

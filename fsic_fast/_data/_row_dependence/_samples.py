@@ -79,9 +79,11 @@ def stride_of(n_rows: int, size: int) -> int:
     return 1 << (max(n_rows - 1, 0) // size).bit_length()
 
 
-def series_rows(n_rows: int, size: int) -> list[slice]:
+def series_rows(n_rows: int, size: int) -> list[Rows]:
     """The first rows show what is fast, and evenly spaced ones what is slow."""
-    return [slice(size), slice(0, None, stride_of(n_rows, size))][: 1 + (n_rows > size)]
+    if n_rows <= size:
+        return [slice(n_rows)]
+    return [slice(size), np.arange(0, n_rows, stride_of(n_rows, size), dtype=np.int64)]
 
 
 @dataclass(frozen=True)

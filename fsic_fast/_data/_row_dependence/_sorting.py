@@ -24,13 +24,15 @@ from fsic_fast._typing import Flags, Floats
 # An account has a term for every this many rows, as more would whiten any short series. It has at
 # most the second number of terms, or the third if the table is sorted by x.
 ROWS_PER_TERM, MAX_TERMS, MAX_SORTED_TERMS = 15, 6, 64
-# It may give a mean to each of x's values, if those have this many rows on average.
+# It also has a power of x's values for every this many rows.
+ROWS_PER_POWER = 500
+# It gives a mean to each label, and to each whole number if those have this many rows on average.
 ROWS_PER_MEAN = 6
 # A label that the table is sorted by names its units, if it has this many. Fewer may be stretches
 # of one series.
 MIN_UNITS = 10
 # An account by ranks leaves this share of the variance as noise, or else y turns back in that share
-# of the rows, where a walk does in 1/2 and white noise in 2/3. Two series that both rise do neither.
+# of the rows, where a walk does in 1/2 and noise in 2/3. Two series that both rise do neither.
 MIN_NOISE_SHARE, MIN_TURNS = 0.05, 0.55
 
 
@@ -90,7 +92,7 @@ def _by_column(x: Floats, is_label: bool, y: Floats, are_labels: Flags, scores: 
         is_sorted |= is_label and len(strata.sizes) == n_runs
         if is_label and is_sorted and n_runs >= MIN_UNITS:
             return found._replace(doubt=0 * found.doubt)
-        if len(strata.sizes) * ROWS_PER_MEAN <= len(x):
+        if is_label or len(strata.sizes) * ROWS_PER_MEAN <= len(x):
             residuals = with_new_means(scores, strata)
             found = Account(doubt_about(residuals), short_memory(residuals))
             if period := _period_of(x, len(strata.sizes)):
@@ -114,9 +116,14 @@ def _period_of(x: Floats, n_values: int) -> int:
 def _by_ranks(x: Floats, scores: Floats, *, is_sorted: bool) -> Account:
     n, u = len(x), uniform_ranks(x[None])[0]
     n_terms = min(n // ROWS_PER_TERM, MAX_SORTED_TERMS if is_sorted else MAX_TERMS)
-    n_terms = max(n_terms, 4 if is_sorted else 2)
-    score, cosines = score_of(u), np.cos(np.pi * np.outer(np.arange(1, n_terms - 1), u))
-    residuals = less_fit(scores, np.vstack([score, score * score, cosines]))
+    n_terms, score = max(n_terms, 4 if is_sorted else 2), score_of(u)
+    basis = [score, score * score, *np.cos(np.pi * np.outer(np.arange(1, n_terms - 1), u))]
+    # A series' ranks are a rough function of its values, which many rows tell from a smooth one.
+    if n_powers := min(n // ROWS_PER_POWER, MAX_TERMS):
+        low, high = np.quantile(x.clip(-1e300, 1e300), [0.002, 0.998])
+        scaled = 2 * (x.clip(low, high) - low) / (high - low or 1) - 1
+        basis += list(np.polynomial.chebyshev.chebvander(scaled, n_powers).T[1:])
+    residuals, n_terms = less_fit(scores, np.array(basis)), len(basis)
     trends = np.nan_to_num(scores[:, 0] - _mean(scores[:, 0]))
     squares = (trends * trends).sum(axis=1) + 1e-300
     noise = np.nansum(residuals[:, 0] ** 2, axis=1) / squares

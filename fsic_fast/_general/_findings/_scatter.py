@@ -31,6 +31,7 @@ def trend_cell(part: Part) -> tuple[int, int]:
 
 def trend_inflation(part: Part, *, is_plain: bool = False) -> float:
     """Return rows over effective rows. The units' noisy estimate counts only beyond chance."""
+    is_plain |= not part.null.model.innovation_share
     inflation = 1 if is_plain else float(part.null.grid.inflation[trend_cell(part)])
     if found := _cluster_variance(part, *trend_cell(part)):
         freedom = found.n_units - 1

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsic_fast._core._bins import find_bins
-from fsic_fast._core._ties import fractions_by_hash
+from fsic_fast._core._ties import are_whole, fractions_by_hash
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import Pair
@@ -214,7 +214,7 @@ def _ids_of(pair: Pair, side: int, bins: Bins, n_expected: float) -> dict[int, I
     width, found = bins.schema.width, {}
     for column in may_have_ids(bins.schema):
         # The first edge is the sample's least value.
-        if bins.edges[column, 0] % 1 == 0:
+        if are_whole(bins.edges[column, :1]):
             n_waves = resolution(n_expected, 3)[0] if width == 1 else max(SHARED_WAVES // width, 4)
             if bins.n_bins(column) > n_waves:
                 table, rows = (pair.x, pair.y)[side], spread_rows(pair, sample_size(1))
