@@ -35,7 +35,9 @@ enum {
     /* The codes of a byte: a column's bins, and last that of a missing value. */
     FSIC_CODES = 256,
     /* The tails of cells read and write this far past the last one. */
-    FSIC_CELL_PADDING = 4 * FSIC_MAX_LANES
+    FSIC_CELL_PADDING = 4 * FSIC_MAX_LANES,
+    /* A glance at the order of a column takes at most this many rows, on the stack. */
+    FSIC_GLANCE_ROWS = 32768
 };
 
 /* What the tails need of one group of a side's features: a line for each trait. The features are
@@ -183,6 +185,9 @@ typedef struct {
      */
     int (*find_bins)(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins);
+
+    /* How far a column of 4 to FSIC_GLANCE_ROWS rows is from white noise, as a squared z-score. */
+    double (*order_deviance)(const char *values, ptrdiff_t stride, ptrdiff_t count);
 
     /* Subtracts the mean, and writes it and the sums of the powers 2, 3 and 4 of what is left. */
     void (*centre_line)(float *line, ptrdiff_t count, double *moments);

@@ -6,6 +6,7 @@
  */
 #include "bins.h"
 #include "by_bin.h"
+#include "glance.h"
 #include "gradient.h"
 #include "gram.h"
 #include "pairing.h"
@@ -33,6 +34,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .harmonic_sums = harmonic_sums,
     .harmonic_tails = harmonic_tails,
     .find_bins = find_bins,
+    .order_deviance = order_deviance,
     .centre_line = centre_line,
     .paired_sums = paired_sums,
     .sums_by_bin = sums_by_bin,

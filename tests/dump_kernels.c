@@ -123,6 +123,9 @@ static void dump_the_others(void)
             sums[r] = bins[r];
         dump_sums(ROWS + 1);
     }
+    sums[0] = fsic_tested.order_deviance((char *)pool[0], 24, ROWS);
+    sums[1] = fsic_tested.order_deviance((char *)pool[1], 8, ROWS);
+    dump_sums(2);
     memcpy(narrow_out, narrow, sizeof narrow);
     fsic_tested.centre_line(narrow_out, ROWS, sums);
     dump_sums(4);

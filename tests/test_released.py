@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 
+import numpy as np
 import pytest
 
 import fsic_fast as ff
@@ -78,7 +79,8 @@ def test_calls_adapters_and_wide_accumulators_of_230130c_open_and_go_on():
     assert not old["pgmpy"]("größe", "y", ["kind"])
     assert old["causal-learn"](0, 1) < 1e-6
     assert old["accumulator"].result().statistic == pytest.approx(old["statistic"])
-    more = old["accumulator"].update(released.X, released.Y).result()
+    rows = np.random.default_rng(0).permutation(80)
+    more = old["accumulator"].update(released.X.iloc[rows], released.Y.iloc[rows]).result()
     assert (more.n_samples, more.statistic > old["statistic"]) == (160, True)
 
 

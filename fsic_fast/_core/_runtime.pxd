@@ -15,6 +15,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_CODES
         FSIC_TILE_TOTALS
         FSIC_CELL_PADDING
+        FSIC_GLANCE_ROWS
 
     enum:
         FSIC_RANK
@@ -115,6 +116,7 @@ cdef extern from "csrc/kernels.h" nogil:
         int (*find_bins)(
             const char *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, uint8_t *
         ) noexcept nogil
+        double (*order_deviance)(const char *, ptrdiff_t, ptrdiff_t) noexcept nogil
         void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *

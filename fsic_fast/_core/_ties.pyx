@@ -17,6 +17,15 @@ cdef struct Slot:
     int64_t count
 
 
+cdef inline Py_ssize_t next_sampled(
+    const double[:] values, Py_ssize_t row, uint64_t limit
+) noexcept nogil:
+    """Most values are passed over, so this loop is kept tight."""
+    while row < values.shape[0] and hashed(values[row]) > limit:
+        row += 1
+    return row
+
+
 cdef class Counter:
     """Counts the values whose hashes begin with `level` zeros: Gibbons' (2001) distinct sample.
 
@@ -72,17 +81,17 @@ cdef class Counter:
     def add(self, const double[:] values, const int64_t[:] counts=None):
         """Count each value once, or as often as its entry of `counts`. A NaN is not counted."""
         cdef Py_ssize_t i
-        cdef uint64_t key
         cdef bint has_counts = counts is not None
         if has_counts and counts.shape[0] != values.shape[0]:
             raise ValueError("expected a count for each value")
         with nogil:
-            for i in range(values.shape[0]):
-                key = hashed(values[i])
-                if key <= self.limit and not isnan(values[i]):
-                    self.enter(key, counts[i] if has_counts else 1)
+            i = next_sampled(values, 0, self.limit)
+            while i < values.shape[0]:
+                if not isnan(values[i]):
+                    self.enter(hashed(values[i]), counts[i] if has_counts else 1)
                     if self.n_values > self.capacity:
                         self.thin()
+                i = next_sampled(values, i + 1, self.limit)
         return self
 
     def counts_of(self, const double[:] values):
@@ -100,17 +109,15 @@ cdef class Counter:
         result = np.empty(min(values.shape[0], <Py_ssize_t>(4 * per_value * self.n_values)), "i8")
         cdef int64_t[::1] out = result
         cdef Py_ssize_t size = 0, i
-        cdef uint64_t key
+        cdef int64_t count
         cdef double turn
         with nogil:
-            for i in range(values.shape[0]):
-                key = hashed(values[i])
-                if key <= self.limit and size < out.shape[0]:
-                    turn = (first_row + i) * GOLDEN_RATIO
-                    turn -= <int64_t>turn
-                    key = self.slot_of(key).count
-                    if key and turn * <int64_t>key < per_value:
-                        out[size], size = i, size + 1
+            i = next_sampled(values, 0, self.limit)
+            while i < values.shape[0] and size < out.shape[0]:
+                turn, count = (first_row + i) * GOLDEN_RATIO, self.slot_of(hashed(values[i])).count
+                if count and (turn - <int64_t>turn) * count < per_value:
+                    out[size], size = i, size + 1
+                i = next_sampled(values, i + 1, self.limit)
         return result[:size]
 
 
@@ -136,7 +143,7 @@ def are_whole(const double[:] values):
 
 
 def compare_sets(
-    const double[:, ::1] values, const double[:, :] scores, const uint8_t[::1] is_label,
+    const double[:, ::1] values, const double[:, ::1] scores, const uint8_t[::1] is_label,
     const int64_t[::1] starts, const double[::1] weights,
 ):
     """Compare the pairs of rows within each set with those between it and the next set.
@@ -159,14 +166,16 @@ def compare_sets(
     cdef double within[2]
     cdef double between[2]
     cdef double total, gain
+    cdef const double *own
+    cdef const double *scored
     with nogil:
         for column in range(values.shape[0]):
-            total = 1e-300
+            total, own, scored = 1e-300, &values[column, 0], &scores[column, 0]
             for s in range(n_sets):
                 other = s + 1 if s + 1 < n_sets else s - 1
                 if not (
-                    weights[s] and mean_gaps(values, scores, column, starts, s, s, within)
-                    and mean_gaps(values, scores, column, starts, s, other, between)
+                    weights[s] and mean_gaps(own, scored, &starts[0], s, s, within)
+                    and mean_gaps(own, scored, &starts[0], s, other, between)
                 ):
                     continue
                 total += weights[s]
@@ -178,7 +187,7 @@ def compare_sets(
                     out[k, 1, column] += weights[s] * between[k]
                     out[k, 3, column] += gain
                     out[k, 4, column] += gain * gain
-            gaps_at_random(values, scores, column, between)
+            gaps_at_random(own, scored, n, between)
             for k in range(2):
                 out[k, 2, column] = between[0 if is_label[column] else k]
                 out[k, 0, column] /= total
@@ -186,33 +195,47 @@ def compare_sets(
     return result
 
 
-cdef void gaps_at_random(
-    const double[:, ::1] values, const double[:, :] scores, Py_ssize_t column, double *out
+cdef struct Gaps:
+    Py_ssize_t count, differing
+    double squares
+
+
+cdef inline void add_gap(
+    Gaps *gaps, const double *values, const double *scores, Py_ssize_t i, Py_ssize_t j
 ) noexcept nogil:
-    cdef Py_ssize_t n = values.shape[1], count = 0, differing = 0, i, j
-    cdef double squares = 0, turn = 0
+    cdef double step = scores[i] - scores[j]
+    if not isnan(step):
+        gaps.count, gaps.differing = gaps.count + 1, gaps.differing + (values[i] != values[j])
+        gaps.squares += step * step
+
+
+cdef inline bint write_means(Gaps gaps, double *out) noexcept nogil:
+    """Write how often two rows differ, and their mean distance. Tell whether there were two."""
+    cdef double share = 1.0 / max(gaps.count, 1)
+    out[0] = gaps.differing * share if gaps.differing < gaps.count else 1
+    out[1] = gaps.squares * share / 2
+    return gaps.count > 0
+
+
+cdef void gaps_at_random(
+    const double *values, const double *scores, Py_ssize_t n, double *out
+) noexcept nogil:
+    cdef Gaps gaps = Gaps(0, 0, 0)
+    cdef Py_ssize_t step = <Py_ssize_t>(n / GOLDEN_RATIO) | 1, i, j = n // 3
     for i in range(n):
-        turn += GOLDEN_RATIO
-        turn -= <int>turn
-        j = <Py_ssize_t>(turn * n)
-        if i != j and not (isnan(values[column, i]) or isnan(values[column, j])):
-            count, differing = count + 1, differing + (values[column, i] != values[column, j])
-            squares += (scores[column, i] - scores[column, j]) ** 2
-    out[0], out[1] = differing / <double>max(count, 1), squares / (2 * max(count, 1))
+        j += step - (n if j + step >= n else 0)
+        if i != j:
+            add_gap(&gaps, values, scores, i, j)
+    write_means(gaps, out)
 
 
 cdef inline bint mean_gaps(
-    const double[:, ::1] values, const double[:, :] scores, Py_ssize_t column,
-    const int64_t[::1] starts, Py_ssize_t left, Py_ssize_t right, double *out,
+    const double *values, const double *scores, const int64_t *starts, Py_ssize_t left,
+    Py_ssize_t right, double *out,
 ) noexcept nogil:
-    """Write how often two rows differ, and their mean distance. Tell whether there were two."""
-    cdef Py_ssize_t count = 0, differing = 0, i, j
-    cdef double squares = 0, a, b
+    cdef Gaps gaps = Gaps(0, 0, 0)
+    cdef Py_ssize_t i, j
     for i in range(starts[left], starts[left + 1]):
         for j in range(i + 1 if left == right else starts[right], starts[right + 1]):
-            a, b = values[column, i], values[column, j]
-            if not (isnan(a) or isnan(b)):
-                count, differing = count + 1, differing + (a != b)
-                squares += (scores[column, i] - scores[column, j]) ** 2
-    out[0], out[1] = differing / <double>max(count, 1), squares / (2 * max(count, 1))
-    return count > 0
+            add_gap(&gaps, values, scores, i, j)
+    return write_means(gaps, out)

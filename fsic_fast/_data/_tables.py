@@ -156,7 +156,8 @@ class ArrayTable(Table):
             block = self.values[rows, columns[0]][None]
         else:
             block = self.values[rows].T[columns]
-        return block if self._in_place and block.itemsize == 8 else to_float64(block).copy()
+        is_view = self._in_place and block.itemsize == 8
+        return block if is_view else np.require(to_float64(block), requirements="A")
 
     def read(self, start: int, stop: int) -> Block:
         return self.values[start:stop] if self._in_place else super().read(start, stop)
@@ -246,6 +247,8 @@ class ColumnTable(Table):
         return self.take_columns(list(range(len(self.columns))), rows).T
 
     def take_columns(self, columns: list[int], rows: Rows) -> Floats:
+        if isinstance(rows, slice) and rows.step:  # Arrow's slices have no steps.
+            rows = np.arange(*rows.indices(self.n_rows))
         lines = [
             column.read(rows)
             if isinstance(column := self.columns[index], Numbers)

@@ -43,8 +43,7 @@ class Accumulator(ABC, Generic[AnyPlan]):
         An update that fails or is interrupted changes nothing.
         """
         options = self._plan, self._nan_policy, check_workers(workers), None
-        first_row = self.n_samples + self.n_omitted
-        part = tally_batch(*options, (x, y), first_row, is_first=not self.n_samples)
+        part = tally_batch(*options, (x, y), self._next_row(), 0)
         warn_if_serial(part.serial)
         with self._lock:
             self._tally += part
@@ -69,6 +68,9 @@ class Accumulator(ABC, Generic[AnyPlan]):
     def load(cls, path: FilePath) -> Self:
         """Read what `save` wrote, in this or any earlier release."""
         return read_record(path, cls._KIND, cls._from_record)
+
+    def _next_row(self) -> int:
+        return self.n_samples + self.n_omitted
 
     def _run(self) -> Run[AnyPlan]:
         run = Run(self._plan, self._tally)

@@ -255,7 +255,8 @@ def test_an_index_of_times_is_checked():
 
 
 def stream(x, y):
-    return ff.nfsic_stream(zip(np.split(x, 4), np.split(y, 4), strict=True))
+    batches = zip(np.split(x, 4), np.split(y, 4), strict=True)
+    return ff.nfsic_stream(batches, locations=ff.random_locations(x, y, rng=0))
 
 
 def accumulate(x, y):

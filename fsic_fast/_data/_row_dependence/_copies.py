@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._core._ties import are_whole, compare_sets
 from fsic_fast._core._whiteness import rough_scores
 from fsic_fast._data._row_dependence._samples import Layout, ValueSample
@@ -17,17 +18,16 @@ from fsic_fast._typing import Flags, Floats, Indices
 
 # Ties in a column with a tie chance beyond the first are less and less taken for copies, and from
 # the second not at all: there they are what dependence looks like.
-FINE, COARSE = 0.01, 0.025
+FINE, COARSE = 0.01, 0.015
 # Fractions seldom repeat exactly for any other reason, so they may tie this many times as often.
-FRACTION_ALLOWANCE = 4
-# No column with fewer values can pass as fine.
-MIN_KEY_VALUES = 10
+FRACTION_ALLOWANCE = 5
 # A few values that each have over this many times the rows of any other are atoms, such as 0.
 MAX_ATOMS, ATOM_RATIO = 8, 4
 # Chance passes this z-score in about one of a thousand pairs with ties.
 CLEAR_GAIN = 3.7
-# An effect of an id seldom makes a coarse column tie in more than this share of its pairs.
-MOSTLY_COPIED = 0.45
+# A key determines a column that ties in this share of its pairs. In sets of under that many rows,
+# half of it will do, as a few distinct rows may share a value of the key.
+DETERMINED, SMALL_SET = 0.9, 12
 
 
 class _Key(NamedTuple):
@@ -43,10 +43,15 @@ class _Key(NamedTuple):
     # The rows of a row's set, on average; and on average over the pairs of rows.
     size: float
     pair_size: float
+    # The chance that two rows tie in it, and the factor by which exact copies may exceed `FINE`.
+    tie_chance: float
+    allowance: float
 
-    def inflation(self, shares: Floats) -> Floats:
+    def inflation(self, shares: Floats, allowance: float) -> Floats:
         """Large sets also make the tail heavier, which `pair_size` allows for."""
-        return np.asarray(1 + shares * (self.size - 1 + shares * (self.pair_size - self.size)))
+        whole = 1 + shares * (self.size - 1 + shares * (self.pair_size - self.size))
+        fineness = (COARSE - self.tie_chance / allowance) / (COARSE - FINE)
+        return np.asarray(whole ** min(max(fineness, 0), 1))
 
 
 def copy_inflation(
@@ -62,10 +67,12 @@ def copy_inflation(
     x, y = np.array(layout.x), np.array(layout.y)
     inflation = np.ones((len(x), len(y)))
     for key in keys:
-        shares = np.minimum.outer(key.copied[x], key.copied[y])
+        # A pair is copied as far as both of its columns are.
+        of_columns = key.inflation(key.copied, key.allowance)
+        np.maximum(inflation, np.minimum.outer(of_columns[x], of_columns[y]), out=inflation)
         if not is_adjusted:
-            shares = np.maximum(shares, _beside(key.column, key.shared, x, y))
-        np.maximum(inflation, key.inflation(shares), out=inflation)
+            own = _beside(key.column, key.inflation(key.shared, 1) - 1, x, y)
+            np.maximum(inflation, 1 + own, out=inflation)
     for key in keys:
         inflation[_beside(key.column, key.determines, x, y) > 0] = 1
     if layout.x == layout.y:
@@ -90,7 +97,7 @@ def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
     tie_chance, is_label = pairs.sum() / n**2 / 2**sample.level, layout.is_label[sample.key]
     if not tie_chance or (tie_chance >= COARSE * FRACTION_ALLOWANCE and not is_label):
         return None
-    scores = rough_scores(values, layout.is_label)[:, 0]
+    scores = np.ascontiguousarray(rough_scores(values, layout.is_label)[:, 0])
     found = compare_sets(values, scores, layout.is_label, starts.astype(np.int64), pairs)
     within, between, at_random, gains, squares = found.swapaxes(0, 1)
     is_clear = gains * np.abs(gains) > CLEAR_GAIN**2 * squares
@@ -98,28 +105,32 @@ def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
     by_chance = (1 - at_random[0] + 1 / len(own)) * np.count_nonzero(pairs)
     is_clear[0] |= (between[0] == 1) & (gains[0] > 20 * by_chance)
     is_clear[:, sample.key] = False
-    same, size = 1 - within[0], 1 + pairs.sum() / n
-    determines = is_clear[0] & (same > 0.9) & bool(is_label and size > 2)
     if not is_clear.any():
         return None
+    same, size = 1 - within[0], 1 + pairs.sum() / n
+    determines = is_clear[0] & (same > DETERMINED) & bool(is_label and size > 2)
     # A margin of two standard errors, as a cell of many features tells a small excess.
     shares = (between - within) / (at_random + 1e-12) * (1 + 2 * np.sqrt(squares) / (gains + 1e-12))
     copied, shared = shares.clip(0, 1) * is_clear
-    # Fewer are copies only if the column seldom ties otherwise, or if the key hardly repeats.
-    copied *= (copied > MOSTLY_COPIED) | (same > 10 * (1 - between[0])) | (size < 1.5)
+    # An effect of an id also adds ties, but few beside those that a coarse column has anyway.
+    is_determined = (same > DETERMINED) | ((copied > DETERMINED / 2) & (size < SMALL_SET))
+    copied *= is_determined | (same > 10 * (1 - between[0])) | (size < 1.5)
     # Nor is a smooth function of the key a copy.
     np.minimum(copied, 3 * between[1] / (at_random[1] + 1e-12), out=copied)
     is_fraction = not (is_label or are_whole(own))
     # A column that the user made a label is one, unless its values hardly repeat.
     copied[sample.key] = not is_label or size <= 2
-    copied *= _fineness(tie_chance / FRACTION_ALLOWANCE**is_fraction)
-    shared *= _fineness(tie_chance) * is_fraction
     pair_size = float(sizes**2 @ sizes / (sizes @ sizes))
-    return _Key(sample.key, copied, shared, determines, size, pair_size)
-
-
-def _fineness(tie_chance: float) -> float:
-    return min(max((COARSE - tie_chance) / (COARSE - FINE), 0), 1)
+    return _Key(
+        sample.key,
+        copied,
+        shared * is_fraction,
+        determines,
+        size,
+        pair_size,
+        tie_chance,
+        FRACTION_ALLOWANCE**is_fraction,
+    )
 
 
 def _without_atoms(sizes: Floats) -> Floats:

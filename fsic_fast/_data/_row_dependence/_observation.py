@@ -1,17 +1,19 @@
 """What the order of the rows and their copies cost each pair of columns."""
 
+import functools
+import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fsic_fast._data._row_dependence._copies import MIN_KEY_VALUES, copy_inflation
+from fsic_fast._core._glance import MIN_ORDERED_ROWS, suspects_of_copies, suspects_of_order
+from fsic_fast._data._columns import Rows
+from fsic_fast._data._row_dependence._copies import copy_inflation
 from fsic_fast._data._row_dependence._order import (
-    MIN_ORDERED_ROWS,
-    WHITE,
     Series,
     clear_zscore,
     doubt_of,
-    glance,
     inflation_of,
 )
 from fsic_fast._data._row_dependence._samples import (
@@ -27,12 +29,13 @@ from fsic_fast._data._row_dependence._sorting import account_for
 from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Flags, Floats
 
-# A first look takes this many rows, or that share of them, and so a twentieth of a test's time.
-QUICK_ROWS, QUICK_SHARE = 4096, 16
-# Rough scores show less than ranks do, so the first look passes a column only under this z-score.
-SURELY_WHITE = 1.0
-# Each key is compared with every column.
-MAX_KEYS = 32
+# A first look at the order takes this many rows, or that share of them.
+QUICK_ROWS, QUICK_SHARE = 4096, 32
+# One at ties takes √(this·n) rows, in runs of that many. If a hundredth of the rows are copies, ten
+# pairs are expected among them.
+TIE_ROWS, TIE_RUN = 1000, 8
+# Each key is compared with every column, so their product is at most this, down to that many keys.
+KEY_COLUMNS, MIN_KEYS = 512, 4
 
 
 @dataclass(frozen=True)
@@ -88,14 +91,15 @@ def observe_samples(samples: RowSamples | None) -> Observation:
     """Look at what a stream has kept."""
     if not samples:
         return INDEPENDENT
-    copies = copy_inflation(samples.by_value, samples.layout, is_adjusted=False)
-    return Observation(
-        order_of(samples.series, samples.stop - samples.start, samples.layout), copies
-    )
+    layout, order = samples.layout, None
+    if any(_is_any_clear(values, layout.is_label) for values in samples.series):
+        order = order_of(samples.series, samples.stop - samples.start, layout)
+    tied = (own for own in samples.by_value if own.counts.max(initial=0) > 1)
+    return Observation(order, copy_inflation(tied, layout, is_adjusted=False))
 
 
 def observe(reader: RowReader, layout: Layout) -> Observation:
-    """Look at rows that can be read again. Mostly a glance at one side settles their order."""
+    """Look at rows that can be read again. Mostly a glance at each column settles it."""
     order = None
     if may_be_ordered(reader, layout):
         order = order_of(series_of(reader, layout), reader.n_rows, layout)
@@ -108,20 +112,20 @@ def series_of(reader: RowReader, layout: Layout) -> list[Floats]:
 
 
 def may_be_ordered(reader: RowReader, layout: Layout) -> bool:
-    n, sides = reader.n_rows, sorted({layout.x, layout.y}, key=lambda own: (len(own), own.start))
-
-    size = min(max(QUICK_ROWS, n // QUICK_SHARE), layout.series_rows)
-    for rows in series_rows(n, size) if n >= MIN_ORDERED_ROWS else ():
-        zscores = []
-        for own in sides:
-            values = reader.take(own, rows)
-            zscores.append(glance(values, layout.is_label[own.start : own.stop]))
-            if zscores[-1] < SURELY_WHITE:
-                break
-        else:
-            if max(zscores) > clear_zscore(values.shape[1]) - (WHITE - SURELY_WHITE) / 2:
+    """Tell whether any column clearly follows the order of the rows."""
+    n = reader.n_rows
+    for rows in series_rows(n, min(max(QUICK_ROWS, n // QUICK_SHARE), layout.series_rows)):
+        for side in layout.sides:
+            if _is_any_clear(reader.take(side, rows), layout.is_label[side.start : side.stop]):
                 return True
     return False
+
+
+def _is_any_clear(values: Floats, is_label: NDArray[np.uint8]) -> bool:
+    if not (suspects := suspects_of_order(values)):
+        return False
+    zscores = Series.of(values[suspects], is_label[suspects], None).zscores
+    return bool(zscores.max() > clear_zscore(values.shape[1]))
 
 
 def order_of(
@@ -139,7 +143,7 @@ def order_of(
                 layout.is_label[own],
                 strata[place] if strata else None,
             )
-            for own in dict.fromkeys([layout.x, layout.y])
+            for own in layout.sides
         )
         y = others[0] if others else x
         seen = doubt_of(x, y)
@@ -164,18 +168,29 @@ def order_of(
 
 
 def copies_of(reader: RowReader, layout: Layout, *, is_adjusted: bool) -> Floats | None:
-    # Rows that are at hand can afford a larger sample than a stream keeps.
-    repeats, capacity = {}, min(4 * layout.n_values, MAX_VALUES)
-    for key in layout.keys:
-        counter = count_values(reader, key, capacity)
-        if counter.n_rows > counter.n_values >= MIN_KEY_VALUES:
-            repeats[key] = counter.n_rows / counter.n_values
-    if not repeats:
+    if not layout.keys:
         return None
-    # Keys that repeat more and less often stand for the different tables of a join.
-    keys = sorted(repeats, key=repeats.__getitem__)
-    samples = (
-        ValueSample.of(reader, layout, key, count_values(reader, key, capacity))
-        for key in keys[:: -(-len(keys) // MAX_KEYS)]
-    )
+    rows = _rows_for_ties(reader.n_rows)
+    tied = [own[c] for own in layout.sides for c in suspects_of_copies(reader.take(own, rows))]
+    if not (keys := sorted(set(tied).intersection(layout.keys))):
+        return None
+    # Rows that are at hand can afford a larger sample than a stream keeps.
+    capacity = min(8 * layout.n_values, MAX_VALUES)
+    most = max(KEY_COLUMNS // len(layout.is_label), MIN_KEYS)
+    if len(keys) > most:
+        # Keys that repeat more and less often stand for the different tables of a join.
+        counters = (count_values(reader, key, capacity) for key in keys)
+        repeats = [own.n_rows / own.n_values for own in counters]
+        keys = [keys[place] for place in np.argsort(repeats)[:: -(-len(keys) // most)]]
+    samples = (ValueSample.of(reader, layout, key, capacity) for key in keys)
     return copy_inflation(samples, layout, is_adjusted=is_adjusted)
+
+
+@functools.lru_cache(maxsize=16)
+def _rows_for_ties(n_rows: int) -> Rows:
+    """Take short runs, as copies often lie side by side."""
+    n_runs = math.isqrt(TIE_ROWS * n_rows) // TIE_RUN
+    if 2 * n_runs * TIE_RUN >= n_rows:
+        return slice(None)
+    starts = np.random.default_rng(0).choice(n_rows // TIE_RUN, n_runs, replace=False)
+    return np.add.outer(TIE_RUN * np.sort(starts), np.arange(TIE_RUN)).ravel()

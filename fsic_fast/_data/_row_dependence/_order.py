@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fsic_fast._core._glance import CLEAR_ORDER
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._core._whiteness import rough_scores, whiteness
 from fsic_fast._data._strata import Strata
@@ -23,8 +24,6 @@ WHITE, RAMP = 2.3, 0.5
 # A series that is worth under this many rows is like a clock, against which the test would see a
 # faint drift in a spread, as returns have. So there a spread is steady only up to that z-score.
 SLOW_ROWS, STEADY_SPREAD = 20, 1.3
-# Fewer rows cannot show an order, and no model of it could be fitted.
-MIN_ORDERED_ROWS = 16
 
 
 def ramp(zscores: Any, start: float = WHITE) -> Floats:
@@ -32,14 +31,8 @@ def ramp(zscores: Any, start: float = WHITE) -> Floats:
 
 
 def clear_zscore(n_rows: int) -> float:
-    """One column of a pair must pass this too. It grows as Schwarz's criterion does, since more
-    rows show an order that is too faint to do harm."""
-    return math.sqrt(2.5 * math.log(n_rows))
-
-
-def glance(values: Floats, is_label: NDArray[np.uint8]) -> float:
-    """Return the largest z-score of some columns against white noise, by their rough scores."""
-    return float(whiteness(rough_scores(values, is_label))[0].max())
+    """The two columns of a pair must pass this too, by the root of their mean square."""
+    return math.sqrt((CLEAR_ORDER * math.log(n_rows) + WHITE**2) / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +73,10 @@ def score_of(ranks: Floats) -> Floats:
 
 def doubt_of(x: Series, y: Series) -> Floats:
     """Return for each pair of columns, from 0 to 1, how clearly both follow the order."""
-    start = clear_zscore(x.values.shape[1])
     weaker = np.minimum.outer(ramp(x.zscores), ramp(y.zscores))
     weaker = np.maximum(weaker, np.maximum(_of_spreads(x, y), _of_spreads(y, x).T))
-    return np.asarray(weaker * np.maximum.outer(ramp(x.zscores, start), ramp(y.zscores, start)))
+    both = np.sqrt(np.add.outer(x.zscores**2, y.zscores**2) / 2)
+    return np.asarray(weaker * ramp(both, clear_zscore(x.values.shape[1])))
 
 
 def _of_spreads(x: Series, y: Series) -> Floats:
@@ -95,7 +88,7 @@ def inflation_of(x: Series, y: Series) -> Floats:
     slow series it counts as if all its evidence lay in one frequency."""
 
     def peaks(own: Series, other: Series) -> Floats:
-        faint = np.minimum(own.zscores, clear_zscore(own.values.shape[1])) ** 2 / 2
+        faint = np.minimum(own.zscores**2, CLEAR_ORDER * math.log(own.values.shape[1])) / 2
         return np.asarray(np.maximum(own.peaks[:, None], np.outer(faint, other.slowness)))
 
     return np.minimum(peaks(x, y), peaks(y, x).T)

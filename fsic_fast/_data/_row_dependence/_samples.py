@@ -37,12 +37,16 @@ class Layout(NamedTuple):
         return range(self.n_x, len(self.is_label)) or self.x
 
     @property
+    def sides(self) -> list[range]:
+        return [self.x, self.y][: 1 + (self.n_x < len(self.is_label))]
+
+    @property
     def series_rows(self) -> int:
         return min(max(SERIES_VALUES // len(self.is_label), MIN_SERIES_ROWS), MAX_SERIES_ROWS)
 
     @property
     def n_values(self) -> int:
-        return min(self.series_rows // 16, MAX_VALUES)
+        return min(self.series_rows // 32, MAX_VALUES)
 
 
 class RowReader(Protocol):
@@ -83,7 +87,7 @@ def series_rows(n_rows: int, size: int) -> list[Rows]:
     """The first rows show what is fast, and evenly spaced ones what is slow."""
     if n_rows <= size:
         return [slice(n_rows)]
-    return [slice(size), np.arange(0, n_rows, stride_of(n_rows, size), dtype=np.int64)]
+    return [slice(size), slice(0, n_rows, stride_of(n_rows, size))]
 
 
 @dataclass(frozen=True)
@@ -100,9 +104,9 @@ class ValueSample:
 
     @classmethod
     def of(
-        cls, reader: RowReader, layout: Layout, key: int, counter: Counter, first_row: int = 0
+        cls, reader: RowReader, layout: Layout, key: int, capacity: int, first_row: int = 0
     ) -> "ValueSample":
-        parts, start = [], 0
+        counter, parts, start = count_values(reader, key, capacity), [], 0
         for block in reader.scan(key):
             parts.append(start + counter.some_rows(block, first_row + start, ROWS_PER_VALUE))
             start += len(block)
@@ -129,9 +133,13 @@ class ValueSample:
 
 
 def count_values(reader: RowReader, key: int, capacity: int) -> Counter:
-    counter = Counter(max(min(capacity, reader.n_rows), 1))
-    for block in reader.scan(key):
-        counter.add(block)
+    """Begin near the level that distinct values would need. If that proves too high, begin anew."""
+    for level in dict.fromkeys([max((reader.n_rows // capacity).bit_length() - 2, 0), 0]):
+        counter = Counter(max(min(capacity, reader.n_rows), 1), level)
+        for block in reader.scan(key):
+            counter.add(block)
+        if counter.level > level:
+            break
     return counter
 
 
@@ -142,6 +150,7 @@ class RowSamples:
     layout: Layout
     start: int
     stop: int
+    # Those that are among the first of all.
     first: Floats
     # The first row of each stride, and its place.
     spaced: Floats
@@ -154,10 +163,9 @@ class RowSamples:
         stride = stride_of(stop, size)
         places = np.arange(start // stride * stride, stop, stride, dtype=np.int64).clip(start)
         by_value = (
-            ValueSample.of(reader, layout, key, count_values(reader, key, layout.n_values), start)
-            for key in layout.keys
+            ValueSample.of(reader, layout, key, layout.n_values, start) for key in layout.keys
         )
-        first = reader.take(columns, np.arange(min(reader.n_rows, size)))
+        first = reader.take(columns, np.arange(min(reader.n_rows, size - start)))
         places = places[: reader.n_rows]
         spaced = reader.take(columns, places - start)
         return cls(layout, start, stop, first, spaced, places, tuple(by_value))

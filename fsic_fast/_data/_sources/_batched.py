@@ -70,7 +70,7 @@ def _tally_step(
     options: tuple[Any, Any, int, Any], start: int, batch: Batch, first_row: int
 ) -> Tally[Any]:
     with counted_from(first_row):
-        return tally_batch(*options, batch, first_row, is_first=first_row == start)
+        return tally_batch(*options, batch, first_row, start)
 
 
 def tally_batch(
@@ -80,16 +80,16 @@ def tally_batch(
     left_out: tuple[Keys, float] | None,
     batch: Batch,
     first_row: int,
-    *,
-    is_first: bool,
+    start: int,
 ) -> Tally[Sums]:
+    """`start` is the number of the first row of all batches."""
     pair = as_batch(*batch, nan_policy, plan.schemas)
-    pair.first_row = first_row
+    pair.first_row = first_row - start
     if left_out:
         keys, threshold = left_out
         pair = pair.without(np.flatnonzero(keys(first_row).random(pair.x.n_rows) <= threshold))
     sums = plan.sums(pair, n_threads, will_merge=True)
-    serial = serial_pair(pair) if is_first and plan.needs_independent_rows else None
+    serial = serial_pair(pair) if first_row == start and plan.needs_independent_rows else None
     return Tally(sums, pair.n_omitted, serial=serial)
 
 

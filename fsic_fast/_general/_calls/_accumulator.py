@@ -89,6 +89,11 @@ class IndependenceAccumulator(Accumulator[Readings]):
         """
         return grid_result(self._run(), PValueMethod(None, None), 1)
 
+    def _next_row(self) -> int:
+        """The rows of an early format version were not sampled, so the samples begin after them."""
+        samples = self._tally.sums.samples
+        return int(samples.stop) if samples else 0
+
     def _has_plan_of(self, other: Self) -> bool:
         own, theirs = plan_record(self._plan), plan_record(other._plan)
         return (

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._core._effects import SIGNIFICANCE, shrink_by_pvalues
+from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import MIN_ROWS, TooFewRowsError
-from fsic_fast._data._row_dependence._copies import MIN_KEY_VALUES
 from fsic_fast._data._row_dependence._observation import Observation
 from fsic_fast._data._row_dependence._samples import Layout
 from fsic_fast._general._bins._census import ColumnCensus, LabelCensus
@@ -121,7 +121,7 @@ def _screen_series(
         screen = SteppedScreen(panels, (len(chosen[0]), len(chosen[-1])), design)
         block = np.ix_(chosen[0], chosen[-1])
         for matrix, own in zip(found, screen.run(n_threads, progress=False), strict=True):
-            matrix[block] = own  # type: ignore[index]
+            matrix[block] = own
         inflation[block], is_new[block] = (
             sample.inflation(screen.inflation),
             screen.is_of_innovations,

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._glance import MIN_ORDERED_ROWS
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._row_dependence._observation import (
     Observation,
@@ -19,7 +20,6 @@ from fsic_fast._data._row_dependence._observation import (
     order_of,
     series_of,
 )
-from fsic_fast._data._row_dependence._order import MIN_ORDERED_ROWS
 from fsic_fast._data._row_dependence._samples import Layout, series_rows
 from fsic_fast._data._row_models import TimeSeries
 from fsic_fast._data._strata import Strata, by_first_row

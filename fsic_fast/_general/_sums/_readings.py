@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fsic_fast._core._bins import find_bins
+from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._core._ties import are_whole, fractions_by_hash
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import Pair
-from fsic_fast._data._row_dependence._copies import MIN_KEY_VALUES
 from fsic_fast._data._row_dependence._observation import (
     INDEPENDENT,
     Observation,
