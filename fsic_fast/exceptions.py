@@ -65,7 +65,7 @@ class RowOrderWarning(FSICWarning):
 
 
 class SortedStreamWarning(FSICWarning):
-    """The first rows of a stream, which set the test up, are not typical of the others."""
+    """The rows that set up an accumulator or a stream of NFSIC are not typical of the others."""
 
 
 class TimeIndexWarning(FSICWarning):

@@ -8,6 +8,8 @@ from .figures import DATA_FILE, KEY, LEVELS
 from .procedures import COMPARED
 
 PAGE = DATA_FILE.with_suffix(".md")
+# These have limits of their own, and so stay out of the worst sizes.
+OWN_TABLES = ("as they come", "real tables")
 # The summary starts with the tests whose names begin so, in this order.
 LEADING = ("independence_test", "independence", "pairwise", "groupwise", "rows", "given ", "given,")
 
@@ -29,7 +31,8 @@ def _rank(test: str) -> int:
 
 
 def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
-    rows, tests = [], dict(list(figures.query("quantity == 'size'").groupby("test")))
+    is_size = (figures.quantity == "size") & ~figures.table.str.startswith(OWN_TABLES)
+    rows, tests = [], dict(list(figures[is_size].groupby("test")))
     warned = figures.query("quantity == 'warned'").set_index(KEY).value
     for test in sorted(tests, key=_rank):
         own = tests[test]
@@ -98,7 +101,22 @@ def answers(figures: pd.DataFrame) -> pd.DataFrame:
     return _printed(own.agg(least="min", most="max"), 2)
 
 
+def as_they_come(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures[figures.table.str.startswith("as they come") & (figures.alpha == LEVELS[0])]
+    own = own.assign(test=own.test.str.replace("independence_stream", "independence_test"))
+    own = own[~own.test.str.startswith("TimeSeries")]
+    return _printed(own.pivot_table("value", ["quantity", "problem", "n"], "test"), 2)
+
+
+def real_tables(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'real tables, held out'")
+    own = own.rename(columns={"test": "kind", "problem": "name"})
+    return _printed(own.pivot_table("value", ["kind", "name", "n"], "quantity").iloc[:, ::-1], 2)
+
+
 TABLES = (
+    as_they_come,
+    real_tables,
     worst_sizes,
     failures,
     far_tail,

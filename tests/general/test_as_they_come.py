@@ -353,3 +353,13 @@ def test_whiteness_has_its_level_and_bounds_the_spectrum():
     # An AR(1) spectrum peaks at (1 + φ)/(1 − φ).
     peaks = whiteness(series[:, None].copy())[1]
     assert 4 <= peaks.min() <= peaks.max() < 20
+
+
+@pytest.mark.parametrize("rows", [None, "independent"])
+def test_a_sorted_stream_keeps_its_finding(rows):
+    x, e = draws(2, 200_000)
+    table = table_of([np.sort(x), 0.1 * np.sort(x) ** 2 + e])
+    result = streamed(table, None, rows=rows)
+    assert (result.pvalue < 1e-50, result.kind, result.n_samples) == (True, "a bend", 200_000)
+    assert result.effect_size == pytest.approx(0.13, abs=0.03)
+    assert streamed(table.assign(y=e), None, rows=rows).pvalue > 0.01

@@ -341,8 +341,9 @@ def test_html_escapes_the_users_text():
 def test_coarse_bins_are_owned_up_to():
     x, y = gaussian(120_000, 0.9)
     order = np.argsort(x)
+    first = order[:16_000]
     with pytest.warns(RuntimeWarning):
-        sorted_stream = ff.independence_stream([(x[order], y[order])])
+        sorted_stream = ff.IndependenceAccumulator(x[first], y[first]).update(x, y).result()
     pooled = ff.independence_test(as_labels(x, 900), y)
     for result, reason in ((sorted_stream, "the first rows"), (pooled, "the rarer labels of x")):
         assert f"may be far off: {reason}" in repr(result)

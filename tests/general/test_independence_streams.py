@@ -82,15 +82,14 @@ def test_a_sorted_file_loses_nothing(run, sides, tmp_path):
 
 
 @pytest.mark.parametrize("dx", [1, 3])
-def test_size_on_a_sorted_stream_which_warns(dx):
+def test_size_with_untypical_samples_which_warn(dx):
     rng, pvalues = np.random.default_rng(0), []
     for _ in range(40):
         x, y = np.sort(rng.standard_normal((20_000, dx)), axis=0), rng.standard_normal(20_000)
-        with pytest.warns(RuntimeWarning, match=r"sorted stream.*loses power"):
+        with pytest.warns(RuntimeWarning, match=r"not typical.*loses power"):
             pvalues.append(ff.IndependenceAccumulator(x[:99], y[:99]).update(x, y).result().pvalue)
     assert_size(pvalues, 0.05)
-    with pytest.warns(RuntimeWarning, match="sorted stream"):
-        on_stream(TABLE.sort_values("a"), ["a", "day"][:dx], ["y"], None)
+    assert on_stream(TABLE.sort_values("a"), ["a", "day"][:dx], ["y"], None).pvalue < 1e-10
 
 
 def test_ids_in_the_sample_do_not_look_dependent():
@@ -158,7 +157,7 @@ def test_a_wide_sparse_accumulator_saves(tmp_path):
     assert pickle.loads(pickle.dumps(state)).result().statistic == state.result().statistic
 
 
-@pytest.mark.filterwarnings("ignore:the rows that fixed the bins")  # in its sample, day is constant
+@pytest.mark.filterwarnings("ignore:the samples that fixed the bins")  # in its sample, day is constant
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("sides", SIDES)
 def test_every_format_version_opens(sides, version):

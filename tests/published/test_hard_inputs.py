@@ -70,7 +70,7 @@ def test_a_large_offset(run, data):
     assert_same_answer(run(steps + 1e12, steps + 1e12), run(steps, steps))
 
 
-@pytest.mark.parametrize("factor", [1e-12, 1e12, np.array([1, 1000, 1])])
+@pytest.mark.parametrize("factor", [1e-12, 1e20, np.array([1, 1000, 1])])
 def test_units(run, data, factor):
     x, y = data
     assert_same_answer(run(x * factor, y), run(x, y))

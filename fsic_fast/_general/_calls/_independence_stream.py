@@ -20,10 +20,9 @@ def independence_stream(
 ) -> DependenceResult:
     """Run `independence_test` in one pass over batches of rows, in constant memory.
 
-    Every row is tested. The first rows also fix the bins, so a stream that is sorted by one
-    side loses power, and a warning says so; for a sorted file, use
-    `fsic_fast.io.independence_test`. Fix the length of the stream in advance: stopping at the
-    first small p-value is not a valid test.
+    Every row is tested. The first rows fix the bins. If they prove untypical, as in a sorted
+    stream, up to 32,768 evenly spaced rows are also tested with bins of their own. Fix the length
+    of the stream in advance: stopping at the first small p-value is not a valid test.
 
     Parameters
     ----------

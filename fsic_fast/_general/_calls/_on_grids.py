@@ -1,13 +1,14 @@
 """`independence_test` with nothing given, for any source of rows."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
-from fsic_fast._data._pair import Pair
+from fsic_fast._data._pair import MIN_ROWS, Pair
 from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._general._calls._concluding import Describe, Evidence, conclude
@@ -15,20 +16,20 @@ from fsic_fast._general._calls._far_in_tests import far_in_grid
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._keeping import keep_findings
 from fsic_fast._general._results._dependence import DependenceResult
+from fsic_fast._general._sums._planning import plan_grid
 from fsic_fast._general._sums._readings import Readings, plan_readings
 from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._general._tail._grid import GridNull, GridStatistic
-from fsic_fast._general._tail._verdicts import Verdict
+from fsic_fast._general._tail._verdicts import Verdict, joined
 from fsic_fast._inference._method import PValueMethod
 from fsic_fast.exceptions import SortedStreamWarning
 
 # A column's mean score is this far from the sample's once about a quarter of the rows lie
 # beyond the sample on one side.
 SORTED_DRIFT = 0.4
-SORTED_STREAM = (
-    "the rows that fixed the bins are not typical of the others, as in a sorted stream. The test "
-    "loses power, and the effect size and the pattern may be far off. Use "
-    "fsic_fast.io.independence_test on a file, or give an IndependenceAccumulator typical rows"
+UNTYPICAL_SAMPLES = (
+    "the samples that fixed the bins are not typical of the rows, so the test loses power, and the "
+    "effect size and the pattern may be far off. Build the accumulator from rows from all over"
 )
 
 
@@ -81,6 +82,27 @@ class GridTest(Verdict):
         return GridNull(GridStatistic(self._grid.summary, self.n_samples)).asymptotic_tail()
 
 
+class _SortedStream(Verdict):
+    """The first rows of a sorted stream give poor bins. Its evenly spaced rows get their own."""
+
+    def __init__(self, whole: GridTest, spaced: Pair, *options: Any) -> None:
+        with held_warnings():
+            plan = plan_grid(spaced, spaced, spaced.n_samples)
+            self._spaced = GridTest(plan, plan.sums(spaced, 1, will_merge=False), spaced, *options)
+        self._whole, self.n_samples = whole, whole.n_samples
+        self.statistic, self.pvalue, _ = joined([(0.5, whole), (0.5, self._spaced)])
+
+    def findings(self, log_pvalue: float) -> Findings:
+        if (
+            self._spaced.pvalue.log > max(log_pvalue, math.log(SIGNIFICANCE))
+            or self._spaced.pvalue.method == "constant"
+        ):
+            return self._whole.findings(log_pvalue)
+        found = self._spaced.findings(log_pvalue)
+        worth = self._spaced.n_samples / self.n_samples if found.scores else 1
+        return replace(found, kept=found.kept._replace(n_samples=self.n_samples), row_worth=worth)
+
+
 def grid_result(
     run: Run[Readings], method: PValueMethod, n_threads: int, describe: Describe = Describe.ALWAYS
 ) -> DependenceResult:
@@ -88,23 +110,23 @@ def grid_result(
     with single_threaded_blas():
         observation = plan.observe(sums, rows)
         options = observation.most_inflation, method, n_threads
-        main, of_ids = GridTest(plan.grid, sums.grids[0], rows, *options), []
-        if main.has_drifted:
-            warn(SORTED_STREAM, SortedStreamWarning)
+        grid = GridTest(plan.grid, sums.grids[0], rows, *options)
+        main: Verdict = grid
+        if grid.has_drifted and plan.is_saved:
+            warn(UNTYPICAL_SAMPLES, SortedStreamWarning)
+        elif grid.has_drifted and (spaced := plan.spaced_rows(sums)).n_samples >= MIN_ROWS:
+            main = _SortedStream(grid, spaced, *options)
+        of_ids: list[tuple[float, Verdict]] = []
         for reading, own in zip(plan.of_ids, sums.grids[1:], strict=True):
             with held_warnings():
                 test = GridTest(reading.plan, own, rows and reading.rows(rows), *options)
             of_ids += [(reading.ids.weight, test)] * (test.pvalue.method != "constant")
-        schemas = [
-            schema.part(name, columns, as_numbers=[])
-            for schema, name, columns in zip(plan.schemas, "xy", plan.watched, strict=True)
-            if observation.order
-        ]
-        evidence = Evidence(main, list(of_ids), observation, schemas, None)
+        schemas = plan.watched_schemas() if observation.order else ()
+        evidence = Evidence(main, of_ids, observation, schemas, None)
         result = conclude(evidence, run.tally.n_omitted, describe)
     if result.pvalue > SIGNIFICANCE:
         return result
-    return result._relying(far_in_grid(plan.grid, sums.grids[0], rows, main.plain_log_pvalue))
+    return result._relying(far_in_grid(plan.grid, sums.grids[0], rows, grid.plain_log_pvalue))
 
 
 def run_in_memory(

@@ -26,6 +26,7 @@ from fsic_fast._data._row_dependence._samples import Layout, RowReader, RowSampl
 from fsic_fast._data._samples import sample_size, spread_rows
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Draw, Planner
+from fsic_fast._data._tables import CodeTable
 from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._bins._bins import Bins
 from fsic_fast._general._bins._ids import Ids, IdTable, likeliest_ids, may_have_ids
@@ -61,7 +62,7 @@ class ReadingSums:
     """Those of the main grid, and then of each `IdReading`."""
 
     grids: tuple[Any, ...]
-    # None if the rows are at hand or vouched for, and in a file of format version 3 or earlier.
+    # None if the rows are at hand, or are saved and vouched for, or were saved without.
     samples: RowSamples | None
 
     @property
@@ -103,12 +104,13 @@ class Readings:
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> ReadingSums:
         readings = zip(self.plans, self.pairs(pair), strict=True)
         grids = tuple(plan.sums(own, n_threads, will_merge=will_merge) for plan, own in readings)
-        if self.is_vouched or not (will_merge and pair.x.n_rows):
+        if (self.is_vouched and self.is_saved) or not (will_merge and pair.x.n_rows):
             return ReadingSums(grids, None)
         reader: RowReader = PairReader(pair, self.watched)
         if self.is_saved:
             reader = _BlurredReader(reader, self._edges)
-        return ReadingSums(grids, RowSamples.of(reader, self.layout, pair.first_row))
+        layout = self.layout._replace(keys=()) if self.is_vouched else self.layout
+        return ReadingSums(grids, RowSamples.of(reader, layout, pair.first_row))
 
     def observe(self, sums: ReadingSums, rows: Pair | None) -> Observation:
         if self.is_vouched:
@@ -116,6 +118,20 @@ class Readings:
         if rows:
             return observe(PairReader(rows, self.watched), self.layout)
         return observe_samples(sums.samples)
+
+    def watched_schemas(self) -> list[Schema]:
+        sides = zip(self.schemas, "xy", self.watched, strict=True)
+        return [schema.part(name, columns, as_numbers=[]) for schema, name, columns in sides]
+
+    def spaced_rows(self, sums: ReadingSums) -> Pair:
+        """Return the evenly spaced sample of a stream, in the watched columns."""
+        assert sums.samples
+        values = sums.samples.spaced
+        sides = zip(
+            "xy", np.split(values.T, [self.layout.n_x], axis=1), self.watched_schemas(), strict=True
+        )
+        x, y = (CodeTable(*side) for side in sides)
+        return Pair(x, y, np.flatnonzero(np.isnan(values).any(axis=0)), 0)
 
     @cached_property
     def _binned(self) -> list[list[int]]:

@@ -25,7 +25,7 @@ def fsic(
     rng: Seed = None,
     workers: int | None = None,
 ) -> NFSICResult:
-    """Test independence with the finite set independence criterion, ‖û‖²/J.
+    """On independent rows, test x and y with the finite set independence criterion, ‖û‖²/J.
 
     This is `nfsic` without the whitening, so the locations where the kernels vary most
     weigh most. Its closed-form null is a weighted sum of χ². The options and the result

@@ -39,7 +39,7 @@ def hsic(
     rng: Seed = None,
     workers: int | None = None,
 ) -> IndependenceResult:
-    """Test independence with the Hilbert-Schmidt independence criterion.
+    """On independent rows, test x and y with the Hilbert-Schmidt independence criterion.
 
     The statistic is ⟨HKH, HLH⟩/n², for the kernel matrices K and L and the centring
     matrix H. It suits weak dependence that is spread over the whole space.

@@ -33,7 +33,7 @@ def nfsic(
     rng: Seed = None,
     workers: int | None = None,
 ) -> NFSICResult:
-    """Test whether x and y are dependent, and where, in time linear in the rows.
+    """On independent rows, test whether x and y are dependent, and where, in linear time.
 
     The statistic is n·ûᵀ(Σ + reg·I)⁻¹û, where û holds the covariance of k(x, v) and
     l(y, w) at each of J locations (v, w).

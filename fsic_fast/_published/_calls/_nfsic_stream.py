@@ -26,7 +26,7 @@ def nfsic_stream(
     rng: Seed = None,
     workers: int | None = None,
 ) -> NFSICResult:
-    """Run `nfsic` in one pass over batches of rows, in constant memory.
+    """Run `nfsic` in one pass over batches of independent rows, in constant memory.
 
     The first rows choose the locations, so they should be typical of the rest. If the order
     follows both x and y, the p-value is void and a warning says so; for a sorted file, use

@@ -29,8 +29,9 @@ def rdc(
     rng: Seed = None,
     workers: int | None = None,
 ) -> IndependenceResult:
-    """Test independence with the randomised dependence coefficient (Lopez-Paz et al., 2013).
+    """On independent rows, test x and y with the randomised dependence coefficient.
 
+    It is that of Lopez-Paz et al. (2013).
     Columns become ranks, and ranks become random Fourier features of median width. The
     statistic is the largest canonical correlation of the two sets of features, in [0, 1].
     No increasing map of a column changes it. It is well above 0 on small independent
