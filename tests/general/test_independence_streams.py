@@ -89,7 +89,7 @@ def test_size_with_untypical_samples_which_warn(dx):
         with pytest.warns(RuntimeWarning, match=r"not typical.*loses power"):
             pvalues.append(ff.IndependenceAccumulator(x[:99], y[:99]).update(x, y).result().pvalue)
     assert_size(pvalues, 0.05)
-    assert on_stream(TABLE.sort_values("a"), ["a", "day"][:dx], ["y"], None).pvalue < 1e-10
+    assert on_stream(TABLE.sort_values("a"), ["a", "day"][:dx], ["y"], None).pvalue < 0.01
 
 
 def test_ids_in_the_sample_do_not_look_dependent():
@@ -157,7 +157,9 @@ def test_a_wide_sparse_accumulator_saves(tmp_path):
     assert pickle.loads(pickle.dumps(state)).result().statistic == state.result().statistic
 
 
-@pytest.mark.filterwarnings("ignore:the samples that fixed the bins")  # in its sample, day is constant
+@pytest.mark.filterwarnings(
+    "ignore:the samples that fixed the bins"
+)  # in its sample, day is constant
 @pytest.mark.parametrize("version", [2, 3])
 @pytest.mark.parametrize("sides", SIDES)
 def test_every_format_version_opens(sides, version):

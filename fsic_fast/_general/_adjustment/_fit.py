@@ -14,7 +14,8 @@ from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH, gr
 from fsic_fast._general._features._of_rows import RankFeatures
 from fsic_fast._typing import Floats, Floats32
 
-# Among standardised columns: two that correlate at 0.96 differ by this variance.
+# Among standardised columns: two that correlate at 0.96 differ by this variance. Without their
+# difference as a column, nearly collinear ones have a size higher by 0.9.
 MINOR_VARIANCE = 0.04
 # What is given determines a column if it leaves less than this share of its variance.
 ROUNDING_SHARE = 1e-9

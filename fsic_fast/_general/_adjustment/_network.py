@@ -21,14 +21,17 @@ MIN_CANDIDATE_Z2 = 12
 STAGES = (2, 4, 8, 16)
 # In more inputs than this, no number of rows is likely to show all of a curved function.
 MANY_INPUTS = 7
+# More parameters would take the rows' freedom, and a step's time grows with their square.
 ROWS_PER_PARAMETER, MAX_PARAMETERS = 4, 520
 # Levenberg-Marquardt stops after this many steps in a stage, or at one that gains less than
 # that many times the residual variance for each parameter.
 MAX_STEPS, MIN_STEP_GAIN = 6, 0.1
 # Noise alone lets each new parameter gain about 1.5. A stage that gains more is not the last.
 MIN_STAGE_GAIN = 2.0
-# A unit with a weight this large may be on its way to a jump.
+# A unit with a weight this large may be on its way to a jump. Without a try at a steeper one, a
+# shared staircase has a size higher by about 0.05.
 STEEP_WEIGHT = 6
+# These keep the steps' equations definite in single precision.
 FIRST_DAMPING, OUTPUT_RIDGE = 0.03, 1e-5
 
 

@@ -25,9 +25,8 @@ from fsic_fast._typing import Floats, Floats32, Indices
 FITTED_ROWS, CHUNK_ROWS = 5000, 12_000
 # A chunk's basis takes a kilobyte a row, so they are kept for the next column only if so few.
 MAX_KEPT_CHUNKS = 10
+# The features may follow the fitted level in any smooth way, which these cosines of it take out.
 COSINES_OF_FIT = 5
-# Up to this many strata are inputs of the network. More are told apart by their means.
-MAX_INPUT_STRATA = 5
 # Small strata stay whole in runs of this many rows.
 RUN_ROWS = 256
 # If the shared basis leaves a misfit with this z-score, the network is fitted.
@@ -103,12 +102,7 @@ class Regression:
 
     def _inputs(self, values: Floats) -> Floats32:
         strata, features = self._strata, [np.ones((1, len(values)), np.float32), self._z]
-        if strata and len(strata.sizes) <= MAX_INPUT_STRATA:
-            shares = strata.sizes[1:, None] / len(values)
-            features.append(
-                2 * ((strata.codes == np.arange(1, len(strata.sizes))[:, None]) - shares)
-            )
-        elif strata:
+        if strata:
             # Each stratum's intercept in a rough additive fit.
             rough = np.vstack([self._z, self._z**2, np.tanh(2 * self._z)]).astype(float)
             slopes = np.linalg.lstsq(
@@ -154,7 +148,7 @@ class Regression:
 
     def adjust(self, values: Floats, features_of: Callable[[Floats, Floats], Floats32]) -> Fitted:
         """`values` are standardised. `features_of` maps them and their residuals to features."""
-        has_intercepts = bool(self._strata and len(self._strata.sizes) > MAX_INPUT_STRATA)
+        has_intercepts = self._strata is not None
         if has_intercepts:
             inputs = self._inputs(values)
             trainer = self._trainer(inputs)

@@ -1,5 +1,7 @@
 """What is new in each row of a series: the residuals of an AR(1) fit, across gaps too."""
 
+import math
+
 import numpy as np
 
 from fsic_fast._typing import Flags, Floats, Indices
@@ -39,7 +41,15 @@ def _across_gaps(values: Floats, scores: Floats, steps: Indices) -> Floats:
     sizes = np.abs(slopes, dtype=float).clip(1e-9, 1 - 1e-9)
     powers = np.where(slopes < 0, np.cos(np.pi * distinct), 1) * sizes**distinct
     spreads = np.sqrt((1 - sizes ** (2 * distinct)) / (1 - sizes**2))
-    later = (values[:, 1:] - powers[:, places] * values[:, :-1]) / spreads[:, places]
+    later = values[:, 1:] - powers[:, places] * values[:, :-1]
+    if len(distinct) > 1:
+        from scipy.ndimage import uniform_filter1d  # slow to import
+
+        # A drift adds up over a gap, which would mark the rows after those that two series share.
+        reach = ((1 - sizes**distinct) / (1 - sizes))[:, places]
+        window = 2 * math.isqrt(len(steps)) + 1
+        later -= reach * uniform_filter1d(later, window) / uniform_filter1d(reach, window)
+    later /= spreads[:, places]
     return np.hstack([values[:, :1] * np.sqrt(1 - sizes**2), later])
 
 

@@ -20,8 +20,6 @@ MIN_GROUPS, ENOUGH_GROUPS = 5, 10
 TERM_VALUES = 2**18
 # In groups under this size, summing over pairs of rows is faster than forming the terms.
 SMALL_GROUP = 8
-# The check of independent rows would, with more, resolve an excess that is too small to do harm.
-MAX_CHECKED_FREEDOM = 80
 
 
 class GroupsModel(RowModel):
@@ -86,8 +84,7 @@ class GroupsModel(RowModel):
         leading = np.ix_(cells.x.features.leading, cells.y.features.leading)
         # A true dependence adds T/G to the sum of the terms' squares.
         means = (null_means - cells.values / count)[leading]
-        freedom = min(count, MAX_CHECKED_FREEDOM)
-        limit = special.chdtri(freedom, 4 * level) / freedom
+        limit = special.chdtri(count, 4 * level) / count
         is_usual = means <= limit * (cells.if_independent * cells.overlap)[leading]
         is_serial = np.logical_or.outer(_is_serial(cells.x, level), _is_serial(cells.y, level))
         return np.asarray(is_usual & ~is_serial)

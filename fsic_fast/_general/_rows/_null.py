@@ -13,9 +13,9 @@ from fsic_fast._typing import Flags, Floats
 
 # Independent rows fail the check of their bands' variances this often.
 BAND_CHECK_LEVEL = 0.02
-# Two sides that pass it count as independent rows if T's mean is within these many of its
-# standard deviations of theirs: on average over the cells, and in each.
-USUAL_EXCESS, MAX_EXCESS = 0.04, 0.25
+# Two sides that pass it count as independent rows if T's mean is within this many of its
+# standard deviations of theirs, in each cell.
+MAX_EXCESS = 0.25
 
 
 @dataclass(eq=False)
@@ -57,8 +57,8 @@ class CellNull:
         grid, cells = self.grid, self.grid.cells
         excess = grid.by_bands / cells.if_independent - 1
         excess *= np.sqrt(np.outer(cells.x.ranks, cells.y.ranks) / 2)
-        excess = np.where(excess < MAX_EXCESS, excess, 1e6)
-        is_small = cells.x.features.weights @ excess @ cells.y.features.weights.T < USUAL_EXCESS
+        is_large = excess >= MAX_EXCESS
+        is_small = cells.x.features.weights @ is_large @ cells.y.features.weights.T == 0
         if is_small.any():
             level = BAND_CHECK_LEVEL / n_variables
             is_small &= np.outer(_is_flat(grid.x, level), _is_flat(grid.y, level))

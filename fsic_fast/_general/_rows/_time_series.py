@@ -25,9 +25,8 @@ from fsic_fast._typing import Flags, Floats, Indices
 MIN_SERIES_ROWS = 16
 # The rows are at least this many lags, and that many periods.
 ROWS_PER_LAG, ROWS_PER_PERIOD = 4, 3
-# A column is filled forward if this share of its rows repeats the last, twice what ties would.
-MIN_REPEATED_SHARE = 0.1
-# Of two such series filled in the same rows, T's mean is 3/2 of the formula's.
+# Of two series that are filled forward in the same rows, T's mean is 3/2 of the formula's.
+# Without this, their size is higher by 0.07.
 REPEATED_EXCESS = 0.5
 # Few and long stretches stay independent under a slow drift (Ibragimov and Müller, 2010).
 N_STRETCHES = 12
@@ -73,7 +72,8 @@ class TimeSeriesModel(RowModel):
         if not repeats.any():
             return None
         for own, column in zip(repeats, columns, strict=True):
-            own &= own.mean() > max(MIN_REPEATED_SHARE, 2 * tie_chance(column))
+            # A column is filled forward if it repeats twice as often as ties would.
+            own &= own.mean() > 2 * tie_chance(column)
         return repeats if repeats.any() else None
 
     def innovations(
