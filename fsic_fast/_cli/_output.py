@@ -23,7 +23,8 @@ def dependence_json(result: DependenceResult) -> str:
         "regions": result.regions(),
         "hints": result._hints,
     }
-    return json.dumps(fields, default=_plain, allow_nan=False)
+    # JSON has no infinity, which a region may reach, so that becomes the text "Infinity".
+    return json.dumps(json.loads(json.dumps(fields, default=_plain), parse_constant=str))
 
 
 def nfsic_json(result: NFSICResult) -> str:

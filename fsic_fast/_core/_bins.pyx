@@ -8,7 +8,7 @@ import numpy as np
 
 from cython.parallel cimport prange, threadid
 from libc.float cimport DBL_EPSILON, DBL_MAX, FLT_EPSILON
-from libc.math cimport INFINITY, fabs, isnan, nextafter
+from libc.math cimport INFINITY, fabs, frexp, isnan, ldexp, nextafter
 from libc.stdint cimport int64_t, uint8_t, uint32_t
 from libc.string cimport memcpy
 
@@ -29,18 +29,39 @@ cdef double SEARCH_COST = 60
 # Values within this many units in the last place may differ only by rounding: in double precision,
 # after a long sum, and in single precision, whose real values lie much closer.
 cdef double DOUBLE_ROUNDING = 64 * DBL_EPSILON, SINGLE_ROUNDING = 4 * FLT_EPSILON
+# What rounding leaves of a zero, as of a − b + b − a, is between these sizes and has few bits.
+cdef double MIN_RESIDUE = 1e-22, MAX_RESIDUE = 1e-9
+cdef int RESIDUE_BITS = 12
+# The precision of such values: all of them are rounding.
+cdef double NO_DIGITS = 1
 
 
 cdef inline double rounding_of(double value, double precision) noexcept nogil:
-    """Whole numbers that differ are never rounding."""
+    """Whole numbers and eighths that differ are never rounding."""
     cdef double size = min(fabs(value), DBL_MAX)
-    return min(size * precision, 0.25 if size * DBL_EPSILON < 2 else INFINITY)
+    if precision == NO_DIGITS:
+        return 2 * MAX_RESIDUE
+    return min(size * precision, 0.1 if size * DBL_EPSILON < 2 else INFINITY)
+
+
+cdef inline bint is_residue(double value) noexcept nogil:
+    cdef int exponent
+    if not MIN_RESIDUE < fabs(value) < MAX_RESIDUE:
+        return value == 0
+    value = ldexp(frexp(value, &exponent), RESIDUE_BITS)
+    return value == <int>value
+
+
+cdef double precision_of(double low, double high, bint is_single) noexcept nogil:
+    if low < high and is_residue(low) and is_residue(high):
+        return NO_DIGITS
+    return SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING
 
 
 def is_constant(double low, double high):
     """Tell whether a column with this range is constant, but for rounding."""
     cdef bint is_single = <float>low == low and <float>high == high
-    return not high - low > rounding_of(low, SINGLE_ROUNDING if is_single else DOUBLE_ROUNDING)
+    return not high - low > rounding_of(low, precision_of(low, high, is_single))
 
 
 cdef inline double just_above(double value, double precision) noexcept nogil:
@@ -56,7 +77,7 @@ cdef double tie_rounding(const double *values, Py_ssize_t n, double *out) noexce
     cdef Py_ssize_t n_steps = 0, n_small = 0, first = 0, row = 0
     while row < n and <float>values[row] == values[row]:
         row += 1
-    cdef double precision = SINGLE_ROUNDING if row == n else DOUBLE_ROUNDING
+    cdef double precision = precision_of(values[0], values[n - 1], row == n)
     for row in range(n):
         out[row] = min(values[row], DBL_MAX)
     for row in range(1, n):

@@ -34,6 +34,19 @@ def suspects_of_order(const double[:, :] columns):
     ]
 
 
+def mostly_missing(const double[:, :] columns):
+    """List the columns that miss over half of 64 evenly spaced rows."""
+    cdef Py_ssize_t n = columns.shape[1], n_missing, column, i
+    found = []
+    for column in range(columns.shape[0] if n else 0):
+        n_missing = 0
+        for i in range(64):
+            n_missing += isnan(columns[column, i * n // 64]) != 0
+        if n_missing > 32:
+            found.append(column)
+    return found
+
+
 def suspects_of_copies(const double[:, :] columns):
     """List the columns that have many values, and repeat one."""
     cdef Py_ssize_t n = columns.shape[1], size = 8, n_values, n_repeats, column, row, place

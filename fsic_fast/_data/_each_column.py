@@ -1,6 +1,6 @@
 """A table as separate columns, where a bad one is a reason and not an error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -100,3 +100,11 @@ def _entry(convert: Callable[[], Column], index: int, dates: set[int]) -> Entry:
         return column.read(slice(None)) if isinstance(column, Numbers) else column
     except (TypeError, ValueError) as error:
         return str(error)
+
+
+def coded_columns(*sources: ColumnSource) -> Iterator[Floats]:
+    """Yield each column that can be tested, with a label as its code."""
+    for source in sources:
+        for entry in map(source.read, range(source.schema.width)):
+            if not isinstance(entry, str):
+                yield entry.codes if isinstance(entry, Categories) else entry

@@ -69,6 +69,11 @@ class Pair:
     def n_columns(self) -> int:
         return self.x.n_columns + self.y.n_columns
 
+    def coded_columns(self) -> Iterator[Floats]:
+        for table in (self.x, self.y):
+            for column in range(table.schema.width):
+                yield table.take_columns([column], slice(None))[0]
+
     def rows_at(self, positions: Indices) -> Indices:
         """Turn positions among the kept rows into row numbers."""
         kept_before = self.skipped - np.arange(len(self.skipped))

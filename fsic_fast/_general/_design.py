@@ -1,5 +1,6 @@
 """What a test knows of its rows: how they depend on one another, and what is given."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._rows._independent import IndependentRows
 from fsic_fast._general._rows._model import RowModel
 from fsic_fast._general._rows._time_series import TimeSeriesModel
-from fsic_fast._typing import Data, Floats32, Indices, NanPolicy
+from fsic_fast._typing import Data, Floats, Floats32, Indices, NanPolicy
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,14 @@ class Design:
     is_observed: bool = False
 
     @classmethod
-    def of(cls, options: DesignOptions) -> "Design":
+    def of(cls, options: DesignOptions, tested: Iterable[Floats] = ()) -> "Design":
+        """The `tested` columns are read only to tell strata from copies of single rows."""
         n, given, series = options.n_rows, options.given, options.series
         model: RowModel | None = TimeSeriesModel(series, n) if series else None
         season = np.arange(n, dtype=np.int64) % series.period if series and series.period else None
-        strata, numbers = stratified(given, season) if given or season is not None else (None, [])
+        strata, numbers = (
+            stratified(given, season, tested) if given or season is not None else (None, [])
+        )
         blocks = OneBlock(
             n, strata, None if options.groups is None else by_first_row(options.groups)
         )

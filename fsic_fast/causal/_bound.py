@@ -10,7 +10,7 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._convert import as_matrix
-from fsic_fast._data._each_column import as_columns, gaps_of
+from fsic_fast._data._each_column import ColumnSource, as_columns, coded_columns, gaps_of
 from fsic_fast._data._frames import as_frame
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_batch, check_enough_rows
@@ -123,8 +123,7 @@ class BoundTable:
 
     def _survey_columns(self) -> None:
         """Find gaps, constants and copies now, as a worker's warnings may not reach the user."""
-        names, ranks = [], []
-        source = as_columns(nw.to_native(self._data, pass_through=True), "data")
+        names, ranks, source = [], [], self._source()
         for place, name in enumerate(self._names):
             if isinstance(entry := source.read(place), str):
                 continue
@@ -183,7 +182,10 @@ class BoundTable:
             self._select(given), self._rows, self.n_rows, "omit", self._unnamed(x)
         )
         assert options
-        return Design.of(options)
+        return Design.of(options, coded_columns(self._source()))
+
+    def _source(self) -> ColumnSource:
+        return as_columns(nw.to_native(self._data, pass_through=True), "data")
 
     def _side(self, place: int, given: tuple[int, ...], design: Design) -> PreparedSide:
         pair = self._column(place)

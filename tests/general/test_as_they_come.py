@@ -1,5 +1,6 @@
 """With no options, every call allows for an order, copies, ids, rounding and infinities."""
 
+import json
 import pickle
 import warnings
 
@@ -9,15 +10,16 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import signal, stats
 
 import fsic_fast as ff
 from asv_benchmarks.validation import as_they_come as problems
 from asv_benchmarks.validation import real_tables
+from fsic_fast._cli._main import main
 from fsic_fast._core._ties import Counter
 from fsic_fast._core._whiteness import whiteness
 from fsic_fast._data._row_dependence._samples import Layout, ListedColumns, RowSamples
-from fsic_fast.exceptions import ConstantInputWarning
+from fsic_fast.exceptions import ConstantInputWarning, SortedStreamWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -363,3 +365,65 @@ def test_a_sorted_stream_keeps_its_finding(rows):
     assert (result.pvalue < 1e-50, result.kind, result.n_samples) == (True, "a bend", 200_000)
     assert result.effect_size == pytest.approx(0.13, abs=0.03)
     assert streamed(table.assign(y=e), None, rows=rows).pvalue > 0.01
+
+
+def test_an_accumulator_sees_series_that_drift_beyond_its_sample():
+    for seed in range(5):
+        x, y = (draws(2, 5000, seed) + 0.3).cumsum(axis=1)
+        with pytest.warns(SortedStreamWarning):
+            result = ff.IndependenceAccumulator(x[:500], y[:500]).update(x, y).result()
+        assert result.row_model == "ordered"
+        assert result.pvalue > 0.001
+
+
+@pytest.mark.parametrize("n_copies", [2, 5])
+@pytest.mark.parametrize("call", [ff.independence_test, ff.pairwise])
+def test_copies_of_a_given_number_are_no_strata(call, n_copies):
+    z, e, f = np.repeat(draws(3), n_copies, axis=1)
+    assert np.min(call(z + e, z + e + 2 * f, given=z).pvalue) < 1e-15
+    assert np.min(call(z + e, z + f, given=z).pvalue) > 0.01
+
+
+@pytest.mark.parametrize("call", [ff.independence_test, ff.pairwise])
+def test_series_after_a_long_gap_are_seen(call):
+    x, y = np.full((2, 200_000), np.nan)
+    x[-2000:], y[-2000:] = signal.lfilter([1], [1, -0.9], draws(2, 2000))
+    assert np.all(call(x, y, nan_policy="omit").row_model == "ordered")
+
+
+def test_eras_of_a_series_are_not_units_of_a_panel():
+    rng, of_series = np.random.default_rng(0), []
+    for _ in range(20):
+        era, noise = np.cumsum(rng.random(600) < 0.03), rng.standard_normal(600)
+        of_series.append(ff.independence_test(era.astype(str), noise.cumsum()).pvalue)
+        levels = 10 * rng.standard_normal(600)[era] + noise.cumsum()
+        assert ff.independence_test(era.astype(str), levels).pvalue < 1e-10
+    assert np.mean(np.less(of_series, 0.05)) <= 0.15
+
+
+def test_stacked_samples_with_an_order_of_their_own_differ():
+    is_second, noise = np.arange(4000) >= 1500, signal.lfilter([1], [1, -0.7], draws(1, 4000)[0])
+    assert ff.independence_test(is_second, noise + 2 * is_second).pvalue < 0.001
+    walks = draws(60, 4000, 1).cumsum(axis=1).T
+    assert (ff.pairwise(walks, is_second).pvalue < 0.05).mean() <= 0.1
+
+
+@pytest.mark.parametrize("call", [ff.independence_test, ff.pairwise])
+def test_what_rounding_leaves_of_a_zero_is_constant_and_small_steps_are_not(call):
+    w = np.random.default_rng(0).random(1000) + 1
+    for residue in (0.1 * w / w - 0.1, (w + 0.1) - w - 0.1):
+        with warnings.catch_warnings(action="ignore"):
+            assert not np.min(call(residue, w).pvalue) < 1
+    for real in (1e6 + 0.25 * (w > 1.5), 1e-15 * (w > 1.5), 1e-15 * w):
+        assert np.min(call(real, w).pvalue) < 1e-50
+
+
+def test_the_command_writes_an_infinity_as_json(tmp_path, capsys):
+    counts = np.random.default_rng(0).poisson(1.5, 600)
+    with np.errstate(divide="ignore"):
+        table = pd.DataFrame({"x": np.log(counts), "y": counts + draws(1, 600)[0]})
+    table.to_csv(path := tmp_path / "counts.csv", index=False)
+    main(["detect", str(path), "--x", "x", "--y", "y", "--json"])
+    text = capsys.readouterr().out
+    assert json.loads(text, parse_constant=pytest.fail)["pvalue"] < 1e-10
+    assert '"-Infinity"' in text

@@ -7,7 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._core._glance import MIN_ORDERED_ROWS, suspects_of_copies, suspects_of_order
+from fsic_fast._core._glance import (
+    MIN_ORDERED_ROWS,
+    mostly_missing,
+    suspects_of_copies,
+    suspects_of_order,
+)
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._row_dependence._copies import copy_inflation
 from fsic_fast._data._row_dependence._order import (
@@ -113,12 +118,27 @@ def series_of(reader: RowReader, layout: Layout) -> list[Floats]:
 
 def may_be_ordered(reader: RowReader, layout: Layout) -> bool:
     """Tell whether any column clearly follows the order of the rows."""
-    n = reader.n_rows
+    n, gappy = reader.n_rows, set()
     for rows in series_rows(n, min(max(QUICK_ROWS, n // QUICK_SHARE), layout.series_rows)):
         for side in layout.sides:
-            if _is_any_clear(reader.take(side, rows), layout.is_label[side.start : side.stop]):
+            values = reader.take(side, rows)
+            if _is_any_clear(values, layout.is_label[side.start : side.stop]):
                 return True
-    return False
+            gappy.update(side[column] for column in mostly_missing(values))
+    # These samples hold little of such a column, and hardly any neighbours.
+    return any(
+        _is_any_clear(_first_present(reader, column)[None], layout.is_label[column : column + 1])
+        for column in gappy
+    )
+
+
+def _first_present(reader: RowReader, column: int) -> Floats:
+    found = np.empty(0)
+    for block in reader.scan(column):
+        found = np.append(found, block[block == block][: QUICK_ROWS - len(found)])
+        if len(found) == QUICK_ROWS:
+            break
+    return found
 
 
 def _is_any_clear(values: Floats, is_label: NDArray[np.uint8]) -> bool:

@@ -14,6 +14,8 @@ WHITE_RESIDUALS = WHITE + 0.3
 BLOCK_ROWS, MIN_BLOCKS = 4, 40
 # The blocks' variance leaves out what reaches from one into the next.
 BLOCK_MARGIN = 1.5
+# The means of k runs hold about this times k² the power of the peak that they leave of a walk.
+RUN_MARGIN = 3
 
 
 def less_fit(values: Floats, basis: Floats) -> Floats:
@@ -49,6 +51,13 @@ def short_memory(residuals: Floats) -> Floats:
     sums = rows.reshape(*rows.shape[:2], n_blocks, BLOCK_ROWS).sum(axis=-1)
     ratios = (sums.var(axis=-1) / (BLOCK_ROWS * rows.var(axis=-1) + 1e-300)).max(axis=1)
     return np.where(doubt_about(sums) == 0, BLOCK_MARGIN * np.maximum(ratios, 1), np.inf)
+
+
+def beside_runs(residuals: Floats, scores: Floats, n_runs: int) -> Floats:
+    """Return the inflation of the means of a few runs, such as two stacked samples."""
+    shares = np.nanvar(residuals, axis=-1) / (np.nanvar(scores, axis=-1) + 1e-300)
+    peaks = (whiteness(residuals.copy())[1] * shares).max(axis=1)
+    return np.asarray(np.maximum(RUN_MARGIN * n_runs**2 * peaks, 1))
 
 
 def within_cycles(residuals: Floats, scores: Floats, period: int) -> Floats:

@@ -158,12 +158,15 @@ class RowSamples:
     by_value: tuple[ValueSample, ...]
 
     @classmethod
-    def of(cls, reader: RowReader, layout: Layout, start: int) -> "RowSamples":
+    def of(
+        cls, reader: RowReader, layout: Layout, start: int, of_ties: RowReader | None = None
+    ) -> "RowSamples":
         stop, size, columns = start + reader.n_rows, layout.series_rows, range(len(layout.is_label))
         stride = stride_of(stop, size)
         places = np.arange(start // stride * stride, stop, stride, dtype=np.int64).clip(start)
         by_value = (
-            ValueSample.of(reader, layout, key, layout.n_values, start) for key in layout.keys
+            ValueSample.of(of_ties or reader, layout, key, layout.n_values, start)
+            for key in layout.keys
         )
         first = reader.take(columns, np.arange(min(reader.n_rows, size - start)))
         places = places[: reader.n_rows]

@@ -11,8 +11,10 @@ import numpy as np
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._core._ties import are_whole
 from fsic_fast._data._row_dependence._curves import is_curve, is_second_key
-from fsic_fast._data._row_dependence._order import WHITE, Series, score_of, with_new_means
+from fsic_fast._data._row_dependence._order import WHITE, Series, ramp, score_of, with_new_means
 from fsic_fast._data._row_dependence._residuals import (
+    WHITE_RESIDUALS,
+    beside_runs,
     doubt_about,
     less_fit,
     short_memory,
@@ -28,8 +30,8 @@ ROWS_PER_TERM, MAX_TERMS, MAX_SORTED_TERMS = 15, 6, 64
 ROWS_PER_POWER = 500
 # It gives a mean to each label, and to each whole number if those have this many rows on average.
 ROWS_PER_MEAN = 6
-# A label that the table is sorted by names its units, if it has this many. Fewer may be stretches
-# of one series.
+# A label that the table is sorted by names its units, if it has this many and y jumps between them.
+# Else they may be stretches of one series.
 MIN_UNITS = 10
 # An account by ranks leaves this share of the variance as noise, or else y turns back in that share
 # of the rows, where a walk does in 1/2 and noise in 2/3. Two series that both rise do neither.
@@ -90,11 +92,12 @@ def _by_column(x: Floats, is_label: bool, y: Floats, are_labels: Flags, scores: 
     if is_label or are_whole(x):
         strata = Strata(np.unique(x, return_inverse=True)[1])
         is_sorted |= is_label and len(strata.sizes) == n_runs
-        if is_label and is_sorted and n_runs >= MIN_UNITS:
-            return found._replace(doubt=0 * found.doubt)
         if is_label or len(strata.sizes) * ROWS_PER_MEAN <= len(x):
             residuals = with_new_means(scores, strata)
-            found = Account(doubt_about(residuals), short_memory(residuals))
+            bound = np.minimum(short_memory(residuals), beside_runs(residuals, scores, n_runs))
+            found = Account(doubt_about(residuals), bound)
+            if is_label and is_sorted and n_runs >= MIN_UNITS:
+                found.doubt[:] *= 1 - ramp(_jumps_between_runs(x, y, are_labels), WHITE_RESIDUALS)
             if period := _period_of(x, len(strata.sizes)):
                 found = found.best(Account(found.doubt, within_cycles(residuals, scores, period)))
     if not is_label:
@@ -104,6 +107,15 @@ def _by_column(x: Floats, is_label: bool, y: Floats, are_labels: Flags, scores: 
         if not is_label and (is_open := (found.doubt > 0) & ~are_labels).any():
             found.doubt[is_open] *= ~is_curve(x, y[is_open])
     return found
+
+
+def _jumps_between_runs(x: Floats, y: Floats, are_labels: Flags) -> Floats:
+    """Return Wilcoxon's z-score for y's steps where x changes, against its other steps."""
+    steps = np.abs(np.diff(y.clip(-1e300, 1e300)))
+    steps[are_labels] = np.sign(steps[are_labels])
+    ranks = uniform_ranks(steps)[:, x[1:] != x[:-1]] - 0.5
+    counts = np.count_nonzero(ranks == ranks, axis=1)
+    return np.asarray(np.nansum(ranks, axis=1) * np.sqrt(12 / np.maximum(counts, 1)))
 
 
 def _period_of(x: Floats, n_values: int) -> int:

@@ -1,6 +1,7 @@
 """What is controlled for: labels as exact strata, and numbers by regression within those."""
 
 import functools
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,8 @@ import numpy as np
 from fsic_fast._data._given import Given
 from fsic_fast._data._outliers import far_cells, scaled
 from fsic_fast._data._pair import TooFewRowsError
-from fsic_fast._data._strata import Strata, by_first_row, crossed
+from fsic_fast._data._row_dependence._copies import FINE
+from fsic_fast._data._strata import Strata, by_first_row, crossed, tie_chance
 from fsic_fast._general._adjustment._fit import ROUNDING_SHARE, NumberFit
 from fsic_fast._general._adjustment._regression import warped
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
@@ -76,7 +78,9 @@ class Control:
         return blocks.keep(functions)
 
 
-def stratified(given: Given | None, season: Indices | None) -> tuple[Indices, list[Floats]]:
+def stratified(
+    given: Given | None, season: Indices | None, tested: Iterable[Floats]
+) -> tuple[Indices, list[Floats]]:
     """Return each row's stratum, and the numbers that are left to be fitted.
 
     Both come in an order that follows the values alone, so that neither the order of the given
@@ -93,7 +97,8 @@ def stratified(given: Given | None, season: Indices | None) -> tuple[Indices, li
     ranked.sort(key=lambda each: (each[0].max(), each[0].astype(">i8").tobytes()))
 
     every = functools.reduce(crossed, (ranks for ranks, _ in ranked), strata)
-    if not ranked or (every.max() + 1) * ROWS_PER_STRATUM <= n:
+    is_shared = (every.max(initial=0) + 1) * ROWS_PER_STRATUM <= n
+    if not ranked or (is_shared and not _are_copies(every, (own[present] for own in tested))):
         strata, ranked = every, []
     for ranks, _ in ranked:
         if (
@@ -103,6 +108,19 @@ def stratified(given: Given | None, season: Indices | None) -> tuple[Indices, li
             strata = finer
     codes[present] = by_first_row(strata)
     return codes, [np.where(present, own, np.nan) for ranks, own in ranked if ranks.any()]
+
+
+def _are_copies(strata: Indices, tested: Iterable[Floats]) -> bool:
+    """Tell whether each stratum is one row that was repeated, which leaves nothing to compare."""
+    if strata.max() * FINE < 1:
+        return False
+    values, has_key = np.empty(strata.max() + 1), False
+    for column in tested:
+        values[strata] = column
+        if not np.array_equal(values[strata], column, equal_nan=True):
+            return False
+        has_key = has_key or tie_chance(column) < FINE
+    return has_key
 
 
 def _less_near_means(values: Floats, strata: Strata) -> Floats:

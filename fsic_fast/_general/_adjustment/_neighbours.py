@@ -19,12 +19,14 @@ class Neighbours:
         from scipy.spatial import KDTree  # slow to import
 
         points = z.T if strata is None else np.column_stack([z.T, 10.0 * strata.codes])
-        n, size = len(points), min(len(z) + 2, N_NEIGHBOURS + 1, len(points))
-        tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+        # Rows at one point may be copies, whose residuals agree anyway, so only the first counts.
+        firsts = np.sort(np.unique(points @ np.cos(np.arange(points.shape[1])), True)[1])
+        n, size = len(points), min(len(z) + 2, N_NEIGHBOURS + 1)
+        tree = KDTree(points[firsts], balanced_tree=False, compact_nodes=False)
         found = np.asarray(tree.query(points[:MAX_ROWS], size, eps=SLACK)[1])
         own = np.arange(len(found))[:, None]
-        # A row with twins may not come first among its own neighbours.
-        self._others = others = np.where(found == own, found[:, :1], found)[:, 1:]
+        self._others = others = firsts[found[:, 1:] % len(firsts)]
+        self._links = (np.isin(own, firsts) & (found[:, 1:] < len(firsts))).astype(np.float32)
         is_mutual = (others[np.minimum(others, len(own) - 1)] == own[:, None]).any(axis=2)
         # A pair of mutual neighbours is there twice.
         self._repeats = (1 + (is_mutual & (others < len(own)))).astype(np.float32)
@@ -36,7 +38,7 @@ class Neighbours:
             sparse.csr_array(
                 (links.ravel().astype(np.float32), others.ravel(), ends), (len(own), n)
             )
-            for links in (np.ones(others.shape), is_same)
+            for links in (self._links, self._links * is_same)
         ]
 
     def pulls(self, basis: Floats32, *, is_by_stratum: bool = False) -> Floats:
@@ -51,7 +53,7 @@ class Neighbours:
         A projection makes neighbours' residuals differ, by about Pᵢⱼ·σᵢ², which is added back.
         """
         own = features[:, : len(pulls)]
-        products = own[:, :, None] * features.take(self._others, axis=1)
+        products = own[:, :, None] * features.take(self._others, axis=1) * self._links
         variances = np.square(products).reshape(len(features), -1) @ self._repeats.ravel()
         return np.asarray(
             (products.sum(axis=(1, 2)) + (own * own) @ pulls) / np.sqrt(variances + 1e-30)

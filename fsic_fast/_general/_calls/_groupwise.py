@@ -211,7 +211,7 @@ class _GroupTest:
         try:
             with held_warnings() as notices:
                 if self.options:
-                    design = Design.of(self.options.in_rows(rows))
+                    design = Design.of(self.options.in_rows(rows), pair.coded_columns())
                     result = run_with_design(pair, design, method, 1, Describe.IF_FOUND)
                 else:
                     result = run_in_memory(pair, self.is_vouched, method, 1, Describe.IF_FOUND)

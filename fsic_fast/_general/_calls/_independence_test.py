@@ -77,7 +77,7 @@ def independence_test(
     options = DesignOptions.of(given, rows, pair.x.n_rows, nan_policy, x, y)
     if options is None:
         return run_in_memory(pair, is_vouched or chosen.permutes, chosen, n_threads)
-    return run_with_design(pair, Design.of(options), chosen, n_threads)
+    return run_with_design(pair, Design.of(options, pair.coded_columns()), chosen, n_threads)
 
 
 def independence_test_on(

@@ -1,6 +1,6 @@
 """Every column against every column."""
 
-from fsic_fast._data._each_column import as_columns
+from fsic_fast._data._each_column import as_columns, coded_columns
 from fsic_fast._data._indexes import check_indexes
 from fsic_fast._data._options import check_choice, check_rng, check_workers
 from fsic_fast._data._pair import NAN_POLICIES, check_equal_rows
@@ -66,5 +66,6 @@ def pairwise(
     check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
     check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
     if options := DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y):
-        return screen_with_design(sources, Design.of(options), nan_policy, n_threads, progress)
+        design = Design.of(options, coded_columns(*sources))
+        return screen_with_design(sources, design, nan_policy, n_threads, progress)
     return screen_in_memory(sources, vouches(rows), nan_policy, n_threads, progress)

@@ -30,7 +30,10 @@ def rows_sentence(observation: Observation, *, is_found: bool) -> str:
             )
         )
     if observation.copies is not None:
-        return "Rows repeat one another's values, as after a join, and the p-value allows for that."
+        return (
+            "Rows repeat one another's values, as after a join, and the p-value allows for that."
+            + ("" if is_found else f" If each row is an observation of its own, pass {VOUCH}.")
+        )
     if observation.order and is_found:
         return (
             "Both sides follow the position of the rows, as in a sorted table, so the rows count "

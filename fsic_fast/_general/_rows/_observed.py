@@ -92,9 +92,9 @@ class BlockReader:
         return np.asarray(self.blocks.in_rows(rows, values))
 
     def scan(self, column: int) -> Iterator[Floats]:
-        places, run = next(own for own in self.runs if column in own[0])
-        for block in self.blocks:
-            yield np.atleast_2d(run(block))[list(places).index(column)]
+        for places, run in self.runs:
+            for block in self.blocks if column in places else ():
+                yield np.atleast_2d(run(block))[list(places).index(column)]
 
 
 def observe_adjusted(columns: BlockReader, residuals: BlockReader, layout: Layout) -> Observation:

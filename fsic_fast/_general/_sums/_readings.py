@@ -107,10 +107,12 @@ class Readings:
         if (self.is_vouched and self.is_saved) or not (will_merge and pair.x.n_rows):
             return ReadingSums(grids, None)
         reader: RowReader = PairReader(pair, self.watched)
+        of_ties = reader
         if self.is_saved:
-            reader = _BlurredReader(reader, self._edges)
+            # In a series, the hash would pass for the white noise that a sort leaves.
+            reader, of_ties = (_BlurredReader(reader, self._edges, own) for own in (False, True))
         layout = self.layout._replace(keys=()) if self.is_vouched else self.layout
-        return ReadingSums(grids, RowSamples.of(reader, layout, pair.first_row))
+        return ReadingSums(grids, RowSamples.of(reader, layout, pair.first_row, of_ties))
 
     def observe(self, sums: ReadingSums, rows: Pair | None) -> Observation:
         if self.is_vouched:
@@ -176,10 +178,11 @@ def _finest_columns(bins: Bins) -> list[int]:
 
 
 class _BlurredReader(NamedTuple):
-    """Gives a number's bin, and in place of its other digits a hash. Ties and wholeness stay."""
+    """Gives a number's bin, and whether it is whole. With a hash of it, its ties stay too."""
 
     reader: RowReader
     edges: list[Floats | None]
+    has_hash: bool
 
     @property
     def n_rows(self) -> int:
@@ -197,7 +200,7 @@ class _BlurredReader(NamedTuple):
         is_missing = np.isnan(values)
         bins = find_bins(np.where(is_missing, 0, values)[:, None], edges)
         assert bins is not None
-        blurred = 2.0**24 * (bins + fractions_by_hash(values[None]))[0]
+        blurred = 2.0**24 * (bins + (fractions_by_hash(values[None]) if self.has_hash else 0))[0]
         return np.where(is_missing, np.nan, blurred + 0.5 * (np.floor(values) < values))
 
 
