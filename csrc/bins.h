@@ -31,7 +31,6 @@ INLINE int search_edges(const char *values, ptrdiff_t stride, const double *edge
 }
 
 #if defined(__AVX512F__) && LANES == 8
-#include <immintrin.h>
 
 /* The same search on eight values. It reads `tree`, which holds the edges level by level, with
  * permutes of 16 entries: several times faster than loads or gathers.
@@ -91,16 +90,91 @@ static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t 
     }
     return r;
 }
+#else
+
+/* With fewer values, making the table takes longer than it saves. */
+#define MIN_TABLE_VALUES 1024
+/* The table has 2^TABLE_BITS places for each octave of the distance from the middle edge. */
+enum { TABLE_BITS = 8, TABLE_OCTAVES = 14, TABLE_HALF = TABLE_OCTAVES << TABLE_BITS };
+
+/* The leading bits of each value's distance from the centre, as a place that rises with the value. */
+INLINE vec_bits table_places(vec values, double centre, double nearest)
+{
+    const vec distance = values - centre;
+    const vec least = splat(nearest), most = splat(nearest * (0.999 * (1 << TABLE_OCTAVES)));
+    const vec size = smaller_of(larger_of(absolute(distance), least), most);
+    const vec_bits steps = (to_bits(size) - to_bits(least)) >> (MANTISSA_BITS - TABLE_BITS);
+    return TABLE_HALF + (steps ^ MASK(distance < splat(0)));
+}
+
+/* A table tells how many edges have lower places than a value, and mostly one comparison finishes
+ * the search. Returns the values that it did: none if the edges crowd into few places.
+ */
+static ptrdiff_t search_vectors(const char *values, ptrdiff_t stride, ptrdiff_t count,
+                                const double *edges, ptrdiff_t n_edges, uint8_t *bins,
+                                int *has_nan)
+{
+    enum { STEP = 64 };
+    uint8_t table[2 * TABLE_HALF];
+    double bounded[FSIC_CODES];
+    ptrdiff_t used = n_edges - 1, filled = 0, n_crowded = 0, r = 0;
+    if (count < MIN_TABLE_VALUES)
+        return 0;
+    while (used && edges[used - 1] == INFINITY)
+        used--;
+    if (used < 16)
+        return 0;
+    const double centre = edges[used / 2], spread = edges[used - 1 - used / 8] - edges[used / 8];
+    const double nearest = spread / (1 << (TABLE_OCTAVES - 4));
+    if (!(nearest > DBL_MIN && spread < DBL_MAX / 32))
+        return 0;
+    for (ptrdiff_t i = 0; i < used; i++) {
+        const ptrdiff_t stop = 1 + (ptrdiff_t)LANE(table_places(splat(edges[i]), centre, nearest), 0);
+        memset(table + filled, (int)i, (size_t)(stop - filled));
+        n_crowded += stop == filled;
+        filled = stop;
+        bounded[i] = edges[i];
+    }
+    if (4 * n_crowded > used)
+        return 0;
+    memset(table + filled, (int)used, sizeof table - (size_t)filled);
+    /* No value reaches this, not even an infinite one. */
+    bounded[used] = NAN;
+
+    vec_bits is_nan = {0};
+    for (; r + STEP <= count; r += STEP) {
+        double own[STEP];
+        uint64_t places[STEP];
+        if (stride == sizeof(double))
+            memcpy(own, values + r * stride, sizeof own);
+        else
+            for (int i = 0; i < STEP; i++)
+                memcpy(own + i, values + (r + i) * stride, sizeof(double));
+        for (int i = 0; i < STEP; i += LANES) {
+            const vec v = load(own + i);
+            const vec_bits found = table_places(v, centre, nearest);
+            is_nan |= MASK(v != v);
+            memcpy(places + i, &found, sizeof found);
+        }
+        UNROLLED for (int i = 0; i < STEP; i++) {
+            size_t bin = table[places[i]];
+            bin += own[i] >= bounded[bin];
+            while (own[i] >= bounded[bin])
+                bin++;
+            bins[r + i] = (uint8_t)bin;
+        }
+    }
+    for (int i = 0; i < LANES; i++)
+        *has_nan |= LANE(is_nan, i) != 0;
+    return r;
+}
 #endif
 
 static int find_bins(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins)
 {
     int has_nan = 0;
-    ptrdiff_t r = 0;
-#if defined(__AVX512F__) && LANES == 8
-    r = search_vectors(values, stride, count, edges, n_edges, bins, &has_nan);
-#endif
+    ptrdiff_t r = search_vectors(values, stride, count, edges, n_edges, bins, &has_nan);
     for (; r + SEARCHES <= count; r += SEARCHES)
         has_nan |= search_edges(values + r * stride, stride, edges, n_edges, bins + r, SEARCHES);
     for (; r < count; r++)

@@ -8,36 +8,32 @@
 
 #include "vector.h"
 
-/* A row costs one addition for each pair, however many features the bins have. Listing the rows
- * by bin keeps the sums in registers, which is twice as fast.
- */
-static void sums_by_bin(const uint16_t *rows, const uint16_t *ends, const double *strip,
-                        const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
-                        ptrdiff_t width, double *out)
+#define REAL float
+#define SUMS_BY_BIN single_sums_by_bin
+#include "strip_sums.h"
+
+#define REAL double
+#define SUMS_BY_BIN sums_by_bin
+#include "strip_sums.h"
+
+static void widen_range(const double *values, ptrdiff_t count, double *range)
 {
-    enum { VECTORS = FSIC_STRIP / LANES, MOST = FSIC_COARSE - FSIC_DEPTH };
-    vec sums[FSIC_CODES][VECTORS];
-    /* With a power of two, all features would share a few sets of the cache. */
-    double wide[MOST][FSIC_CODES + FSIC_MAX_LANES];
-    for (ptrdiff_t b = 0, i = 0; b < n_bins; b++) {
-        vec own[VECTORS] = {0};
-        for (; i < ends[b]; i++)
-            UNROLLED for (int v = 0; v < VECTORS; v++)
-                own[v] += load(strip + rows[i] * FSIC_STRIP + v * LANES);
-        UNROLLED for (int v = 0; v < VECTORS; v++) sums[b][v] = own[v];
+    vec low = splat(range[0]), high = splat(range[1]), n_present = {0};
+    for (ptrdiff_t r = 0; r < count; r += LANES) {
+        vec v = splat(NAN);
+        if (r + LANES <= count)
+            v = load(values + r);
+        else
+            memcpy(&v, values + r, (size_t)(count - r) * sizeof(double));
+        /* A comparison with NaN fails, which keeps the second of the two. */
+        low = smaller_of(v, low);
+        high = larger_of(v, high);
+        n_present += choose(MASK(v == v), splat(1), splat(0));
     }
-    for (ptrdiff_t f = 0; f < MOST; f++)
-        for (ptrdiff_t b = 0; b < n_bins; b++)
-            wide[f][b] = values[smaller(f, n_features - 1) * n_bins + b];
-    for (ptrdiff_t v = 0; v * LANES < width; v++) {
-        vec products[MOST] = {0};
-        double lanes[MOST][LANES];
-        for (ptrdiff_t b = 0; b < n_bins; b++)
-            UNROLLED for (int f = 0; f < MOST; f++) products[f] += wide[f][b] * sums[b][v];
-        UNROLLED for (int f = 0; f < MOST; f++) store(lanes[f], products[f]);
-        for (ptrdiff_t i = 0; i < smaller(LANES, width - v * LANES); i++)
-            for (ptrdiff_t f = 0; f < n_features; f++)
-                out[(v * LANES + i) * n_features + f] += lanes[f][i];
+    for (int i = 0; i < LANES; i++) {
+        range[0] = LANE(low, i) < range[0] ? LANE(low, i) : range[0];
+        range[1] = LANE(high, i) > range[1] ? LANE(high, i) : range[1];
+        range[2] += LANE(n_present, i);
     }
 }
 

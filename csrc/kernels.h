@@ -113,6 +113,13 @@ typedef struct {
     double second, third, fourth, largest;
 } fsic_norms;
 
+/* Each row's bin, and a line of features for each bin. They are a multiple of FSIC_MAX_LANES. */
+typedef struct {
+    const uint8_t *bins;
+    const double *features;
+    ptrdiff_t n_bins, n_features;
+} fsic_binned;
+
 typedef struct {
     const char *name;
 
@@ -186,6 +193,12 @@ typedef struct {
     int (*find_bins)(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins);
 
+    /* The sums of the products of x's features with y's, times `scale`. `by_bin` is room for the
+     * sums of y's in each bin of x.
+     */
+    void (*binned_products)(const fsic_binned *x, const fsic_binned *y, ptrdiff_t n_rows,
+                            double scale, double *by_bin, double *out);
+
     /* How far a column of 4 to FSIC_GLANCE_ROWS rows is from white noise, as a squared z-score. */
     double (*order_deviance)(const char *values, ptrdiff_t stride, ptrdiff_t count);
 
@@ -198,11 +211,15 @@ typedef struct {
 
     /* Adds the products of a column's features with the first `width` columns of a row-major
      * `strip` to `out`, of shape (width, n_features). `rows` lists one bin's rows after another's,
-     * up to their `ends`; see by_bin.h.
+     * up to their `ends`. A row of the strip has FSIC_STRIP doubles, or for the second kernel twice
+     * as many floats.
      */
-    void (*sums_by_bin)(const uint16_t *rows, const uint16_t *ends, const double *strip,
-                        const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
-                        ptrdiff_t width, double *out);
+    void (*sums_by_bin[2])(const uint16_t *rows, const uint16_t *ends, const void *strip,
+                           const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
+                           ptrdiff_t width, double *out);
+
+    /* Adds a line to a `range`: the least value, the greatest, and the count of those not NaN. */
+    void (*widen_range)(const double *values, ptrdiff_t count, double *range);
 
     /* Sums a column's features within each label. `out` has the shape (n_labels, FSIC_COARSE). */
     void (*sums_by_label)(const uint32_t *labels, ptrdiff_t n_labels, const uint8_t *bins,

@@ -15,7 +15,7 @@
 INLINE vec mills_divisor(vec z)
 {
     const double a = 0.339, b = 5.51, root_two_pi = 2.5066282746310002;
-    return root_two_pi * ((1 - a) * absolute(z) + a * square_root(z * z + b));
+    return root_two_pi * ((1 - a) * absolute(z) + a * root(z * z + b));
 }
 
 INLINE vec log_normal_tail(vec z)
@@ -24,8 +24,8 @@ INLINE vec log_normal_tail(vec z)
     vec density[EXP_BATCH] = {z * z};
     exp_negative(density, 0.5);
     const vec_bits is_low = MASK(z < splat(0));
-    const vec inverse = choose(is_low, divisor / (divisor - density[0]), divisor);
-    return choose(is_low, splat(0), -0.5 * z * z) - logarithm(inverse);
+    const vec rest = choose(is_low, divisor * inverse(divisor - density[0]), divisor);
+    return choose(is_low, splat(0), -0.5 * z * z) - logarithm(rest);
 }
 
 /* The normal score of a gamma variable at 1 + `surplus` times its mean.
@@ -41,9 +41,10 @@ INLINE vec gamma_score(vec shape, vec surplus)
     const double near_mean = 2e-4, near_zero = 1e-9;
     surplus = choose(MASK(absolute(surplus) < splat(near_mean)), splat(-near_mean), surplus);
     surplus = larger_of(surplus, splat(-1 + near_zero));
-    const vec r_over_q = square_root(2 * (surplus - logarithm(1 + surplus)) / (surplus * surplus));
-    const vec r = r_over_q * surplus * square_root(shape);
-    return r - logarithm(r_over_q) / r;
+    const vec unit_deviance = 2 * (surplus - logarithm(1 + surplus));
+    const vec log_r_over_q = 0.5 * logarithm(unit_deviance * inverse(surplus * surplus));
+    const vec size = (shape * unit_deviance - log_r_over_q) * inverse_root(shape * unit_deviance);
+    return choose(MASK(surplus < splat(0)), -size, size);
 }
 
 /* The Poisson deviance over z^2, for a count that is 1 + t times its mean.
@@ -56,7 +57,7 @@ INLINE vec deviance_share(vec t)
     /* The formula is 0/0 at t = 0. */
     const double least_t = 1e-3;
     t = choose(MASK(absolute(t) < splat(least_t)), splat(least_t), t);
-    return 2 * ((1 + t) * logarithm(1 + t) - t) / (t * t);
+    return 2 * ((1 + t) * logarithm(1 + t) - t) * inverse(t * t);
 }
 
 #define OF_X(trait) x[(trait) * x_stride]
@@ -68,14 +69,14 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
                          ptrdiff_t count, double *out)
 {
     for (ptrdiff_t i = 0; i < count; i += LANES) {
-        const vec per_row = 1 / load(n_rows + i), root = square_root(per_row);
+        const vec step = inverse_root(load(n_rows + i)), per_row = step * step;
         const vec signed_z = load(zscores + i);
         /* Where both features take few values, z lies on a lattice: Yates' correction. */
-        const vec half_step = 0.5 * root * OF_X(FSIC_GAP) * OF_Y(FSIC_GAP);
+        const vec half_step = 0.5 * step * OF_X(FSIC_GAP) * OF_Y(FSIC_GAP);
         const vec z = larger_of(absolute(signed_z) - half_step, splat(0));
 
         /* z's skewness, towards where it fell, and its kurtosis beyond a Poisson count's. */
-        vec skew = root * OF_X(FSIC_SKEWNESS) * OF_Y(FSIC_SKEWNESS);
+        vec skew = step * OF_X(FSIC_SKEWNESS) * OF_Y(FSIC_SKEWNESS);
         skew = choose(MASK(signed_z < splat(0)), -skew, skew);
         const vec kurtosis =
             per_row * (OF_X(FSIC_KURTOSIS) * OF_Y(FSIC_KURTOSIS) - 6) - skew * skew;
@@ -87,8 +88,8 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
          * neither can then undo a heavy tail that the other shows.
          */
         const vec least_t = splat(-0.9), from_skew = larger_of(skew * z, least_t);
-        const vec far_out = z * square_root(larger_of(kurtosis, splat(0)));
-        const vec from_kurtosis = larger_of(kurtosis * (z * z - 2) / (4 + far_out), least_t);
+        const vec far_out = z * root(larger_of(kurtosis, splat(0)));
+        const vec from_kurtosis = larger_of(kurtosis * (z * z - 2) * inverse(4 + far_out), least_t);
         store(out + i, z * z * deviance_share(larger_of(from_skew + from_kurtosis, least_t)));
     }
     /* A second loop keeps each chain of dependent steps short enough to overlap with the next. */
@@ -102,51 +103,66 @@ static void single_tails(const double *zscores, const double *x, ptrdiff_t x_str
         store(out + i, smaller_of(load(out + i), as_one_row));
     }
     for (ptrdiff_t i = 0; i < count; i += LANES) {
-        const vec deviance = load(out + i), divisor = mills_divisor(square_root(deviance));
+        const vec deviance = load(out + i), divisor = mills_divisor(root(deviance));
         store(out + i, smaller_of(-0.5 * deviance - logarithm(0.5 * divisor), splat(0)));
     }
 }
 
-/* Scores a statistic in the two ways in which it gets large by chance, and keeps the weaker. */
+/* Scores a statistic in the two ways in which it gets large by chance, and keeps the weaker.
+ *
+ * Each step waits long for the last, so it is done for a few vectors before the next begins.
+ */
 static void group_tails(const double *statistics, const double *x, ptrdiff_t x_stride,
                         const double *y, ptrdiff_t y_stride, const double *n_rows,
                         ptrdiff_t count, double *out)
 {
-    for (ptrdiff_t i = 0; i < count; i += LANES) {
-        const vec n = load(n_rows + i), divisor = 1 / ((n + 1) * n * (n - 2) * (n - 3));
-        const vec room = 2 * n * (n - 3) * divisor * OF_X(FSIC_ROOM);
-        const vec uneven = (n - 1) * divisor * OF_X(FSIC_UNEVENNESS);
-        const vec mean = OF_X(FSIC_RANK) * OF_Y(FSIC_RANK), excess = load(statistics + i) - mean;
-        /* The exact variance over permutations. If none moves the statistic, z must stay 0. */
-        const vec variance = larger_of(room * OF_Y(FSIC_ROOM) + uneven * OF_Y(FSIC_UNEVENNESS),
-                                       1e-4 * mean);
+    enum { BATCH = 8 };
+    for (ptrdiff_t first = 0; first < count; first += BATCH * LANES) {
+        const ptrdiff_t stop = smaller(first + BATCH * LANES, count);
+        vec mean[BATCH], excess[BATCH], z[BATCH], shape[BATCH], skew[BATCH], many_terms[BATCH];
+        vec z_squared[BATCH], t[BATCH], deviance[BATCH], as_sum[BATCH], as_best[BATCH];
+#define EACH for (ptrdiff_t i = first, v = 0; i < stop; i += LANES, v++)
+        EACH {
+            const vec n = load(n_rows + i), divisor = inverse((n + 1) * n * (n - 2) * (n - 3));
+            const vec room = 2 * n * (n - 3) * divisor * OF_X(FSIC_ROOM);
+            const vec uneven = (n - 1) * divisor * OF_X(FSIC_UNEVENNESS);
+            const vec per_row = (n + 1) * (n - 2) * (n - 3) * divisor;
+            mean[v] = OF_X(FSIC_RANK) * OF_Y(FSIC_RANK);
+            excess[v] = load(statistics + i) - mean[v];
+            /* The exact variance over permutations. If none moves the statistic, z must stay 0. */
+            const vec variance = room * OF_Y(FSIC_ROOM) + uneven * OF_Y(FSIC_UNEVENNESS);
+            const vec scale = inverse_root(larger_of(variance, 1e-4 * mean[v]));
+            z[v] = excess[v] * scale;
+            shape[v] = OF_X(FSIC_SHAPE) * OF_Y(FSIC_SHAPE) * mean[v] * scale * scale;
+            skew[v] = sqrt(2.0) * per_row * OF_X(FSIC_KERNEL_SKEWNESS) * OF_Y(FSIC_KERNEL_SKEWNESS);
+            z_squared[v] = larger_of(excess[v] + 1, splat(0));
+            t[v] = root(z_squared[v] * (OF_X(FSIC_RARITY) * per_row) * OF_Y(FSIC_RARITY));
+        }
 
         /* Many small terms. Pairs of rows that are alike on both sides are counted, so shrink
          * z to the root of a Poisson deviance. Then refer it to a shifted gamma.
          */
-        const vec z = excess / square_root(variance);
-        const vec pair_skew = sqrt(2.0) / n * OF_X(FSIC_KERNEL_SKEWNESS) * OF_Y(FSIC_KERNEL_SKEWNESS);
-        const vec shape = OF_X(FSIC_SHAPE) * OF_Y(FSIC_SHAPE) * mean / variance;
-        const vec share = deviance_share(pair_skew * larger_of(z, splat(0)));
-        const vec many_terms = gamma_score(shape, z * square_root(share / shape));
+        EACH z[v] *= root(deviance_share(skew[v] * larger_of(z[v], splat(0))) * inverse(shape[v]));
+        EACH many_terms[v] = gamma_score(shape[v], z[v]);
 
         /* A few rare rows: one direction, whose z^2 has mean 1, holds all of the excess. */
-        const vec z_squared = larger_of(excess + 1, splat(0));
-        const vec t = square_root(z_squared * (OF_X(FSIC_RARITY) / n) * OF_Y(FSIC_RARITY));
-        vec deviance = z_squared * deviance_share(t);
+        EACH deviance[v] = z_squared[v] * deviance_share(t[v]);
         /* The tail of a small count includes that very count: a rough continuity correction. */
-        deviance -= logarithm(1 + smaller_of(t, deviance) * 0.25);
+        EACH deviance[v] -= logarithm(1 + smaller_of(t[v], deviance[v]) * 0.25);
         /* Either put the deviance in the place of z^2, and refer the sum to chi-squared, */
-        const vec as_sum = gamma_score(mean / 2, (excess - z_squared + deviance) / mean);
+        EACH excess[v] = (excess[v] - z_squared[v] + deviance[v]) * inverse(mean[v]);
+        EACH as_sum[v] = gamma_score(0.5 * mean[v], excess[v]);
         /* or take it as the best of m two-sided tests. A normal tail falls like
          * exp(-z^2 / 2), so Bonferroni's factor 2m takes 2 ln(2m) from z^2.
          */
-        const vec adjusted =
-            deviance - 2 * logarithm(2 * OF_X(FSIC_DIRECTIONS) * OF_Y(FSIC_DIRECTIONS));
-        const vec as_best = choose(MASK(adjusted > splat(0)), square_root(absolute(adjusted)),
-                                   as_sum);
-
-        store(out + i, log_normal_tail(smaller_of(many_terms, larger_of(as_sum, as_best))));
+        EACH {
+            const vec adjusted =
+                deviance[v] - 2 * logarithm(2 * OF_X(FSIC_DIRECTIONS) * OF_Y(FSIC_DIRECTIONS));
+            as_best[v] = choose(MASK(adjusted > splat(0)), root(absolute(adjusted)), as_sum[v]);
+        }
+        EACH store(out + i,
+                   log_normal_tail(smaller_of(many_terms[v], larger_of(as_sum[v], as_best[v]))));
+#undef EACH
     }
 }
 

@@ -4,6 +4,7 @@
  * and with FSIC_TARGET and FSIC_LANES defined. Only the table has external
  * linkage, so wide code cannot leak into a narrower target.
  */
+#include "binned.h"
 #include "bins.h"
 #include "by_bin.h"
 #include "glance.h"
@@ -34,10 +35,12 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .harmonic_sums = harmonic_sums,
     .harmonic_tails = harmonic_tails,
     .find_bins = find_bins,
+    .binned_products = binned_products,
     .order_deviance = order_deviance,
     .centre_line = centre_line,
     .paired_sums = paired_sums,
-    .sums_by_bin = sums_by_bin,
+    .sums_by_bin = {sums_by_bin, single_sums_by_bin},
+    .widen_range = widen_range,
     .sums_by_label = sums_by_label,
     .centre_bins = centre_bins,
     .bin_covariances = bin_covariances,

@@ -9,6 +9,10 @@
 #include <math.h>
 #include <string.h>
 
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
 #include "kernels.h"
 
 /* clang-cl has Clang's vectors, but does not define __GNUC__. */
@@ -87,9 +91,18 @@ INLINE vec choose(vec_bits mask, vec yes, vec no)
     return from_bits((mask & to_bits(yes)) | (~mask & to_bits(no)));
 }
 
+/* If either is NaN, these give b. */
+#if defined(__AVX512F__) && LANES == 8
+#define larger_of _mm512_max_pd
+#define smaller_of _mm512_min_pd
+#elif defined(__AVX2__) && LANES == 4
+#define larger_of _mm256_max_pd
+#define smaller_of _mm256_min_pd
+#else
 INLINE vec larger_of(vec a, vec b) { return choose(MASK(a > b), a, b); }
 
 INLINE vec smaller_of(vec a, vec b) { return choose(MASK(a < b), a, b); }
+#endif
 
 INLINE vec square_root(vec v)
 {
@@ -231,6 +244,34 @@ INLINE void exp_negative(vec x[EXP_BATCH], double rate)
         x[i] = (x[i] * fraction[i] + 1) * power[i];
 }
 
+/* These three take a positive, normal x, and `root` also 0. Their relative error is under 1e-15.
+ * Intel's divider takes as long for eight doubles as 30 multiplications do, so AVX-512 starts from
+ * 14 bits and takes two Newton steps.
+ */
+#if defined(__AVX512F__) && LANES == 8
+INLINE vec inverse(vec x)
+{
+    vec guess = _mm512_rcp14_pd(x);
+    UNROLLED for (int step = 0; step < 2; step++) guess += guess * (1 - x * guess);
+    return guess;
+}
+
+INLINE vec inverse_root(vec x)
+{
+    vec guess = _mm512_rsqrt14_pd(x);
+    UNROLLED for (int step = 0; step < 2; step++) guess *= 1.5 - 0.5 * x * guess * guess;
+    return guess;
+}
+
+INLINE vec root(vec x) { return x * inverse_root(larger_of(x, splat(1e-300))); }
+#else
+INLINE vec inverse(vec x) { return 1 / x; }
+
+INLINE vec inverse_root(vec x) { return 1 / square_root(x); }
+
+INLINE vec root(vec x) { return square_root(x); }
+#endif
+
 /* ln x for positive, normal x, with a relative error under 2e-15.
  *
  * Write x = 2^e m with m in [sqrt(1/2), sqrt(2)). Then ln m = 2 atanh(s) for
@@ -245,10 +286,14 @@ INLINE vec logarithm(vec x)
     const vec_bits biased = (to_bits(x) + (one - root_half)) >> MANTISSA_BITS;
     /* An integer put in the mantissa of 2^52 is added to it, which converts it to a double. */
     const vec exponent = from_bits(biased | two_to_52) - (0x1p52 + EXPONENT_BIAS);
-    const vec m = from_bits(to_bits(x) - (biased << MANTISSA_BITS) + one), s = (m - 1) / (m + 1);
-    vec series = splat(0);
-    UNROLLED for (int odd = 17; odd > 0; odd -= 2) series = series * (s * s) + 2.0 / odd;
-    return exponent * ln_2 + s * series;
+    const vec m = from_bits(to_bits(x) - (biased << MANTISSA_BITS) + one);
+    const vec s = (m - 1) * inverse(m + 1);
+    /* Alternate terms are summed apart, which halves the chain of dependent steps. */
+    const vec s2 = s * s, s4 = s2 * s2;
+    vec evens = splat(2.0 / 17), odds = splat(2.0 / 15);
+    UNROLLED for (int power = 13; power > 0; power -= 4) evens = evens * s4 + 2.0 / power;
+    UNROLLED for (int power = 11; power > 0; power -= 4) odds = odds * s4 + 2.0 / power;
+    return exponent * ln_2 + s * (evens + s2 * odds);
 }
 
 #endif

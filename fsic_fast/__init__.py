@@ -14,6 +14,7 @@ from fsic_fast._general._calls._groupwise import groupwise
 from fsic_fast._general._calls._independence_stream import independence_stream
 from fsic_fast._general._calls._independence_test import independence_test
 from fsic_fast._general._calls._pairwise import pairwise
+from fsic_fast._general._calls._top_pairs import top_pairs
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._groupwise import GroupwiseResult
 from fsic_fast._general._results._pairwise import PairwiseResult
@@ -71,4 +72,5 @@ __all__ = [
     "rdc",
     "show_config",
     "sklearn",
+    "top_pairs",
 ]

@@ -20,6 +20,7 @@ TEST_EXAMPLES = """\
 SCREEN_EXAMPLES = """\
   fsic-fast screen survey.csv --target score
   fsic-fast screen table.parquet --output pairs.csv
+  fsic-fast screen genes.parquet --top 1000 --output pairs.csv
 """
 FORMATS = (
     "CSV, JSON, JSON Lines, Excel, Stata, SPSS, SAS, Parquet (also a folder), Feather, Arrow or "
@@ -77,6 +78,9 @@ def build_parser() -> ArgumentParser:
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument(
         "--output", type=Path, metavar="OUT.csv", help=f"write every pair, as {', '.join(WRITERS)}"
+    )
+    screen.add_argument(
+        "--top", type=int, metavar="K", help="keep only the K strongest pairs, in bounded memory"
     )
     for each in (detect, screen):
         _add_row_flags(each)

@@ -15,11 +15,16 @@ from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
 from fsic_fast._data._files._options import FileOptions
 from fsic_fast._data._files._reader import FileReader
+from fsic_fast._data._options import check_count
 from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._text import printable
 from fsic_fast._general._calls._file_design import FileDesign
-from fsic_fast._general._calls._on_files import independence_test_on_file, pairwise_on_file
+from fsic_fast._general._calls._on_files import (
+    independence_test_on_file,
+    pairwise_on_file,
+    top_pairs_on_file,
+)
 from fsic_fast._published._calls._nfsic import nfsic_on
 
 # What a shell reports of a program that SIGPIPE ended.
@@ -90,7 +95,14 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
         _writing.check_writable(options.output, reader.path)
         _writing.pairs_writer(options.output)
     design, progress = _design(reader, options), sys.stderr.isatty()
-    result = pairwise_on_file(reader, options.columns, options.target, design, "omit", progress)
+    sides = options.columns, options.target
+    result: _output.Pairs = (
+        pairwise_on_file(reader, *sides, design, "omit", progress)
+        if options.top is None
+        else top_pairs_on_file(
+            reader, *sides, design, check_count("--top", options.top, 1), progress
+        )
+    )
     for name, reason in result.reasons.items():
         if reason.startswith("it is constant where present"):
             result.reasons[name] += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'

@@ -2,16 +2,19 @@
 
 import dataclasses
 import json
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from fsic_fast._data._text import printable, shortened
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._results._top_pairs import TopPairs
 from fsic_fast._published._results._nfsic import NFSICResult
 
 LISTED_PAIRS = 20
+
+Pairs: TypeAlias = PairwiseResult | TopPairs
 
 
 def dependence_json(result: DependenceResult) -> str:
@@ -45,7 +48,7 @@ def pair_rows(frame: Any) -> list[dict[str, Any]]:
     return [{key: value if value == value else None for key, value in row.items()} for row in rows]
 
 
-def pairs_json(result: PairwiseResult) -> str:
+def pairs_json(result: Pairs) -> str:
     fields = {
         "pairs": pair_rows(result.to_frame()),
         "reasons": result.reasons,
@@ -54,10 +57,12 @@ def pairs_json(result: PairwiseResult) -> str:
     return json.dumps(fields, allow_nan=False)
 
 
-def pairs_text(result: PairwiseResult) -> str:
+def pairs_text(result: Pairs) -> str:
     found = result._discoveries(LISTED_PAIRS)
     lines = [result._summary(), *(f"  {discovery}" for discovery in found)]
     if len(found) == LISTED_PAIRS:
-        lines.append("  --output lists every pair.")
+        lines.append(
+            "  --output lists every pair" + " that was kept" * isinstance(result, TopPairs) + "."
+        )
     lines += [f"Not tested: {shortened(name)}, as {why}" for name, why in result.reasons.items()]
     return "\n".join(map(printable, lines + result._left_out()))

@@ -11,12 +11,11 @@ from typing import Any
 
 from fsic_fast._archive import replacing
 from fsic_fast._cli._interrupt import raising_on_interrupt
-from fsic_fast._cli._output import pair_rows, pairs_json
+from fsic_fast._cli._output import Pairs, pair_rows, pairs_json
 from fsic_fast._data._extras import import_extra
-from fsic_fast._general._results._pairwise import PairwiseResult
 
 
-def _delimited(delimiter: str, result: PairwiseResult) -> bytes:
+def _delimited(delimiter: str, result: Pairs) -> bytes:
     frame, text = result.to_frame(), io.StringIO()
     writer = csv.DictWriter(text, frame.column_names, delimiter=delimiter)
     writer.writeheader()
@@ -24,27 +23,27 @@ def _delimited(delimiter: str, result: PairwiseResult) -> bytes:
     return text.getvalue().encode()
 
 
-def _json(result: PairwiseResult) -> bytes:
+def _json(result: Pairs) -> bytes:
     return f"{pairs_json(result)}\n".encode()
 
 
-def _json_lines(result: PairwiseResult) -> bytes:
+def _json_lines(result: Pairs) -> bytes:
     return "".join(f"{json.dumps(row)}\n" for row in pair_rows(result.to_frame())).encode()
 
 
-def _parquet(result: PairwiseResult) -> bytes:
+def _parquet(result: Pairs) -> bytes:
     import_extra("pyarrow.parquet", "files").write_table(result.to_frame(), file := io.BytesIO())
     return file.getvalue()
 
 
-def _feather(result: PairwiseResult) -> bytes:
+def _feather(result: Pairs) -> bytes:
     frame, file = result.to_frame(), io.BytesIO()
     with import_extra("pyarrow.ipc", "files").new_file(file, frame.schema) as writer:
         writer.write_table(frame)
     return file.getvalue()
 
 
-WRITERS: dict[str, Callable[[PairwiseResult], bytes]] = {
+WRITERS: dict[str, Callable[[Pairs], bytes]] = {
     ".csv": partial(_delimited, ","),
     ".tsv": partial(_delimited, "\t"),
     ".json": _json,
@@ -56,7 +55,7 @@ WRITERS: dict[str, Callable[[PairwiseResult], bytes]] = {
 }
 
 
-def pairs_writer(path: Path) -> Callable[[PairwiseResult], bytes]:
+def pairs_writer(path: Path) -> Callable[[Pairs], bytes]:
     """A name with no suffix, such as /dev/stdout, gets CSV."""
     suffix = path.suffix.lower() or ".csv"
     if suffix not in WRITERS:

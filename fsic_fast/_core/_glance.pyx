@@ -28,10 +28,13 @@ cdef bint may_be_ordered(const char *values, Py_ssize_t stride, Py_ssize_t n) no
 def suspects_of_order(const double[:, :] columns):
     """List the columns that may follow the order of the rows. Labels count as their codes."""
     cdef Py_ssize_t n = columns.shape[1], column
-    return [
-        column for column in range(columns.shape[0] if n else 0)
-        if may_be_ordered(<const char *>&columns[column, 0], columns.strides[1], n)
-    ]
+    cdef Scratch flags = Scratch(1, columns.shape[0])
+    with nogil:
+        for column in range(columns.shape[0] if n else 0):
+            flags.start[column] = may_be_ordered(
+                <const char *>&columns[column, 0], columns.strides[1], n
+            )
+    return [column for column in range(columns.shape[0]) if flags.start[column]]
 
 
 def mostly_missing(const double[:, :] columns):

@@ -8,6 +8,7 @@ from fsic_fast._core._panels import Panel
 from fsic_fast._typing import Floats, Indices
 
 class TileSide:
+    descriptions: object
     def __init__(
         self,
         panel: Panel,
@@ -16,6 +17,7 @@ class TileSide:
         detail: Floats,
         weights: Sequence[float],
         fewest_rows: float,
+        earlier: object,
     ) -> None: ...
 
 def score_tile(

@@ -84,7 +84,7 @@ cdef class TileSide:
 
     `missing` has those counts in the gaps of each column of the other side, if there are any.
     `weights` are those of a numeric column's groups. A label weighs 1/max(its count,
-    `fewest_rows`).
+    `fewest_rows`). The `descriptions` of an `earlier` side with these counts save work.
     """
 
     cdef Panel panel
@@ -97,7 +97,8 @@ cdef class TileSide:
     cdef double weights[N_GROUPS]
     # The entropy of the weights of each subset of the smooth features, which its bits name.
     cdef double entropies[1 << FSIC_DEPTH]
-    cdef Scratch memory, descriptions
+    cdef Scratch memory
+    cdef readonly Scratch descriptions
     # Each column on all of its own rows, and their number.
     cdef Description *whole
     cdef double *n_present
@@ -107,7 +108,9 @@ cdef class TileSide:
     # Of the last numeric column that was described: its features in each bin.
     cdef double *centred
 
-    def __init__(self, Panel panel not None, counts, missing, detail, weights, fewest_rows):
+    def __init__(
+        self, Panel panel not None, counts, missing, detail, weights, fewest_rows, Scratch earlier
+    ):
         self.panel, self.counts, self.detail = panel, counts, detail
         self.missing, self.count_bytes = missing.view(np.uint8), missing.itemsize
         self.n_others, self.is_shared = len(missing), not missing.any()
@@ -130,13 +133,15 @@ cdef class TileSide:
         self.centred, self.shares = self.memory.start, self.memory.start + n_centred
         self.rows = self.shares + self.most_codes
         self.n_present = self.rows + self.most_codes
-        self.descriptions = room_for_descriptions(panel.width)
+        cdef bint is_new = earlier is None
+        self.descriptions = room_for_descriptions(panel.width) if is_new else earlier
         self.whole = <Description *>self.descriptions.start
         with nogil:
             for column in range(panel.width):
                 for f in range(panel.code_offsets[column], panel.code_offsets[column + 1]):
                     self.n_present[column] += self.counts[f]
-                self.describe_column(column, 0, self.n_present[column], self.whole + column)
+                if is_new:
+                    self.describe_column(column, 0, self.n_present[column], self.whole + column)
 
     cdef void count(self, Py_ssize_t column, Py_ssize_t other, double n) noexcept nogil:
         """Count a column's codes on the n rows that it shares with the `other`."""

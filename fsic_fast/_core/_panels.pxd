@@ -21,7 +21,8 @@ cdef class Panel:
         self, Py_ssize_t column, Panel other, Py_ssize_t numbers, double *out
     ) noexcept nogil
     cdef void fill_strip(
-        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, double *strip
+        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, bint is_single, double *strip
     ) noexcept nogil
+    cdef void look_up_all(self, Py_ssize_t column, double *out) noexcept nogil
     cdef void look_up(self, Py_ssize_t column, Py_ssize_t feature, float *out) noexcept nogil
     cdef int check_rows(self, Py_ssize_t start, Py_ssize_t stop) except -1

@@ -18,6 +18,7 @@ from fsic_fast._core._runtime cimport (
     FSIC_STRIP,
     Scratch,
     ceil_div,
+    fsic_binned,
     kernels,
 )
 
@@ -116,10 +117,11 @@ cdef class Panel:
                         if code < size:
                             counts[code] += 1
 
-    def detail_sums(self, Panel other not None):
+    def detail_sums(self, Panel other not None, bint is_single):
         """Return the products of each column's detail with the other panel's leading features.
 
-        They have the shape (columns, leading features, detail).
+        They have the shape (columns, leading features, detail). Each block of rows may be summed in
+        single precision.
         """
         result = np.zeros((self.width, other.n_leading, self.n_detail))
         if not self.n_detail:
@@ -129,28 +131,71 @@ cdef class Panel:
             raise ValueError("a counted panel has too many features to list")
         cdef double[:, :, ::1] out = result
         cdef const int64_t[::1] columns = np.flatnonzero(
-            np.asarray(self.values)[:, DEPTH:].any(axis=(1, 2))
+            np.asarray(self.values)[:, DEPTH].any(axis=1)
         ).astype(np.int64)
         cdef Scratch strip = Scratch(1, min(self.n_rows, STRIP_ROWS) * FSIC_STRIP)
         cdef uint16_t[:, ::1] rows = np.empty((self.width, min(self.n_rows, STRIP_ROWS)), np.uint16)
         cdef uint16_t[:, ::1] ends = np.empty((self.width, FSIC_CODES), np.uint16)
         cdef Py_ssize_t block, part, start, count, first, column, i
+        cdef Py_ssize_t breadth = FSIC_STRIP << is_single
         with nogil:
             for block in range(ceil_div(self.n_rows, STRIP_ROWS)):
                 start = block * STRIP_ROWS
                 count = min(self.n_rows - start, STRIP_ROWS)
                 for i in range(columns.shape[0]):
                     list_by_bin(&self.bins[columns[i], start], count, &rows[i, 0], &ends[i, 0])
-                for part in range(ceil_div(other.n_leading, FSIC_STRIP)):
-                    first = part * FSIC_STRIP
-                    other.fill_strip(first, start, count, strip.start)
+                for part in range(ceil_div(other.n_leading, breadth)):
+                    first = part * breadth
+                    other.fill_strip(first, start, count, is_single, strip.start)
                     for i in range(columns.shape[0]):
                         column = columns[i]
-                        kernels().sums_by_bin(
+                        kernels().sums_by_bin[is_single](
                             &rows[i, 0], &ends[i, 0], strip.start,
                             &self.values[column, FSIC_DEPTH, 0], self.n_detail, self.n_bins,
-                            min(other.n_leading - first, FSIC_STRIP), &out[column, first, 0],
+                            min(other.n_leading - first, breadth), &out[column, first, 0],
                         )
+        return result
+
+    def sums_by_pair(self, Panel other not None):
+        """Sum one pair of columns at a time, which is faster against a few columns.
+
+        Returns the products of the smooth features, and the `detail_sums` of both panels.
+        """
+        other.check_rows(0, self.n_rows)
+        if self.is_counted or other.is_counted or FSIC_COARSE < max(
+            np.diff(self.offsets).max(), np.diff(other.offsets).max()
+        ):
+            raise ValueError("a column has too many features to list")
+        result = (
+            np.empty((self.n_features, other.n_features)),
+            np.zeros((self.width, other.n_leading, self.n_detail)),
+            np.zeros((other.width, self.n_leading, other.n_detail)),
+        )
+        cdef double[:, ::1] cross = result[0]
+        cdef double[:, :, ::1] own_detail = result[1], other_detail = result[2]
+        cdef Scratch room = Scratch(3, FSIC_CODES * FSIC_COARSE)
+        cdef fsic_binned x = fsic_binned(NULL, room.part(0), FSIC_CODES, FSIC_COARSE)
+        cdef fsic_binned y = fsic_binned(NULL, room.part(1), FSIC_CODES, FSIC_COARSE)
+        cdef double sums[FSIC_COARSE][FSIC_COARSE]
+        cdef Py_ssize_t i, j, a, b
+        with nogil:
+            for i in range(self.width):
+                self.look_up_all(i, room.part(0))
+                for j in range(other.width):
+                    other.look_up_all(j, room.part(1))
+                    x.bins, y.bins = &self.bins[i, 0], &other.bins[j, 0]
+                    kernels().binned_products(&x, &y, self.n_rows, 1, room.part(2), &sums[0][0])
+                    for a in range(self.offsets[i + 1] - self.offsets[i]):
+                        for b in range(other.offsets[j + 1] - other.offsets[j]):
+                            cross[self.offsets[i] + a, other.offsets[j] + b] = sums[a][b]
+                    for b in range(other.leading_offsets[j + 1] - other.leading_offsets[j]):
+                        for a in range(0 if self.is_label[i] else self.n_detail):
+                            own_detail[i, other.leading_offsets[j] + b, a] = sums[FSIC_DEPTH + a][b]
+                    for a in range(self.leading_offsets[i + 1] - self.leading_offsets[i]):
+                        for b in range(0 if other.is_label[j] else other.n_detail):
+                            other_detail[j, self.leading_offsets[i] + a, b] = (
+                                sums[a][FSIC_DEPTH + b]
+                            )
         return result
 
     def sums_by_label(self, Panel other not None):
@@ -200,19 +245,34 @@ cdef class Panel:
         )
 
     cdef void fill_strip(
-        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, double *strip
+        self, Py_ssize_t first, Py_ssize_t start, Py_ssize_t count, bint is_single, double *strip
     ) noexcept nogil:
         """Write the leading features from the `first` on, for one row after another."""
         cdef Py_ssize_t column = 0, feature, row
         cdef const uint8_t *bins
         cdef float table[FSIC_CODES]
-        for feature in range(first, min(first + FSIC_STRIP, self.n_leading)):
+        for feature in range(first, min(first + (FSIC_STRIP << is_single), self.n_leading)):
             while self.leading_offsets[column + 1] <= feature:
                 column += 1
             self.look_up(column, feature - self.leading_offsets[column], table)
             bins = &self.bins[column, start]
             for row in range(count):
-                strip[row * FSIC_STRIP + feature - first] = table[bins[row]]
+                if is_single:
+                    (<float *>strip)[2 * row * FSIC_STRIP + feature - first] = table[bins[row]]
+                else:
+                    strip[row * FSIC_STRIP + feature - first] = table[bins[row]]
+
+    cdef void look_up_all(self, Py_ssize_t column, double *out) noexcept nogil:
+        """Write `FSIC_COARSE` features for each code: the smooth ones, and then the detail."""
+        cdef Py_ssize_t size = self.offsets[column + 1] - self.offsets[column], feature, code
+        memset(out, 0, FSIC_CODES * FSIC_COARSE * sizeof(double))
+        if self.is_label[column]:
+            for code in range(size):
+                out[code * FSIC_COARSE + code] = 1
+            return
+        for feature in range(size + self.n_detail):
+            for code in range(self.n_bins):
+                out[code * FSIC_COARSE + feature] = self.values[column, feature, code]
 
     cdef void look_up(self, Py_ssize_t column, Py_ssize_t feature, float *out) noexcept nogil:
         """Write a feature's value for each code."""

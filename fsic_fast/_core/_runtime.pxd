@@ -76,6 +76,11 @@ cdef extern from "csrc/kernels.h" nogil:
     ctypedef struct fsic_norms:
         double second, third, fourth, largest
 
+    ctypedef struct fsic_binned:
+        const uint8_t *bins
+        const double *features
+        ptrdiff_t n_bins, n_features
+
     ctypedef struct fsic_kernels:
         const char *name
         void (*features)(
@@ -116,15 +121,19 @@ cdef extern from "csrc/kernels.h" nogil:
         int (*find_bins)(
             const char *, ptrdiff_t, ptrdiff_t, const double *, ptrdiff_t, uint8_t *
         ) noexcept nogil
+        void (*binned_products)(
+            const fsic_binned *, const fsic_binned *, ptrdiff_t, double, double *, double *
+        ) noexcept nogil
         double (*order_deviance)(const char *, ptrdiff_t, ptrdiff_t) noexcept nogil
         void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
         void (*paired_sums)(
             const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
         ) noexcept nogil
-        void (*sums_by_bin)(
-            const uint16_t *, const uint16_t *, const double *, const float *, ptrdiff_t,
+        void (*sums_by_bin[2])(
+            const uint16_t *, const uint16_t *, const void *, const float *, ptrdiff_t,
             ptrdiff_t, ptrdiff_t, double *,
         ) noexcept nogil
+        void (*widen_range)(const double *, ptrdiff_t, double *) noexcept nogil
         void (*sums_by_label)(
             const uint32_t *, ptrdiff_t, const uint8_t *, ptrdiff_t, const float *, ptrdiff_t,
             ptrdiff_t, double *,

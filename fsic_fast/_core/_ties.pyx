@@ -154,7 +154,7 @@ def compare_sets(
     and then for their distances: the sets' mean within, and between, by their `weights`;
     the mean of rows that are paired at random; Σd; and Σd².
     """
-    cdef Py_ssize_t n_sets = weights.shape[0], n = values.shape[1], column, s, other, k
+    cdef Py_ssize_t n_sets = weights.shape[0], n = values.shape[1], column
     if not (
         starts.shape[0] == n_sets + 1 and n_sets > 1 and starts[0] == 0 and starts[n_sets] == n
         and (np.diff(starts) > 0).all() and scores.shape[1] == n
@@ -163,36 +163,82 @@ def compare_sets(
         raise ValueError("the sets do not divide the rows")
     result = np.zeros((2, 5, values.shape[0]))
     cdef double[:, :, ::1] out = result
-    cdef double within[2]
-    cdef double between[2]
-    cdef double total, gain
-    cdef const double *own
-    cdef const double *scored
+    cdef Sets sets = Sets(&starts[0], &weights[0], n_sets, n)
     with nogil:
         for column in range(values.shape[0]):
-            total, own, scored = 1e-300, &values[column, 0], &scores[column, 0]
-            for s in range(n_sets):
-                other = s + 1 if s + 1 < n_sets else s - 1
-                if not (
-                    weights[s] and mean_gaps(own, scored, &starts[0], s, s, within)
-                    and mean_gaps(own, scored, &starts[0], s, other, between)
-                ):
-                    continue
-                total += weights[s]
-                for k in range(2):
-                    if is_label[column]:
-                        within[k], between[k] = within[0], between[0]
-                    gain = between[k] - within[k]
-                    out[k, 0, column] += weights[s] * within[k]
-                    out[k, 1, column] += weights[s] * between[k]
-                    out[k, 3, column] += gain
-                    out[k, 4, column] += gain * gain
-            gaps_at_random(own, scored, n, between)
-            for k in range(2):
-                out[k, 2, column] = between[0 if is_label[column] else k]
-                out[k, 0, column] /= total
-                out[k, 1, column] /= total
+            compare_column(
+                sets, &values[column, 0], &scores[column, 0], is_label[column], out, column
+            )
     return result
+
+
+def gains_of_ties(
+    const double[:, ::1] keys, const double[:, ::1] values, const double[:, ::1] scores,
+    const uint8_t[::1] is_label, Py_ssize_t most_rows,
+):
+    """Do `compare_sets` for columns that each have a sorted key of their own, on the first rows of
+    each set. Also return how many sets have ties."""
+    cdef Py_ssize_t width = keys.shape[0], n = keys.shape[1], column, row, size
+    if not (
+        width == values.shape[0] == scores.shape[0] == is_label.shape[0]
+        and 0 < n == values.shape[1] == scores.shape[1]
+    ):
+        raise ValueError("expected a key for each column, with the same rows")
+    result = np.zeros((2, 5, width)), np.zeros(width, np.int64)
+    cdef double[:, :, ::1] out = result[0]
+    cdef int64_t[::1] n_tied = result[1], starts = np.zeros(n + 1, np.int64)
+    cdef double[::1] weights = np.empty(n)
+    cdef Sets sets = Sets(&starts[0], &weights[0], 0, most_rows)
+    with nogil:
+        for column in range(width):
+            sets.count = 0
+            for row in range(1, n + 1):
+                if row == n or keys[column, row] != keys[column, row - 1]:
+                    size = row - starts[sets.count]
+                    weights[sets.count], starts[sets.count + 1] = size * (size - 1), row
+                    sets.count, n_tied[column] = sets.count + 1, n_tied[column] + (size > 1)
+            if sets.count > 1:
+                compare_column(
+                    sets, &values[column, 0], &scores[column, 0], is_label[column], out, column
+                )
+    return result
+
+
+cdef struct Sets:
+    const int64_t *starts
+    const double *weights
+    # Of each set, at most `most_rows` are compared.
+    Py_ssize_t count, most_rows
+
+
+cdef void compare_column(
+    Sets sets, const double *values, const double *scores, bint is_label, double[:, :, ::1] out,
+    Py_ssize_t column,
+) noexcept nogil:
+    cdef double within[2]
+    cdef double between[2]
+    cdef double total = 1e-300, gain
+    cdef Py_ssize_t s, k
+    for s in range(sets.count):
+        if not (
+            sets.weights[s] and mean_gaps(values, scores, sets, s, s, within)
+            and mean_gaps(values, scores, sets, s, s + 1 if s + 1 < sets.count else s - 1, between)
+        ):
+            continue
+        total += sets.weights[s]
+        for k in range(2):
+            if is_label:
+                within[k], between[k] = within[0], between[0]
+            gain = between[k] - within[k]
+            out[k, 0, column] += sets.weights[s] * within[k]
+            out[k, 1, column] += sets.weights[s] * between[k]
+            out[k, 3, column] += gain
+            out[k, 4, column] += gain * gain
+    gaps_at_random(values, scores, sets.starts[sets.count], between)
+    for k in range(2):
+        out[k, 2, column] = between[0 if is_label else k]
+        out[k, 0, column] /= total
+        out[k, 1, column] /= total
 
 
 cdef struct Gaps:
@@ -230,12 +276,13 @@ cdef void gaps_at_random(
 
 
 cdef inline bint mean_gaps(
-    const double *values, const double *scores, const int64_t *starts, Py_ssize_t left,
-    Py_ssize_t right, double *out,
+    const double *values, const double *scores, Sets sets, Py_ssize_t left, Py_ssize_t right,
+    double *out,
 ) noexcept nogil:
     cdef Gaps gaps = Gaps(0, 0, 0)
-    cdef Py_ssize_t i, j
-    for i in range(starts[left], starts[left + 1]):
-        for j in range(i + 1 if left == right else starts[right], starts[right + 1]):
+    cdef Py_ssize_t first = sets.starts[left], other = sets.starts[right], i, j
+    cdef Py_ssize_t stop = min(sets.starts[right + 1], other + sets.most_rows)
+    for i in range(first, min(sets.starts[left + 1], first + sets.most_rows)):
+        for j in range(i + 1 if left == right else other, stop):
             add_gap(&gaps, values, scores, i, j)
     return write_means(gaps, out)

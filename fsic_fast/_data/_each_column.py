@@ -83,8 +83,11 @@ def _from_matrix(matrix: NDArray[Any], side: str) -> ColumnSource:
     if matrix.dtype.kind == "c":
         raise TypeError(f"{side} has dtype {matrix.dtype}; real numbers, times or text are needed")
     dates = set(range(matrix.shape[1])) if matrix.dtype.kind == "M" else set()
+    is_in_place = type(matrix) is np.ndarray and matrix.dtype == np.float64 and matrix.flags.aligned
 
     def read_column(index: int) -> Entry:
+        if is_in_place:
+            return matrix[:, index]
         if matrix.dtype.kind in NUMERIC_KINDS:
             return np.ascontiguousarray(to_float64(matrix[:, index]))
         return _entry(lambda: column_from_array(matrix[:, index], "it"), index, dates)
@@ -107,4 +110,4 @@ def coded_columns(*sources: ColumnSource) -> Iterator[Floats]:
     for source in sources:
         for entry in map(source.read, range(source.schema.width)):
             if not isinstance(entry, str):
-                yield entry.codes if isinstance(entry, Categories) else entry
+                yield entry.codes.astype(float) if isinstance(entry, Categories) else entry

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fsic_fast._data._columns import Categories, Series, column_from_series, is_missing
 from fsic_fast._data._convert import as_matrix
 from fsic_fast._data._frames import as_frame
+from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Data, Flags, Indices
 
 
@@ -43,7 +44,7 @@ def _from_array(groups: Data, name: str) -> GroupCodes:
         # A NaN must not round the list's integers to floats.
         matrix = np.array(groups, dtype=object).reshape(-1, 1)
     values, is_present = np.ma.getdata(matrix)[:, 0], ~np.ma.getmaskarray(matrix)[:, 0]
-    return _with_gaps(values[is_present], is_present, name)
+    return _with_gaps(values if is_present.all() else values[is_present], is_present, name)
 
 
 def _from_series(series: Series, name: str) -> GroupCodes:
@@ -77,6 +78,8 @@ def _from_categories(series: Series, name: str) -> GroupCodes:
 
 
 def _with_gaps(values: NDArray[Any], is_present: Flags, name: str) -> GroupCodes:
+    if len(values) == len(is_present):
+        return GroupCodes(*_numbered(values, name))
     codes = np.full(len(is_present), -1)
     labels, codes[is_present] = _numbered(values, name)
     return GroupCodes(labels, codes)
@@ -88,6 +91,12 @@ def _check_width(width: int, name: str) -> None:
 
 
 def _numbered(values: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
+    if values.dtype.kind in "iu" and len(values):
+        # Counting is much faster than sorting.
+        low, high = values.min(), values.max()
+        if int(high) - int(low) < min(len(values), np.iinfo(values.dtype).max):
+            found = Strata((values - low).astype(np.int64, copy=False))
+            return found.labels.astype(values.dtype) + low, found.codes
     if values.dtype.kind != "O":
         labels, codes = np.unique(values, return_inverse=True)
         # NaN and NaT sort last, as one label.

@@ -9,6 +9,9 @@ import numpy as np
 from fsic_fast._typing import Floats
 
 CHUNK, N_BINS = 2**13, 2**10
+# A tally lists this many p-values. More go in bins: 2^TALLY_BITS for each octave of 1 − ln p, in
+# octaves that reach past the smallest p of double precision.
+MAX_LISTED, TALLY_BITS, TALLY_OCTAVES = 2**22, 18, 10
 
 
 def qvalues(pvalues: Floats, is_symmetric: bool, out: Floats | None = None) -> Floats:
@@ -53,3 +56,46 @@ def _staircase(pvalues: Floats, is_symmetric: bool) -> tuple[Floats, Floats]:
         lowest = running[-1]
     del ordered
     return np.concatenate(steps)[::-1].copy(), np.concatenate(levels)[::-1]
+
+
+class PValueTally:
+    """Gives the q-values of the smallest among any number of p-values, in bounded memory.
+
+    Many p-values are counted in narrow bins, which each keep their largest. That one's rank is
+    exact, so a q-value is never too small. It is too large by under 4e-6·(1 − ln p) of itself.
+    """
+
+    def __init__(self) -> None:
+        self.n_tests = 0
+        self._listed: list[Floats] = []
+        self._counts, self._largest = np.zeros(0, np.int64), np.zeros(0)
+
+    def add(self, log_pvalues: Floats) -> None:
+        """NaN is no test."""
+        self._listed.append(log_pvalues[log_pvalues == log_pvalues])
+        self.n_tests += len(self._listed[-1])
+        if self.n_tests > MAX_LISTED and not len(self._counts):
+            size = TALLY_OCTAVES << TALLY_BITS
+            self._counts, self._largest = np.zeros(size, np.int64), np.zeros(size)
+        while len(self._counts) and self._listed:
+            logs = self._listed.pop()
+            # The leading bits of 1 − ln p, which is at least 1.
+            bits = (1 - logs).view(np.int64) - np.float64(1).view(np.int64)
+            bins = (
+                len(self._counts) - 1 - np.minimum(bits >> 52 - TALLY_BITS, len(self._counts) - 1)
+            )
+            np.add.at(self._counts, bins, 1)
+            np.maximum.at(self._largest, bins, np.exp(logs))
+
+    def qvalues(self, smallest: Floats) -> Floats:
+        """Take the smallest of all the p-values, in ascending order."""
+        if len(self._counts):
+            filled = np.flatnonzero(self._counts)
+            ordered, ranks = self._largest[filled], self._counts[filled].cumsum()
+        else:
+            ordered = np.sort(np.exp(np.concatenate(self._listed)))
+            ranks = np.arange(1, len(ordered) + 1)
+        beyond = ranks.searchsorted(len(smallest), "right")
+        rest = (ordered[beyond:] * self.n_tests / ranks[beyond:]).min(initial=1)
+        ratios = smallest * self.n_tests / np.arange(1, len(smallest) + 1)
+        return np.asarray(np.fmin.accumulate(np.minimum(ratios, rest)[::-1])[::-1])

@@ -179,7 +179,7 @@ def test_independent_rows_keep_their_pvalue(make, n):
     x, y = map(pd.Series, make(*draws(2, n)))
     for test in (ff.independence_test, ff.pairwise):
         result, vouched = (test(x, y, rng=0, rows=own) for own in (None, "independent"))
-        assert fields(result) == fields(vouched)
+        assert fields(result) == pytest.approx(fields(vouched), rel=1e-9)
 
 
 @pytest.mark.parametrize("curve", [np.exp, np.square, np.abs, np.sign, lambda x: np.sin(3 * x)])

@@ -15,7 +15,7 @@ from fsic_fast._data._each_column import as_columns
 from fsic_fast._data._pair import as_pair
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general import _pipeline
-from fsic_fast._general._calls._screening_with_design import screen_with_design
+from fsic_fast._general._calls._pairwise import ScreenCall
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._features._weights import SAME_KIND_BONUS
 from fsic_fast._general._rows._null import CellNull
@@ -32,7 +32,7 @@ def reference_screen(table, monkeypatch):
     """Run the NumPy pipeline on independent rows, without its hand-over to the kernels."""
     monkeypatch.setattr(CellNull, "look_independent", lambda *_: False)
     design = Design.of(DesignOptions(len(table)))
-    return screen_with_design([as_columns(table, "x")], design, "omit", 1, False)
+    return ScreenCall([as_columns(table, "x")], design, False, "omit", 1).run_whole(False)
 
 
 @pytest.mark.parametrize("n", [300, 3000])

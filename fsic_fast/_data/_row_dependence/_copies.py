@@ -6,14 +6,15 @@ more so. If a share κ of the ties are copies, sets of m rows multiply each vari
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsic_fast._core._glance import MIN_KEY_VALUES
-from fsic_fast._core._ties import are_whole, compare_sets
+from fsic_fast._core._ties import are_whole, compare_sets, gains_of_ties
 from fsic_fast._core._whiteness import rough_scores
-from fsic_fast._data._row_dependence._samples import Layout, ValueSample
+from fsic_fast._data._row_dependence._samples import ROWS_PER_VALUE, Layout, ValueSample
 from fsic_fast._typing import Flags, Floats, Indices
 
 # Ties in a column with a tie chance beyond the first are less and less taken for copies, and from
@@ -25,12 +26,14 @@ FRACTION_ALLOWANCE = 5
 MAX_ATOMS, ATOM_RATIO = 8, 4
 # Chance passes this z-score in about one of a thousand pairs with ties.
 CLEAR_GAIN = 3.7
+# A glance compares other rows than the closer look, so it asks for only this share of the evidence.
+GLANCE_SHARE = 0.5
 # A key determines a column that ties in this share of its pairs. In sets of under that many rows,
 # half of it will do, as a few distinct rows may share a value of the key.
 DETERMINED, SMALL_SET = 0.9, 12
 
 
-class _Key(NamedTuple):
+class Key(NamedTuple):
     """What the ties of one column show of all the others."""
 
     column: int
@@ -47,6 +50,15 @@ class _Key(NamedTuple):
     tie_chance: float
     allowance: float
 
+    def among(self, columns: list[int]) -> "Key":
+        """Keep only some columns, which need not include the key."""
+        return self._replace(
+            column=columns.index(self.column) if self.column in columns else -1,
+            copied=self.copied[columns],
+            shared=self.shared[columns],
+            determines=self.determines[columns],
+        )
+
     def inflation(self, shares: Floats, allowance: float) -> Floats:
         """Large sets also make the tail heavier, which `pair_size` allows for."""
         whole = 1 + shares * (self.size - 1 + shares * (self.pair_size - self.size))
@@ -54,14 +66,16 @@ class _Key(NamedTuple):
         return np.asarray(whole ** min(max(fineness, 0), 1))
 
 
-def copy_inflation(
-    samples: Iterable[ValueSample], layout: Layout, *, is_adjusted: bool
-) -> Floats | None:
+def examined(samples: Iterable[ValueSample], layout: Layout) -> list[Key]:
+    """Return the keys whose ties show something."""
+    return [key for sample in samples if (key := _examine(sample, layout))]
+
+
+def copy_inflation(keys: list[Key], layout: Layout, *, is_adjusted: bool) -> Floats | None:
     """Return each pair's rows over the independent rows that they are worth; None if all are 1.
 
     What is given may explain why tied rows are alike, so then only exact copies count.
     """
-    keys = [key for sample in samples if (key := _examine(sample, layout))]
     if not keys:
         return None
     x, y = np.array(layout.x), np.array(layout.y)
@@ -80,12 +94,31 @@ def copy_inflation(
     return inflation if inflation.max() > 1 else None
 
 
+def may_show_copies(keys: Floats, others: Floats, is_label: NDArray[np.uint8]) -> Flags:
+    """Glance at many pairs of a key and another column. It errs towards yes."""
+    order = np.argsort(keys) + np.arange(0, keys.size, keys.shape[1])[:, None]
+    keys, others = keys.take(order), others.take(order)
+    scores = np.ascontiguousarray(rough_scores(others, is_label)[:, 0])
+    found, n_sets = gains_of_ties(keys, others, scores, is_label, ROWS_PER_VALUE)
+    return np.asarray(_is_clear(found, keys.shape[1], n_sets, GLANCE_SHARE).any(axis=0))
+
+
+def _is_clear(found: Floats, n_rows: int, n_sets: Any, share: float = 1) -> Flags:
+    """Judge what `compare_sets` found, by a `share` of the usual evidence."""
+    _, between, at_random, gains, squares = found.swapaxes(0, 1)
+    is_clear = gains * np.abs(gains) > share * CLEAR_GAIN**2 * squares
+    # A column that hardly ties otherwise needs only one copy.
+    by_chance = (1 - at_random[0] + 1 / n_rows) * n_sets
+    is_clear[0] |= (between[0] == 1) & (gains[0] > share * 20 * by_chance)
+    return np.asarray(is_clear)
+
+
 def _beside(key: int, values: Floats | Flags, x: Indices, y: Indices) -> Floats:
     """Spread something of each column over its pair with the key."""
     return np.asarray(np.outer(x == key, values[y]) + np.outer(values[x], y == key), float)
 
 
-def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
+def _examine(sample: ValueSample, layout: Layout) -> Key | None:
     order = np.argsort(sample.values[sample.key], kind="stable")
     values = sample.values.take(order, axis=1)
     own = values[sample.key]
@@ -100,10 +133,7 @@ def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
     scores = np.ascontiguousarray(rough_scores(values, layout.is_label)[:, 0])
     found = compare_sets(values, scores, layout.is_label, starts.astype(np.int64), pairs)
     within, between, at_random, gains, squares = found.swapaxes(0, 1)
-    is_clear = gains * np.abs(gains) > CLEAR_GAIN**2 * squares
-    # A column that hardly ties otherwise needs only one copy.
-    by_chance = (1 - at_random[0] + 1 / len(own)) * np.count_nonzero(pairs)
-    is_clear[0] |= (between[0] == 1) & (gains[0] > 20 * by_chance)
+    is_clear = _is_clear(found, len(own), np.count_nonzero(pairs))
     is_clear[:, sample.key] = False
     if not is_clear.any():
         return None
@@ -121,7 +151,7 @@ def _examine(sample: ValueSample, layout: Layout) -> _Key | None:
     # A column that the user made a label is one, unless its values hardly repeat.
     copied[sample.key] = not is_label or size <= 2
     pair_size = float(sizes**2 @ sizes / (sizes @ sizes))
-    return _Key(
+    return Key(
         sample.key,
         copied,
         shared * is_fraction,

@@ -1,8 +1,11 @@
 """What the order of the rows and their copies cost each pair of columns."""
 
 import functools
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +17,16 @@ from fsic_fast._core._glance import (
     suspects_of_order,
 )
 from fsic_fast._data._columns import Rows
-from fsic_fast._data._row_dependence._copies import copy_inflation
+from fsic_fast._data._row_dependence._copies import Key, copy_inflation, examined
 from fsic_fast._data._row_dependence._order import (
+    WHITE,
     Series,
     clear_zscore,
     doubt_of,
     inflation_of,
 )
 from fsic_fast._data._row_dependence._samples import (
+    MAX_SERIES_ROWS,
     MAX_VALUES,
     Layout,
     RowReader,
@@ -97,37 +102,51 @@ def observe_samples(samples: RowSamples | None) -> Observation:
     if not samples:
         return INDEPENDENT
     layout, order = samples.layout, None
-    if any(_is_any_clear(values, layout.is_label) for values in samples.series):
+    if any(_clearly_ordered(values, layout.is_label) for values in samples.series):
         order = order_of(samples.series, samples.stop - samples.start, layout)
     tied = (own for own in samples.by_value if own.counts.max(initial=0) > 1)
-    return Observation(order, copy_inflation(tied, layout, is_adjusted=False))
+    return Observation(order, copy_inflation(examined(tied, layout), layout, is_adjusted=False))
 
 
-def observe(reader: RowReader, layout: Layout) -> Observation:
-    """Look at rows that can be read again. Mostly a glance at each column settles it."""
-    order = None
-    if may_be_ordered(reader, layout):
-        order = order_of(series_of(reader, layout), reader.n_rows, layout)
-    return Observation(order, copies_of(reader, layout, is_adjusted=False))
+class Survey(NamedTuple):
+    """What a look at each column shows, before any pairs. Mostly a glance settles it."""
+
+    may_be_ordered: bool
+    keys: list[Key]
+    series_rows: int
+
+    @classmethod
+    def of(cls, reader: RowReader, layout: Layout) -> "Survey":
+        return cls(may_be_ordered(reader, layout), keys_of(reader, layout), layout.series_rows)
+
+    def among(self, columns: list[int]) -> "Survey":
+        return self._replace(keys=[key.among(columns) for key in self.keys])
+
+    def series(self, reader: RowReader, layout: Layout) -> list[Floats]:
+        columns = range(len(layout.is_label))
+        return [reader.take(columns, rows) for rows in series_rows(reader.n_rows, self.series_rows)]
 
 
-def series_of(reader: RowReader, layout: Layout) -> list[Floats]:
-    columns = range(len(layout.is_label))
-    return [reader.take(columns, rows) for rows in series_rows(reader.n_rows, layout.series_rows)]
+def observe(reader: RowReader, layout: Layout, survey: Survey | None = None) -> Observation:
+    """Look at rows that can be read again."""
+    survey, order = survey or Survey.of(reader, layout), None
+    if survey.may_be_ordered:
+        order = order_of(survey.series(reader, layout), reader.n_rows, layout)
+    return Observation(order, copy_inflation(survey.keys, layout, is_adjusted=False))
 
 
 def may_be_ordered(reader: RowReader, layout: Layout) -> bool:
     """Tell whether any column clearly follows the order of the rows."""
-    n, gappy = reader.n_rows, set()
-    for rows in series_rows(n, min(max(QUICK_ROWS, n // QUICK_SHARE), layout.series_rows)):
+    n, gappy = reader.n_rows, set[int]()
+    for rows in _quick_rows(n, layout.series_rows):
         for side in layout.sides:
             values = reader.take(side, rows)
-            if _is_any_clear(values, layout.is_label[side.start : side.stop]):
+            if _clearly_ordered(values, layout.is_label[side.start : side.stop]):
                 return True
             gappy.update(side[column] for column in mostly_missing(values))
     # These samples hold little of such a column, and hardly any neighbours.
     return any(
-        _is_any_clear(_first_present(reader, column)[None], layout.is_label[column : column + 1])
+        _clearly_ordered(_first_present(reader, column)[None], layout.is_label[column : column + 1])
         for column in gappy
     )
 
@@ -141,11 +160,21 @@ def _first_present(reader: RowReader, column: int) -> Floats:
     return found
 
 
-def _is_any_clear(values: Floats, is_label: NDArray[np.uint8]) -> bool:
+def ordered_columns(columns: Floats, is_label: NDArray[np.uint8]) -> list[int]:
+    """List those that clearly follow the order, among some whole columns."""
+    samples = _quick_rows(columns.shape[1], MAX_SERIES_ROWS)
+    return [own for rows in samples for own in _clearly_ordered(columns[:, rows], is_label)]
+
+
+def _quick_rows(n_rows: int, most: int) -> list[Rows]:
+    return series_rows(n_rows, min(max(QUICK_ROWS, n_rows // QUICK_SHARE), most))
+
+
+def _clearly_ordered(values: Floats, is_label: NDArray[np.uint8]) -> list[int]:
     if not (suspects := suspects_of_order(values)):
-        return False
+        return []
     zscores = Series.of(values[suspects], is_label[suspects], None).zscores
-    return bool(zscores.max() > clear_zscore(values.shape[1]))
+    return list(itertools.compress(suspects, zscores > clear_zscore(values.shape[1])))
 
 
 def order_of(
@@ -157,15 +186,9 @@ def order_of(
     for place, values in enumerate(series):
         if values.shape[1] < MIN_ORDERED_ROWS:
             continue
-        x, *others = (
-            Series.of(
-                values[own.start : own.stop],
-                layout.is_label[own],
-                strata[place] if strata else None,
-            )
-            for own in layout.sides
-        )
-        y = others[0] if others else x
+        if not (sides := _sides_in_doubt(values, layout, strata[place] if strata else None)):
+            continue
+        x, y = sides[0], sides[-1]
         seen = doubt_of(x, y)
         if x is y:
             np.fill_diagonal(seen, 0)
@@ -187,13 +210,30 @@ def order_of(
     )
 
 
-def copies_of(reader: RowReader, layout: Layout, *, is_adjusted: bool) -> Floats | None:
+def _sides_in_doubt(values: Floats, layout: Layout, strata: Strata | None) -> list[Series]:
+    """Return none if a narrow side is white, and a glance spares the look at most of the other."""
+
+    def series(columns: Sequence[int]) -> Series:
+        return Series.of(values[columns], layout.is_label[columns], strata)
+
+    narrow, *others = sorted(layout.sides, key=len)
+    found = series(narrow)
+    if not others:
+        return [found]
+    if len(wide := others[0]) > len(narrow) and found.zscores.max() < WHITE and not strata:
+        suspects = [wide[own] for own in suspects_of_order(values[wide.start : wide.stop])]
+        if not (suspects and doubt_of(series(suspects), found).any()):
+            return []
+    return [found, series(wide)][:: 1 if narrow == layout.x else -1]
+
+
+def keys_of(reader: RowReader, layout: Layout) -> list[Key]:
     if not layout.keys:
-        return None
+        return []
     rows = _rows_for_ties(reader.n_rows)
     tied = [own[c] for own in layout.sides for c in suspects_of_copies(reader.take(own, rows))]
     if not (keys := sorted(set(tied).intersection(layout.keys))):
-        return None
+        return []
     # Rows that are at hand can afford a larger sample than a stream keeps.
     capacity = min(8 * layout.n_values, MAX_VALUES)
     most = max(KEY_COLUMNS // len(layout.is_label), MIN_KEYS)
@@ -203,7 +243,7 @@ def copies_of(reader: RowReader, layout: Layout, *, is_adjusted: bool) -> Floats
         repeats = [own.n_rows / own.n_values for own in counters]
         keys = [keys[place] for place in np.argsort(repeats)[:: -(-len(keys) // most)]]
     samples = (ValueSample.of(reader, layout, key, capacity) for key in keys)
-    return copy_inflation(samples, layout, is_adjusted=is_adjusted)
+    return examined(samples, layout)
 
 
 @functools.lru_cache(maxsize=16)

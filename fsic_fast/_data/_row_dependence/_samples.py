@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from fsic_fast._core._columns import column_values
 from fsic_fast._core._ties import Counter
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import GOLDEN_RATIO
@@ -72,7 +73,7 @@ class ListedColumns(NamedTuple):
         return len(self.columns[0])
 
     def take(self, columns: range, rows: Rows) -> Floats:
-        return np.array([self.columns[column][rows] for column in columns])
+        return column_values(list(self.columns[columns.start : columns.stop]), self.n_rows, rows)
 
     def scan(self, column: int) -> Iterator[Floats]:
         yield self.columns[column]

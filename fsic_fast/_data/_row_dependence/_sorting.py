@@ -87,7 +87,7 @@ def _by_columns(x: Series, y: Series, is_wanted: Flags) -> Account:
 
 def _by_column(x: Floats, is_label: bool, y: Floats, are_labels: Flags, scores: Floats) -> Account:
     """Account for some columns y, which have these `scores`."""
-    found, n_runs = Account.none(len(y)), 1 + np.count_nonzero(x[1:] != x[:-1])
+    found, n_runs = Account.none(len(y)), 1 + int(np.count_nonzero(x[1:] != x[:-1]))
     is_sorted = bool((x[1:] >= x[:-1]).all() or (x[1:] <= x[:-1]).all())
     if is_label or are_whole(x):
         strata = Strata(np.unique(x, return_inverse=True)[1])

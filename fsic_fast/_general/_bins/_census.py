@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from fsic_fast._core._columns import column_ranges, column_values
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
 from fsic_fast._data._levels import level_counts
@@ -91,25 +92,34 @@ class CensusTaker:
         self._keys, self._size = golden_keys(first_row, n_rows), size
 
     @cached_property
-    def _sampled(self) -> Indices | slice:
-        return _smallest(self._keys, self._size)
+    def _sampled(self) -> tuple[Indices | slice, Floats]:
+        rows = _smallest(self._keys, self._size)
+        return rows, self._keys[rows]
 
-    def __call__(self, entry: Entry) -> ColumnCensus:
-        if isinstance(entry, str):
-            return entry
-        if isinstance(entry, Categories):
-            return LabelCensus(
-                entry.levels, level_counts(entry), entry.is_declared, entry.is_ordered
-            )
-        keys, low = self._keys, np.minimum.reduce(entry, initial=np.inf)
-        if low == low:
-            rows = self._sampled
-        else:
-            is_present = entry == entry
-            keys, entry = keys[is_present], entry[is_present]
-            rows, low = _smallest(keys, self._size), np.minimum.reduce(entry, initial=np.inf)
-        high = np.maximum.reduce(entry, initial=-np.inf)
+    def __call__(self, entries: list[Entry]) -> list[ColumnCensus]:
+        numbers = [entry for entry in entries if isinstance(entry, np.ndarray)]
+        n_rows, (rows, keys) = len(self._keys), self._sampled
+        ranges = column_ranges(numbers, n_rows).tolist()
+        samples = column_values(numbers, n_rows, rows) if n_rows > self._size else numbers
+        found = (
+            NumberCensus(n_rows, low, high, keys, sample, self._size)
+            if count == n_rows
+            else self._with_gaps(entry, low, high)
+            for entry, sample, (low, high, count) in zip(numbers, samples, ranges, strict=True)
+        )
+        return [next(found) if isinstance(own, np.ndarray) else _of_text(own) for own in entries]
+
+    def _with_gaps(self, entry: Floats, low: float, high: float) -> NumberCensus:
+        is_present = entry == entry
+        keys, entry = self._keys[is_present], entry[is_present]
+        rows = _smallest(keys, self._size)
         return NumberCensus(len(entry), low, high, keys[rows], entry[rows], self._size)
+
+
+def _of_text(entry: Categories | str) -> ColumnCensus:
+    if isinstance(entry, str):
+        return entry
+    return LabelCensus(entry.levels, level_counts(entry), entry.is_declared, entry.is_ordered)
 
 
 def _smallest(keys: Floats, count: int) -> Indices | slice:

@@ -1,11 +1,11 @@
 """Whether the finding of a single test rests on far values: it is tested again without them."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
@@ -13,6 +13,7 @@ from fsic_fast._data._pair import MIN_ROWS, Pair
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._data._warnings import held_warnings
+from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._sums._binned_rows import BinnedRows
 from fsic_fast._general._sums._counts import CountPlan, PairCounts
 from fsic_fast._general._sums._planning import plan_grid
@@ -38,10 +39,13 @@ from fsic_fast._typing import Floats
 
 
 def hints_of_groups(
-    labels: Iterable[object], qvalues: Floats, reliances: list[Reliance | None]
+    labels: NDArray[Any], qvalues: Floats, results: dict[int, DependenceResult]
 ) -> tuple[str, ...]:
-    groups = zip(labels, qvalues, reliances, strict=True)
-    found = [(label, own) for label, qvalue, own in groups if own and qvalue <= SIGNIFICANCE]
+    found = [
+        (labels[group], own)
+        for group in sorted(results)
+        if (own := results[group]._reliance) and qvalues[group] <= SIGNIFICANCE
+    ]
     if not found:
         return ()
     names = some_of(label for label, _ in found)

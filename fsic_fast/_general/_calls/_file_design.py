@@ -22,7 +22,8 @@ from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._general._adjustment._controls import Control
 from fsic_fast._general._bins._census import ColumnCensus, NumberCensus
 from fsic_fast._general._blocks import Block, PerBlock
-from fsic_fast._general._calls._screening import Census, check_screen_memory
+from fsic_fast._general._calls._screen_table import Census
+from fsic_fast._general._calls._screening import check_screen_memory
 from fsic_fast._general._design import Design
 from fsic_fast._general._on_disk import DiskBlocks, Numbering
 from fsic_fast._general._rows._groups import GroupsModel
@@ -60,14 +61,14 @@ class FileDesign:
     def __bool__(self) -> bool:
         return bool(self.names or self._series)
 
-    def read(self, tables: Iterable[Any], progress: bool) -> Any:
+    def read(self, tables: Iterable[Any], progress: bool, *, is_held: bool = False) -> Any:
         """Return one table if the rows are few or must be in memory, and else an iterator."""
         tables = self._checked(tracked(tables, progress, "row", self._reader.n_rows, len))
         held, n_rows = [], 0
         for table in tables:
             held.append(table)
             n_rows += len(table)
-            if n_rows > MAX_HELD_ROWS and self._needs_only_sums(table):
+            if n_rows > MAX_HELD_ROWS and not is_held and self._needs_only_sums(table):
                 return itertools.chain(held, tables)
         if not held:
             raise ValueError(f"{self._reader.path} has no rows")

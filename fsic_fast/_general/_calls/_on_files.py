@@ -16,12 +16,14 @@ from fsic_fast._general._bins._census import LabelCensus
 from fsic_fast._general._blocks import Block
 from fsic_fast._general._calls._file_design import CodedFile, FileDesign
 from fsic_fast._general._calls._independence_test import independence_test, independence_test_on
-from fsic_fast._general._calls._pairwise import pairwise
+from fsic_fast._general._calls._pairwise import ScreenCall
 from fsic_fast._general._calls._screening import plain_outcomes, screen_batches
 from fsic_fast._general._calls._screening_with_design import ScreenInput, screen_columns
+from fsic_fast._general._calls._top_pairs import PART_COLUMNS, strongest_pairs
 from fsic_fast._general._calls._with_design import compare_columns
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._results._top_pairs import TopPairs
 from fsic_fast._general._side import Columns, labels_of
 from fsic_fast._typing import Floats, NanPolicy, Seed
 
@@ -107,9 +109,7 @@ def pairwise_on_file(
         if not design:
             return screen_batches(source, y is None, design.is_vouched, n_threads)
         sides, faults = [x, targets] if targets else [x], source.faults
-        tables = reader.tables(list(dict.fromkeys(x + targets + design.names)), faults)
-        needed = design.names + targets * (len(targets) == 1)
-        rows = design.read(_unless_unread(tables, needed, faults, reader), progress)
+        rows = _read_screened(reader, x, targets, design, faults, progress, is_held=False)
         if isinstance(rows, Iterator):
             with design.on_disk(rows, sides, nan_policy) as coded:
                 census = coded.census.amended(faults)
@@ -117,13 +117,62 @@ def pairwise_on_file(
                     census, coded.columns, lambda: plain_outcomes(source, census, n_threads)
                 )
                 return screen_columns(table, coded.design, n_threads, progress)
-        for name in faults:
-            # Its batches before the fault were read, and must not be tested alone.
-            rows = rows.set_column(rows.column_names.index(name), name, [[None] * len(rows)])
-        options: Any = {"nan_policy": nan_policy, "progress": progress, "workers": workers}
-        first, second = rows.select(x), rows.select(targets) if targets else None
-        result = pairwise(first, second, **design.in_memory(rows), **options)
+        result = _screen_call(rows, sides, design, faults, nan_policy, workers).run_whole(progress)
         return replace(result, reasons=result.reasons | faults)
+
+
+def top_pairs_on_file(
+    reader: FileReader,
+    x: ColumnNames | None,
+    y: ColumnNames | None,
+    design: FileDesign,
+    k: int,
+    progress: bool,
+) -> TopPairs:
+    """Few pairs are screened in batches of rows, and many in parts, with the rows in memory."""
+    targets = [] if y is None else reader.named(y)
+    x = reader.data_columns(targets + design.names) if x is None else reader.named(x)
+    if len(x) * len(targets or x) <= PART_COLUMNS**2:
+        return TopPairs.of(pairwise_on_file(reader, x, y, design, "omit", progress), k)
+    source = WholeFileSource(reader, x, y, "omit", progress)
+    with source.naming_lines():
+        rows = _read_screened(reader, x, targets, design, source.faults, progress, is_held=True)
+        sides = [x, targets] if targets else [x]
+        call = _screen_call(rows, sides, design, source.faults, "omit", None)
+        found = strongest_pairs(call, k, progress)
+    found.reasons |= source.faults
+    return found
+
+
+def _read_screened(
+    reader: FileReader,
+    x: list[str],
+    targets: list[str],
+    design: FileDesign,
+    faults: dict[str, str],
+    progress: bool,
+    *,
+    is_held: bool,
+) -> Any:
+    tables = reader.tables(list(dict.fromkeys(x + targets + design.names)), faults)
+    needed = design.names + targets * (len(targets) == 1)
+    return design.read(_unless_unread(tables, needed, faults, reader), progress, is_held=is_held)
+
+
+def _screen_call(
+    rows: Any,
+    sides: list[list[str]],
+    design: FileDesign,
+    faults: dict[str, str],
+    nan_policy: NanPolicy,
+    workers: int | None,
+) -> ScreenCall:
+    for name in faults:
+        # Its batches before the fault were read, and must not be tested alone.
+        rows = rows.set_column(rows.column_names.index(name), name, [[None] * len(rows)])
+    x, y = rows.select(sides[0]), rows.select(sides[1]) if sides[1:] else None
+    options = design.in_memory(rows)
+    return ScreenCall.of(x, y, options["given"], options["rows"], nan_policy, None, workers)
 
 
 def _unless_unread(

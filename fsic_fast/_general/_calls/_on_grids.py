@@ -9,10 +9,14 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import MIN_ROWS, Pair
+from fsic_fast._data._row_dependence._observation import ordered_columns
+from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Run, Tally
+from fsic_fast._data._tables import CodeTable
 from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._general._calls._concluding import Describe, Evidence, conclude
 from fsic_fast._general._calls._far_in_tests import far_in_grid
+from fsic_fast._general._calls._small_tests import SmallTests
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._keeping import keep_findings
 from fsic_fast._general._results._dependence import DependenceResult
@@ -22,6 +26,7 @@ from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._general._tail._grid import GridNull, GridStatistic
 from fsic_fast._general._tail._verdicts import Verdict, joined
 from fsic_fast._inference._method import PValueMethod
+from fsic_fast._typing import Floats
 from fsic_fast.exceptions import SortedStreamWarning
 
 # A column's mean score is this far from the sample's once about a quarter of the rows lie
@@ -129,12 +134,69 @@ def grid_result(
     return result._relying(far_in_grid(plan.grid, sums.grids[0], rows, grid.plain_log_pvalue))
 
 
+def small_tests(pair: Pair, is_vouched: bool, method: PValueMethod) -> SmallTests:
+    return SmallTests((pair.x.schema, pair.y.schema), is_vouched, method.method == "asymptotic")
+
+
+def small_result(
+    values: Floats,
+    schemas: tuple[Schema, Schema],
+    statistic: float,
+    log_pvalue: float,
+    n_omitted: int,
+) -> DependenceResult:
+    """The result keeps the `values`, of shape (2, rows), until it is asked for its findings."""
+
+    def find() -> Findings:
+        x, y = map(CodeTable, "xy", values[:, :, None], schemas)
+        pair = Pair(x, y, np.empty(0, np.int64), 0)
+        with single_threaded_blas():
+            plan = plan_grid(pair, pair, pair.n_samples)
+            sums, method = plan.sums(pair, 1, will_merge=False), PValueMethod("asymptotic", None)
+            return GridTest(plan, sums, pair, 1, method, 1).findings(log_pvalue)
+
+    result = DependenceResult(
+        statistic=statistic,
+        pvalue=math.exp(log_pvalue),
+        log_pvalue=log_pvalue,
+        n_samples=values.shape[1],
+        n_omitted=n_omitted,
+        method="asymptotic",
+        kind=None,
+        columns=None,
+        row_model="independent",
+    )
+    return result._deferring(find)
+
+
 def run_in_memory(
     pair: Pair,
     is_vouched: bool,
     method: PValueMethod,
     n_threads: int,
     describe: Describe = Describe.ALWAYS,
+) -> DependenceResult:
+    tests = small_tests(pair, is_vouched, method)
+    if tests.suit(pair.n_samples) and not method.permutes and (result := _run_small(pair, tests)):
+        return result
+    return run_in_steps(pair, is_vouched, method, n_threads, describe)
+
+
+def _run_small(pair: Pair, tests: SmallTests) -> DependenceResult | None:
+    values = np.array(list(pair.coded_columns()))
+    if pair.n_omitted:
+        # A period shows only while the gaps keep their places.
+        if not tests.is_vouched and ordered_columns(values, np.zeros(2, np.uint8)):
+            return None
+        values = values.take(pair.kept_rows(), axis=1)
+    statistic, log_pvalue = (own.item() for own in tests.run(values[:, None]))
+    if math.isnan(log_pvalue):
+        return None
+    return small_result(values, tests.schemas, statistic, log_pvalue, pair.n_omitted)
+
+
+def run_in_steps(
+    pair: Pair, is_vouched: bool, method: PValueMethod, n_threads: int, describe: Describe
 ) -> DependenceResult:
     plan = plan_readings(pair, pair, pair.n_samples, is_vouched, n_threads)
     tally = Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair)

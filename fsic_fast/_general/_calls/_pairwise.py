@@ -1,15 +1,30 @@
 """Every column against every column."""
 
-from fsic_fast._data._each_column import as_columns, coded_columns
+from typing import NamedTuple
+
+from fsic_fast._data._each_column import ColumnSource, as_columns, coded_columns
 from fsic_fast._data._indexes import check_indexes
 from fsic_fast._data._options import check_choice, check_rng, check_workers
 from fsic_fast._data._pair import NAN_POLICIES, check_equal_rows
-from fsic_fast._data._row_models import RowsOption, design_inputs, vouches
+from fsic_fast._data._row_models import RowsOption, design_inputs
+from fsic_fast._general._calls._far_in_screens import Cleaning, with_far_hints
+from fsic_fast._general._calls._screen_table import LoadedTable
 from fsic_fast._general._calls._screening import screen_in_memory
-from fsic_fast._general._calls._screening_with_design import screen_with_design
+from fsic_fast._general._calls._screening_with_design import (
+    ScreenInput,
+    screen_columns,
+    screen_pairs,
+    without_rows,
+)
 from fsic_fast._general._design import Design, DesignOptions
+from fsic_fast._general._features._coarse import MAX_COARSE_WAVES
 from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._side import BYTES_PER_FEATURE
+from fsic_fast._general._sums._tiling import check_pair_memory
 from fsic_fast._typing import Data, NanPolicy, Seed
+
+# A table in memory takes this much for each value.
+BYTES_PER_VALUE = 12
 
 
 def pairwise(
@@ -60,12 +75,70 @@ def pairwise(
     >>> np.argwhere(pairwise(table).qvalue < 0.01).tolist()
     [[0, 3], [3, 0]]
     """
-    check_choice("nan_policy", nan_policy, NAN_POLICIES)
-    n_threads, _ = check_workers(workers), check_rng(rng)
-    sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
-    check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
-    check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
-    if options := DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y):
-        design = Design.of(options, coded_columns(*sources))
-        return screen_with_design(sources, design, nan_policy, n_threads, progress)
-    return screen_in_memory(sources, vouches(rows), nan_policy, n_threads, progress)
+    return ScreenCall.of(x, y, given, rows, nan_policy, rng, workers).run_whole(progress)
+
+
+class ScreenCall(NamedTuple):
+    """The arguments of a screen in memory, checked."""
+
+    sources: list[ColumnSource]
+    design: Design | None
+    is_observed: bool
+    nan_policy: NanPolicy
+    n_threads: int
+
+    @classmethod
+    def of(
+        cls,
+        x: Data,
+        y: Data,
+        given: Data,
+        rows: RowsOption,
+        nan_policy: NanPolicy,
+        rng: Seed,
+        workers: int | None,
+    ) -> "ScreenCall":
+        check_choice("nan_policy", nan_policy, NAN_POLICIES)
+        n_threads, _ = check_workers(workers), check_rng(rng)
+        sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
+        check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
+        check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
+        options = DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y)
+        design = Design.of(options, coded_columns(*sources)) if options else None
+        return cls(sources, design, rows is None, nan_policy, n_threads)
+
+    def load(self, *, is_whole: bool) -> LoadedTable:
+        """Read the columns. Their pairs will be tested as a whole, or in parts."""
+        sources, control = self.sources, self.design and self.design.control
+        widths = [source.schema.width for source in sources]
+        has_features = self.design and is_whole
+        per_value = BYTES_PER_FEATURE * MAX_COARSE_WAVES // 2 if has_features else BYTES_PER_VALUE
+        n_bytes = per_value * sources[0].n_rows * sum(widths)
+        check_pair_memory(n_bytes, widths[0], widths[-1], is_whole=is_whole)
+        entries = [source.read_all() for source in sources]
+        if control and control.given and not control.given.present.all():
+            is_missing = ~control.given.present
+            entries = [[without_rows(entry, is_missing) for entry in side] for side in entries]
+        return LoadedTable.of(
+            sources, entries, self.nan_policy, self.n_threads, is_observed=self.is_observed
+        )
+
+    def run(self, table: LoadedTable, *, progress: bool) -> PairwiseResult:
+        if not self.design:
+            return screen_in_memory(table, self.n_threads, progress)
+        columns = ScreenInput.of(table, self.n_threads)
+        return screen_pairs(columns, self.design, self.n_threads, progress)
+
+    def run_whole(self, progress: bool) -> PairwiseResult:
+        """Also tell which findings rest on far values."""
+
+        def screen_again(clean: Cleaning) -> PairwiseResult:
+            call = self._replace(sources=clean(self.sources), nan_policy="omit")
+            return call.run(call.load(is_whole=True), progress=False)
+
+        table = self.load(is_whole=True)
+        if self.design:
+            columns = ScreenInput.of(table, self.n_threads)
+            return screen_columns(columns, self.design, self.n_threads, progress)
+        result = self.run(table, progress=progress)
+        return with_far_hints(result, table.census.columns, table.census.dates, screen_again)

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -120,7 +120,9 @@ def _screen_series(
         ]
         screen = SteppedScreen(panels, (len(chosen[0]), len(chosen[-1])), design)
         block = np.ix_(chosen[0], chosen[-1])
-        for matrix, own in zip(found, screen.run(n_threads, progress=False), strict=True):
+        for matrix, own in cast(
+            Any, zip(found, screen.run(n_threads, progress=False), strict=True)
+        ):
             matrix[block] = own
         inflation[block], is_new[block] = (
             sample.inflation(screen.inflation),

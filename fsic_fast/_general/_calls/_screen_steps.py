@@ -80,7 +80,10 @@ def column_panels(
 
 
 class SteppedScreen:
-    """With one list of panels, x is tested against itself."""
+    """With one list of panels, x is tested against itself.
+
+    If the plain test may serve, `n_checked` columns share the level of the check of their rows.
+    """
 
     def __init__(
         self,
@@ -89,10 +92,10 @@ class SteppedScreen:
         design: Design,
         inflation: Floats | float = 1.0,
         *,
-        may_be_plain: bool = False,
+        n_checked: int = 0,
         is_of_ids: bool = False,
     ) -> None:
-        self._panels, self._design, self._may_be_plain = panels, design, may_be_plain
+        self._panels, self._design, self._n_checked = panels, design, n_checked
         self._steps = ID_STEPS if is_of_ids else steps(design, is_screen=True)
         self._observed = inflation
         self.combination = Combination(shape, design, is_of_ids=is_of_ids)
@@ -153,8 +156,8 @@ class SteppedScreen:
         if self._design.model.innovation_share:
             leading = np.ix_(part.cells.x.features.leading, part.cells.y.features.leading)
             self.inflation[places] = part.null.grid.inflation[leading]
-        if self._may_be_plain:
-            self.is_plain[places] = part.null.look_independent(sum(self.is_plain.shape))
+        if self._n_checked:
+            self.is_plain[places] = part.null.look_independent(self._n_checked)
             if left is right:  # A column is like itself.
                 self.is_plain[left.places, left.places] = True
 

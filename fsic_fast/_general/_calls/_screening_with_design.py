@@ -9,10 +9,9 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._columns import Categories
-from fsic_fast._data._each_column import ColumnSource, Entry
+from fsic_fast._data._each_column import Entry
 from fsic_fast._data._outliers import as_finite
-from fsic_fast._data._pair import check_enough_rows
-from fsic_fast._data._row_dependence._observation import INDEPENDENT, Observation
+from fsic_fast._data._row_dependence._observation import INDEPENDENT, Observation, Survey
 from fsic_fast._data._strata import by_first_row
 from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import warn
@@ -28,23 +27,21 @@ from fsic_fast._general._calls._far_in_designs import far_in_given
 from fsic_fast._general._calls._far_in_screens import Cleaning, with_far_hints
 from fsic_fast._general._calls._screen_rows import RowCosts, allow_for_rows, screen_layout
 from fsic_fast._general._calls._screen_steps import ColumnPanel, SteppedScreen, column_panels
+from fsic_fast._general._calls._screen_table import Census, LoadedTable
 from fsic_fast._general._calls._screening import (
-    Census,
-    check_screen_memory,
     screen_entries,
     screen_result,
 )
 from fsic_fast._general._design import Design
-from fsic_fast._general._features._coarse import MAX_COARSE_WAVES
 from fsic_fast._general._features._codings import fault_of, ids_among
 from fsic_fast._general._pipeline import Spectra
 from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._general._results._row_words import ROW_MODELS
 from fsic_fast._general._results._screen import SHOWN
 from fsic_fast._general._rows._observed import BlockReader, observe_adjusted
-from fsic_fast._general._side import BYTES_PER_FEATURE, id_features
+from fsic_fast._general._side import id_features
 from fsic_fast._general._tail._pairs import Outcomes, joined_outcomes
-from fsic_fast._typing import Floats, NanPolicy
+from fsic_fast._typing import Floats
 from fsic_fast.exceptions import DeterminedColumnWarning
 
 
@@ -56,36 +53,23 @@ class ScreenInput(NamedTuple):
     columns: list[list[PerBlock]]
     # Runs the screen for independent rows.
     plain: Callable[[], Outcomes]
+    # As in a `LoadedTable`, if there is one.
+    survey: Survey | None = None
+    n_columns: int = 0
+
+    @classmethod
+    def of(cls, table: LoadedTable, n_threads: int) -> "ScreenInput":
+        def plain() -> Outcomes:
+            plans = table.census.plans(n_threads, is_streamed=False)
+            return screen_entries(
+                plans, list(table.entries), 1.0, n_threads, progress=False
+            ).finish()
+
+        columns = [list(map(_as_function, side)) for side in table.entries]
+        return cls(table.census, columns, plain, table.survey, table.n_columns)
 
 
-def screen_with_design(
-    sources: list[ColumnSource],
-    design: Design,
-    nan_policy: NanPolicy,
-    n_threads: int,
-    progress: bool,
-) -> PairwiseResult:
-    """Screen rows in memory."""
-    n_rows = sources[0].n_rows
-    check_enough_rows(n_rows, 0)
-    n_values = n_rows * sum(source.schema.width for source in sources)
-    check_screen_memory(sources, BYTES_PER_FEATURE * MAX_COARSE_WAVES // 2 * n_values)
-    entries = [source.read_all() for source in sources]
-    if design.control and design.control.given and not design.control.given.present.all():
-        entries = [
-            [_without(entry, ~design.control.given.present) for entry in side] for side in entries
-        ]
-    census = Census.of(sources, entries, nan_policy)
-    columns = [[_as_function(entry) for entry in side] for side in entries]
-
-    def plain() -> Outcomes:
-        plans = census.plans(is_streamed=False)
-        return screen_entries(plans, list(entries), 1.0, n_threads, progress=False).finish()
-
-    return screen_columns(ScreenInput(census, columns, plain), design, n_threads, progress)
-
-
-def _without(entry: Entry, rows: Any) -> Entry:
+def without_rows(entry: Entry, rows: Any) -> Entry:
     if isinstance(entry, Categories):
         return replace(entry, codes=np.where(rows, np.int32(-1), entry.codes))
     return entry if isinstance(entry, str) else np.where(rows, np.nan, entry)
@@ -95,13 +79,13 @@ def _as_function(entry: Any) -> PerBlock:
     if isinstance(entry, Categories):
         codes = entry.codes if entry.is_ordered else by_first_row(entry.codes + np.int64(1))
         return lambda _: np.where(entry.codes < 0, np.nan, codes)
-    return constant(entry if isinstance(entry, str) else as_finite(entry))  # type: ignore[arg-type]
+    return constant(entry if isinstance(entry, str) else as_finite(np.ascontiguousarray(entry)))  # type: ignore[arg-type]
 
 
 def screen_columns(
     table: ScreenInput, design: Design, n_threads: int, progress: bool
 ) -> PairwiseResult:
-    result = _screen(table, design, n_threads, progress)
+    result = screen_pairs(table, design, n_threads, progress)
     if not (result.qvalue <= SIGNIFICANCE).any():
         return result
     census, (far_given, is_given_far) = table.census, far_in_given(design)
@@ -113,25 +97,18 @@ def screen_columns(
 
     def screen_again(clean: Cleaning) -> PairwiseResult:
         sides = list(zip((0, -1), clean.columns, clean.far, strict=True))
-        part = replace(
-            census,
-            columns=[[census.columns[side][c] for c in own] for side, own, _ in sides],
-            names=[tuple(census.names[side][c] for c in own) for side, own, _ in sides],
-            dates=[
-                {i for i, c in enumerate(own) if c in census.dates[side]} for side, own, _ in sides
-            ],
-        )
+        part = census.part(*clean.columns)
         columns = [
             [cleaned(table.columns[side][c], far.get(c)) for c in own] for side, own, far in sides
         ]
-        return _screen(
+        return screen_pairs(
             ScreenInput(part, columns, table.plain), design, n_threads, False, may_be_plain=False
         )
 
     return with_far_hints(result, census.columns, census.dates, screen_again, far_given)
 
 
-def _screen(
+def screen_pairs(
     table: ScreenInput, design: Design, n_threads: int, progress: bool, *, may_be_plain: bool = True
 ) -> PairwiseResult:
     census = table.census
@@ -147,8 +124,9 @@ def _screen(
     panels = [column_panels(*side, design) for side in sides]
     shape = len(census.columns[0]), len(census.columns[-1])
     observation = _observe(table, panels, design) if design.is_observed else INDEPENDENT
-    inflation, may_be_plain = observation.inflation, may_be_plain and design.may_be_plain
-    screen = SteppedScreen(panels, shape, design, inflation, may_be_plain=may_be_plain)
+    inflation = observation.inflation
+    n_checked = (table.n_columns or sum(shape)) * (may_be_plain and design.may_be_plain)
+    screen = SteppedScreen(panels, shape, design, inflation, n_checked=n_checked)
     outcomes = screen.run(n_threads, progress)
     if not screen.is_plain[screen.is_tested].all():
         outcomes = _with_ids(outcomes, table, panels, design, inflation, n_threads)
@@ -185,7 +163,7 @@ def _observe(table: ScreenInput, panels: list[list[ColumnPanel]], design: Design
     layout = layout._replace(keys=sorted({own[0] for own, _ in columns}.intersection(layout.keys)))
     readers = BlockReader(design.blocks, columns), BlockReader(design.blocks, residuals)
     with single_threaded_blas():
-        return observe_adjusted(*readers, layout)
+        return observe_adjusted(readers[0], readers[1], layout, table.survey)
 
 
 def _with_ids(

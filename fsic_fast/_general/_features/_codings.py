@@ -7,8 +7,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from fsic_fast._core._bins import MAX_BINS, cut, find_bins, is_constant
+from fsic_fast._core._bins import MAX_BINS, cut, is_constant
+from fsic_fast._core._columns import column_codes
 from fsic_fast._core._panels import BIN_MULTIPLE, DEPTH, Panel
+from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
 from fsic_fast._data._levels import check_levels
@@ -53,6 +55,14 @@ class Coding(NamedTuple):
     def is_counted(self) -> bool:
         return self.n_features > FEW_LABELS
 
+    def values(self, entry: Entry, rows: slice) -> Floats:
+        """Return numbers to be binned, or the codes of labels. A gap is NaN."""
+        if isinstance(entry, Categories):
+            numbers = [(self.numbers or {}).get(level, np.nan) for level in entry.levels]
+            return np.array([*numbers, np.nan])[entry.codes[rows]]
+        assert not isinstance(entry, str)
+        return (self.ids.codes(entry[rows]) + 1) % self.n_features if self.ids else entry[rows]
+
 
 @dataclass(frozen=True)
 class PanelPlan:
@@ -78,10 +88,14 @@ class PanelPlan:
             ordered.sort()
             edges, counts = cut(ordered, n_even_bins(n_rows), MAX_BINS)
             n_bins = n_bins_in_use(edges)
-            features = coarse_features(counts[:, :n_bins].copy(), n_coarse_waves(n_rows))
+            # Untied columns have the same counts, and so the same features.
+            firsts: dict[bytes, int] = {}
+            alike = [firsts.setdefault(own.tobytes(), i) for i, own in enumerate(counts)]
+            distinct, kinds = np.unique(alike, return_inverse=True)
+            features = coarse_features(counts[distinct, :n_bins], n_coarse_waves(n_rows))
             depth = features.shape[1] if features[:, DEPTH:].any() else DEPTH
             values = np.zeros((len(codings), depth, n_bins + -n_bins % BIN_MULTIPLE), np.float32)
-            values[~is_label, :, :n_bins] = features[:, :depth]
+            values[~is_label, :, :n_bins] = features[:, :depth].astype(np.float32)[kinds]
         offsets = np.cumsum([0, *(coding.n_features for coding in codings)], dtype=np.int64)
         return cls(np.array(places), codings, is_label.view(np.uint8), offsets, edges, values)
 
@@ -102,26 +116,16 @@ class PanelPlan:
 
     def encode(self, entries: Sequence[Entry], rows: slice) -> Codes:
         """Return the codes of some rows, of shape (codings, rows)."""
-        block = np.empty((len(self.codings), rows.stop - rows.start))
-        for own, coding in zip(block, self.codings, strict=True):
-            entry = entries[coding.column]
-            if isinstance(entry, Categories):
-                numbers = [(coding.numbers or {}).get(level, np.nan) for level in entry.levels]
-                np.array([*numbers, np.nan]).take(entry.codes[rows], out=own, mode="wrap")
-            elif coding.ids:
-                assert not isinstance(entry, str)
-                own[:] = (coding.ids.codes(entry[rows]) + 1) % coding.n_features
+        codes = np.empty((len(self.codings), rows.stop - rows.start), self.code_type)
+        numbers = []
+        for own, coding in zip(codes, self.codings, strict=True):
+            values = coding.values(entries[coding.column], rows)
+            if coding.sample is None:
+                own[:] = np.where(values == values, values, np.iinfo(codes.dtype).max)
             else:
-                own[:] = entry[rows]
-        is_missing, is_number = np.isnan(block), self.is_label == 0
-        block[is_missing] = 0
-        codes = np.empty(block.shape, self.code_type)
-        codes[~is_number] = block[~is_number]
-        if is_number.any():
-            bins = find_bins((block if is_number.all() else block[is_number]).T, self.edges)
-            assert bins is not None
-            codes[is_number] = bins
-        codes[is_missing] = np.iinfo(codes.dtype).max
+                numbers.append(values)
+        if numbers:
+            codes[self.is_label == 0] = column_codes(numbers, codes.shape[1], self.edges)
         return codes
 
 
@@ -143,7 +147,12 @@ class TablePlan:
 
     @classmethod
     def of(
-        cls, census: list[ColumnCensus], n_rows: int, ids: dict[int, Ids], max_ids: float
+        cls,
+        census: list[ColumnCensus],
+        n_rows: int,
+        ids: dict[int, Ids],
+        max_ids: float,
+        n_threads: int,
     ) -> "TablePlan":
         """Beyond `max_ids`, a column's ids share labels."""
         reasons: dict[int, str] = {}
@@ -173,7 +182,11 @@ class TablePlan:
             n_labels = int(max(min(len(own.values) + 1, max_ids), FEW_LABELS + 1))
             codings[len(census) + len(twice)] = Coding(column, None, None, n_labels, own)
             twice[column] = own.weight
-        panels = [PanelPlan.of(run, [codings[p] for p in run], n_rows) for run in _runs(codings)]
+
+        def plan(run: list[int]) -> PanelPlan:
+            return PanelPlan.of(run, [codings[place] for place in run], n_rows)
+
+        panels = list(map_in_order(plan, _runs(codings), n_threads))
         present = [
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]

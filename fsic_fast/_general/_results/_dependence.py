@@ -2,10 +2,12 @@
 
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._text import listed
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._results._sentences import region_sentence, strength_sentence
@@ -64,12 +66,12 @@ class DependenceResult(IndependenceResult):
     row_model: str = "unknown"
 
     if TYPE_CHECKING:
-        _found: Findings | None = None
+        _find: Callable[[], Findings] | None = None
         _of_rows: str = ""
         _reliance: Reliance | None = None
     else:
         # No fields: they are not for the constructor, and the pickles of early releases lack them.
-        _found, _of_rows, _reliance = None, "", None
+        _find, _of_rows, _reliance = None, "", None
 
         def __getattr__(self, name: str) -> Any:
             if name not in ("kind", "columns"):
@@ -89,14 +91,30 @@ class DependenceResult(IndependenceResult):
                 vars(self).pop(name, None)
         return self
 
+    def _deferring(self, find: Callable[[], Findings]) -> Self:
+        """Attach a way to the findings instead, which is taken when they are first needed."""
+        vars(self)["_find"] = find
+        if self.pvalue <= SIGNIFICANCE:
+            del vars(self)["kind"], vars(self)["columns"]
+        else:
+            vars(self).update(effect_size=0.0, direction=0)
+        return self
+
+    @cached_property
+    def _found(self) -> Findings | None:
+        found = self._find and self._find()
+        vars(self).pop("_find", None)
+        return found
+
     def _relying(self, reliance: Reliance | None) -> Self:
         vars(self)["_reliance"] = reliance
         return self._hinting(hints_of(reliance))
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the answers too, so that they stay the same in later releases."""
-        names = "kind", "columns", "effect_size", "direction"
-        return vars(self) | {name: getattr(self, name) for name in names} | {"_reliance": None}
+        names = "_found", "kind", "columns", "effect_size", "direction"
+        answers = {name: getattr(self, name) for name in names}
+        return vars(self) | answers | {"_reliance": None}
 
     @cached_property
     def effect_size(self) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._data._text import shortened
-from fsic_fast._general._findings._findings import Findings
+from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._row_words import UNKNOWN, count_of_models
 from fsic_fast._general._results._screen import Discovery, Screen, not_tested
 from fsic_fast._typing import Floats, Indices
@@ -62,7 +62,8 @@ class GroupwiseResult(Screen):
     n_samples: Indices
     n_omitted: int
     reasons: dict[Any, str]
-    _found: list[Findings | None]
+    # The results of the groups with p <= 0.05, by their places.
+    _found: dict[int, DependenceResult]
     _backend: Any = field(default="pandas")
     # Lines that say which findings rest on far values.
     _hints: tuple[str, ...] = field(default=())
@@ -77,9 +78,10 @@ class GroupwiseResult(Screen):
     @cached_property
     def _effects(self) -> Floats:
         effects = np.zeros((2, len(self.groups)))
-        for index, found in enumerate(self._found):
+        for index, result in self._found.items():
             # A copy's working memory is freed at once.
-            if found and (found := replace(found)).pattern:
+            found = result._find() if result._find else result._found and replace(result._found)
+            if found and found.pattern:
                 effects[:, index] = found.effect_size, found.pattern.direction
         effects[0, np.isnan(self.pvalue)] = np.nan
         return effects
@@ -93,7 +95,7 @@ class GroupwiseResult(Screen):
         return np.asarray(self._effects[1], np.int8)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_effects": self._effects, "_found": []}
+        return vars(self) | {"_effects": self._effects, "_found": {}}
 
     def to_frame(self) -> Any:
         """List the groups, strongest evidence first and untested ones last.
@@ -117,7 +119,7 @@ class GroupwiseResult(Screen):
     def _discoveries(self, count: int) -> list[Discovery]:
         found = np.flatnonzero(self.qvalue <= 0.05)
         largest = found[np.argsort(-self.effect_size[found], kind="stable")[:count]]
-        return [self._discovery(shortened(self.groups[index]), index) for index in largest]
+        return [Discovery.of(self, shortened(self.groups[index]), index) for index in largest]
 
     def _notes(self) -> list[str]:
         return [

@@ -143,19 +143,23 @@ class PairwiseResult(Screen):
         rows, columns = self._found()
         largest = np.argsort(-self.effect_size[rows, columns], kind="stable")[:count]
         return [
-            self._discovery(self._pair_name(i, j), (i, j))
+            Discovery.of(self, self._pair_name(i, j), (i, j))
             for i, j in zip(rows[largest], columns[largest], strict=True)
         ]
 
     def _pair_name(self, i: int, j: int) -> str:
         x, y = shortened(self.columns_x[i]), shortened(self.columns_y[j])
-        lag = 0 if self.lag is None else self.lag[i, j]
-        notes = [lag_text(x, y, int(lag))] if lag else []
+        notes = []
         if self._innovations and self._innovations[1][i, j]:
             notes.append(f"in their {self._innovations[0]}")
         if self._rests_on_far is not None and self._rests_on_far[i, j]:
             notes.append("rests on a far value")
-        return f"{x} and {y}" + f" ({'; '.join(notes)})" * bool(notes)
+        return pair_name(x, y, 0 if self.lag is None else int(self.lag[i, j]), *notes)
 
     def _notes(self) -> list[str]:
         return not_tested(self.reasons) + self._left_out()
+
+
+def pair_name(x: str, y: str, lag: int, *notes: str) -> str:
+    notes = (lag_text(x, y, lag), *notes) if lag else notes
+    return f"{x} and {y}" + f" ({'; '.join(notes)})" * bool(notes)

@@ -34,6 +34,17 @@ class Discovery(NamedTuple):
     pvalue: str
     rows: str
 
+    @classmethod
+    def of(cls, tests: Any, name: str, index: Any) -> "Discovery":
+        """`tests` has an array for each of `FIELDS`."""
+        return cls(
+            name,
+            f"{tests.effect_size[index]:.2f}",
+            "" if tests.direction is None else ("", "rising", "falling")[tests.direction[index]],
+            format_pvalue(tests.log_pvalue[index]),
+            f"{tests.n_samples[index]:,}",
+        )
+
     def __str__(self) -> str:
         direction = f", {self.direction}" if self.direction else ""
         return (
@@ -73,15 +84,6 @@ class Screen(ABC):
     def _notes(self) -> list[str]:
         """Say what was not tested."""
 
-    def _discovery(self: Any, name: str, index: Any) -> Discovery:
-        return Discovery(
-            name,
-            f"{self.effect_size[index]:.2f}",
-            "" if self.direction is None else ("", "rising", "falling")[self.direction[index]],
-            format_pvalue(self.log_pvalue[index]),
-            f"{self.n_samples[index]:,}",
-        )
-
     def __repr__(self) -> str:
         lines = (f"  {line}" for line in (*self._discoveries(SHOWN), *self._notes()))
         return "\n".join([f"{type(self).__name__}({self._summary()})", *lines])
@@ -92,7 +94,7 @@ class Screen(ABC):
         return as_html(name, header, rows, before=[self._summary()], after=self._notes())
 
 
-def not_tested(reasons: dict[Any, str]) -> list[str]:
+def not_tested(reasons: dict[Any, str], where: str = " in .reasons") -> list[str]:
     shown = list(reasons.items())[:SHOWN]
     lines = [f"Not tested: {shortened(name)}, as {printable(why)}" for name, why in shown]
-    return lines + [f"... and {len(reasons) - SHOWN} more in .reasons"] * (len(reasons) > SHOWN)
+    return lines + [f"... and {len(reasons) - SHOWN} more{where}"] * (len(reasons) > SHOWN)

@@ -13,12 +13,11 @@ import numpy as np
 
 from fsic_fast._core._glance import MIN_ORDERED_ROWS
 from fsic_fast._data._columns import Rows
+from fsic_fast._data._row_dependence._copies import copy_inflation
 from fsic_fast._data._row_dependence._observation import (
     Observation,
-    copies_of,
-    may_be_ordered,
+    Survey,
     order_of,
-    series_of,
 )
 from fsic_fast._data._row_dependence._samples import Layout, series_rows
 from fsic_fast._data._row_models import TimeSeries
@@ -97,15 +96,17 @@ class BlockReader:
                 yield np.atleast_2d(run(block))[list(places).index(column)]
 
 
-def observe_adjusted(columns: BlockReader, residuals: BlockReader, layout: Layout) -> Observation:
+def observe_adjusted(
+    columns: BlockReader, residuals: BlockReader, layout: Layout, survey: Survey | None = None
+) -> Observation:
     """Copies show in the columns. An order matters only if it is left in their residuals."""
-    order, n = None, columns.n_rows
-    if may_be_ordered(columns, layout):
-        places = series_rows(n, layout.series_rows)
+    survey, order, n = survey or Survey.of(columns, layout), None, columns.n_rows
+    if survey.may_be_ordered:
+        places = series_rows(n, survey.series_rows)
         strata = [Strata(_strata_in(columns.blocks, rows)) for rows in places]
-        order = order_of(series_of(residuals, layout), n, layout, strata)
-        order = order and replace(order, series=series_of(columns, layout))
-    return Observation(order, copies_of(columns, layout, is_adjusted=True))
+        order = order_of(survey.series(residuals, layout), n, layout, strata)
+        order = order and replace(order, series=survey.series(columns, layout))
+    return Observation(order, copy_inflation(survey.keys, layout, is_adjusted=True))
 
 
 def _strata_in(blocks: Blocks, rows: Rows) -> Any:

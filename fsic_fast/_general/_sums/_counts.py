@@ -1,6 +1,5 @@
 """One column a side: the whole state is a table of counts."""
 
-import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -16,10 +15,6 @@ from fsic_fast._general._bins._bins import Bins, no_extremes, widest
 from fsic_fast._general._features._one_column import column_features, label_groups, label_scales
 from fsic_fast._general._sums._summary import GridSide, GridSummary, Permuted
 from fsic_fast._typing import Floats, Indices, Orders
-
-# Untied columns of one length have the same margins, so a loop of tests can reuse their features.
-# Up to this many rows, each set takes under 100 kB.
-REMEMBERED_ROWS = 3000
 
 # Maps counts, of shape (..., bins, m), to the sums of a side's centred features.
 FeatureSums = Callable[[Floats], Floats]
@@ -116,17 +111,24 @@ class CountPlan:
 
 
 def _side(bins: Bins, counts: Floats, n: int) -> tuple[FeatureSums, GridSide]:
-    build = _remembered_side if n <= REMEMBERED_ROWS else _build_side
-    return build(counts.tobytes(), n, bins.n_labels(0) > 0)
-
-
-def _build_side(margin: bytes, n: int, is_label: bool) -> tuple[FeatureSums, GridSide]:
-    counts = np.frombuffer(margin)
-    if is_label and np.count_nonzero(counts) > 2:
+    if _has_indicators(counts, bins.n_labels(0) > 0):
         return _label_side(counts)
+    features, side = feature_matrix(counts, n, False)
+    return features.__matmul__, side
+
+
+def _has_indicators(counts: Floats, is_label: bool) -> bool:
+    return is_label and bool(np.count_nonzero(counts) > 2)
+
+
+def feature_matrix(counts: Floats, n: int, is_label: bool) -> tuple[Floats, GridSide]:
+    """Return the centred features of bins with these counts, of shape (features, bins)."""
+    if _has_indicators(counts, is_label):
+        feature_sums, side = _label_side(counts)
+        return feature_sums(np.eye(len(counts))), side
     features, groups = column_features(counts, n, is_label=False)
     moments = binned_moments(features, counts, groups.starts, groups.stops)
-    return features.__matmul__, GridSide(groups, moments, np.full(moments.shape[1], np.inf))
+    return features, GridSide(groups, moments, np.full(moments.shape[1], np.inf))
 
 
 def _label_side(counts: Floats) -> tuple[FeatureSums, GridSide]:
@@ -147,6 +149,3 @@ def _label_side(counts: Floats) -> tuple[FeatureSums, GridSide]:
 
     moments = np.ascontiguousarray(np.column_stack([np.array(singles), together]))
     return feature_sums, GridSide(label_groups(len(p)), moments, np.full(len(p) + 1, np.inf))
-
-
-_remembered_side = functools.lru_cache(maxsize=128)(_build_side)

@@ -20,7 +20,10 @@ from fsic_fast._typing import Floats
 # lines, so that the features do not share sets of the cache.
 BLOCK_ROWS = 2064
 # Columns are coded a few rows at a time, through this many values of float64.
-ENCODED_VALUES = 2**19
+ENCODED_VALUES = 2**21
+# Readying a column for a matrix product costs as much as summing this many pairs one at a time.
+# Each of those first costs as much as that many rows.
+PAIRS_PER_COLUMN, PAIR_SETUP_ROWS = 4, 8000
 # A pair that shares less than this share of the rows may see only a part of a column's range,
 # where making its features orthogonal again cancels.
 SINGLE_PRECISION_SHARE = 0.9
@@ -51,9 +54,9 @@ class CodedPanel:
 
         # The smallest type that can count the rows in these gaps, over all batches.
         self._count_type = np.min_scalar_type(most_gaps)
-        is_missing = codes == np.iinfo(codes.dtype).max
-        self.has_gaps, firsts = bool(is_missing.any()), dict[bytes, int]()
-        packed = np.packbits(is_missing if self.has_gaps else is_missing[:1], axis=1)
+        self.has_gaps, firsts = bool(self.counts.sum() < codes.size), dict[bytes, int]()
+        is_missing = codes[: None if self.has_gaps else 1] == np.iinfo(codes.dtype).max
+        packed = np.packbits(is_missing, axis=1)
         alike = [firsts.setdefault(bits.tobytes(), column) for column, bits in enumerate(packed)]
         distinct, self.pattern_of = np.unique(alike, return_inverse=True)
         self.patterns = is_missing[distinct]
@@ -63,7 +66,8 @@ class CodedPanel:
     def counts_in_gaps_of(self, other: "CodedPanel") -> NDArray[np.unsignedinteger[Any]]:
         """Gaps are few, so it is cheaper to count their rows than those that a pair shares."""
         counts = np.zeros((len(other.patterns), self.panel.n_codes), other._count_type)
-        self.panel.count_codes(*other._gaps, counts)
+        if other.has_gaps:
+            self.panel.count_codes(*other._gaps, counts)
         return np.asarray(counts[other.pattern_of])
 
     def count_labels(self, other: "CodedPanel") -> sparse.csr_array:
@@ -143,8 +147,7 @@ class TileSummer(threading.local):
                 )
                 n_rows += a @ b.T
             if not (x.plan.is_counted or y.plan.is_counted):
-                cross, x_detail = self._cross(x, y), x.panel.detail_sums(y.panel)
-                y_detail = x_detail if y is x else y.panel.detail_sums(x.panel)
+                cross, x_detail, y_detail = self._products(x, y)
             elif not will_merge:
                 codes = x.codes, y.codes
             elif not x.plan.is_counted:
@@ -157,6 +160,15 @@ class TileSummer(threading.local):
         left = SideSums(x.counts[0], x.counts_in_gaps_of(y), x_detail)
         right = left if y is x else SideSums(y.counts[0], y.counts_in_gaps_of(x), y_detail)
         return TileSums(cross, left, right, n_rows[np.ix_(x.pattern_of, y.pattern_of)], codes)
+
+    def _products(self, x: CodedPanel, y: CodedPanel) -> tuple[Floats, Floats, Floats]:
+        width, breadth, is_single = len(x.codes), len(y.codes), self._dtype is np.float32
+        by_pair = width * breadth * (x.n_rows + PAIR_SETUP_ROWS)
+        if by_pair < PAIRS_PER_COLUMN * (width + breadth) * x.n_rows:
+            return x.panel.sums_by_pair(y.panel)
+        x_detail = x.panel.detail_sums(y.panel, is_single)
+        y_detail = x_detail if y is x else y.panel.detail_sums(x.panel, is_single)
+        return self._cross(x, y), x_detail, y_detail
 
     def _cross(self, x: CodedPanel, y: CodedPanel) -> Floats:
         products = (

@@ -41,9 +41,12 @@ Watcher: TypeAlias = Callable[[Entries, int, int], RowSamples]
 Item = TypeVar("Item")
 
 
-def check_pair_memory(n_bytes: float, n_x: int, n_y: int) -> None:
+def check_pair_memory(n_bytes: float, n_x: int, n_y: int, *, is_whole: bool = True) -> None:
     advice = "test a part of the columns at a time, as x"
-    check_memory(n_bytes + BYTES_PER_PAIR * n_x * n_y, f"{n_x:,} × {n_y:,} pairs", advice)
+    if is_whole and BYTES_PER_PAIR * n_x * n_y > n_bytes:
+        advice = f"keep only the strongest, with top_pairs or screen --top, or {advice}"
+    n_bytes += BYTES_PER_PAIR * n_x * n_y * is_whole
+    check_memory(n_bytes, f"{n_x:,} × {n_y:,} pairs", advice)
 
 
 def encode(

@@ -44,7 +44,7 @@ class GridStatistic(Statistic):
     def __init__(self, summary: GridSummary, n: int, inflation: float = 1) -> None:
         self.summary, self.n_samples, self.inflation = summary, n, inflation
         weights = kind_weights(n)
-        self.x, self.y = _side(summary.x, weights, n), _side(summary.y, weights, n)
+        self.x, self.y = weighted_side(summary.x, weights, n), weighted_side(summary.y, weights, n)
         self.constant_sides = [name for name, s in (("x", self.x), ("y", self.y)) if not s.count]
         if self.constant_sides:
             return
@@ -52,7 +52,7 @@ class GridStatistic(Statistic):
         # A side's grid of pairs weighs what its interactions would in the main grid.
         self.parts = [WeightedGrid(summary, self.x, self.y, self.grid, 1)]
         for side, own in summary.of_pairs:
-            x, y = _side(own.x, weights, n), _side(own.y, weights, n)
+            x, y = weighted_side(own.x, weights, n), weighted_side(own.y, weights, n)
             share = weights[Kind.INTERACTION] / (self.x, self.y)[side].weights.sum()
             if x.count and y.count:
                 self.parts.append(WeightedGrid(own, x, y, Grid(x, y, n, 1, inflation), share, side))
@@ -91,7 +91,7 @@ class GridStatistic(Statistic):
         return Permuter(work, sum(own.n_bytes for own in permuted), prepare)
 
 
-def _side(side: GridSide, weights: Floats, n: int) -> Side:
+def weighted_side(side: GridSide, weights: Floats, n: int) -> Side:
     groups = side.groups
     return Side(
         side.moments,
@@ -106,16 +106,19 @@ def _side(side: GridSide, weights: Floats, n: int) -> Side:
     )
 
 
+def main_rarity(side: Side) -> float:
+    """A flag that is set in a share p of the rows has a rarity of about 1/p. So in fewer rows than
+    the product of the two sides', their rare values are not expected to coincide even once."""
+    return float(side.rarities[side.weights.argmax()])
+
+
 class GridNull(Null[GridStatistic]):
     """Each cell's tail allows for rare values already, at some cost in power."""
 
     def is_asymptotic(self) -> bool:
         grid = self.statistic
-        # A flag that is set in a share p of the rows has a rarity of about 1/p. So below this
-        # many rows, the rare values of the two sides are not expected to coincide even once.
-        x, y = (side.rarities[side.weights.argmax()] for side in (grid.x, grid.y))
         fewest = ONE_PAIR_ROWS if grid.summary.is_one_pair else ASYMPTOTIC_ROWS
-        return bool(grid.n_samples >= max(x * y, fewest))
+        return bool(grid.n_samples >= max(main_rarity(grid.x) * main_rarity(grid.y), fewest))
 
     def asymptotic_tail(self) -> float:
         return harmonic_tail(self.statistic.value, self.statistic.entropy)

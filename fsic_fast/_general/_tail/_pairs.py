@@ -9,11 +9,11 @@ from scipy import sparse
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._pairs import TileSide, score_tile
 from fsic_fast._general._features._coarse import SMOOTH_KINDS
-from fsic_fast._general._features._codings import PanelPlan, TablePlan
+from fsic_fast._general._features._codings import Codes, PanelPlan, TablePlan
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._one_column import MIN_FEATURE_ROWS
 from fsic_fast._general._features._weights import kind_weights
-from fsic_fast._general._sums._tiles import TileSums
+from fsic_fast._general._sums._tiles import SideSums, TileSums
 from fsic_fast._typing import Floats, Indices
 
 # A column that is also read as labels has a direction if its numbers have this share of the effect.
@@ -60,6 +60,7 @@ class PairMatrices:
     def __init__(self, x: TablePlan, y: TablePlan, inflation: Floats | float) -> None:
         self._x, self._y, self._inflation = x, y, inflation
         self._weights = kind_weights(x.n_rows, is_coarse=True)[[*SMOOTH_KINDS, Kind.DETAIL]]
+        self._descriptions: dict[int, object] = {}
         shape = x.width + len(x.read_twice), y.width + len(y.read_twice)
         # One allocation holds all matrices of the result: fresh pages cost less in a large block.
         block = np.empty((6, *shape))
@@ -68,14 +69,15 @@ class PairMatrices:
         self._direction = np.zeros(shape, np.int8)
         self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
 
+    def _side(self, plan: PanelPlan, codes: Codes | None, sums: SideSums) -> TileSide:
+        weights, earlier = self._weights.tolist(), self._descriptions.get(id(plan))
+        side = TileSide(plan.compiled(codes), *sums, weights, MIN_FEATURE_ROWS, earlier)
+        self._descriptions[id(plan)] = side.descriptions
+        return side
+
     def fill(self, x: PanelPlan, y: PanelPlan, sums: TileSums) -> None:
         n_rows = np.broadcast_to(sums.n_rows, (len(x.places), len(y.places)))
-        left, right = (
-            TileSide(plan.compiled(codes), *own, self._weights.tolist(), MIN_FEATURE_ROWS)
-            for plan, codes, own in zip(
-                (x, y), sums.codes or (None, None), (sums.x, sums.y), strict=True
-            )
-        )
+        left, right = map(self._side, (x, y), sums.codes or (None, None), (sums.x, sums.y))
         cross = sums.cross if isinstance(sums.cross, np.ndarray) else _cells(x, y, sums.cross)
         inflation = self._inflation
         if isinstance(inflation, np.ndarray):
