@@ -13,9 +13,13 @@
 /* A tile of sums, vectors of rows by locations, stays in the registers. */
 #define TILE_VECTORS (MANY_REGISTERS ? 4 : 2)
 #define TILE_LOCATIONS 5
+/* The cache lines of a window whose rows start within lines. */
+#define WINDOW_LINES (PANEL_ROWS * (PANEL_COLUMNS / FSIC_MAX_LANES + 1))
+/* This many prefetches at once do not stall. */
+#define MAX_BURST 8
 
 /* Walks over the cache lines of a window that is needed soon: `n_runs` runs of adjacent bytes.
- * A burst of prefetches would stall, so the arithmetic takes one step of the walk at a time.
+ * A long burst of prefetches would stall, so the walk is spread over the arithmetic.
  */
 typedef struct {
     uintptr_t run;
@@ -39,7 +43,7 @@ INLINE void fetch_line(lookahead *next)
 {
     if (next->n_runs <= 0)
         return;
-    PREFETCH(next->run + next->offset);
+    PREFETCH_FAR(next->run + next->offset);
     /* A run may start within a line, so the walk goes one line past its length. */
     if (next->offset < next->run_bytes)
         next->offset += CACHE_LINE_BYTES;
@@ -47,9 +51,11 @@ INLINE void fetch_line(lookahead *next)
         next->offset = 0, next->run += next->run_stride, next->n_runs--;
 }
 
-/* Adds a panel's columns to the sums in `out`; the first panel of a row starts them at 0. */
+/* Adds a panel's columns to the sums in `out`; the first panel of a row starts them at 0.
+ * It fetches a `burst` of lines before each tile, or if that is 0, one line for each column.
+ */
 INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_t padded_columns,
-                          window at, lookahead *next, double *out, ptrdiff_t stride,
+                          window at, lookahead *next, int burst, double *out, ptrdiff_t stride,
                           const fsic_metric metric, const int n_locations)
 {
     for (int r = 0; r < PANEL_ROWS; r += TILE_VECTORS * LANES) {
@@ -58,11 +64,14 @@ INLINE void distance_tile(const double *panel, const double *locations, ptrdiff_
             UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
                 sums[j][i] = at.column ? load(out + j * stride + r + i * LANES) : splat(0);
 
+        for (int i = 0; i < burst; i++)
+            fetch_line(next);
         for (ptrdiff_t c = 0; c < at.n_columns; c++) {
             vec t[TILE_VECTORS];
-            fetch_line(next);
+            if (!burst)
+                fetch_line(next);
             UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
-                t[i] = load(panel + c * PANEL_ROWS + r + i * LANES);
+                t[i] = load_once(panel + c * PANEL_ROWS + r + i * LANES);
             UNROLLED for (int j = 0; j < n_locations; j++) {
                 vec location = splat(locations[j * padded_columns + c]);
                 UNROLLED for (int i = 0; i < TILE_VECTORS; i++)
@@ -79,19 +88,26 @@ INLINE void panel_distances(const fsic_map *map, const double *panel, window at,
                             double *out, ptrdiff_t stride, const fsic_metric metric)
 {
     const ptrdiff_t padded_columns = map->padded_columns;
+    const ptrdiff_t n_tiles = map->n_locations / TILE_LOCATIONS * PANEL_ROWS / (TILE_VECTORS * LANES);
+    const int burst = n_tiles * MAX_BURST > WINDOW_LINES ? 1 + WINDOW_LINES / (int)n_tiles : 0;
     for (ptrdiff_t j = 0; j < map->n_locations;) {
         const double *locations = map->locations + j * padded_columns + at.column;
         double *lines = out + j * stride;
         ptrdiff_t left = map->n_locations - j;
         if (left >= TILE_LOCATIONS) {
-            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric,
-                          TILE_LOCATIONS);
+            /* Two calls, so that the compiler keeps the choice out of the innermost loop. */
+            if (burst > 0)
+                distance_tile(panel, locations, padded_columns, at, &next, burst, lines, stride,
+                              metric, TILE_LOCATIONS);
+            else
+                distance_tile(panel, locations, padded_columns, at, &next, 0, lines, stride,
+                              metric, TILE_LOCATIONS);
             j += TILE_LOCATIONS;
         } else if (left >= 2) {
-            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric, 2);
+            distance_tile(panel, locations, padded_columns, at, &next, 0, lines, stride, metric, 2);
             j += 2;
         } else {
-            distance_tile(panel, locations, padded_columns, at, &next, lines, stride, metric, 1);
+            distance_tile(panel, locations, padded_columns, at, &next, 0, lines, stride, metric, 1);
             j += 1;
         }
     }

@@ -21,6 +21,8 @@
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 #define PREFETCH(address) __builtin_prefetch((const void *)(address))
+/* For what is needed only much later: this stops short of the first-level cache. */
+#define PREFETCH_FAR(address) __builtin_prefetch((const void *)(address), 0, 2)
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
 #define LANE(v, i) (v)[i]
@@ -30,6 +32,7 @@ typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
 #define INLINE static inline
 #define UNROLLED
 #define PREFETCH(address) ((void)(address))
+#define PREFETCH_FAR(address) ((void)(address))
 typedef double vec;
 typedef uint64_t vec_bits;
 #define LANE(v, i) (v)
@@ -57,6 +60,18 @@ INLINE vec load(const void *address)
 {
     vec v;
     memcpy(&v, address, sizeof v);
+    return v;
+}
+
+/* Loads a vector that several products share. Short of registers, GCC would rather read it
+ * again for each product, and then the loads, not the arithmetic, set the pace.
+ */
+INLINE vec load_once(const void *address)
+{
+    vec v = load(address);
+#if LANES == 4 && defined(__AVX2__)
+    __asm__("" : "+x"(v));
+#endif
     return v;
 }
 
@@ -117,9 +132,19 @@ INLINE vec inverse_square_root(vec x)
 #if LANES == 8
 #define EVENS 0, 2, 4, 6, 8, 10, 12, 14
 #define ODDS 1, 3, 5, 7, 9, 11, 13, 15
+/* Unlike EVENS and ODDS, these shuffles need no table of lanes, and overwrite no operand. */
+#define FIRSTS 0, 8, 2, 10, 4, 12, 6, 14
+#define SECONDS 1, 9, 3, 11, 5, 13, 7, 15
+#define EVEN_PAIRS 0, 1, 4, 5, 8, 9, 12, 13
+#define ODD_PAIRS 2, 3, 6, 7, 10, 11, 14, 15
 #elif LANES == 4
 #define EVENS 0, 2, 4, 6
 #define ODDS 1, 3, 5, 7
+/* Each of these is one instruction of AVX2, where EVENS and ODDS are two. */
+#define FIRSTS 0, 4, 2, 6
+#define SECONDS 1, 5, 3, 7
+#define EVEN_PAIRS 0, 1, 4, 5
+#define ODD_PAIRS 2, 3, 6, 7
 #else
 #define EVENS 0, 2
 #define ODDS 1, 3
@@ -136,6 +161,12 @@ INLINE vec inverse_square_root(vec x)
 /* Transposes LANES vectors by log2(LANES) rounds of de-interleaving. */
 INLINE void transpose(vec v[LANES])
 {
+#if LANES == 4
+    const vec a = SHUFFLE(v[0], v[1], FIRSTS), b = SHUFFLE(v[0], v[1], SECONDS);
+    const vec c = SHUFFLE(v[2], v[3], FIRSTS), d = SHUFFLE(v[2], v[3], SECONDS);
+    v[0] = SHUFFLE(a, c, EVEN_PAIRS), v[1] = SHUFFLE(b, d, EVEN_PAIRS);
+    v[2] = SHUFFLE(a, c, ODD_PAIRS), v[3] = SHUFFLE(b, d, ODD_PAIRS);
+#else
     UNROLLED for (int round = 1; round < LANES; round *= 2) {
         vec next[LANES];
         UNROLLED for (int i = 0; i < LANES / 2; i++) {
@@ -144,6 +175,7 @@ INLINE void transpose(vec v[LANES])
         }
         UNROLLED for (int i = 0; i < LANES; i++) v[i] = next[i];
     }
+#endif
 }
 
 #define WHOLE_VECTORS(n) (((n) + LANES - 1) / LANES * LANES)
@@ -151,23 +183,19 @@ INLINE void transpose(vec v[LANES])
 /* Lane i of the result is the sum of the lanes of v[i]. */
 INLINE vec lane_sums(const vec v[LANES])
 {
-#define FOLD(a, b) (SHUFFLE(a, b, EVENS) + SHUFFLE(a, b, ODDS))
-#if LANES == 8
-    /* Unlike EVENS and ODDS, these shuffles need no table of lanes, and overwrite no operand. */
-#define FIRSTS 0, 8, 2, 10, 4, 12, 6, 14
-#define SECONDS 1, 9, 3, 11, 5, 13, 7, 15
-#define EVEN_PAIRS 0, 1, 4, 5, 8, 9, 12, 13
-#define ODD_PAIRS 2, 3, 6, 7, 10, 11, 14, 15
+#if LANES >= 4
 #define FOLD_PAIRS(a, b) (SHUFFLE(a, b, EVEN_PAIRS) + SHUFFLE(a, b, ODD_PAIRS))
-    vec pairs[4];
+    vec pairs[LANES / 2];
     UNROLLED for (int i = 0; i < LANES; i += 2)
         pairs[i / 2] = SHUFFLE(v[i], v[i + 1], FIRSTS) + SHUFFLE(v[i], v[i + 1], SECONDS);
+#endif
+#if LANES == 8
     const vec low = FOLD_PAIRS(pairs[0], pairs[1]), high = FOLD_PAIRS(pairs[2], pairs[3]);
     return FOLD_PAIRS(low, high);
 #elif LANES == 4
-    return FOLD(FOLD(v[0], v[1]), FOLD(v[2], v[3]));
+    return FOLD_PAIRS(pairs[0], pairs[1]);
 #elif LANES == 2
-    return FOLD(v[0], v[1]);
+    return SHUFFLE(v[0], v[1], EVENS) + SHUFFLE(v[0], v[1], ODDS);
 #else
     return v[0];
 #endif
