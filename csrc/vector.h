@@ -15,6 +15,7 @@
 #if (defined(__GNUC__) || defined(__clang__)) && FSIC_LANES > 1
 #define LANES FSIC_LANES
 #define INLINE static inline __attribute__((always_inline))
+#define NOT_INLINED static __attribute__((noinline))
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
@@ -25,11 +26,14 @@
 #define PREFETCH_FAR(address) __builtin_prefetch((const void *)(address), 0, 2)
 typedef double vec __attribute__((vector_size(8 * LANES)));
 typedef uint64_t vec_bits __attribute__((vector_size(8 * LANES)));
+/* GCC treats a memcpy of a vector as one of integers, which it passes through the stack. */
+typedef vec vec_anywhere __attribute__((aligned(1), may_alias));
 #define LANE(v, i) (v)[i]
 #define MASK(comparison) ((vec_bits)(comparison))
 #else
 #define LANES 1
 #define INLINE static inline
+#define NOT_INLINED static
 #define UNROLLED
 #define PREFETCH(address) ((void)(address))
 #define PREFETCH_FAR(address) ((void)(address))
@@ -58,9 +62,13 @@ INLINE vec splat(double value) { return value - (vec){0}; }
 
 INLINE vec load(const void *address)
 {
+#if LANES > 1
+    return *(const vec_anywhere *)address;
+#else
     vec v;
     memcpy(&v, address, sizeof v);
     return v;
+#endif
 }
 
 /* Loads a vector that several products share. Short of registers, GCC would rather read it
