@@ -88,7 +88,8 @@ INLINE void panel_distances(const fsic_map *map, const double *panel, window at,
                             double *out, ptrdiff_t stride, const fsic_metric metric)
 {
     const ptrdiff_t padded_columns = map->padded_columns;
-    const ptrdiff_t n_tiles = map->n_locations / TILE_LOCATIONS * PANEL_ROWS / (TILE_VECTORS * LANES);
+    const ptrdiff_t n_tiles =
+        map->n_locations / TILE_LOCATIONS * (PANEL_ROWS / (TILE_VECTORS * LANES));
     const int burst = n_tiles * MAX_BURST > WINDOW_LINES ? 1 + WINDOW_LINES / (int)n_tiles : 0;
     for (ptrdiff_t j = 0; j < map->n_locations;) {
         const double *locations = map->locations + j * padded_columns + at.column;

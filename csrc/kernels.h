@@ -25,6 +25,8 @@ enum {
     FSIC_MAX_LANES = 8,
     /* Where vectors run across locations, this many are summed at once in registers. */
     FSIC_STRIP = 2 * FSIC_MAX_LANES,
+    /* paired_sums is fastest with this many orders, which share one read of the other side. */
+    FSIC_PAIRED_ORDERS = 4,
     /* The coefficients that come before `mix` in weigh_block. */
     FSIC_WEIGHT_TERMS = 4,
     /* The totals of tile_sums. */
@@ -192,9 +194,18 @@ typedef struct {
     /* Subtracts the mean, and writes it and the sums of the powers 2, 3 and 4 of what is left. */
     void (*centre_line)(float *line, ptrdiff_t count, double *moments);
 
-    /* out[j] = sum_i a[i, j] * b[order[i], j] for row-major a and b. */
-    void (*paired_sums)(const double *a, const double *b, const int32_t *order,
-                        ptrdiff_t n_rows, ptrdiff_t width, double *out);
+    /* out[k, j] = sum_i a[i, j] * b[orders[k, i], j]. The rows of a, b and `out` are padded
+     * to `width`, a multiple of FSIC_MAX_LANES.
+     */
+    void (*paired_sums)(const double *a, const double *b, const int32_t *orders,
+                        ptrdiff_t n_orders, ptrdiff_t n_rows, ptrdiff_t n_locations,
+                        ptrdiff_t width, double *out);
+
+    /* Flags each column of a dense float64 table whose least or greatest value in the listed
+     * `rows` occurs there twice. NaN is left out.
+     */
+    void (*repeated_extremes)(const fsic_rows *table, const int64_t *rows, ptrdiff_t n_rows,
+                              ptrdiff_t n_columns, uint8_t *out);
 
     /* Adds the products of a column's features with the first `width` columns of a row-major
      * `strip` to `out`, of shape (width, n_features). `rows` lists one bin's rows after another's,

@@ -6,6 +6,7 @@
  */
 #include "bins.h"
 #include "by_bin.h"
+#include "extremes.h"
 #include "glance.h"
 #include "gradient.h"
 #include "gram.h"
@@ -37,6 +38,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .order_deviance = order_deviance,
     .centre_line = centre_line,
     .paired_sums = paired_sums,
+    .repeated_extremes = repeated_extremes,
     .sums_by_bin = sums_by_bin,
     .sums_by_label = sums_by_label,
     .centre_bins = centre_bins,

@@ -14,6 +14,7 @@ from libc.string cimport memset
 from fsic_fast._core._runtime cimport (
     FSIC_BLOCK,
     FSIC_MAX_LANES,
+    FSIC_PAIRED_ORDERS,
     FSIC_SPARE_LINES,
     Scratch,
     ceil_div,
@@ -112,11 +113,15 @@ cdef class PairedFeatures:
         cdef Py_ssize_t count = self.count_orders(orders), index
         result = np.empty((count, self.width))
         cdef double[:, ::1] out = result
-        n_threads = useful_threads(n_threads, count, GATHER_COST * count * self.n_rows * self.width)
-        for index in prange(count, nogil=True, num_threads=n_threads):
+        cdef Py_ssize_t n_tasks = ceil_div(count, FSIC_PAIRED_ORDERS), first
+        cdef double work = GATHER_COST * count * self.n_rows * self.width
+        n_threads = useful_threads(n_threads, n_tasks, work)
+        for index in prange(n_tasks, nogil=True, num_threads=n_threads):
+            first = index * FSIC_PAIRED_ORDERS
             kernels().paired_sums(
-                self.rows.part(0), self.rows.part(1), &orders[index, 0],
-                self.n_rows, self.width, &out[index, 0],
+                self.rows.part(0), self.rows.part(1), &orders[first, 0],
+                min(FSIC_PAIRED_ORDERS, count - first), self.n_rows, self.J, self.width,
+                &out[first, 0],
             )
         return result[:, :self.J]
 

@@ -1,6 +1,6 @@
 # The declarations of csrc/kernels.h, which documents them, and what _runtime.pyx shares.
 
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 
 cdef extern from "csrc/kernels.h" nogil:
@@ -9,6 +9,7 @@ cdef extern from "csrc/kernels.h" nogil:
         FSIC_SPARE_LINES
         FSIC_MAX_LANES
         FSIC_STRIP
+        FSIC_PAIRED_ORDERS
         FSIC_WEIGHT_TERMS
         FSIC_DEPTH
         FSIC_COARSE
@@ -119,7 +120,11 @@ cdef extern from "csrc/kernels.h" nogil:
         double (*order_deviance)(const char *, ptrdiff_t, ptrdiff_t) noexcept nogil
         void (*centre_line)(float *, ptrdiff_t, double *) noexcept nogil
         void (*paired_sums)(
-            const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, double *
+            const double *, const double *, const int32_t *, ptrdiff_t, ptrdiff_t, ptrdiff_t,
+            ptrdiff_t, double *,
+        ) noexcept nogil
+        void (*repeated_extremes)(
+            const fsic_rows *, const int64_t *, ptrdiff_t, ptrdiff_t, uint8_t *
         ) noexcept nogil
         void (*sums_by_bin)(
             const uint16_t *, const uint16_t *, const double *, const float *, ptrdiff_t,

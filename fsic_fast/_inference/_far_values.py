@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fsic_fast._core._extremes import repeated_extremes
+from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import MIN_ROWS
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Flags, Floats
 
 # Surveys put a few codes side by side, such as 97, 98 and 99.
 MAX_SIDE_BY_SIDE = 3
@@ -34,14 +36,14 @@ class FarValues(NamedTuple):
     is_date: bool
 
 
-def may_have_far_values(block: Floats) -> NDArray[np.bool_]:
+def may_have_far_values(block: Floats, rows: Rows = slice(None)) -> Flags:
     """Tell for each column whether an extreme is repeated. This is much faster than sorting."""
-    low, high = np.fmin.reduce(block), np.fmax.reduce(block)
-    return np.asarray(((block == low).sum(axis=0) > 1) | ((block == high).sum(axis=0) > 1))
+    listed = np.arange(*rows.indices(len(block))) if isinstance(rows, slice) else rows
+    return repeated_extremes(np.require(block, float, "A"), np.ascontiguousarray(listed, np.int64))
 
 
 def far_in_sample(values: Floats, *, is_date: bool) -> list[float]:
-    if len(values) < MIN_ROWS or not may_have_far_values(values):
+    if len(values) < MIN_ROWS or not may_have_far_values(values[:, None])[0]:
         return []
     distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     return _far_values(_Bins(distinct, distinct, counts), is_date)

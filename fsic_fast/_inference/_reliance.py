@@ -7,10 +7,11 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_pair
 from fsic_fast._data._samples import sample_size, spread_rows
 from fsic_fast._data._sparse import MAX_SPARSE_COLUMNS
-from fsic_fast._data._tables import Table, dense, rows_per_block
+from fsic_fast._data._tables import ArrayTable, Table, dense, rows_per_block
 from fsic_fast._inference._far_values import (
     FarValues,
     far_in_sample,
@@ -64,6 +65,8 @@ def suspects_of_rows(pair: Pair) -> Suspects:
     rows = spread_rows(pair, sample_size(pair.x.schema.width + pair.y.schema.width))
     suspects: Suspects = [{}, {}]
     for table, own in zip((pair.x, pair.y), suspects, strict=True):
+        if _is_clear_in_place(table, rows):
+            continue
         schema, block = table.schema, table.take_codes(rows)
         if not isinstance(block, np.ndarray) and schema.width > MAX_SPARSE_COLUMNS:
             continue
@@ -75,6 +78,14 @@ def suspects_of_rows(pair: Pair) -> Suspects:
             ):
                 own[column] = FarValues(schema.source_label(table.side, column), values, is_date)
     return suspects
+
+
+def _is_clear_in_place(table: Table, rows: Rows) -> bool:
+    """Look at a plain matrix where it lies, since copying the rows costs more than the look."""
+    values = table.values if isinstance(table, ArrayTable) else None
+    if type(values) is not np.ndarray or values.dtype != float or not values.flags.aligned:
+        return False
+    return not may_have_far_values(values, rows).any()
 
 
 def reliance_in_rows(

@@ -1,0 +1,3 @@
+from fsic_fast._typing import Flags, Floats, Indices
+
+def repeated_extremes(values: Floats, rows: Indices) -> Flags: ...
