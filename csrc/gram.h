@@ -17,14 +17,14 @@ _Static_assert(GRAM_HEIGHT - 1 <= FSIC_SPARE_LINES, "a tile would read past the 
 
 enum { SUM_AB, SUM_A, SUM_B, SUM_A3, SUM_B3, SUM_A4, SUM_B4, N_POWER_SUMS };
 
-static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
+static void centre_block(double *features, double *block, ptrdiff_t n_locations, ptrdiff_t count,
                          const double *shift, double *sums, double *cubes, double *fourths)
 {
     for (ptrdiff_t j = 0; j < n_locations; j++) {
         const ptrdiff_t m = n_locations + j;
         const double shift_k = shift[j], shift_l = shift[m];
         double *product = block + j * FSIC_BLOCK;
-        double *k = product + n_locations * FSIC_BLOCK, *l = k + n_locations * FSIC_BLOCK;
+        double *k = features + j * FSIC_BLOCK, *l = features + m * FSIC_BLOCK;
         vec partial[WHOLE_VECTORS(N_POWER_SUMS)] = {0};
         double totals[WHOLE_VECTORS(N_POWER_SUMS)];
 
@@ -35,10 +35,13 @@ static void centre_block(double *block, ptrdiff_t n_locations, ptrdiff_t count,
         }
         for (ptrdiff_t r = 0; r < count; r += LANES) {
             vec a = load(k + r) - shift_k, b = load(l + r) - shift_l;
+            /* The next lines: the features rarely fit in the first-level cache. */
+            PREFETCH((uintptr_t)(k + r) + FSIC_BLOCK * sizeof(double));
+            PREFETCH((uintptr_t)(l + r) + FSIC_BLOCK * sizeof(double));
             vec ab = a * b, aa = a * a, bb = b * b;
             store(product + r, ab);
-            store(k + r, a);
-            store(l + r, b);
+            store(product + n_locations * FSIC_BLOCK + r, a);
+            store(product + 2 * n_locations * FSIC_BLOCK + r, b);
             partial[SUM_AB] += ab;
             partial[SUM_A] += a;
             partial[SUM_B] += b;

@@ -125,11 +125,11 @@ typedef struct {
     void (*features)(const fsic_map *map, const fsic_rows *rows, ptrdiff_t first,
                      ptrdiff_t count, double *out, ptrdiff_t stride);
 
-    /* Turns three groups of J lines, (unused, k, l), into (a*b, a, b), where
-     * (a, b) = (k, l) - shift. Adds the sums of all 3J lines, and of the third
-     * and fourth powers of the last 2J.
+    /* Fills a block with three groups of J lines, (a*b, a, b), where (a, b) = (k, l) - shift.
+     * Adds the sums of all 3J lines, and of the third and fourth powers of the last 2J.
+     * `features` has the lines of k and l, which get padded. They may be the block's last 2J.
      */
-    void (*centre_block)(double *block, ptrdiff_t n_locations, ptrdiff_t count,
+    void (*centre_block)(double *features, double *block, ptrdiff_t n_locations, ptrdiff_t count,
                          const double *shift, double *sums, double *cubes, double *fourths);
 
     /* Adds the lower triangle of block * block' to `out`, whose side is

@@ -77,7 +77,8 @@ static void dump_block_sums(void)
 {
     double *block = padded(0, 3 * J, FSIC_BLOCK, ROWS), *other = padded(1, J, FSIC_BLOCK, ROWS);
     double *weights = padded(2, 1, 0, ROWS);
-    fsic_tested.centre_block(block, J, ROWS, pool[3], sums, sums + 3 * J, sums + 5 * J);
+    fsic_tested.centre_block(block + J * FSIC_BLOCK, block, J, ROWS, pool[3], sums, sums + 3 * J,
+                             sums + 5 * J);
     dump_sums(7 * J);
     fsic_tested.gram(block, 3 * J, ROWS, out);
     for (int i = 0; i < 3 * J; i++)

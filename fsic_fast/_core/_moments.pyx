@@ -27,6 +27,7 @@ from fsic_fast._core._runtime cimport (
     FSIC_BLOCK,
     FSIC_MAX_LANES,
     FSIC_SPARE_LINES,
+    FSIC_STRIP,
     Scratch,
     ceil_div,
     kernels,
@@ -187,14 +188,14 @@ cdef void rough_means(
 
 cdef double line_sum(const double *line, Py_ssize_t count) noexcept nogil:
     # Separate sums let the compiler use vectors without reordering an addition.
-    cdef double[FSIC_MAX_LANES] lanes
-    cdef Py_ssize_t whole = count - count % FSIC_MAX_LANES, r
+    cdef double[FSIC_STRIP] lanes
+    cdef Py_ssize_t whole = count - count % FSIC_STRIP, r
     cdef double total = 0
     memset(lanes, 0, sizeof(lanes))
-    for r in range(whole // FSIC_MAX_LANES):
-        add(lanes, line + r * FSIC_MAX_LANES, FSIC_MAX_LANES)
+    for r in range(whole // FSIC_STRIP):
+        add(lanes, line + r * FSIC_STRIP, FSIC_STRIP)
     add(lanes, line + whole, count - whole)
-    for r in range(FSIC_MAX_LANES):
+    for r in range(FSIC_STRIP):
         total += lanes[r]
     return total
 
@@ -240,8 +241,7 @@ cdef class FeatureBlocks:
         """Write the lines of k and l for the block that starts at `first`; return its rows."""
         cdef Py_ssize_t J = self.J, count = min(FSIC_BLOCK, self.n_rows - first)
         cdef Skipped skipped = Skipped(&self.skipped_rows[0], self.skipped_rows.shape[0])
-        if self.x is None:
-            memcpy(lines, self.held + 2 * J * first, 2 * J * FSIC_BLOCK * sizeof(double))
+        if self.x is None:  # They are held, and in their place already.
             return count - (count_below(skipped, first + count) - count_below(skipped, first))
         kernels().features(&self.x.map, &self.x.rows, first, count, lines, FSIC_BLOCK)
         kernels().features(
@@ -267,9 +267,11 @@ cdef class FeatureBlocks:
         cdef Py_ssize_t J = self.J, first = start, count, group
         cdef double *sums = out + 4 * J
         cdef double *triangles = sums + 3 * J + 1
+        cdef double *features
         while first < stop:
-            count = self.fill(first, block + J * FSIC_BLOCK)
-            kernels().centre_block(block, J, count, means, sums, out, out + 2 * J)
+            features = self.held + 2 * J * first if self.held else block + J * FSIC_BLOCK
+            count = self.fill(first, features)
+            kernels().centre_block(features, block, J, count, means, sums, out, out + 2 * J)
             for group in range(3):
                 kernels().gram(
                     block + group * J * FSIC_BLOCK, J, count, triangles + group * triangle_size(J)
@@ -292,7 +294,7 @@ cdef class FeatureBlocks:
             if state.sums[3 * J] == 0:
                 rough_means(k, 2 * J, count, state.shift)
             kernels().centre_block(
-                block, J, count, state.shift, state.sums, state.cubes, state.fourths
+                k, block, J, count, state.shift, state.sums, state.cubes, state.fourths
             )
             kernels().gram(block, 3 * J, count, triangle)
             state.sums[3 * J] += count

@@ -83,7 +83,8 @@ cdef extern from "csrc/kernels.h" nogil:
             const fsic_map *, const fsic_rows *, ptrdiff_t, ptrdiff_t, double *, ptrdiff_t
         ) noexcept nogil
         void (*centre_block)(
-            double *, ptrdiff_t, ptrdiff_t, const double *, double *, double *, double *
+            double *, double *, ptrdiff_t, ptrdiff_t, const double *, double *, double *,
+            double *,
         ) noexcept nogil
         void (*gram)(const double *, ptrdiff_t, ptrdiff_t, double *) noexcept nogil
         void (*cross)(
