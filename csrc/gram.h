@@ -35,9 +35,6 @@ static void centre_block(double *features, double *block, ptrdiff_t n_locations,
         }
         for (ptrdiff_t r = 0; r < count; r += LANES) {
             vec a = load(k + r) - shift_k, b = load(l + r) - shift_l;
-            /* The next lines: the features rarely fit in the first-level cache. */
-            PREFETCH((uintptr_t)(k + r) + FSIC_BLOCK * sizeof(double));
-            PREFETCH((uintptr_t)(l + r) + FSIC_BLOCK * sizeof(double));
             vec ab = a * b, aa = a * a, bb = b * b;
             store(product + r, ab);
             store(product + n_locations * FSIC_BLOCK + r, a);

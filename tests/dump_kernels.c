@@ -7,7 +7,7 @@
 #define FSIC_TARGET tested
 #include "target.c"
 
-enum { ROWS = 77, J = 7, MAX_COLUMNS = 301, SIZE = 1 << 15 };
+enum { ROWS = 77, J = 7, MAX_COLUMNS = 801, SIZE = 1 << 16 };
 
 static double pool[8][SIZE], out[SIZE], sums[SIZE];
 static float narrow[SIZE], narrow_out[SIZE];
@@ -97,14 +97,17 @@ static void dump_block_sums(void)
 
 static void dump_the_others(void)
 {
-    int32_t order[ROWS];
+    int32_t orders[FSIC_PAIRED_ORDERS * ROWS];
     double n_rows[80];
     for (int i = 0; i < 80; i++)
         n_rows[i] = 20 + i;
-    for (int r = 0; r < ROWS; r++)
-        order[r] = r * 10 % ROWS;
-    fsic_tested.paired_sums(pool[0], pool[1], order, ROWS, 24, sums);
-    dump_sums(24);
+    for (int r = 0; r < FSIC_PAIRED_ORDERS * ROWS; r++)
+        orders[r] = (r * 10 + r / ROWS) % ROWS;
+    for (int count = FSIC_PAIRED_ORDERS - 1; count <= FSIC_PAIRED_ORDERS; count++) {
+        fsic_tested.paired_sums(pool[0], pool[1], orders, count, ROWS, 29, 32, sums);
+        dump(sums, count, 32, 29);
+    }
+    memset(sums, 0, sizeof sums);
     fsic_tested.single_tails(pool[0], pool[1], 1, pool[2], 96, n_rows, 80, sums);
     dump_sums(80);
     fsic_tested.group_tails(pool[0], pool[1], 1, pool[2], 96, n_rows, 80, sums);
@@ -130,6 +133,26 @@ static void dump_the_others(void)
     memcpy(narrow_out, narrow, sizeof narrow);
     fsic_tested.centre_line(narrow_out, ROWS, sums);
     dump_sums(4);
+}
+
+static void dump_extremes(void)
+{
+    enum { COLUMNS = 21, LISTED = 11 };
+    int64_t rows[LISTED];
+    uint8_t flags[COLUMNS];
+    /* Some rows come twice, and so do the extremes that they hold. */
+    for (int r = 0; r < LISTED; r++)
+        rows[r] = r % 8 * 3;
+    const fsic_rows layouts[] = {
+        {(char *)pool[0], ROWS, 8 * COLUMNS, 8, 0, NULL, NULL},
+        {(char *)pool[0], ROWS, 8, 8 * ROWS, 0, NULL, NULL},
+    };
+    for (int layout = 0; layout < 2; layout++) {
+        fsic_tested.repeated_extremes(layouts + layout, rows, LISTED, COLUMNS, flags);
+        for (int c = 0; c < COLUMNS; c++)
+            sums[c] = flags[c];
+        dump_sums(COLUMNS);
+    }
 }
 
 static void dump_by_bin(void)
@@ -167,11 +190,12 @@ int main(void)
             state = state * 1664525 + 1013904223;
             narrow[i] = (float)(pool[source][i] = 0.25 + (state >> 12) / 1048576.0);
         }
-    const int widths[] = {1, 3, 41, MAX_COLUMNS};
-    for (int i = 0; i < 4; i++)
+    const int widths[] = {1, 3, 41, 301, MAX_COLUMNS};
+    for (int i = 0; i < 5; i++)
         dump_features(widths[i]);
     memset(out, 0, sizeof out);
     dump_block_sums();
+    dump_extremes();
     dump_the_others();
     dump_by_bin();
     return 0;

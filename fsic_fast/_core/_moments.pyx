@@ -238,7 +238,7 @@ cdef class FeatureBlocks:
             raise ValueError("the two sides differ in their rows or their locations")
 
     cdef Py_ssize_t fill(self, Py_ssize_t first, double *lines) noexcept nogil:
-        """Write the lines of k and l for the block that starts at `first`; return its rows."""
+        """Put the k and l of the block that starts at `first` in `lines`; return its rows."""
         cdef Py_ssize_t J = self.J, count = min(FSIC_BLOCK, self.n_rows - first)
         cdef Skipped skipped = Skipped(&self.skipped_rows[0], self.skipped_rows.shape[0])
         if self.x is None:  # They are held, and in their place already.

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fsic_fast import Gaussian, Locations, NFSICAccumulator, nfsic
+from fsic_fast._core._extremes import repeated_extremes
+from fsic_fast._core._permutations import PairedFeatures
 from fsic_fast._published._statistics import _witness_sums as _witness
 from tests import reference
 from tests.helpers import assert_close, assert_same_estimates, problem, reference_features
@@ -43,10 +45,36 @@ def test_any_width_type_and_layout(d, dtype, layout):
     check_against_reference(layout(x.astype(dtype)), layout(y.astype(dtype)), locations)
 
 
-@pytest.mark.parametrize("n_locations", [1, 4, 5, 6, 20, 21, 45])
-@pytest.mark.parametrize("d", [64, 131, 300])
+@pytest.mark.parametrize("n_locations", [1, 2, 4, 5, 6, 10, 20, 21, 45, 200])
+@pytest.mark.parametrize("d", [64, 131, 300, 771])
 def test_wide_rows_with_any_number_of_locations(d, n_locations):
     check_against_reference(*problem(615, d, d, n_locations))
+
+
+@pytest.mark.parametrize("n_locations", [1, 3, 10, 13, 29])
+def test_permuted_sums_do_not_depend_on_the_other_orders(n_locations):
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal((2, n_locations, 51))
+    orders = np.array([rng.permutation(51) for _ in range(7)], np.int32)
+    features = PairedFeatures(51, n_locations)
+    features.append(a, b)
+    sums = features.sums(orders, 1)
+    assert_close(sums, np.einsum("jr,jkr->kj", a, b[:, orders]))
+    np.testing.assert_array_equal(sums, [features.sums(order[None], 1)[0] for order in orders])
+
+
+@pytest.mark.parametrize("layout", LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("d", [1, 7, 8, 515])
+@pytest.mark.parametrize("n", [0, 1, 2, 4, 11])
+def test_repeated_extremes(n, d, layout):
+    rng = np.random.default_rng(0)
+    values = rng.choice([-np.inf, np.inf, np.nan, np.nan, -0.0, *range(9)], (20, d))
+    rows = 19 - rng.permutation(20)[:n]
+    ends = (end.reduce(values[rows], initial=np.nan) for end in (np.fmin, np.fmax))
+    expected = np.any([(values[rows] == end).sum(axis=0) > 1 for end in ends], axis=0)
+    np.testing.assert_array_equal(repeated_extremes(layout(values), rows), expected)
+    with pytest.raises(IndexError, match="no row 20"):
+        repeated_extremes(values, np.array([20]))
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float16], ids=["in place", "converted"])
