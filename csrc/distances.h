@@ -43,7 +43,7 @@ INLINE void fetch_line(lookahead *next)
 {
     if (next->n_runs <= 0)
         return;
-    PREFETCH_FAR(next->run + next->offset);
+    PREFETCH(next->run + next->offset);
     /* A run may start within a line, so the walk goes one line past its length. */
     if (next->offset < next->run_bytes)
         next->offset += CACHE_LINE_BYTES;
