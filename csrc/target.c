@@ -7,6 +7,7 @@
 #include "binned.h"
 #include "bins.h"
 #include "by_bin.h"
+#include "extremes.h"
 #include "glance.h"
 #include "gradient.h"
 #include "gram.h"
@@ -41,6 +42,7 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .paired_sums = paired_sums,
     .sums_by_bin = {sums_by_bin, single_sums_by_bin},
     .widen_range = widen_range,
+    .repeated_extremes = repeated_extremes,
     .sums_by_label = sums_by_label,
     .centre_bins = centre_bins,
     .bin_covariances = bin_covariances,
