@@ -31,8 +31,8 @@ PANELS = (
 )
 SURVEYS = "AER/CPS1985 AER/CollegeDistance AER/Affairs", "AER/HMDA carData/SLID AER/NMES1988"
 JOINS = (
-    "nycflights13/airports AER/CASchools MASS/Boston",
-    "ISLR/Auto AER/HousePrices AER/CreditCard",
+    "nycflights13/airports AER/CASchools MASS/Boston AER/HousePrices",
+    "ISLR/Auto AER/CreditCard AER/DoctorVisits carData/Mroz AER/Fertility2",
 )
 # These say which row it is, and are not tested.
 UNITS = ["firm", "state", "nr", "country", "id"]

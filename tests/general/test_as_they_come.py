@@ -179,7 +179,8 @@ def test_independent_rows_keep_their_pvalue(make, n):
     x, y = map(pd.Series, make(*draws(2, n)))
     for test in (ff.independence_test, ff.pairwise):
         result, vouched = (test(x, y, rng=0, rows=own) for own in (None, "independent"))
-        assert fields(result) == pytest.approx(fields(vouched), rel=1e-9)
+        found, expected = (pd.DataFrame([fields(own)]) for own in (result, vouched))
+        pd.testing.assert_frame_equal(found, expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("curve", [np.exp, np.square, np.abs, np.sign, lambda x: np.sin(3 * x)])
@@ -427,3 +428,18 @@ def test_the_command_writes_an_infinity_as_json(tmp_path, capsys):
     text = capsys.readouterr().out
     assert json.loads(text, parse_constant=pytest.fail)["pvalue"] < 1e-10
     assert '"-Infinity"' in text
+
+
+@pytest.mark.parametrize("n_values", [2, 5, 40])
+def test_coarse_columns_show_their_copies_together(n_values, tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(n_values, size=(600, 20))).add_prefix("c")
+    assert set(ff.pairwise(table).row_model.ravel()) == {"independent"}
+    joined = table.sample(2400, replace=True, random_state=0)
+    joined.to_parquet(path := tmp_path / "joined.parquet", index=False)
+    for result in (
+        ff.pairwise(joined),
+        ff.io.pairwise(path),
+        ff.pairwise(joined, given=rng.random(2400) < 0.5),
+    ):
+        assert (result.pvalue < 0.05).mean() < 0.08

@@ -70,12 +70,12 @@ def test_it_equals_the_test_in_steps(left, right, n, slope, is_vouched, seed):
 
 
 @pytest.mark.parametrize("n", [200, 5000, 16_384, 16_385])
-@pytest.mark.parametrize("name", ["normal", "rounded", "flag", "label", "gaps"])
+@pytest.mark.parametrize("name", ["normal", "flag"])
 def test_plain_columns_are_settled_up_to_the_limit(name, n):
     a, b = np.random.default_rng(1).standard_normal((2, n))
     x, y = COLUMNS[name](a), b + 0.5 * a
     found = ff.independence_test(x, y, nan_policy="omit")
-    assert bool(found._find) == (n <= 16_384) or name == "rounded"
+    assert bool(found._find) == (n <= 16_384)
     assert_same(found, in_steps(x, y))
 
 

@@ -14,12 +14,14 @@ from numpy.typing import NDArray
 from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._core._ties import are_whole, compare_sets, gains_of_ties
 from fsic_fast._core._whiteness import rough_scores
-from fsic_fast._data._row_dependence._samples import ROWS_PER_VALUE, Layout, ValueSample
+from fsic_fast._data._row_dependence._samples import ROWS_PER_VALUE, Layout, ValueSample, as_one
 from fsic_fast._typing import Flags, Floats, Indices
 
 # Ties in a column with a tie chance beyond the first are less and less taken for copies, and from
 # the second not at all: there they are what dependence looks like.
 FINE, COARSE = 0.01, 0.015
+# A joint key takes columns until, if they were independent, its ties would be this rare.
+JOINT_TIE_CHANCE = 0.001
 # Fractions seldom repeat exactly for any other reason, so they may tie this many times as often.
 FRACTION_ALLOWANCE = 5
 # A few values that each have over this many times the rows of any other are atoms, such as 0.
@@ -36,6 +38,7 @@ DETERMINED, SMALL_SET = 0.9, 12
 class Key(NamedTuple):
     """What the ties of one column show of all the others."""
 
+    # It is −1 for a joint key.
     column: int
     # The share of its ties that are exact copies in each column.
     copied: Floats
@@ -64,6 +67,22 @@ class Key(NamedTuple):
         whole = 1 + shares * (self.size - 1 + shares * (self.pair_size - self.size))
         fineness = (COARSE - self.tie_chance / allowance) / (COARSE - FINE)
         return np.asarray(whole ** min(max(fineness, 0), 1))
+
+
+def joint_key(tie_chances: Iterable[tuple[int, float]]) -> tuple[int, ...]:
+    """If no column is fine enough to tell the rows apart, choose the finest that do so together.
+
+    Two more must be left to show the copies.
+    """
+    chances = {}
+    for column, chance in tie_chances:
+        if chance < JOINT_TIE_CHANCE:
+            return ()
+        chances[column] = chance
+    finest = sorted(chances, key=chances.__getitem__)[:-2]
+    products = np.cumprod([chances[column] for column in finest])
+    chosen = finest[: 1 + np.count_nonzero(products >= JOINT_TIE_CHANCE)]
+    return tuple(chosen) if len(chosen) > 1 else ()
 
 
 def examined(samples: Iterable[ValueSample], layout: Layout) -> list[Key]:
@@ -119,22 +138,24 @@ def _beside(key: int, values: Floats | Flags, x: Indices, y: Indices) -> Floats:
 
 
 def _examine(sample: ValueSample, layout: Layout) -> Key | None:
-    order = np.argsort(sample.values[sample.key], kind="stable")
+    key, is_joint = list(sample.key), len(sample.key) > 1
+    order = np.lexsort(sample.values[key[::-1]])
     values = sample.values.take(order, axis=1)
-    own = values[sample.key]
+    own = as_one(values[key])
     starts = np.flatnonzero(np.concatenate([[True], own[1:] != own[:-1], [True]]))
     if len(starts) <= MIN_KEY_VALUES:
         return None
     sizes = _without_atoms(sample.counts[order[starts[:-1]]].astype(float))
     n, pairs = sizes.sum(), sizes * (sizes - 1)
-    tie_chance, is_label = pairs.sum() / n**2 / 2**sample.level, layout.is_label[sample.key]
+    tie_chance = pairs.sum() / n**2 / 2**sample.level
+    is_label = not is_joint and layout.is_label[key[0]]
     if not tie_chance or (tie_chance >= COARSE * FRACTION_ALLOWANCE and not is_label):
         return None
     scores = np.ascontiguousarray(rough_scores(values, layout.is_label)[:, 0])
     found = compare_sets(values, scores, layout.is_label, starts.astype(np.int64), pairs)
     within, between, at_random, gains, squares = found.swapaxes(0, 1)
     is_clear = _is_clear(found, len(own), np.count_nonzero(pairs))
-    is_clear[:, sample.key] = False
+    is_clear[:, key] = False
     if not is_clear.any():
         return None
     same, size = 1 - within[0], 1 + pairs.sum() / n
@@ -147,12 +168,18 @@ def _examine(sample: ValueSample, layout: Layout) -> Key | None:
     copied *= is_determined | (same > 10 * (1 - between[0])) | (size < 1.5)
     # Nor is a smooth function of the key a copy.
     np.minimum(copied, 3 * between[1] / (at_random[1] + 1e-12), out=copied)
-    is_fraction = not (is_label or are_whole(own))
+    is_fraction = not (is_joint or is_label or are_whole(own))
     # A column that the user made a label is one, unless its values hardly repeat.
-    copied[sample.key] = not is_label or size <= 2
+    copied[key] = not is_label or size <= 2
+    if is_joint:
+        # One other column may be a function of these. Rows are copies as far as most are.
+        others = np.delete(copied, key)[np.delete(at_random[0], key) > 0]
+        np.minimum(
+            copied, np.quantile(others, 0.5, method="lower") if len(others) else 0, out=copied
+        )
     pair_size = float(sizes**2 @ sizes / (sizes @ sizes))
     return Key(
-        sample.key,
+        -1 if is_joint else key[0],
         copied,
         shared * is_fraction,
         determines,

@@ -228,12 +228,9 @@ def _sides_in_doubt(values: Floats, layout: Layout, strata: Strata | None) -> li
 
 
 def keys_of(reader: RowReader, layout: Layout) -> list[Key]:
-    if not layout.keys:
-        return []
-    rows = _rows_for_ties(reader.n_rows)
-    tied = [own[c] for own in layout.sides for c in suspects_of_copies(reader.take(own, rows))]
-    if not (keys := sorted(set(tied).intersection(layout.keys))):
-        return []
+    rows, sides = _rows_for_ties(reader.n_rows), layout.sides if layout.keys else []
+    tied = {own[c] for own in sides for c in suspects_of_copies(reader.take(own, rows))}
+    keys: list[tuple[int, ...]] = sorted(zip(tied.intersection(layout.keys)))
     # Rows that are at hand can afford a larger sample than a stream keeps.
     capacity = min(8 * layout.n_values, MAX_VALUES)
     most = max(KEY_COLUMNS // len(layout.is_label), MIN_KEYS)
@@ -242,6 +239,7 @@ def keys_of(reader: RowReader, layout: Layout) -> list[Key]:
         counters = (count_values(reader, key, capacity) for key in keys)
         repeats = [own.n_rows / own.n_values for own in counters]
         keys = [keys[place] for place in np.argsort(repeats)[:: -(-len(keys) // most)]]
+    keys += [layout.joint_key] if layout.joint_key else []
     samples = (ValueSample.of(reader, layout, key, capacity) for key in keys)
     return examined(samples, layout)
 

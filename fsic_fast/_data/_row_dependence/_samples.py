@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fsic_fast._core._columns import column_values
-from fsic_fast._core._ties import Counter
+from fsic_fast._core._ties import Counter, fractions_by_hash
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import GOLDEN_RATIO
 from fsic_fast._typing import Floats, Indices
@@ -28,6 +28,12 @@ class Layout(NamedTuple):
     keys: Sequence[int]
     # Whether each side's columns are tested together.
     is_one_test: bool = False
+    # Coarse columns that are one more key together.
+    joint_key: tuple[int, ...] = ()
+
+    @property
+    def all_keys(self) -> list[tuple[int, ...]]:
+        return [*zip(self.keys), *([self.joint_key] if self.joint_key else [])]
 
     @property
     def x(self) -> range:
@@ -93,9 +99,9 @@ def series_rows(n_rows: int, size: int) -> list[Rows]:
 
 @dataclass(frozen=True)
 class ValueSample:
-    """Some rows for each of a `key` column's values whose hash begins with `level` zeros."""
+    """Some rows for each value of the `key` columns whose hash begins with `level` zeros."""
 
-    key: int
+    key: tuple[int, ...]
     level: int
     # Of shape (columns, rows).
     values: Floats
@@ -105,16 +111,25 @@ class ValueSample:
 
     @classmethod
     def of(
-        cls, reader: RowReader, layout: Layout, key: int, capacity: int, first_row: int = 0
+        cls,
+        reader: RowReader,
+        layout: Layout,
+        key: tuple[int, ...],
+        capacity: int,
+        first_row: int = 0,
     ) -> "ValueSample":
         counter, parts, start = count_values(reader, key, capacity), [], 0
-        for block in reader.scan(key):
+        for block in _scan_key(reader, key):
             parts.append(start + counter.some_rows(block, first_row + start, ROWS_PER_VALUE))
             start += len(block)
         rows = np.concatenate(parts)
         values, turns = reader.take(range(len(layout.is_label)), rows), first_row + rows
         return cls(
-            key, counter.level, values, counter.counts_of(values[key]), turns * GOLDEN_RATIO % 1
+            key,
+            counter.level,
+            values,
+            counter.counts_of(as_one(values[list(key)])),
+            turns * GOLDEN_RATIO % 1,
         )
 
     def moved(self, n_rows: int) -> "ValueSample":
@@ -125,19 +140,34 @@ class ValueSample:
     def merged(self, other: "ValueSample", capacity: int) -> "ValueSample":
         counter = Counter(capacity, max(self.level, other.level))
         for own in (self, other):
-            distinct, rows = np.unique(own.values[self.key], return_index=True)
+            distinct, rows = np.unique(as_one(own.values[list(self.key)]), return_index=True)
             counter.add(distinct, own.counts[rows])
         values, turns = np.hstack([self.values, other.values]), np.append(self.turns, other.turns)
-        counts = counter.counts_of(values[self.key])
+        counts = counter.counts_of(as_one(values[list(self.key)]))
         kept = np.flatnonzero((counts > 0) & (turns * counts < ROWS_PER_VALUE))
         return ValueSample(self.key, counter.level, values[:, kept], counts[kept], turns[kept])
 
 
-def count_values(reader: RowReader, key: int, capacity: int) -> Counter:
+def as_one(columns: Any) -> Floats:
+    """Return a column that ties where all of these do. A gap in any is a gap."""
+    joined, *others = columns
+    for own in others:
+        fractions = fractions_by_hash(np.array([joined, own]))
+        joined = np.where(
+            (joined == joined) & (own == own), 2**24 * fractions[0] + fractions[1], np.nan
+        )
+    return np.asarray(joined)
+
+
+def _scan_key(reader: RowReader, key: tuple[int, ...]) -> Iterator[Floats]:
+    return map(as_one, zip(*map(reader.scan, key), strict=True))
+
+
+def count_values(reader: RowReader, key: tuple[int, ...], capacity: int) -> Counter:
     """Begin near the level that distinct values would need. If that proves too high, begin anew."""
     for level in dict.fromkeys([max((reader.n_rows // capacity).bit_length() - 2, 0), 0]):
         counter = Counter(max(min(capacity, reader.n_rows), 1), level)
-        for block in reader.scan(key):
+        for block in _scan_key(reader, key):
             counter.add(block)
         if counter.level > level:
             break
@@ -167,7 +197,7 @@ class RowSamples:
         places = np.arange(start // stride * stride, stop, stride, dtype=np.int64).clip(start)
         by_value = (
             ValueSample.of(of_ties or reader, layout, key, layout.n_values, start)
-            for key in layout.keys
+            for key in layout.all_keys
         )
         first = reader.take(columns, np.arange(min(reader.n_rows, size - start)))
         places = places[: reader.n_rows]

@@ -11,6 +11,7 @@ from fsic_fast._core._effects import SIGNIFICANCE, shrink_by_pvalues
 from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import MIN_ROWS, TooFewRowsError
+from fsic_fast._data._row_dependence._copies import joint_key
 from fsic_fast._data._row_dependence._observation import Observation
 from fsic_fast._data._row_dependence._samples import Layout
 from fsic_fast._general._bins._census import ColumnCensus, LabelCensus
@@ -53,7 +54,19 @@ def screen_layout(census: Sequence[Sequence[ColumnCensus]], *, is_streamed: bool
     if is_streamed and keys:
         keys.sort(key=n_values.__getitem__, reverse=True)
         keys = keys[:: -(-len(keys) // MAX_STREAMED_KEYS)]
-    return Layout(np.array(is_label, np.uint8), len(census[0]), keys)
+    chances = ((place, _tie_chance(columns[place])) for place in n_values)
+    joint = joint_key(own for own in chances if own[1] < 1)
+    return Layout(np.array(is_label, np.uint8), len(census[0]), keys, joint_key=joint)
+
+
+def _tie_chance(found: Any) -> float:
+    is_label = isinstance(found, LabelCensus)
+    counts = found.counts if is_label else np.unique(found.values, return_counts=True)[1]
+    return (
+        float(counts @ (counts - 1.0) / pairs)
+        if (pairs := counts.sum() * (counts.sum() - 1.0)) > 0
+        else 1
+    )
 
 
 def allow_for_rows(

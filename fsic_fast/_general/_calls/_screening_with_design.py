@@ -160,7 +160,9 @@ def _observe(table: ScreenInput, panels: list[list[ColumnPanel]], design: Design
             places = (first + panel.places).tolist()
             columns += [([place], own[place - first]) for place in places]
             residuals.append((places, panel.spectra.side.values(of_innovations=False)))
-    layout = layout._replace(keys=sorted({own[0] for own, _ in columns}.intersection(layout.keys)))
+    usable = {own[0] for own, _ in columns}
+    joint = layout.joint_key * usable.issuperset(layout.joint_key)
+    layout = layout._replace(keys=sorted(usable.intersection(layout.keys)), joint_key=joint)
     readers = BlockReader(design.blocks, columns), BlockReader(design.blocks, residuals)
     with single_threaded_blas():
         return observe_adjusted(readers[0], readers[1], layout, table.survey)

@@ -63,4 +63,4 @@ def _slopes(now: Floats, before: Floats) -> Floats:
 def regularity(is_present: Flags | Floats) -> float:
     """Return the share of the steps between rows that have the commonest length."""
     steps = np.diff(np.flatnonzero(is_present))
-    return float(np.bincount(steps, minlength=1).max() + 1) / (len(steps) + 2)
+    return float(np.bincount(steps, minlength=1).max() + 1) / (len(steps) + 1)

@@ -67,7 +67,7 @@ def _read_samples(record: Record, layout: Layout) -> RowSamples:
         return own
 
     by_value = []
-    for place, (key, level) in enumerate(zip(layout.keys, about["levels"], strict=True)):
+    for place, (key, level) in enumerate(zip(layout.all_keys, about["levels"], strict=True)):
         own = read(f"by_value.{place}", 2)
         by_value.append(ValueSample(key, int(level), own[:-2], own[-2].astype(np.int64), own[-1]))
     start, spaced = check_count("start", about["start"], 0), read("spaced", 1)
