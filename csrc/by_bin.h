@@ -16,6 +16,31 @@
 #define SUMS_BY_BIN sums_by_bin
 #include "strip_sums.h"
 
+static void transpose_rows(const char *values, ptrdiff_t stride, ptrdiff_t n_rows, ptrdiff_t width,
+                           double *lines)
+{
+    /* Rows lie too far apart for the processor to see them coming. */
+    enum { AHEAD = 32 };
+    ptrdiff_t r = 0;
+    for (; r + LANES <= n_rows && width >= LANES; r += LANES) {
+        for (ptrdiff_t i = r + AHEAD; i < smaller(r + AHEAD + LANES, n_rows); i++)
+            for (ptrdiff_t c = 0; c < width + FSIC_MAX_LANES - 1; c += FSIC_MAX_LANES)
+                PREFETCH(values + i * stride + smaller(c, width - 1) * sizeof(double));
+        for (ptrdiff_t next = 0; next < width; next += LANES) {
+            /* The last square may overlap the one before. */
+            const ptrdiff_t c = smaller(next, width - LANES);
+            vec square[LANES];
+            UNROLLED for (int i = 0; i < LANES; i++)
+                square[i] = load(values + (r + i) * stride + c * sizeof(double));
+            transpose(square);
+            UNROLLED for (int i = 0; i < LANES; i++) store(lines + (c + i) * n_rows + r, square[i]);
+        }
+    }
+    for (; r < n_rows; r++)
+        for (ptrdiff_t c = 0; c < width; c++)
+            memcpy(lines + c * n_rows + r, values + r * stride + c * sizeof(double), sizeof(double));
+}
+
 static void widen_range(const double *values, ptrdiff_t count, double *range)
 {
     vec low = splat(range[0]), high = splat(range[1]), n_present = {0};
@@ -70,14 +95,34 @@ static void centre_bins(const float *values, ptrdiff_t n_features, const double 
 {
     for (ptrdiff_t f = 0; f < n_features; f++, values += n_bins, centred += n_bins) {
         vec sum = {0};
-        for (ptrdiff_t b = 0; b < n_bins; b++)
-            centred[b] = values[b];
         for (ptrdiff_t b = 0; b < n_bins; b += LANES)
-            sum += load(centred + b) * load(shares + b);
+            sum += load_float32(values + b) * load(shares + b);
         const double mean = means[f] = sum_of_lanes(sum);
         for (ptrdiff_t b = 0; b < n_bins; b += LANES)
-            store(centred + b, load(centred + b) - mean);
+            store(centred + b, load_float32(values + b) - mean);
     }
+}
+
+static double bin_means(const float *values, ptrdiff_t n_features, const double *shares,
+                        ptrdiff_t n_bins, double *means)
+{
+    enum { MOST = FSIC_COARSE - FSIC_DEPTH };
+    vec sums[WHOLE_VECTORS(MOST + 1)] = {0};
+    double totals[WHOLE_VECTORS(MOST + 1)];
+    for (ptrdiff_t b = 0; b < n_bins; b += LANES) {
+        const vec share = load(shares + b);
+        vec norm = {0};
+        UNROLLED for (int f = 0; f < MOST; f++)
+            if (f < n_features) {
+                const vec value = load_float32(values + f * n_bins + b);
+                sums[f] += value * share;
+                norm += value * value;
+            }
+        sums[MOST] += norm * share;
+    }
+    reduce_lanes(sums, totals, MOST + 1);
+    memcpy(means, totals, MOST * sizeof *means);
+    return totals[MOST];
 }
 
 static void bin_covariances(const double *own, const double *others, ptrdiff_t n_others,

@@ -195,11 +195,11 @@ typedef struct {
     int (*find_bins)(const char *values, ptrdiff_t stride, ptrdiff_t count, const double *edges,
                      ptrdiff_t n_edges, uint8_t *bins);
 
-    /* The sums of the products of x's features with y's, times `scale`. `by_bin` is room for the
-     * sums of y's in each bin of x.
+    /* The sums of the products of x's features with y's, times `scale`. For each of x's
+     * bins, padded to a multiple of FSIC_MAX_LANES, the `room` holds y's features and y's bins.
      */
     void (*binned_products)(const fsic_binned *x, const fsic_binned *y, ptrdiff_t n_rows,
-                            double scale, double *by_bin, double *out);
+                            double scale, double *room, double *out);
 
     /* How far a column of 4 to FSIC_GLANCE_ROWS rows is from white noise, as a squared z-score. */
     double (*order_deviance)(const char *values, ptrdiff_t stride, ptrdiff_t count);
@@ -229,6 +229,10 @@ typedef struct {
                            const float *values, ptrdiff_t n_features, ptrdiff_t n_bins,
                            ptrdiff_t width, double *out);
 
+    /* Copies `width` neighbouring columns, whose rows lie `stride` bytes apart, into lines. */
+    void (*transpose_rows)(const char *values, ptrdiff_t stride, ptrdiff_t n_rows, ptrdiff_t width,
+                           double *lines);
+
     /* Adds a line to a `range`: the least value, the greatest, and the count of those not NaN. */
     void (*widen_range)(const double *values, ptrdiff_t count, double *range);
 
@@ -242,6 +246,9 @@ typedef struct {
      */
     void (*centre_bins)(const float *values, ptrdiff_t n_features, const double *shares,
                         ptrdiff_t n_bins, double *centred, double *means);
+    /* Writes the means of FSIC_COARSE - FSIC_DEPTH features, and returns their mean squared norm. */
+    double (*bin_means)(const float *values, ptrdiff_t n_features, const double *shares,
+                        ptrdiff_t n_bins, double *means);
     void (*bin_covariances)(const double *own, const double *others, ptrdiff_t n_others,
                             const double *shares, ptrdiff_t n_bins, double *out);
     void (*norm_moments)(const double *centred, ptrdiff_t n_features, const double *shares,

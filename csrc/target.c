@@ -41,10 +41,12 @@ const fsic_kernels TABLE(FSIC_TARGET) = {
     .centre_line = centre_line,
     .paired_sums = paired_sums,
     .sums_by_bin = {sums_by_bin, single_sums_by_bin},
+    .transpose_rows = transpose_rows,
     .widen_range = widen_range,
     .repeated_extremes = repeated_extremes,
     .sums_by_label = sums_by_label,
     .centre_bins = centre_bins,
+    .bin_means = bin_means,
     .bin_covariances = bin_covariances,
     .norm_moments = norm_moments,
 };

@@ -168,8 +168,30 @@ static void dump_by_bin(void)
         rows[r] = r * 10 % ROWS;
         labels[r] = r % (LABELS + 1);
     }
-    fsic_tested.sums_by_bin(rows, ends, pool[0], narrow, J, BINS, 11, sums);
+    fsic_tested.sums_by_bin[0](rows, ends, pool[0], narrow, J, BINS, 11, sums);
     dump_sums(11 * J);
+    /* Small whole numbers are summed exactly in single precision. */
+    for (int i = 0; i < SIZE; i++)
+        narrow_out[i] = (float)(i % 101 % 11);
+    fsic_tested.sums_by_bin[1](rows, ends, narrow_out, narrow_out + 1, J, BINS, 27, sums);
+    dump_sums(27 * J);
+    sums[FSIC_COARSE] = fsic_tested.bin_means(narrow, J, pool[1], BINS, sums);
+    dump_sums(FSIC_COARSE + 1);
+    fsic_tested.transpose_rows((char *)pool[0], 8 * 19, ROWS, 11, sums);
+    dump_sums(11 * ROWS);
+    sums[0] = 9;
+    fsic_tested.widen_range(pool[0], ROWS, sums);
+    dump_sums(3);
+    /* Few rows are added up one by one, and many are first counted. */
+    uint8_t x_bins[ROWS], y_bins[ROWS];
+    for (int r = 0; r < ROWS; r++)
+        x_bins[r] = r * r % 13, y_bins[r] = r % 10;
+    const fsic_binned x = {x_bins, pool[0], 13, 16}, y = {y_bins, pool[1], 10, 24};
+    for (int n = 20; n <= ROWS; n += ROWS - 20) {
+        fsic_tested.binned_products(&x, &y, n, 0.5, out, sums);
+        dump_sums(16 * 24);
+    }
+    memset(out, 0, sizeof out);
     fsic_tested.sums_by_label(labels, LABELS, bins, ROWS, narrow, J, BINS, sums);
     dump_sums(LABELS * FSIC_COARSE);
     fsic_tested.centre_bins(narrow, J, pool[1], BINS, out, sums);

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar
 
@@ -41,6 +42,15 @@ def held_to_avx2() -> dict[str, str]:
     }
 
 
+def in_new_process(measure: Callable[[str], float], case: str, instructions: str) -> float:
+    """All three libraries choose their instructions on import."""
+    module = measure.__module__.rpartition(".")[2]
+    code = f"from benchmarks import {module}\nprint({module}.{measure.__name__}({case!r}))"
+    variables = os.environ | (held_to_avx2() if instructions == "avx2" else {})
+    folder = Path(__file__).parents[1]
+    return float(subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=variables))
+
+
 class EngineTargets:
     """At J = 10 the targets are 10, 6.5 and 4.5 with AVX2, and 2.5 on 1,000 rows.
 
@@ -56,13 +66,4 @@ class EngineTargets:
             raise NotImplementedError  # asv skips the benchmark
 
     def track_speedup_over_numpy(self, case: str, instructions: str) -> float:
-        # All three libraries choose their instructions on import, so this takes a new process.
-        code = (
-            f"from benchmarks.{Path(__file__).stem} import speedup_over_numpy\n"
-            f"print(speedup_over_numpy({case!r}))"
-        )
-        variables = os.environ | (held_to_avx2() if instructions == "avx2" else {})
-        folder = Path(__file__).parents[1]
-        return float(
-            subprocess.check_output([sys.executable, "-c", code], cwd=folder, env=variables)
-        )
+        return in_new_process(speedup_over_numpy, case, instructions)

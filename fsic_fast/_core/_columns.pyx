@@ -38,7 +38,7 @@ cdef class Tiles:
     cdef list columns
     cdef Scratch room
     cdef Py_ssize_t width, n_rows
-    cdef bint is_contiguous
+    cdef bint is_contiguous, is_adjacent
     cdef const char *starts[TILE_COLUMNS]
     cdef Py_ssize_t strides[TILE_COLUMNS]
     cdef const double *lines[TILE_COLUMNS]
@@ -46,12 +46,16 @@ cdef class Tiles:
     def __init__(self, list columns, Py_ssize_t n_rows):
         cdef const double[:] column
         self.columns, self.width, self.n_rows = columns, len(columns), n_rows
-        self.is_contiguous = True
+        self.is_contiguous = self.is_adjacent = True
         for i, column in enumerate(columns):
             if column.shape[0] != n_rows:
                 raise ValueError("expected columns of one length")
             self.starts[i], self.strides[i] = <const char *>&column[0], column.strides[0]
             self.is_contiguous &= column.strides[0] == sizeof(double)
+            self.is_adjacent &= (
+                self.strides[i] == self.strides[0]
+                and self.starts[i] == self.starts[0] + <Py_ssize_t>i * sizeof(double)
+            )
         self.room = Scratch(1, 0 if self.is_contiguous else self.width * min(n_rows, TILE_ROWS))
 
     cdef Py_ssize_t read(self, Py_ssize_t first) noexcept nogil:
@@ -62,7 +66,14 @@ cdef class Tiles:
             self.lines[i] = (
                 <const double *>self.starts[i] + first if self.is_contiguous else tile + i * count
             )
-        for row in range(0 if self.is_contiguous else count):
+        if self.is_contiguous:
+            return count
+        if self.is_adjacent:
+            kernels().transpose_rows(
+                <const char *>self.at(0, first), self.strides[0], count, width, tile
+            )
+            return count
+        for row in range(count):
             self.prefetch(min(first + row + AHEAD, self.n_rows - 1))
             for i in range(width):
                 tile[i * count + row] = self.at(i, first + row)[0]

@@ -52,29 +52,33 @@ def mostly_missing(const double[:, :] columns):
 
 def suspects_of_copies(const double[:, :] columns):
     """List the columns that have many values, and repeat one."""
-    cdef Py_ssize_t n = columns.shape[1], size = 8, n_values, n_repeats, column, row, place
+    cdef Py_ssize_t width = columns.shape[0], size = 8, column
     cdef int shift = 61
-    while size < 4 * n:
+    while size < 4 * columns.shape[1]:
         size, shift = 2 * size, shift - 1
-    cdef Scratch scratch = Scratch(1, size)
-    cdef uint64_t *slots = <uint64_t *>scratch.start
+    cdef Scratch slots = Scratch(1, size), flags = Scratch(1, width)
+    with nogil:
+        for column in range(width):
+            if column:
+                memset(slots.start, 0, size * sizeof(uint64_t))
+            flags.start[column] = repeats(columns[column], <uint64_t *>slots.start, size - 1, shift)
+    return [column for column in range(width) if flags.start[column]]
+
+
+cdef bint repeats(const double[:] values, uint64_t *slots, size_t mask, int shift) noexcept nogil:
+    cdef Py_ssize_t n_values = 0, n_repeats = 0, row
     cdef uint64_t key
-    found = []
-    for column in range(columns.shape[0]):
-        n_values = n_repeats = 0
-        if column:
-            memset(slots, 0, size * sizeof(uint64_t))
-        for row in range(n):
-            if isnan(columns[column, row]):
-                continue
-            # An empty slot holds 0.
-            key = hashed(columns[column, row]) | 1
-            place = key >> shift
-            while slots[place] and slots[place] != key:
-                place = place + 1 & size - 1
-            n_values, n_repeats = n_values + (not slots[place]), n_repeats + (slots[place] != 0)
-            slots[place] = key
-            if n_repeats and n_values >= min_values:
-                found.append(column)
-                break
-    return found
+    cdef size_t place
+    for row in range(values.shape[0]):
+        if isnan(values[row]):
+            continue
+        # An empty slot holds 0.
+        key = hashed(values[row]) | 1
+        place = key >> shift
+        while slots[place] and slots[place] != key:
+            place = place + 1 & mask
+        n_values, n_repeats = n_values + (not slots[place]), n_repeats + (slots[place] != 0)
+        slots[place] = key
+        if n_repeats and n_values >= min_values:
+            return True
+    return False

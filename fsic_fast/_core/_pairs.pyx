@@ -60,6 +60,9 @@ cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
 # On the shared rows, a feature needs this share of its mean square as variance, or its products
 # would be lost to cancellation. Its variance on all rows is about 1.
 cdef double MIN_VARIANCE_SHARE = 1e-6, MIN_VARIANCE = 1e-10
+# A column's detail keeps the shape of its covariance on this share of its rows, if they are so
+# evenly spread that the squared means of its features sum to less than that.
+cdef double EVEN_SHARE = 0.8, EVEN_MEANS = 0.01
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
@@ -77,6 +80,7 @@ cdef struct Description:
     double means[FSIC_COARSE]
     double inverse_roots[N_GROUPS]  # of the groups' scales
     double traits[N_GROUPS][FSIC_TRAITS]
+    Moments detail
 
 
 cdef class TileSide:
@@ -88,7 +92,7 @@ cdef class TileSide:
     """
 
     cdef Panel panel
-    cdef const uint64_t[::1] counts
+    cdef const double[::1] counts
     cdef const uint8_t[:, ::1] missing
     cdef const double[:, :, ::1] detail
     cdef Py_ssize_t count_bytes, most_codes, n_others
@@ -111,7 +115,7 @@ cdef class TileSide:
     def __init__(
         self, Panel panel not None, counts, missing, detail, weights, fewest_rows, Scratch earlier
     ):
-        self.panel, self.counts, self.detail = panel, counts, detail
+        self.panel, self.counts, self.detail = panel, counts.astype(float), detail
         self.missing, self.count_bytes = missing.view(np.uint8), missing.itemsize
         self.n_others, self.is_shared = len(missing), not missing.any()
         self.weights, self.fewest_rows = weights, fewest_rows
@@ -147,18 +151,21 @@ cdef class TileSide:
         """Count a column's codes on the n rows that it shares with the `other`."""
         cdef Py_ssize_t first = self.panel.code_offsets[column], code
         cdef Py_ssize_t size = self.panel.code_offsets[column + 1] - first
-        cdef const int64_t *counts = <const int64_t *>&self.counts[first]
         cdef const uint8_t *missing
+        cdef Py_ssize_t count_bytes = self.count_bytes
         cdef double per_row = 1 / n
-        for code in range(size):
-            self.rows[code] = counts[code]
+        cdef double *rows = self.rows
+        cdef double *shares = self.shares
+        memcpy(rows, &self.counts[first], size * sizeof(double))
         if n < self.n_present[column] and not self.is_shared:
             missing = &self.missing[other, first * self.count_bytes]
-            for code in range(size):
-                self.rows[code] -= (
-                    missing[code] if self.count_bytes == 1
-                    else (<const uint16_t *>missing)[code] if self.count_bytes == 2
-                    else (<const uint32_t *>missing)[code] if self.count_bytes == 4
+            # The usual size has a loop of its own, which the compiler can vectorise.
+            for code in range(size if count_bytes == 1 else 0):
+                rows[code] -= missing[code]
+            for code in range(size if count_bytes > 1 else 0):
+                rows[code] -= (
+                    (<const uint16_t *>missing)[code] if count_bytes == 2
+                    else (<const uint32_t *>missing)[code] if count_bytes == 4
                     else (<const int64_t *>missing)[code]
                 )
         if self.panel.is_label[column]:
@@ -166,7 +173,7 @@ cdef class TileSide:
                 self.shares[code] = 1 / max(self.rows[code], self.fewest_rows)
         else:
             for code in range(size):
-                self.shares[code] = self.rows[code] * per_row
+                shares[code] = rows[code] * per_row
 
     cdef void describe_beside(
         self, Py_ssize_t column, Py_ssize_t other, double n, Description *out
@@ -205,8 +212,8 @@ cdef class TileSide:
         for b in range(n_bins):
             n_values += self.rows[b] > 0
         kernels().centre_bins(
-            &self.panel.values[out.column, 0, 0], FSIC_DEPTH + self.panel.n_detail, self.shares,
-            n_bins, self.centred, out.means,
+            &self.panel.values[out.column, 0, 0], FSIC_DEPTH, self.shares, n_bins, self.centred,
+            out.means,
         )
         # On a part of a column's range, its features are nearly collinear, and would all ask for
         # a trend. Gram-Schmidt makes them orthogonal again.
@@ -235,8 +242,43 @@ cdef class TileSide:
         out.varies, out.entropy = varying != 0, self.entropies[varying]
         for f in range(FSIC_DEPTH):
             out.weights[f] = self.weights[f] / total if varying >> f & 1 else 0
-        if out.varies:
+        if not (out.varies and self.panel.n_detail):
+            return
+        if not (out.is_refitted and self.scale_detail(n, out)):
             self.describe_detail(n, n_values, out)
+        if out.detail.trace > MIN_VARIANCE:
+            out.inverse_roots[DETAIL] = 1 / sqrt(describe(&out.detail, n, out.traits[DETAIL], 1))
+            out.weights[DETAIL] = 1
+
+    cdef bint scale_detail(self, double n, Description *out) noexcept nogil:
+        """Where gaps fall evenly, only the means and the trace need be found anew.
+
+        If the rows are thinned by a function w of the rank, tr G² grows by the mean of w². By
+        Parseval's identity, that is about 1 plus the squared means of the cosines.
+        """
+        cdef const Moments *whole = &self.whole[out.column].detail
+        if not (n > EVEN_SHARE * self.n_present[out.column] and whole.trace > MIN_VARIANCE):
+            return False
+        cdef double uneven = 0, trace = kernels().bin_means(
+            &self.panel.values[out.column, FSIC_DEPTH, 0], self.panel.n_detail, self.shares,
+            self.panel.n_bins, out.means + FSIC_DEPTH,
+        )
+        cdef int f
+        for f in range(FSIC_COARSE):
+            uneven += (out.means[f] - self.whole[out.column].means[f]) ** 2
+            trace -= out.means[f] ** 2 if f >= FSIC_DEPTH else 0
+        cdef double ratio = trace / whole.trace
+        out.detail = whole[0]
+        out.detail.trace, out.detail.squares = trace, whole.squares * ratio * ratio * (1 + uneven)
+        out.detail.fourth = whole.fourth * ratio * ratio
+        return uneven < EVEN_MEANS
+
+    cdef void centre_detail(self, Py_ssize_t column, double *means) noexcept nogil:
+        if self.panel.n_detail:
+            kernels().centre_bins(
+                &self.panel.values[column, FSIC_DEPTH, 0], self.panel.n_detail, self.shares,
+                self.panel.n_bins, self.centred + FSIC_DEPTH * self.panel.n_bins, means + FSIC_DEPTH,
+            )
 
     cdef void describe_detail(self, double n, double n_values, Description *out) noexcept nogil:
         cdef Py_ssize_t n_bins = self.panel.n_bins, size = self.panel.n_detail, f, g
@@ -245,7 +287,9 @@ cdef class TileSide:
         cdef double row_sums[FSIC_COARSE]
         cdef double squares = 0, largest = 0
         cdef fsic_norms norms
+        self.centre_detail(out.column, out.means)
         kernels().norm_moments(detail, size, self.shares, n_bins, &norms)
+        out.detail.trace = norms.second
         if not norms.second > MIN_VARIANCE:
             return
         for f in range(size):
@@ -262,12 +306,10 @@ cdef class TileSide:
         for f in range(size):
             largest = max(largest, row_sums[f])
         largest = min(largest, self.n_present[out.column] / n)
-        cdef Moments group = Moments(
+        out.detail = Moments(
             norms.second, squares, max(squares / (largest * largest), 1), 0, norms.fourth,
             norms.largest, INFINITY, n_values, False,
         )
-        out.inverse_roots[DETAIL] = 1 / sqrt(describe(&group, n, out.traits[DETAIL], 1))
-        out.weights[DETAIL] = 1
 
     cdef void describe_labels(self, double n, Description *out) noexcept nogil:
         """With shares p and weights w, the indicators' covariance is √w·(diag p − ppᵀ)·√w.
@@ -326,6 +368,7 @@ cdef class TileSide:
         )
         cdef fsic_norms norms
         self.describe_column(own.column, other, n, &again)
+        self.centre_detail(own.column, again.means)
         memset(fitted, 0, sizeof(fitted))
         for f in range(FSIC_DEPTH + self.panel.n_detail):
             factor = direction[f] * feature_scale(own, f, n)

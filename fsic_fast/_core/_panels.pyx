@@ -173,7 +173,7 @@ cdef class Panel:
         )
         cdef double[:, ::1] cross = result[0]
         cdef double[:, :, ::1] own_detail = result[1], other_detail = result[2]
-        cdef Scratch room = Scratch(3, FSIC_CODES * FSIC_COARSE)
+        cdef Scratch room = Scratch(3 + FSIC_CODES // FSIC_COARSE, FSIC_CODES * FSIC_COARSE)
         cdef fsic_binned x = fsic_binned(NULL, room.part(0), FSIC_CODES, FSIC_COARSE)
         cdef fsic_binned y = fsic_binned(NULL, room.part(1), FSIC_CODES, FSIC_COARSE)
         cdef double sums[FSIC_COARSE][FSIC_COARSE]

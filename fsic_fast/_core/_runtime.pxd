@@ -139,6 +139,9 @@ cdef extern from "csrc/kernels.h" nogil:
             const uint16_t *, const uint16_t *, const void *, const float *, ptrdiff_t,
             ptrdiff_t, ptrdiff_t, double *,
         ) noexcept nogil
+        void (*transpose_rows)(
+            const char *, ptrdiff_t, ptrdiff_t, ptrdiff_t, double *
+        ) noexcept nogil
         void (*widen_range)(const double *, ptrdiff_t, double *) noexcept nogil
         void (*sums_by_label)(
             const uint32_t *, ptrdiff_t, const uint8_t *, ptrdiff_t, const float *, ptrdiff_t,
@@ -146,6 +149,9 @@ cdef extern from "csrc/kernels.h" nogil:
         ) noexcept nogil
         void (*centre_bins)(
             const float *, ptrdiff_t, const double *, ptrdiff_t, double *, double *
+        ) noexcept nogil
+        double (*bin_means)(
+            const float *, ptrdiff_t, const double *, ptrdiff_t, double *
         ) noexcept nogil
         void (*bin_covariances)(
             const double *, const double *, ptrdiff_t, const double *, ptrdiff_t, double *

@@ -8,8 +8,17 @@ import numpy as np
 
 from libc.math cimport M_PI, M_SQRT2, cos, fabs, sin, sqrt
 from libc.stdint cimport int64_t
+from libc.string cimport memcpy
 
-from fsic_fast._core._runtime cimport FSIC_BLOCK, FSIC_SPARE_LINES, Scratch, kernels
+from fsic_fast._core._runtime cimport (
+    FSIC_BLOCK,
+    FSIC_MAX_LANES,
+    FSIC_SPARE_LINES,
+    Scratch,
+    ceil_div,
+    fsic_norms,
+    kernels,
+)
 
 # With c = 2u − 1, the score c + 0.9c⁷ is close to a normal score, but bounded.
 cdef double STRETCH = 0.9
@@ -113,13 +122,17 @@ def binned_moments(
     result = np.zeros((6, starts.shape[0]))
     cdef double[:, ::1] out = result
     cdef Py_ssize_t side = max(high - low, 0) + FSIC_SPARE_LINES
-    cdef Scratch scratch = Scratch(1, (side + 3) * FSIC_BLOCK + side * side)
+    cdef Py_ssize_t padded = FSIC_MAX_LANES * ceil_div(n_bins, FSIC_MAX_LANES)
+    cdef Py_ssize_t n_centred = features.shape[0] * padded
+    cdef Scratch scratch = Scratch(1, (side + 2) * FSIC_BLOCK + n_centred + side * side)
     cdef double *shares = scratch.start
     cdef double *roots = shares + FSIC_BLOCK
-    cdef double *norms = roots + FSIC_BLOCK
-    cdef double *weighted = norms + FSIC_BLOCK
-    cdef double *gram = weighted + side * FSIC_BLOCK
-    cdef double total = 0, mean, entry, row_sum, largest, squares, trace, fourth, third
+    cdef double *weighted = roots + FSIC_BLOCK
+    cdef double *centred = weighted + side * FSIC_BLOCK
+    cdef double *gram = centred + n_centred
+    cdef double *line
+    cdef double total = 0, entry, row_sum, largest, squares
+    cdef fsic_norms norms
     with nogil:
         for b in range(n_bins):
             total += counts[b]
@@ -127,32 +140,22 @@ def binned_moments(
             shares[b] = counts[b] / total
             roots[b] = sqrt(shares[b])
         for i in range(features.shape[0]):
-            mean = 0
+            line = &features[i, 0]
+            entry = weighted_sum(line, shares, n_bins)
             for b in range(n_bins):
-                mean += shares[b] * features[i, b]
-            for b in range(n_bins):
-                features[i, b] -= mean
-            if low <= i < high:
-                for b in range(n_bins):
-                    weighted[(i - low) * FSIC_BLOCK + b] = roots[b] * features[i, b]
+                line[b] -= entry
+            memcpy(centred + i * padded, line, n_bins * sizeof(double))
+            for b in range(n_bins if low <= i < high else 0):
+                weighted[(i - low) * FSIC_BLOCK + b] = roots[b] * line[b]
         if high:
             kernels().gram(weighted, high - low, n_bins, gram)
 
         for group in range(starts.shape[0]):
-            for b in range(n_bins):
-                norms[b] = 0
-            for i in range(starts[group], stops[group]):
-                for b in range(n_bins):
-                    norms[b] += features[i, b] * features[i, b]
-            trace = fourth = third = 0
-            for b in range(n_bins):
-                entry = shares[b] * norms[b]
-                trace += entry
-                fourth += entry * norms[b]
-                third += entry * features[starts[group], b]
-                if entry > 0:
-                    out[5, group] = max(out[5, group], norms[b])
-            squares, largest = trace * trace, trace
+            kernels().norm_moments(
+                centred + starts[group] * padded, stops[group] - starts[group], shares, padded,
+                &norms,
+            )
+            squares, largest = norms.second * norms.second, norms.second
             if stops[group] - starts[group] > 1:
                 squares = largest = 0
                 for i in range(starts[group] - low, stops[group] - low):
@@ -164,7 +167,19 @@ def binned_moments(
                     largest = max(largest, row_sum)
                 # Gershgorin's circles bound the largest eigenvalue.
                 largest = min(largest, 1)
-            out[0, group], out[1, group] = trace, squares
+            out[0, group], out[1, group] = norms.second, squares
             out[2, group] = max(squares / max(largest * largest, 1e-300), 1)
-            out[3, group], out[4, group] = third, fourth
+            out[3, group], out[4, group], out[5, group] = norms.third, norms.fourth, norms.largest
     return result
+
+
+cdef inline double weighted_sum(const double *a, const double *b, Py_ssize_t n) noexcept nogil:
+    """Four sums at a time do not wait for one another."""
+    cdef double[4] sums = [0, 0, 0, 0]
+    cdef Py_ssize_t i, j
+    for i in range(n // 4):
+        for j in range(4):
+            sums[j] += a[4 * i + j] * b[4 * i + j]
+    for i in range(n - n % 4, n):
+        sums[0] += a[i] * b[i]
+    return sums[0] + sums[1] + sums[2] + sums[3]

@@ -79,11 +79,13 @@ def covariances(
         raise ValueError("expected the same rows of x and y")
     result = np.empty((n_tests, x.padded, y.padded))
     cdef double[:, :, ::1] out = result
-    cdef Scratch by_bin = Scratch(1, x.n_bins * y.padded)
+    cdef Py_ssize_t room_size = (x.n_bins + FSIC_MAX_LANES) * (y.padded + y.n_bins)
+    cdef double[::1] room = np.empty(room_size + FSIC_MAX_LANES)
+    cdef double *aligned = &room[-(<size_t>&room[0] // sizeof(double)) % FSIC_MAX_LANES]
     cdef fsic_binned left = fsic_binned(NULL, x.values.start, x.n_bins, x.padded)
     cdef fsic_binned right = fsic_binned(NULL, y.values.start, y.n_bins, y.padded)
     with nogil:
         for test in range(n_tests):
             left.bins, right.bins = &x_bins[test, 0], &y_bins[test, 0]
-            kernels().binned_products(&left, &right, n, 1.0 / n, by_bin.start, &out[test, 0, 0])
+            kernels().binned_products(&left, &right, n, 1.0 / n, aligned, &out[test, 0, 0])
     return result

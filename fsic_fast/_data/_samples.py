@@ -1,5 +1,7 @@
 """How many rows a sample has, and which."""
 
+import functools
+
 import numpy as np
 
 from fsic_fast._data._columns import Rows
@@ -19,8 +21,11 @@ def sample_size(n_columns: int) -> int:
     return min(max(SAMPLE_VALUES // n_columns, MIN_SAMPLED), MAX_SAMPLED)
 
 
+@functools.lru_cache(maxsize=8)
 def spread_positions(n: int, count: int) -> Indices:
-    return ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
+    positions = ((np.arange(count) + golden_keys(0, count)) * (n / count)).astype(np.int64)
+    positions.flags.writeable = False
+    return positions
 
 
 def spread_rows(pair: Pair, count: int) -> Rows:

@@ -41,7 +41,7 @@ class Schema:
     # If there is one, the fields above describe its columns alone.
     subset: Subset | None = None
 
-    @cached_property
+    @property
     def n_columns(self) -> int:
         """The number of numeric columns."""
         return self.width + sum(len(levels) - 1 for levels in self.levels.values())

@@ -149,11 +149,13 @@ class ArrayTable(Table):
         return max(self.n_rows, 1) if self._in_place else super().block_rows
 
     def take(self, rows: Rows) -> Floats:
-        return np.require(to_float64(self.values[rows]), requirements="A")
+        # A single column is indexed several times faster as a vector.
+        block = self.values[:, 0][rows][:, None] if self.schema.width == 1 else self.values[rows]
+        return np.require(to_float64(block), requirements="A")
 
     def take_columns(self, columns: list[int], rows: Rows) -> Floats:
         if len(columns) == 1:
-            block = self.values[rows, columns[0]][None]
+            block = self.values[:, columns[0]][rows][None]
         else:
             block = self.values[rows].T[columns]
         is_view = self._in_place and block.itemsize == 8

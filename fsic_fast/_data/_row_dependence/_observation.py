@@ -5,7 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from fsic_fast._core._glance import (
     suspects_of_copies,
     suspects_of_order,
 )
+from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._columns import Rows
 from fsic_fast._data._row_dependence._copies import Key, copy_inflation, examined
 from fsic_fast._data._row_dependence._order import (
@@ -46,6 +47,8 @@ QUICK_ROWS, QUICK_SHARE = 4096, 32
 TIE_ROWS, TIE_RUN = 1000, 8
 # Each key is compared with every column, so their product is at most this, down to that many keys.
 KEY_COLUMNS, MIN_KEYS = 512, 4
+# With fewer values, the two looks take less time than starting a thread for each.
+THREADED_VALUES = 2**19
 
 
 @dataclass(frozen=True)
@@ -116,8 +119,13 @@ class Survey(NamedTuple):
     series_rows: int
 
     @classmethod
-    def of(cls, reader: RowReader, layout: Layout) -> "Survey":
-        return cls(may_be_ordered(reader, layout), keys_of(reader, layout), layout.series_rows)
+    def of(cls, reader: RowReader, layout: Layout, n_threads: int = 1) -> "Survey":
+        is_large = reader.n_rows * len(layout.is_label) > THREADED_VALUES
+        looks: list[Any] = [may_be_ordered, keys_of]
+        order, keys = map_in_order(
+            lambda look: look(reader, layout), looks, n_threads if is_large else 1
+        )
+        return cls(order, keys, layout.series_rows)
 
     def among(self, columns: list[int]) -> "Survey":
         return self._replace(keys=[key.among(columns) for key in self.keys])
@@ -127,9 +135,9 @@ class Survey(NamedTuple):
         return [reader.take(columns, rows) for rows in series_rows(reader.n_rows, self.series_rows)]
 
 
-def observe(reader: RowReader, layout: Layout, survey: Survey | None = None) -> Observation:
+def observe(reader: RowReader, layout: Layout, survey: Survey) -> Observation:
     """Look at rows that can be read again."""
-    survey, order = survey or Survey.of(reader, layout), None
+    order = None
     if survey.may_be_ordered:
         order = order_of(survey.series(reader, layout), reader.n_rows, layout)
     return Observation(order, copy_inflation(survey.keys, layout, is_adjusted=False))
@@ -160,10 +168,16 @@ def _first_present(reader: RowReader, column: int) -> Floats:
     return found
 
 
-def ordered_columns(columns: Floats, is_label: NDArray[np.uint8]) -> list[int]:
-    """List those that clearly follow the order, among some whole columns."""
-    samples = _quick_rows(columns.shape[1], MAX_SERIES_ROWS)
-    return [own for rows in samples for own in _clearly_ordered(columns[:, rows], is_label)]
+def pairs_in_doubt(columns: Floats, is_label: NDArray[np.uint8]) -> list[int]:
+    """List the pairs whose order needs an account. The columns are each x, and then each y."""
+    n_pairs, samples = len(columns) // 2, _quick_rows(columns.shape[1], MAX_SERIES_ROWS)
+    clear = {c % n_pairs for rows in samples for c in _clearly_ordered(columns[:, rows], is_label)}
+    if not (pairs := sorted(clear)):
+        return []
+    x, y = (
+        Series.of(columns[own], is_label[own], None) for own in np.add.outer([0, n_pairs], pairs)
+    )
+    return list(itertools.compress(pairs, doubt_of(x, y).diagonal()))
 
 
 def _quick_rows(n_rows: int, most: int) -> list[Rows]:

@@ -65,9 +65,15 @@ class GroupTests:
 
     def run(self, n_threads: int) -> Iterator[int]:
         """Yield how many more groups are done."""
-        if not (self._options or self._method.permutes):
-            yield from self._run_batches(n_threads)
-        groups = np.flatnonzero(np.isnan(self.log_pvalues))
+        is_left = np.ones(len(self._sizes), bool)
+        for groups in () if self._options or self._method.permutes else self._batches(n_threads):
+            is_left[groups] = np.isnan(self.log_pvalues[groups])
+            # This thread would else only wait for the next batch.
+            if self._sizes[groups[0]] * self._pair.n_columns < THREADED_VALUES:
+                self._run_one_by_one(groups[is_left[groups]])
+                is_left[groups] = False
+            yield int(np.count_nonzero(~is_left[groups]))
+        groups = np.flatnonzero(is_left)
         sizes = self._sizes[groups]
         if sizes.sum() * self._pair.n_columns < THREADED_VALUES * len(groups):
             n_threads = 1
@@ -75,7 +81,8 @@ class GroupTests:
         tasks = np.split(groups, cuts) if len(groups) else []
         yield from map_in_order(self._run_one_by_one, tasks, n_threads)
 
-    def _run_batches(self, n_threads: int) -> Iterator[int]:
+    def _batches(self, n_threads: int) -> Iterator[Indices]:
+        """Yield the groups of each batch of small tests, once it has run."""
         tests, batches = small_tests(self._pair, self._is_vouched, self._method), []
         by_size = np.argsort(self._sizes, kind="stable")
         for alike in np.split(by_size, np.flatnonzero(np.diff(self._sizes[by_size])) + 1):
@@ -83,7 +90,7 @@ class GroupTests:
                 batches += np.array_split(alike, -(-len(alike) * n // BATCH_ROWS))
         columns = list(self._pair.coded_columns()) if batches else []
 
-        def run(groups: Indices) -> int:
+        def run(groups: Indices) -> Indices:
             rows = self._order[self._starts[groups, None] + np.arange(self._sizes[groups[0]])]
             values = np.array([column[rows] for column in columns])
             statistics, logs = self.statistics[groups], self.log_pvalues[groups] = tests.run(values)
@@ -91,11 +98,13 @@ class GroupTests:
                 self.found[int(groups[i])] = small_result(
                     values[:, i].copy(), tests.schemas, float(statistics[i]), float(logs[i]), 0
                 )
-            return int(np.count_nonzero(logs == logs))
+            return groups
 
         return map_in_order(run, batches, n_threads)
 
     def _run_one_by_one(self, groups: Indices) -> int:
+        if not len(groups):
+            return 0
         pair, starts, sizes = self._pair, self._starts[groups], self._sizes[groups]
         rows = [
             self._order[start : start + size] for start, size in zip(starts, sizes, strict=True)

@@ -9,7 +9,7 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import MIN_ROWS, Pair
-from fsic_fast._data._row_dependence._observation import ordered_columns
+from fsic_fast._data._row_dependence._observation import pairs_in_doubt
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._data._tables import CodeTable
@@ -113,7 +113,7 @@ def grid_result(
 ) -> DependenceResult:
     plan, sums, rows = run.plan, run.tally.sums, run.tally.rows
     with single_threaded_blas():
-        observation = plan.observe(sums, rows)
+        observation = plan.observe(sums, rows, n_threads)
         options = observation.most_inflation, method, n_threads
         grid = GridTest(plan.grid, sums.grids[0], rows, *options)
         main: Verdict = grid
@@ -186,7 +186,7 @@ def _run_small(pair: Pair, tests: SmallTests) -> DependenceResult | None:
     values = np.array(list(pair.coded_columns()))
     if pair.n_omitted:
         # A period shows only while the gaps keep their places.
-        if not tests.is_vouched and ordered_columns(values, np.zeros(2, np.uint8)):
+        if not tests.is_vouched and pairs_in_doubt(values, tests.is_label):
             return None
         values = values.take(pair.kept_rows(), axis=1)
     statistic, log_pvalue = (own.item() for own in tests.run(values[:, None]))

@@ -13,7 +13,7 @@ from fsic_fast._data._each_column import ColumnSource, Entry, gaps_of
 from fsic_fast._data._pair import BadValueError, check_enough_rows
 from fsic_fast._data._row_dependence._observation import Survey
 from fsic_fast._data._row_dependence._samples import ListedColumns
-from fsic_fast._data._samples import sample_size
+from fsic_fast._data._samples import MAX_SAMPLED, sample_size
 from fsic_fast._general._bins._census import (
     CensusTaker,
     ColumnCensus,
@@ -23,7 +23,8 @@ from fsic_fast._general._bins._census import (
 )
 from fsic_fast._general._calls._screen_rows import screen_layout
 from fsic_fast._general._features._coarse import MAX_COARSE_WAVES
-from fsic_fast._general._features._codings import TablePlan, ids_among
+from fsic_fast._general._features._codings import PANEL_FEATURES, TablePlan, ids_among
+from fsic_fast._general._sums._tiles import PAIRS_PER_COLUMN
 from fsic_fast._general._sums._tiling import (
     Entries,
 )
@@ -31,6 +32,9 @@ from fsic_fast._typing import NanPolicy
 
 # A thread takes the census of about this many values at a time.
 TASK_VALUES = 2**20
+# Long columns against a target are summed pair by pair, so small panels cost nothing, and give
+# each thread some.
+NARROW_FEATURES = 48
 # Where the codes of a stream's ids would be more than the first number, ids share labels until
 # their sums are within the second. Either takes 64 MiB.
 ID_CODES, ID_SUMS = 2**24, 2**23
@@ -100,8 +104,12 @@ class Census:
         n_ids, width = sum(map(len, ids)), sum(map(len, self.columns))
         if is_streamed and n_ids * self.n_rows > ID_CODES:
             max_ids = ID_SUMS / (n_ids * width * MAX_COARSE_WAVES)
+        is_narrow = (
+            min(map(len, self.columns)) <= PAIRS_PER_COLUMN // 2 and self.n_rows > MAX_SAMPLED
+        )
+        n_features = NARROW_FEATURES if is_narrow else PANEL_FEATURES
         return [
-            TablePlan.of(side, self.n_rows, own, max_ids, n_threads)
+            TablePlan.of(side, self.n_rows, own, max_ids, n_features, n_threads)
             for side, own in zip(self.columns, ids, strict=True)
         ]
 
@@ -156,7 +164,7 @@ class LoadedTable:
         check_enough_rows(census.n_rows, 0)
         if is_observed:
             layout = screen_layout(census.columns, is_streamed=False)
-            survey = Survey.of(census.reader(entries, census.n_rows), layout)
+            survey = Survey.of(census.reader(entries, census.n_rows), layout, n_threads)
         return cls(entries, census, survey, len(entries[0]) + len(entries[-1]))
 
     def part(self, *ranges: range) -> "LoadedTable":

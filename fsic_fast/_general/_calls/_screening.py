@@ -31,7 +31,7 @@ def screen_in_memory(table: LoadedTable, n_threads: int, progress: bool) -> Pair
     """It empties the table's entries."""
     census, observation = table.census, INDEPENDENT
     plans = census.plans(n_threads, is_streamed=False)
-    if table.survey:
+    if table.survey and (table.survey.may_be_ordered or table.survey.keys):
         layout = screen_layout(census.columns, is_streamed=False)
         observation = observe(census.reader(table.entries, census.n_rows), layout, table.survey)
     matrices = screen_entries(plans, table.entries, observation.inflation, n_threads, progress)

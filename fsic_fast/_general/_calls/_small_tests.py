@@ -20,7 +20,7 @@ from fsic_fast._core._glance import MIN_KEY_VALUES
 from fsic_fast._core._small import BinFeatures, bin_columns, covariances
 from fsic_fast._data._levels import MAX_LEVELS
 from fsic_fast._data._row_dependence._copies import may_show_copies
-from fsic_fast._data._row_dependence._observation import ordered_columns
+from fsic_fast._data._row_dependence._observation import pairs_in_doubt
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._schema import Schema
 from fsic_fast._general._bins._bins import n_even_bins
@@ -41,11 +41,15 @@ class SmallTests(NamedTuple):
     # Whether the user asked for the closed form, even where it is conservative.
     is_asymptotic: bool
 
+    @property
+    def is_label(self) -> NDArray[np.uint8]:
+        return np.array([bool(own.levels) and not own.ordered for own in self.schemas], np.uint8)
+
     def suit(self, n_rows: int) -> bool:
         """Tell whether the columns are single, and all of these rows fix their bins."""
         x, y = self.schemas
-        is_narrow = x.width == y.width == 1 and max(x.most_levels, y.most_levels) <= MAX_LEVELS
-        return is_narrow and ONE_PAIR_ROWS <= n_rows <= MAX_SAMPLED
+        has_few_labels = all(len(own.levels.get(0, ())) <= MAX_LEVELS for own in self.schemas)
+        return x.width == y.width == 1 and has_few_labels and ONE_PAIR_ROWS <= n_rows <= MAX_SAMPLED
 
     def run(self, values: Floats) -> tuple[Floats, Floats]:
         """Take an array of shape (2, tests, rows), with a label as its code.
@@ -58,22 +62,22 @@ class SmallTests(NamedTuple):
         if math.isnan(ordered[:, -1].max()):
             return found[0], found[1]
         edges = cut(ordered, n_even_bins(n), MAX_BINS)[0]
-        is_label = np.zeros((2, n_tests), np.uint8)
+        is_label = self.is_label.repeat(n_tests)
         for side, schema in enumerate(self.schemas):
             if schema.levels:
-                codes, is_label[side] = np.arange(MAX_BINS), not schema.ordered
+                codes = np.arange(MAX_BINS)
                 own = np.where(codes < schema.most_levels, codes, np.inf)
                 edges[side * n_tests : (side + 1) * n_tests] = own
         bins, counts, n_bins, is_new = bin_columns(columns, edges)
 
         is_tied = ordered[:, 1:] == ordered[:, :-1]
         has_ties = bool(is_tied.any())
-        is_open = np.zeros(2 * n_tests, bool)
+        is_open = np.zeros(n_tests, bool)
         if has_ties:
-            is_open |= self._ties_matter(columns, is_label.ravel(), is_tied.any(axis=1), n_bins)
-        if not self.is_vouched:
-            is_open[ordered_columns(columns, is_label.ravel())] = True
-        is_open = is_open[:n_tests] | is_open[n_tests:]
+            matter = self._ties_matter(columns, is_label, is_tied.any(axis=1), n_bins)
+            is_open |= matter[:n_tests] | matter[n_tests:]
+        if not self.is_vouched and (pairs := pairs_in_doubt(columns, is_label)):
+            is_open[pairs] = True
 
         # Neighbouring tests with the same margins, as all untied ones have, share their features.
         starts = (is_new[1:n_tests] | is_new[n_tests + 1 :]).nonzero()[0].tolist()
@@ -81,7 +85,7 @@ class SmallTests(NamedTuple):
             if is_open[start:stop].all():
                 continue
             x, y = (
-                _margin(counts[c, : n_bins[c]].tobytes(), n, bool(is_label.flat[c]))
+                _margin(counts[c, : n_bins[c]].tobytes(), n, bool(is_label[c]))
                 for c in (start, n_tests + start)
             )
             if x.side.count and y.side.count and (self.is_asymptotic or n >= x.rarity * y.rarity):
@@ -91,7 +95,7 @@ class SmallTests(NamedTuple):
         log_pvalues = harmonic_tails(found[0], found[1])
         if has_ties:
             may_be_far = (is_tied[:, 0] | is_tied[:, -1]) & (n_bins >= MIN_BINS_FOR_FAR)
-            may_be_far = (may_be_far.reshape(2, -1) > is_label).any(axis=0)
+            may_be_far = (may_be_far > is_label).reshape(2, -1).any(axis=0)
             is_open |= may_be_far & (log_pvalues <= math.log(SIGNIFICANCE))
         log_pvalues[is_open | np.isnan(found[0])] = np.nan
         return found[0], log_pvalues

@@ -14,8 +14,8 @@ from fsic_fast._general._results._top_pairs import TopPairs
 from fsic_fast._typing import Data, NanPolicy, Seed
 from fsic_fast.exceptions import UntestedColumnWarning
 
-# A part of the screen has at most the square of this many pairs, which take about 100 MB.
-PART_COLUMNS = 1024
+# A part of the screen has at most the square of this many pairs, which take up to 200 MB.
+PART_COLUMNS = 768
 
 
 def top_pairs(

@@ -50,6 +50,8 @@ class Coding(NamedTuple):
     n_features: int = DEPTH
     # For whole numbers that are read as labels. Any that the census missed share the first.
     ids: Ids | None = None
+    # Values that join the sample.
+    ends: tuple[float, ...] = ()
 
     @property
     def is_counted(self) -> bool:
@@ -78,13 +80,13 @@ class PanelPlan:
     @classmethod
     def of(cls, places: list[int], codings: list[Coding], n_rows: int) -> "PanelPlan":
         is_label = np.array([coding.sample is None for coding in codings])
-        samples = [coding.sample for coding in codings if coding.sample is not None]
+        samples = [(own.sample, own.ends) for own in codings if own.sample is not None]
         values = np.zeros((len(codings), DEPTH, 0), np.float32)
         edges: Floats = np.empty((0, 2))
         if samples:
-            ordered = np.full((len(samples), max(map(len, samples))), np.nan)
-            for padded, sample in zip(ordered, samples, strict=True):
-                padded[: len(sample)] = sample
+            ordered = np.full((len(samples), max(sum(map(len, own)) for own in samples)), np.nan)
+            for padded, (sample, ends) in zip(ordered, samples, strict=True):
+                padded[: len(sample)], padded[len(padded) - len(ends) :] = sample, ends
             ordered.sort()
             edges, counts = cut(ordered, n_even_bins(n_rows), MAX_BINS)
             n_bins = n_bins_in_use(edges)
@@ -152,9 +154,10 @@ class TablePlan:
         n_rows: int,
         ids: dict[int, Ids],
         max_ids: float,
+        n_features: int,
         n_threads: int,
     ) -> "TablePlan":
-        """Beyond `max_ids`, a column's ids share labels."""
+        """Beyond `max_ids`, a column's ids share labels. A panel has up to `n_features`."""
         reasons: dict[int, str] = {}
         codings: dict[int, Coding] = {}
         twice: dict[int, float] = {}
@@ -165,10 +168,8 @@ class TablePlan:
             elif isinstance(found, NumberCensus):
                 # A rare value that the sample missed still gets a bin, as the lowest or highest.
                 is_whole = len(found.values) == found.n_present
-                sample = (
-                    found.values if is_whole else np.append(found.values, (found.low, found.high))
-                )
-                codings[column] = Coding(column, sample)
+                ends = () if is_whole else (found.low, found.high)
+                codings[column] = Coding(column, found.values, ends=ends)
             elif isinstance(found, LabelCensus):
                 is_flag = np.count_nonzero(found.counts) == 2
                 as_numbers = is_flag or found.is_ordered
@@ -186,7 +187,7 @@ class TablePlan:
         def plan(run: list[int]) -> PanelPlan:
             return PanelPlan.of(run, [codings[place] for place in run], n_rows)
 
-        panels = list(map_in_order(plan, _runs(codings), n_threads))
+        panels = list(map_in_order(plan, _runs(codings, n_features), n_threads))
         present = [
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]
@@ -236,10 +237,10 @@ def _labelled(column: int, found: LabelCensus) -> Coding:
     return Coding(column, None, {found.levels[code]: i for i, code in enumerate(used)}, len(used))
 
 
-def _runs(codings: dict[int, Coding]) -> Iterator[list[int]]:
+def _runs(codings: dict[int, Coding], most_features: int) -> Iterator[list[int]]:
     """Divide the places among panels."""
     for sort in ((False, False), (True, False), (True, True)):
-        limit = PANEL_LABELS if sort[0] else PANEL_FEATURES
+        limit = PANEL_LABELS if sort[0] else most_features
         run: list[int] = []
         n_features = 0
         for place in sorted(p for p, c in codings.items() if (c.is_counted, bool(c.ids)) == sort):

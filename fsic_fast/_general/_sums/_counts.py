@@ -51,7 +51,8 @@ class CountPlan:
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> PairCounts:
         (left, right), empty = self.bins, self.empty()
         table, extremes = empty.table, empty.extremes
-        for rows in pair.stretches(BLOCK_VALUES):
+        # Each thread's table is added to the total after each stretch, so they get longer ones.
+        for rows in pair.stretches(BLOCK_VALUES * min(n_threads**2, 16)):
             if max(table.shape) > MAX_BINS:
                 cells = np.ravel_multi_index(self._find(pair, rows, extremes), table.shape)
                 table += np.bincount(cells, minlength=table.size).reshape(table.shape)

@@ -18,6 +18,7 @@ from fsic_fast._data._pair import Pair
 from fsic_fast._data._row_dependence._observation import (
     INDEPENDENT,
     Observation,
+    Survey,
     observe,
     observe_samples,
 )
@@ -114,11 +115,12 @@ class Readings:
         layout = self.layout._replace(keys=()) if self.is_vouched else self.layout
         return ReadingSums(grids, RowSamples.of(reader, layout, pair.first_row, of_ties))
 
-    def observe(self, sums: ReadingSums, rows: Pair | None) -> Observation:
+    def observe(self, sums: ReadingSums, rows: Pair | None, n_threads: int) -> Observation:
         if self.is_vouched:
             return INDEPENDENT
         if rows:
-            return observe(PairReader(rows, self.watched), self.layout)
+            reader = PairReader(rows, self.watched)
+            return observe(reader, self.layout, Survey.of(reader, self.layout, n_threads))
         return observe_samples(sums.samples)
 
     def watched_schemas(self) -> list[Schema]:
