@@ -83,6 +83,7 @@ CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
         *d.few_sides, rows=ff.Groups(d.few.index // 20), workers=1
     ),
     "pairwise": lambda d: ff.pairwise(d.table, workers=1),
+    "top_pairs": lambda d: ff.top_pairs(d.table, k=3, workers=1),
     "groupwise": lambda d: ff.groupwise(d.table.a, d.table.y, d.table.index % 100, **ONE_THREAD),
     "nfsic": lambda d: ff.nfsic(*d.few_sides, **ONE_THREAD),
     "fsic": lambda d: ff.fsic(*d.sides, **ONE_THREAD),

@@ -43,12 +43,18 @@ def target() -> tuple:
 
 
 def all_pairs(kind: str) -> tuple:
-    table = numbers = draws(1000, 600)
+    """In some tables a column follows the order of the rows by chance, so there are several."""
+    tables = numbers = draws(4, 1000, 600)
     if kind == "gaps":
-        table = np.where(np.random.default_rng(0).random(numbers.shape) < 0.02, np.nan, numbers)
+        tables = np.where(np.random.default_rng(0).random(numbers.shape) < 0.02, np.nan, numbers)
     elif kind == "labels":
-        table = pd.DataFrame(numbers * 1000 // 1 % 5).astype(str).astype("category")
-    return partial(ff.pairwise, table), partial(np.corrcoef, numbers, rowvar=False)
+        tables = [
+            pd.DataFrame(own * 1000 // 1 % 5).astype(str).astype("category") for own in numbers
+        ]
+    return (
+        lambda **options: [ff.pairwise(own, **options) for own in tables],
+        lambda: [np.corrcoef(own, rowvar=False) for own in numbers],
+    )
 
 
 # Each makes our call and its peer's.

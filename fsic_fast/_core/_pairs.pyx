@@ -277,7 +277,8 @@ cdef class TileSide:
         if self.panel.n_detail:
             kernels().centre_bins(
                 &self.panel.values[column, FSIC_DEPTH, 0], self.panel.n_detail, self.shares,
-                self.panel.n_bins, self.centred + FSIC_DEPTH * self.panel.n_bins, means + FSIC_DEPTH,
+                self.panel.n_bins, self.centred + FSIC_DEPTH * self.panel.n_bins,
+                means + FSIC_DEPTH,
             )
 
     cdef void describe_detail(self, double n, double n_values, Description *out) noexcept nogil:

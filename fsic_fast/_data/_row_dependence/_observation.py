@@ -38,7 +38,7 @@ from fsic_fast._data._row_dependence._samples import (
 )
 from fsic_fast._data._row_dependence._sorting import account_for
 from fsic_fast._data._strata import Strata
-from fsic_fast._typing import Flags, Floats
+from fsic_fast._typing import Flags, Floats, Indices
 
 # A first look at the order takes this many rows, or that share of them.
 QUICK_ROWS, QUICK_SHARE = 4096, 32
@@ -64,6 +64,18 @@ class Order:
     # The samples that showed it, of shape (columns, rows).
     series: list[Floats]
     n_rows: int
+
+    def part(self, x: Indices, y: Indices, *, is_symmetric: bool) -> "Order":
+        """Keep the pairs of some columns."""
+        block, columns = np.ix_(x, y), x if is_symmetric else np.append(x, len(self.doubt) + y)
+        doubt, inflation, is_sorted = (
+            self.doubt[block],
+            self.inflation[block],
+            self.is_sorted[block],
+        )
+        return Order(
+            doubt, inflation, is_sorted, [own[columns] for own in self.series], self.n_rows
+        )
 
 
 @dataclass(frozen=True)

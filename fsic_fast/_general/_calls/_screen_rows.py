@@ -80,9 +80,34 @@ def allow_for_rows(
 
     Without a `design` they are the compiled screen's, whose effect sizes are then not yet shrunk.
     """
-    shape, doubt, levels = outcomes.log_pvalue.shape, observation.doubt, outcomes
-    if observation.copies is None and not observation.most_doubt:
+    if observation.copies is not None:
+        return _allow(outcomes, observation, census, design, n_threads)
+    if not (observation.order and observation.most_doubt):
         return outcomes, RowCosts()
+    # In a wide table, chance alone puts a few pairs in doubt.
+    x, y = (np.flatnonzero(observation.order.doubt.any(axis=axis)) for axis in (1, 0))
+    block, shape = np.ix_(x, y), outcomes.log_pvalue.shape
+    part, costs = _allow(
+        Outcomes(*(matrix[block] for matrix in cast(Any, outcomes))),
+        Observation(observation.order.part(x, y, is_symmetric=len(census) == 1), None),
+        [[side[c] for c in own.tolist()] for side, own in zip(census, (x, y), strict=False)],
+        design,
+        n_threads,
+    )
+    whole = RowCosts(np.full(shape, INDEPENDENT, np.int8), np.ones(shape), np.zeros(shape, bool))
+    for matrix, own in cast(Any, zip((*outcomes, *whole[:3]), (*part, *costs[:3]), strict=True)):
+        matrix[block] = own
+    return outcomes, whole
+
+
+def _allow(
+    outcomes: Outcomes,
+    observation: Observation,
+    census: Sequence[Sequence[ColumnCensus]],
+    design: Design | None,
+    n_threads: int,
+) -> tuple[Outcomes, RowCosts]:
+    shape, doubt, levels = outcomes.log_pvalue.shape, observation.doubt, outcomes
     inflation = np.ones(shape) if observation.copies is None else observation.copies
     models = np.where(doubt > 0, ORDERED, np.where(inflation > 1, COPIES, INDEPENDENT))
     is_new, samples = np.zeros(shape, bool), series_samples(observation)
