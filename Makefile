@@ -44,7 +44,7 @@ docs: build .venv/with-docs
 .venv/causal/installed: Makefile | .venv/with-dev
 	$(PYTHON) -m venv .venv/causal
 	.venv/causal/bin/python -m pip install --quiet causal-learn==0.1.4.8 dowhy==0.14 pgmpy==1.1.2 \
-		hypothesis narwhals pytest threadpoolctl
+		tigramite==5.2.10.1 hypothesis narwhals pytest threadpoolctl
 	touch $@
 
 causal: build .venv/causal/installed

@@ -3,10 +3,9 @@
 from typing import Literal
 
 from fsic_fast._data._options import check_rng
-from fsic_fast._data._row_models import StreamedRowsOption, vouches
+from fsic_fast._data._row_models import RowsOption
 from fsic_fast._data._sources._dask import DaskSource
-from fsic_fast._general._calls._independence_test import independence_test_on
-from fsic_fast._general._calls._screening import screen_batches
+from fsic_fast._general._calls._on_dask import independence_test_on_dask, pairwise_on_dask
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._published._calls._nfsic import nfsic_on
@@ -21,7 +20,8 @@ def independence_test(
     x: Data,
     y: Data,
     *,
-    rows: StreamedRowsOption = None,
+    given: Data = None,
+    rows: RowsOption = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = None,
 ) -> DependenceResult:
@@ -35,8 +35,11 @@ def independence_test(
     ----------
     x, y : Dask array, frame or series
         Paired as for `fsic_fast.dask.nfsic`.
-    rows : "independent", optional
-        By default the test looks for an order and for copies, as it does in memory.
+    given : Dask array, frame or series, optional
+        Columns to control for. Labels need only sums, for which the rows pass through a temporary
+        file of this process. Other numbers are fitted with the columns in its memory.
+    rows : "independent", TimeSeries or Groups, optional
+        As in memory. `Groups` takes a Dask array or series, and needs only sums too.
     nan_policy, rng
         As for `fsic_fast.independence_test`. `rng` draws the sample.
 
@@ -52,7 +55,7 @@ def independence_test(
     >>> fsic_fast.dask.independence_test(x, y, rng=0).pvalue < 0.001
     True
     """
-    return independence_test_on(DaskSource(x, y, nan_policy), rows, rng)
+    return independence_test_on_dask(x, y, given, rows, nan_policy, rng)
 
 
 def nfsic(
@@ -101,7 +104,8 @@ def pairwise(
     x: Data,
     y: Data = None,
     *,
-    rows: StreamedRowsOption = None,
+    given: Data = None,
+    rows: RowsOption = None,
     nan_policy: NanPolicy = "omit",
     rng: Seed = None,
 ) -> PairwiseResult:
@@ -114,8 +118,11 @@ def pairwise(
     ----------
     x, y : Dask array, frame or series
         Paired as for `fsic_fast.dask.nfsic`. With no y, x's columns are tested in pairs.
-    rows : "independent", optional
-        By default the test looks for an order and for copies, as it does in memory.
+    given : Dask array, frame or series, optional
+        Columns to control for. Labels need only sums, for which the rows pass through a temporary
+        file of this process. Other numbers are fitted with the columns in its memory.
+    rows : "independent", TimeSeries or Groups, optional
+        As in memory. `Groups` takes a Dask array or series, and needs only sums too.
     nan_policy, rng
         As for `fsic_fast.pairwise`.
 
@@ -132,10 +139,4 @@ def pairwise(
     [[4000]]
     """
     check_rng(rng)
-    # Dask's own workers already use every core.
-    return screen_batches(
-        DaskSource(x, x if y is None else y, nan_policy),
-        y is None,
-        vouches(rows, is_streamed=True),
-        1,
-    )
+    return pairwise_on_dask(x, y, given, rows, nan_policy)

@@ -14,6 +14,7 @@ from . import (
     cliffs,
     designs,
     pairs,
+    real_controls,
     real_tables,
     screens,
     single,
@@ -47,7 +48,17 @@ def main() -> int:
         single.cells(options.data),
         *(
             m.cells()
-            for m in (tails, pairs, screens, answers, designs, cliffs, as_they_come, real_tables)
+            for m in (
+                tails,
+                pairs,
+                screens,
+                answers,
+                designs,
+                cliffs,
+                as_they_come,
+                real_tables,
+                real_controls,
+            )
         ),
     )
     cells = [

@@ -77,7 +77,7 @@ def build_parser() -> ArgumentParser:
     screen.add_argument("--columns", **LIST, metavar="COLUMN", help="test only these")
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument(
-        "--output", type=Path, metavar="OUT.csv", help=f"write every pair, as {', '.join(WRITERS)}"
+        "--output", type=Path, metavar="OUT.csv", help=f"write the pairs, as {', '.join(WRITERS)}"
     )
     screen.add_argument(
         "--top", type=int, metavar="K", help="keep only the K strongest pairs, in bounded memory"

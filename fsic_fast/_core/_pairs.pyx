@@ -267,11 +267,13 @@ cdef class TileSide:
         for f in range(FSIC_COARSE):
             uneven += (out.means[f] - self.whole[out.column].means[f]) ** 2
             trace -= out.means[f] ** 2 if f >= FSIC_DEPTH else 0
+        if uneven >= EVEN_MEANS:
+            return False
         cdef double ratio = trace / whole.trace
         out.detail = whole[0]
         out.detail.trace, out.detail.squares = trace, whole.squares * ratio * ratio * (1 + uneven)
         out.detail.fourth = whole.fourth * ratio * ratio
-        return uneven < EVEN_MEANS
+        return True
 
     cdef void centre_detail(self, Py_ssize_t column, double *means) noexcept nogil:
         if self.panel.n_detail:

@@ -23,13 +23,13 @@ Batch: TypeAlias = tuple[RowSet, RowSet]
 
 
 def as_row_sets(x: Data, y: Data) -> Batch:
-    left, right = _as_row_set(x, "x"), _as_row_set(y, "y")
+    left, right = as_row_set(x, "x"), as_row_set(y, "y")
     check_equal_rows(left.shape[0], right.shape[0])
     check_indexes({"x": x, "y": y})
     return left, right
 
 
-def _as_row_set(values: Data, side: str) -> RowSet:
+def as_row_set(values: Data, side: str) -> RowSet:
     if sparse.issparse(values):
         return as_csr(values, side)
     frame = as_frame(values, side)

@@ -11,7 +11,7 @@ from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import BadValueError, check_enough_rows
 from fsic_fast._typing import Data, Flags, Floats, Indices, NanPolicy
 
-MAX_COLUMNS = 20
+MAX_COLUMNS = 500
 
 
 class Given(NamedTuple):

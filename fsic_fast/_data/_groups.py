@@ -111,3 +111,12 @@ def _numbered(values: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
     places = {label: place for place, label in enumerate(distinct)}
     codes = np.fromiter((places.get(item, -1) for item in items), np.int64, len(items))
     return np.fromiter(distinct, object, len(distinct)), codes
+
+
+def check_groups(codes: Indices, first_row: int = 0) -> None:
+    """Refuse a row of `Groups` that has no label."""
+    if codes.min(initial=0) < 0:
+        raise ValueError(
+            f"Groups has no label for row {first_row + codes.argmin()}; drop such rows, or give "
+            "each its own"
+        )

@@ -7,7 +7,7 @@ and a file, and on a file the memory follows the strata and the groups, and not 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Block(NamedTuple):
     # With nothing given, all rows are one stratum. Without `Groups`, they are one group.
     strata: Strata
     groups: Strata
+    # The combinations of all given labels. They are the strata, unless those are only the largest.
+    cells: Strata
     # The columns of a block that was read from disk.
     table: Floats | None = None
     # What has been worked out from them in this pass.
@@ -32,12 +34,12 @@ class Block(NamedTuple):
 
 # Gives an array for a block, with the rows along its last axis. A missing value is NaN.
 PerBlock: TypeAlias = Callable[[Block], Floats]
-Partition: TypeAlias = Literal["strata", "groups"]
+Partition: TypeAlias = Literal["strata", "groups", "cells"]
 
 
 class Blocks(ABC):
     n_rows: int
-    # The rows in each stratum and in each group.
+    # The rows in each stratum, group and cell.
     sizes: dict[Partition, Indices]
 
     @abstractmethod
@@ -73,7 +75,7 @@ class Blocks(ABC):
         return total
 
     def sums_by(self, partition: Partition, values: PerBlock) -> tuple[Floats, Floats]:
-        """Sum and count the values that are present, within each stratum or group."""
+        """Sum and count the values that are present, within each stratum, group or cell."""
         totals = None
         for block in self:
             own: Strata = getattr(block, partition)
@@ -87,7 +89,7 @@ class Blocks(ABC):
         return totals[0], totals[1]
 
     def less(self, partition: Partition, values: PerBlock, offsets: Floats) -> PerBlock:
-        """Subtract from each row the offset of its stratum or group."""
+        """Subtract from each row the offset of its stratum, group or cell."""
 
         def subtract(block: Block) -> Floats:
             own, found = getattr(block, partition), values(block)
@@ -166,13 +168,20 @@ class Blocks(ABC):
 
 
 class OneBlock(Blocks):
-    def __init__(self, n_rows: int, strata: Indices | None, groups: Indices | None) -> None:
+    def __init__(
+        self,
+        n_rows: int,
+        strata: Indices | None,
+        groups: Indices | None,
+        cells: Indices | None = None,
+    ) -> None:
         everything = (
             Strata(np.zeros(n_rows, np.int64)) if strata is None or groups is None else None
         )
         parts: list[Any] = [everything if own is None else Strata(own) for own in (strata, groups)]
+        parts.append(parts[0] if cells is None else Strata(cells))
         self.n_rows, self.block = n_rows, Block(0, n_rows, *parts)
-        self.sizes = {"strata": self.block.strata.sizes, "groups": self.block.groups.sizes}
+        self.sizes = {name: getattr(self.block, name).sizes for name in get_args(Partition)}
         for part in parts:  # Those that occur are all that there are.
             part.labels = np.arange(len(part.sizes))
 

@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from fsic_fast._data._given import Given, as_given
-from fsic_fast._data._groups import as_groups
+from fsic_fast._data._groups import as_groups, check_groups
 from fsic_fast._data._row_models import Groups, TimeSeries, vouches, warn_if_out_of_time
 from fsic_fast._data._strata import by_first_row
-from fsic_fast._general._adjustment._controls import SEASON, Control, stratified
+from fsic_fast._general._adjustment._controls import SEASON, Control, control_in_memory
 from fsic_fast._general._adjustment._filtered import basis_of
 from fsic_fast._general._adjustment._fit import NumberFit
+from fsic_fast._general._adjustment._layout import layout_of
 from fsic_fast._general._blocks import Blocks, OneBlock
 from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._rows._independent import IndependentRows
@@ -43,11 +44,7 @@ class DesignOptions:
             warn_if_out_of_time(*sides)
         if isinstance(rows, Groups):
             groups = as_groups(rows.labels, n_rows, "Groups").codes
-            if groups.min(initial=0) < 0:
-                raise ValueError(
-                    f"Groups has no label for row {groups.argmin()}; drop such rows, or give each "
-                    "its own"
-                )
+            check_groups(groups)
         columns = as_given(given, n_rows, nan_policy)
         if not (columns or series or groups is not None):
             return None
@@ -73,20 +70,17 @@ class Design:
         n, given, series = options.n_rows, options.given, options.series
         model: RowModel | None = TimeSeriesModel(series, n) if series else None
         season = np.arange(n, dtype=np.int64) % series.period if series and series.period else None
-        strata, numbers = (
-            stratified(given, season, tested) if given or season is not None else (None, [])
-        )
-        blocks = OneBlock(
-            n, strata, None if options.groups is None else by_first_row(options.groups)
-        )
-        control = None
-        if strata is not None:
+        groups = None if options.groups is None else by_first_row(options.groups)
+        if given or season is not None:
             names = (*(given.names if given else ()), *(() if season is None else (SEASON,)))
-            fit = NumberFit(np.array(numbers), blocks.block.strata) if numbers else None
-            control = Control(names, blocks, given, fit, len(numbers))
-        if options.groups is not None:
+            layout = layout_of(given, season, tested)
+            control = control_in_memory(names, given, layout, groups, is_series=bool(series))
+            blocks = control.blocks
+        else:
+            control, blocks = None, OneBlock(n, None, groups)
+        if groups is not None:
             model = GroupsModel(blocks)
-        model = model or IndependentRows(is_fitted=bool(numbers))
+        model = model or IndependentRows(is_fitted=bool(control and not control.is_exact))
         return cls(blocks, model, control, options.is_observed)
 
     @property
@@ -97,6 +91,11 @@ class Design:
     @property
     def fit(self) -> NumberFit | None:
         return self.control.fit if self.control else None
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether more is given than exact strata."""
+        return bool(self.control and not self.control.is_exact)
 
     @cached_property
     def innovation_basis(self) -> Floats32 | None:

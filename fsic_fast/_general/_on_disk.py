@@ -82,24 +82,33 @@ class DiskBlocks(Blocks):
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.n_rows, self._n_complete = _ArrayFile(file), 0, 0
         self._places: list[_Place] = []
-        self.sizes = {"strata": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
+        self.sizes = {"cells": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
+        self._strata: Indices | None = None
 
-    def append(self, columns: Floats, strata: Floats, groups: Floats) -> None:
-        """Add a batch. Strata and groups are numbered from 0, with no number left out."""
-        for partition, codes in zip(self.sizes, (strata, groups), strict=True):
+    def set_strata(self, of_cells: Indices | None) -> None:
+        """Once all rows are added, give each cell's stratum, or None if it is one."""
+        self._strata, cells = of_cells, self.sizes["cells"]
+        self.sizes["strata"] = (
+            cells if of_cells is None else np.bincount(of_cells, cells).astype(np.int64)
+        )
+
+    def append(self, columns: Floats, cells: Floats, groups: Floats) -> None:
+        """Add a batch. Cells and groups are numbered from 0, with no number left out."""
+        for partition, codes in zip(self.sizes, (cells, groups), strict=True):
             self.sizes[partition] = _with_counts(self.sizes[partition], codes.astype(np.int64))
         # A screen works on one panel of columns at a time, so a wide table needs no shorter blocks.
-        n_blocks = -(-len(strata) * min(len(columns), 128) // BLOCK_VALUES)
-        table = np.vstack([strata, groups, columns])
+        n_blocks = -(-len(cells) * min(len(columns), 128) // BLOCK_VALUES)
+        table = np.vstack([cells, groups, columns])
         self._places += map(self._file.write, np.array_split(table, n_blocks, axis=1))
-        self.n_rows += len(strata)
+        self.n_rows += len(cells)
         self._n_complete += int(np.count_nonzero(~np.isnan(columns).any(axis=0)))
 
     def __iter__(self) -> Iterator[Block]:
         first_row = 0
         for table in map(self._file.read, self._places):
-            strata, groups = map(Strata, table[:2].astype(np.int64))
-            yield Block(first_row, table.shape[1], strata, groups, table[2:], {})
+            cells, groups = map(Strata, codes := table[:2].astype(np.int64))
+            strata = cells if self._strata is None else Strata(self._strata[codes[0]])
+            yield Block(first_row, table.shape[1], strata, groups, cells, table[2:], {})
             first_row += table.shape[1]
 
     def at_hand(self, values: Callable[[Block], Any]) -> Any:

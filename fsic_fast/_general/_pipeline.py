@@ -16,6 +16,7 @@ import numpy as np
 
 from fsic_fast._core._cells import harmonic_tails
 from fsic_fast._core._effects import SIGNIFICANCE
+from fsic_fast._general._adjustment._doubts import discounted
 from fsic_fast._general._blocks import OneBlock
 from fsic_fast._general._design import Design
 from fsic_fast._general._features._joint import MAX_SCORES
@@ -37,8 +38,6 @@ from fsic_fast._typing import Flags, Floats
 MODIFIED_WEIGHT = 0.08
 # Beyond these rows, the arithmetic of a step outweighs its overhead.
 MAX_ROWS_WITH_DETAIL = 5000
-# Two good fits pass these z-scores, each and in their sum, in one test of thirty.
-EACH_MISFIT, BOTH_MISFITS = 0.3, 2.5
 
 
 class Selection(Enum):
@@ -171,8 +170,15 @@ class Part:
         return self.null.grid.cells
 
     @cached_property
-    def log_pvalues(self) -> Floats:
+    def log_pvalues_if_well_fitted(self) -> Floats:
         return log_pvalues(self.null)
+
+    @cached_property
+    def log_pvalues(self) -> Floats:
+        cells, plain = self.cells, self.log_pvalues_if_well_fitted
+        x, y = (side.features.groups["lack_of_fit"] for side in (cells.x, cells.y))
+        found = discounted(plain, x, y, cells.blocks.n_rows)
+        return plain if found is None else found
 
     @cached_property
     def weights(self) -> Floats:
@@ -191,20 +197,12 @@ class Part:
         i, j = np.unravel_index(scores.argmax(), scores.shape)
         return bool(self.cells.x.features.roles[0][i] or self.cells.y.features.roles[0][j])
 
-    def trusted_log_pvalues(self) -> Floats | None:
-        """Set p = 1 where both groups still follow what is given; None if that is nowhere."""
-        x, y = (side.features.groups["lack_of_fit"] for side in (self.cells.x, self.cells.y))
-        if min(x.max(), y.max()) <= EACH_MISFIT:
-            return None
-        is_doubtful = (np.minimum.outer(x, y) > EACH_MISFIT) & (np.add.outer(x, y) > BOTH_MISFITS)
-        return np.where(is_doubtful, 0, self.log_pvalues)
-
 
 def part_of(
     step: Step, x: Spectrum, y: Spectrum, design: Design, inflation: Floats | float = 1.0
 ) -> Part:
     """The `inflation` that the rows showed is one factor, or one for each pair of variables."""
-    grid = BandedCells(x, y, has_exact_strata=bool(design.control and not design.fit))
+    grid = BandedCells(x, y, has_exact_strata=bool(design.control and design.control.is_exact))
     factors = grid.cells.of_variables(inflation) if isinstance(inflation, np.ndarray) else inflation
     return Part(step, CellNull(grid, design.model, design.control is not None, factors))
 
@@ -213,8 +211,8 @@ class Combination:
     """The weighted harmonic mean of all cells' p-values so far, for each pair of variables."""
 
     def __init__(self, shape: tuple[int, int], design: Design, *, is_of_ids: bool = False) -> None:
-        # ln Σ weight/p over all cells, and over those that a poor fit cannot explain.
-        self._log_sums, self._trusted = np.full((2, *shape), -np.inf)
+        # ln Σ weight/p over all cells, and what it would be if the fit could be trusted.
+        self._log_sums, self._if_well_fitted = np.full((2, *shape), -np.inf)
         # Σ weight and Σ weight·ln weight.
         self._weights, self._weighted_logs = np.zeros((2, *shape))
         # The strongest step among the levels and among all, and their lags.
@@ -228,11 +226,11 @@ class Combination:
     def add(self, part: Part, tile: Any = ...) -> tuple[Flags, Flags]:
         """Return where this part is now the strongest among the levels, and among all."""
         step, cells, weights = part.step, part.cells, part.weights * part.step.weight
-        log_sums = trusted = part.log_inverse_sums + math.log(step.weight)
+        log_sums = plain = part.log_inverse_sums + math.log(step.weight)
         self._log_sums[tile] = np.logaddexp(self._log_sums[tile], log_sums)
-        if (own := part.trusted_log_pvalues()) is not None:
-            trusted = log_inverse_sums(cells, weights, own)
-        self._trusted[tile] = np.logaddexp(self._trusted[tile], trusted)
+        if part.log_pvalues is not part.log_pvalues_if_well_fitted:
+            plain = log_inverse_sums(cells, weights, part.log_pvalues_if_well_fitted)
+        self._if_well_fitted[tile] = np.logaddexp(self._if_well_fitted[tile], plain)
         self._weights[tile] += by_variables(cells, weights)
         self._weighted_logs[tile] += by_variables(cells, weights * np.log(weights + 1e-300))
 
@@ -264,9 +262,9 @@ class Combination:
     def log_pvalue(self) -> Floats:
         return self._tail(self._log_sums)
 
-    def rests_on_lack_of_fit(self) -> Flags:
-        """Whether a finding would need cells in which both sides still follow what is given."""
-        return self._tail(self._trusted) > math.log(SIGNIFICANCE)
+    def log_pvalue_if_well_fitted(self) -> Floats:
+        is_same = np.array_equal(self._if_well_fitted, self._log_sums)
+        return self.log_pvalue if is_same else self._tail(self._if_well_fitted)
 
     def levels_describe(self) -> Flags:
         """Prefer the levels, which users know, unless they miss the dependence, its lag or form."""

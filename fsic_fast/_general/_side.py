@@ -75,7 +75,7 @@ class SideFeatures:
         self._kind_weights = kind_weights(blocks.n_rows, is_coarse=True)
 
         budget = min(INDICATOR_VALUES // (block_rows * len(labelled) or 1), MAX_INDICATORS)
-        budget = MAX_FITTED_INDICATORS if design.fit else max(budget, MAX_FITTED_INDICATORS)
+        budget = MAX_FITTED_INDICATORS if design.is_fitted else max(budget, MAX_FITTED_INDICATORS)
         self.labels = [Indicators(rows_of(columns.values, c), blocks, budget) for c in labelled]
         count = N_SMOOTH * len(self._ordered) + sum(own.count for own in self.labels)
         check_memory(BYTES_PER_FEATURE * count * block_rows, f"the features of {width:,} columns")
@@ -119,7 +119,7 @@ class SideFeatures:
             return self.levels
         filtered, ranks = model.innovations(own.smooth, blocks), None
         # After a fit, new ranks would follow z again, where the spread does.
-        if not self._design.fit:
+        if not self._design.is_fitted:
             ranks = RankFeatures(blocks.margins(self._innovation_values), blocks.n_rows, N_SMOOTH)
 
         def smooth(block: Block) -> Floats32:
@@ -148,13 +148,13 @@ class SideFeatures:
 
     def detail(self) -> FeatureSet | None:
         """Return the waves of each ordered column, filtered as the innovations are."""
-        groups = self._adjusted.detail_groups.copy()
-        if not len(groups):
+        if not len(self._adjusted.detail_groups):
             return None
+        features, groups = self._adjusted.detail(), self._adjusted.detail_groups.copy()
         groups["columns"][:, 0] = self._order[groups["variable"]]
         groups["weight"] *= self._kind_weights[Kind.DETAIL] * self.varies[groups["columns"][:, 0]]
         groups["weight"] /= len(self._order) if self._is_joint else 1
-        return self._fine_set(self._adjusted.detail(), groups)
+        return self._fine_set(features, groups)
 
     def products(self) -> FeatureSet | None:
         """Likewise the products of two columns of one side."""
@@ -274,17 +274,19 @@ class SideFeatures:
 def id_features(columns: list[tuple[PerBlock, Ids]], design: Design) -> SideFeatures:
     """Read whole numbers as labels, each a variable.
 
-    A fit for each label would cost too much, so given numbers are taken out of the other side
-    alone. The labels then count as badly fitted.
+    A fit for each label would cost too much, so only the strata are taken out of this side.
+    The labels then count as badly fitted.
     """
 
     def codes(block: Block) -> Floats:
         return np.array([ids.codes(values(block)) + 1 for values, ids in columns])
 
-    unfitted = replace(design, control=design.control and replace(design.control, fit=None))
+    unfitted = replace(
+        design, control=design.control and replace(design.control, fit=None, label_fit=None)
+    )
     labels = Columns(design.blocks.keep(codes), np.ones(len(columns), bool))
     side = SideFeatures(labels, unfitted, together=False)
-    side.levels.groups["lack_of_fit"] = 1.0 * bool(design.fit)
+    side.levels.groups["lack_of_fit"] = 1.0 * design.is_fitted
     return side
 
 

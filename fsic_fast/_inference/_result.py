@@ -26,7 +26,8 @@ class IndependenceResult:
         The rows that ``nan_policy="omit"`` dropped.
     method : str
         The source of the p-value: ``"asymptotic"``, ``"permutation"``,
-        ``"conservative"``, or ``"constant"`` where there was nothing to test.
+        ``"conservative"``, or ``"constant"`` where there was nothing to test. It is
+        ``"inconclusive"`` where a poor fit of what is given may be all that the test saw.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""`independence_test` as the conditional test of causal-learn, DoWhy and pgmpy.
+"""`independence_test` as the conditional test of causal-learn, DoWhy, pgmpy and tigramite.
 
 None of them is needed to import this module.
 """
@@ -10,8 +10,9 @@ from fsic_fast._data._row_models import RowsOption
 from fsic_fast._general._calls._independence_test import independence_test
 from fsic_fast._typing import Data
 from fsic_fast.causal._bound import BoundTable
+from fsic_fast.causal._tigramite import TigramiteTest
 
-__all__ = ["dowhy_test", "pgmpy_test", "register"]
+__all__ = ["dowhy_test", "pgmpy_test", "register", "tigramite_test"]
 
 
 def register(*, labels: Iterable[int | str] | None = None) -> None:
@@ -92,6 +93,34 @@ def pgmpy_test(data: Data, *, rows: RowsOption = None) -> "_PgmpyTest":
     (False, True)
     """
     return _PgmpyTest(data, rows)
+
+
+def tigramite_test(*, mask_type: str | None = "xyz", rows: RowsOption = None) -> TigramiteTest:
+    """Make a test for tigramite: ``PCMCI(dataframe, cond_ind_test=tigramite_test())``.
+
+    Rows with the frame's missing flag are left out, and the variables that its ``data_type`` calls
+    discrete are labels. A link's value is its effect size, with the sign of a falling trend.
+
+    Parameters
+    ----------
+    mask_type : {"xyz", "x", "y", "z", "xy", "xz", "yz", None}
+        Whose masked values leave a row out, if the frame has a mask. By default, those of any
+        variable of the test.
+    rows : "independent" or TimeSeries, optional
+        As for `independence_test`. By default it allows for whatever order the given lags leave.
+
+    Returns
+    -------
+    object
+        It has the methods that tigramite's searches call.
+
+    Examples
+    --------
+    >>> from fsic_fast.causal import tigramite_test
+    >>> tigramite_test().measure
+    'fsic'
+    """
+    return TigramiteTest(mask_type, rows)
 
 
 class _PgmpyTest:

@@ -1,7 +1,9 @@
 """One table, for the thousands of conditional tests of a causal search."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -14,12 +16,14 @@ from fsic_fast._data._each_column import ColumnSource, as_columns, coded_columns
 from fsic_fast._data._frames import as_frame
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._pair import MIN_ROWS, Pair, as_batch, check_enough_rows
-from fsic_fast._data._row_models import RowsOption
+from fsic_fast._data._row_models import RowsOption, vouches
 from fsic_fast._data._text import printable, shortened
 from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._calls._compare_sides import PreparedSide
 from fsic_fast._general._calls._concluding import Describe
+from fsic_fast._general._calls._discrete_tests import DiscreteTests
 from fsic_fast._general._calls._independence_test import independence_test
+from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._general._calls._with_design import compare_sides, whole_columns
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
@@ -43,6 +47,11 @@ class Outcome(NamedTuple):
 
 
 NO_EVIDENCE = Outcome(1.0, 0.0)
+
+
+def pvalue_for_search(result: DependenceResult) -> float:
+    """A search drops an edge at the first large p-value, which an inconclusive test must not do."""
+    return math.exp(vars(result).get("_log_pvalue_if_well_fitted", result.log_pvalue))
 
 
 class BoundTable:
@@ -75,7 +84,7 @@ class BoundTable:
 
     def __getstate__(self) -> dict[str, Any]:
         """Parallel searches send the table to each worker, and not its fits."""
-        return vars(self) | {
+        return {name: own for name, own in vars(self).items() if name != "_discrete"} | {
             "_data": nw.to_native(self._data, pass_through=True),
             "_designs": OrderedDict(),
             "_sides": OrderedDict(),
@@ -95,7 +104,27 @@ class BoundTable:
         return self
 
     def pvalue(self, x: Hashable, y: Hashable, given: Iterable[Hashable]) -> float:
+        places = (*sorted(map(self._place, (x, y))), tuple(sorted(map(self._place, given))))
+        if len({*places[:2], *places[2]}) == 2 + len(places[2]) and self._discrete:
+            tests, are_plain = self._discrete
+            is_plain = tests.suit(*places) and are_plain[places[:2]]
+            if is_plain and (log_pvalue := tests.log_pvalue(*places)) is not None:
+                return math.exp(log_pvalue)
         return self.test(x, y, given, describes=False).pvalue
+
+    @cached_property
+    def _discrete(self) -> tuple[DiscreteTests, Flags] | None:
+        """Return the tests of columns with few values, and the pairs with independent rows."""
+        if not (self._rows is None or vouches(self._rows)):
+            return None
+        tests = DiscreteTests(self._source().read_all(), self.n_rows)
+        if len(places := list(tests.columns)) < 2:
+            return None
+        are_plain = np.zeros((len(self._keys),) * 2, bool)
+        with held_warnings():
+            models = pairwise(self._select(places), rows=self._rows, workers=1).row_model
+        are_plain[np.ix_(places, places)] = models == "independent"
+        return tests, are_plain
 
     def test(
         self, x: Hashable, y: Hashable, given: Iterable[Hashable], *, describes: bool = True
@@ -119,7 +148,7 @@ class BoundTable:
             raise ValueError(printable(f"with {x_name} as x and {y_name} as y, {error}")) from None
         for notice in notices:
             self._warnings.pass_on(notice, x_name, y_name, given_names)
-        return Outcome(result.pvalue, result.effect_size if describes else np.nan)
+        return Outcome(pvalue_for_search(result), result.effect_size if describes else np.nan)
 
     def _survey_columns(self) -> None:
         """Find gaps, constants and copies now, as a worker's warnings may not reach the user."""

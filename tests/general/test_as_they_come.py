@@ -443,3 +443,10 @@ def test_coarse_columns_show_their_copies_together(n_values, tmp_path):
         ff.pairwise(joined, given=rng.random(2400) < 0.5),
     ):
         assert (result.pvalue < 0.05).mean() < 0.08
+
+
+def test_columns_that_are_derived_from_others_show_no_copies():
+    height, weight = (draws(2, 50_000) * [[9], [13]] + [[170], [75]]).round()
+    index = weight / height**2 * 1e4
+    table = pd.DataFrame({"h": height, "w": weight, "over": index > 25, "obese": index > 30})
+    assert set(ff.pairwise(table).row_model.ravel()) == {"independent"}

@@ -172,7 +172,9 @@ def _examine(sample: ValueSample, layout: Layout) -> Key | None:
     # A column that the user made a label is one, unless its values hardly repeat.
     copied[key] = not is_label or size <= 2
     if is_joint:
-        # One other column may be a function of these. Rows are copies as far as most are.
+        # Other columns may be functions of these, and then neighbouring values are alike in them
+        # too. Rows are copies as far as most columns show it without that.
+        copied *= between[1] > at_random[1] / 2
         others = np.delete(copied, key)[np.delete(at_random[0], key) > 0]
         np.minimum(
             copied, np.quantile(others, 0.5, method="lower") if len(others) else 0, out=copied

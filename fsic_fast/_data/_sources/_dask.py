@@ -2,7 +2,7 @@
 
 import operator
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,8 @@ from fsic_fast._data._sources._dask_pieces import aligned_pieces
 from fsic_fast._data._warnings import Notice, held_warnings, warn
 from fsic_fast._typing import Data, NanPolicy
 
+# So many are computed together, and held.
+PIECES_AT_ONCE = 4
 # Dask's threads race on Python's warning filters, and can leave "ignore" in force for good.
 _filters_restored = warnings.catch_warnings
 
@@ -26,7 +28,7 @@ class DaskSource(BatchedSource):
 
     def __init__(self, x: Data, y: Data, nan_policy: NanPolicy) -> None:
         super().__init__(nan_policy)
-        self._sides, self._delayed = (x, y), import_extra("dask", "dask").delayed
+        self._sides, self._delayed = {"x": x, "y": y}, import_extra("dask", "dask").delayed
         self._pieces: list[tuple[int, Any]] | None = None
 
     def draw(self, rng: np.random.Generator, *, for_training: bool, max_levels: int) -> Draw:
@@ -59,7 +61,18 @@ class DaskSource(BatchedSource):
 
     def _cut(self, *, must_repeat: bool) -> list[tuple[int, Any]]:
         with _filters_restored():
-            return aligned_pieces(*self._sides, must_repeat)
+            return aligned_pieces(self._sides, must_repeat)
+
+
+def pieces_in_turn(inputs: dict[str, Data]) -> Iterator[tuple[Data, ...]]:
+    """Bring the same rows of all inputs to this process, a few pieces at a time."""
+    dask = import_extra("dask", "dask")
+    with _filters_restored():
+        pieces = [piece for _, piece in aligned_pieces(inputs, must_repeat=True)]
+    for start in range(0, len(pieces), PIECES_AT_ONCE):
+        with _filters_restored():
+            found = dask.delayed(pieces[start : start + PIECES_AT_ONCE]).compute()
+        yield from found
 
 
 @dataclass(frozen=True)

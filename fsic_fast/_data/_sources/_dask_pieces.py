@@ -3,12 +3,15 @@
 import bisect
 import itertools
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, TypeAlias
 
 from fsic_fast._data._extras import import_extra
 from fsic_fast._data._pair import check_enough_rows, check_equal_rows
 from fsic_fast._data._sources._dask_sides import LazySide, are_shuffled_apart, as_sides, persisted
 from fsic_fast._typing import Data
+
+Pairing: TypeAlias = Callable[[Data, Data], tuple[Data, Data]]
 
 _SHUFFLED_APART = (
     "x and y are not shuffled together, so their rows may come in different orders. "
@@ -18,20 +21,26 @@ _SHUFFLED_APART = (
 )
 
 
-def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]:
-    """Cut both sides wherever either is cut; return (first row, delayed rows) for each piece.
+def aligned_pieces(inputs: dict[str, Data], must_repeat: bool) -> list[tuple[int, Any]]:
+    """Cut all inputs wherever any is cut; return (first row, delayed rows) for each piece.
 
     Where two passes `must_repeat` the order of the rows, the result of a shuffle is kept.
     """
-    delayed, sides = import_extra("dask", "dask").delayed, as_sides(x, y)
-    pair = delayed(_pairing(*sides))
+    delayed, sides = import_extra("dask", "dask").delayed, as_sides(inputs)
+    pairings = [
+        _pairing(sides[0], *other) for other in zip(sides[1:], list(inputs)[1:], strict=True)
+    ]
+    pair = delayed(partial(_paired, pairings))
     if must_repeat and any(side.is_shuffled() for side in sides):
-        sides = persisted(*sides)
+        sides = persisted(sides)
     starts = [[0, *itertools.accumulate(side.lengths)] for side in sides]
     check_equal_rows(starts[0][-1], starts[1][-1])
+    for name, own in zip(inputs, starts, strict=True):
+        if own[-1] != starts[0][-1]:
+            raise ValueError(f"{name} has {own[-1]} rows, but x and y have {starts[0][-1]}")
     check_enough_rows(starts[0][-1], 0)
     pieces = []
-    for first, stop in itertools.pairwise(sorted({*starts[0], *starts[1]})):
+    for first, stop in itertools.pairwise(sorted(set().union(*starts))):
         rows = []
         for side, own in zip(sides, starts, strict=True):
             number = bisect.bisect(own, first) - 1
@@ -41,20 +50,25 @@ def aligned_pieces(x: Data, y: Data, must_repeat: bool) -> list[tuple[int, Any]]
     return pieces
 
 
-def _pairing(x: LazySide, y: LazySide) -> Callable[[Data, Data], tuple[Data, Data]]:
+def _paired(pairings: list[Pairing], x: Data, *others: Data) -> tuple[Data, ...]:
+    pairs = [pairing(x, other) for pairing, other in zip(pairings, others, strict=True)]
+    return pairs[0][0], *(other for _, other in pairs)
+
+
+def _pairing(x: LazySide, y: LazySide, name: str) -> Pairing:
     """Choose how the rows of each piece are paired, unless their order is in doubt."""
     if are_shuffled_apart(x, y):
         if not (x.labels and y.labels and x.labels.match_rows(y.labels)):
-            raise ValueError(_SHUFFLED_APART)
+            raise ValueError(_SHUFFLED_APART.replace("x and y", f"x and {name}"))
         return _with_equal_labels
     if x.labels and y.labels:
         if x.labels.are_positions and y.labels.are_positions:
             return _without_labels
         if x.labels.are_reordered(y.labels):
             raise ValueError(
-                "x and y have the same row labels in another order. To pair the rows by label, "
-                "join them in one Dask frame and pass its columns. To pair them by position, "
-                "drop the labels of both with reset_index(drop=True)"
+                f"x and {name} have the same row labels in another order. To pair the rows by "
+                "label, join them in one Dask frame and pass its columns. To pair them by "
+                "position, drop the labels of both with reset_index(drop=True)"
             )
     return _as_they_are
 

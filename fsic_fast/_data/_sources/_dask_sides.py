@@ -9,6 +9,7 @@ import contextlib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -38,37 +39,38 @@ class LazySide:
         return is_shuffled(self.partitions, shared, is_frame=self.labels is not None)
 
 
-def as_sides(x: Data, y: Data) -> tuple[LazySide, LazySide]:
+def as_sides(inputs: dict[str, Data]) -> list[LazySide]:
     """Prefer the optimised plan, which reads only the columns in use, if it keeps rows paired."""
-    x, y = _checked(x, "x"), _checked(y, "y")
-    if _is_array(x) or _is_array(y):
-        return _surveyed(_alone(x), _alone(y), _known_lengths(x), _known_lengths(y))
+    collections = [_checked(values, name) for name, values in inputs.items()]
+    if any(map(_is_array, collections)):
+        return _surveyed(list(map(_alone, collections)), list(map(_known_lengths, collections)))
     optimized = None
     # The optimiser fails on some valid plans. An error in the data is raised again below.
     with contextlib.suppress(Exception):
-        optimized = left, right = _optimized_together(x, y)
-        if left.labels == right.labels and not are_shuffled_apart(left, right):
+        optimized = first, *others = _optimized_together(collections)
+        if all(first.labels == own.labels and not are_shuffled_apart(first, own) for own in others):
             return optimized
-    # As the user wrote them, the steps that x and y share have the same keys, and so run once.
-    written = [frame.to_delayed(optimize_graph=False) for frame in (x, y)]
-    if optimized and graph_of(written[0]).keys().isdisjoint(graph_of(written[1])):
+    # As the user wrote them, the steps that the sides share have the same keys, and so run once.
+    written = [frame.to_delayed(optimize_graph=False) for frame in collections]
+    keys = graph_of(written[0]).keys()
+    if optimized and all(keys.isdisjoint(graph_of(own)) for own in written[1:]):
         return optimized
-    left, right = _surveyed(written[0], written[1])
-    if (sum(left.lengths), sum(right.lengths)) != (len(x), len(y)):
+    sides = _surveyed(written)
+    if [sum(side.lengths) for side in sides] != list(map(len, collections)):
         raise ValueError(
             "Dask's plans for x and y do not give the same rows each time. Persist the frame "
             "that holds both, or write it to Parquet and read it back, and pass its columns"
         )
-    return left, right
+    return sides
 
 
 def are_shuffled_apart(x: LazySide, y: LazySide) -> bool:
     return x.is_shuffled(apart_from=y) or y.is_shuffled(apart_from=x)
 
 
-def persisted(x: LazySide, y: LazySide) -> tuple[LazySide, LazySide]:
-    """Run both once and keep the partitions. They are counted anew, since this is another run."""
-    return _surveyed(*import_extra("dask", "dask").persist(x.partitions, y.partitions))
+def persisted(sides: list[LazySide]) -> list[LazySide]:
+    """Run all once and keep the partitions. They are counted anew, since this is another run."""
+    return _surveyed(import_extra("dask", "dask").persist(*(side.partitions for side in sides)))
 
 
 def _checked(values: Data, side: str) -> Data:
@@ -99,27 +101,24 @@ def _known_lengths(values: Data) -> Sequence[int]:
     return values.chunks[0] if _is_array(values) and not math.isnan(values.shape[0]) else ()
 
 
-def _surveyed(
-    x: list[Any], y: list[Any], x_lengths: Sequence[int] = (), y_lengths: Sequence[int] = ()
-) -> tuple[LazySide, LazySide]:
-    """Run both at once, since two runs of a step that they share may differ."""
+def _surveyed(sides: Sequence[list[Any]], lengths: Sequence[Sequence[int]] = ()) -> list[LazySide]:
+    """Run all at once, since two runs of a step that they share may differ."""
     dask = import_extra("dask", "dask")
     digest = dask.delayed(_digest)
-    wanted = [list(x_lengths or map(digest, x)), list(y_lengths or map(digest, y))]
-    x_digests, y_digests = dask.delayed(wanted).compute()
-    return LazySide.of(x, x_digests), LazySide.of(y, y_digests)
+    wanted = [list(known or map(digest, own)) for own, known in zip_longest(sides, lengths)]
+    return list(map(LazySide.of, sides, dask.delayed(wanted).compute()))
 
 
 def _digest(partition: Data) -> IndexLabels | int:
     return IndexLabels.of(partition) if hasattr(partition, "iloc") else int(partition.shape[0])
 
 
-def _optimized_together(x: Data, y: Data) -> tuple[LazySide, LazySide]:
-    """Stack x on y, so that the optimiser sees both and keeps the columns of both in one plan."""
+def _optimized_together(collections: list[Data]) -> list[LazySide]:
+    """Stack the sides, so that the optimiser sees all and keeps all their columns in one plan."""
     dask, frames = import_extra("dask", "dask"), import_extra("dask.dataframe", "dask")
     boxed = [
         frame.map_partitions(_box, side, meta=(None, object), clear_divisions=True)
-        for side, frame in enumerate((x, y))
+        for side, frame in enumerate(collections)
     ]
     # With unknown divisions first, concat asks for no others. To ask may start a computation
     # under a lock, which on Python 3.11 hangs a scheduler in the same process.
@@ -127,11 +126,11 @@ def _optimized_together(x: Data, y: Data) -> tuple[LazySide, LazySide]:
     boxes = frames.concat([blank, *boxed]).to_delayed()[1:]
     # Only the boxes can tell how many partitions the optimiser left to each side.
     found = dask.delayed(list(map(dask.delayed(_side_and_labels), boxes))).compute()
-    n_x, digests = sum(side == 0 for side, _ in found), [labels for _, labels in found]
-    partitions = list(map(dask.delayed(_unbox), boxes))
-    return LazySide.of(partitions[:n_x], digests[:n_x]), LazySide.of(
-        partitions[n_x:], digests[n_x:]
-    )
+    sides: list[tuple[list[Any], list[Any]]] = [([], []) for _ in collections]
+    for box, (side, labels) in zip(boxes, found, strict=True):
+        sides[side][0].append(dask.delayed(_unbox)(box))
+        sides[side][1].append(labels)
+    return [LazySide.of(*own) for own in sides]
 
 
 def _box(partition: Data, side: int) -> Data:

@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._data._strata import tie_chance
 from fsic_fast._general._adjustment._controls import Control
-from fsic_fast._general._adjustment._fit import NumberFit
+from fsic_fast._general._adjustment._doubts import beside_level
+from fsic_fast._general._adjustment._fit import MAX_TIES, ROUNDING_SHARE, NumberFit
+from fsic_fast._general._adjustment._labels import CellSums, LabelFit
 from fsic_fast._general._adjustment._regression import warped
 from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
 from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH
@@ -52,8 +55,14 @@ def adjusted(
         return _fitted(
             blocks.first(numbers), [blocks.first(own) for own in labels], n_waves, control.fit
         )
+    if control and control.label_fit:
+        return _less_effects(numbers, labels, n_waves, blocks, control.label_fit)
     levels = control.less_strata(numbers) if control else numbers
-    ranks = RankFeatures(blocks.margins(levels), blocks.n_rows, n_waves)
+    ranked = levels
+    if control and (is_few := _has_few_values(blocks.margins(numbers))).any():
+        # The smooth features span all functions of such a column, however its strata shift it.
+        ranked = blocks.keep(lambda block: np.where(is_few, numbers(block), levels(block)))
+    ranks = RankFeatures(blocks.margins(ranked), blocks.n_rows, n_waves)
     width = len(ranks.n_values)
     groups, detail_groups = _groups(
         width, [own.count for own in labels], n_waves, 2 if control else 1
@@ -70,20 +79,28 @@ def adjusted(
         raw = RankFeatures(blocks.margins(numbers), blocks.n_rows, n_waves)
         return blocks.centred(
             lambda b: np.vstack(
-                [ranks.detail(levels(b), N_RESIDUAL_DETAIL), raw.detail(numbers(b))]
+                [ranks.detail(ranked(b), N_RESIDUAL_DETAIL), raw.detail(numbers(b))]
             )
         )
 
     return Adjusted(
         levels,
         lambda block: warped(numbers(block)) - levels(block),
-        blocks.centred(lambda block: ranks.smooth(levels(block))),
+        blocks.centred(lambda block: ranks.smooth(ranked(block))),
         blocks.centred(indicators) if labels else indicators,
         groups,
         detail,
         detail_groups,
         *np.zeros((2, width + len(labels)), bool),
     )
+
+
+def _has_few_values(sample: Floats) -> Flags:
+    """Return a column of flags. The first rows mostly settle it."""
+    return np.array(
+        [all(len(np.unique(v[v == v])) <= N_SMOOTH + 1 for v in (own[:64], own)) for own in sample],
+        bool,
+    )[:, None]
 
 
 def _fitted(numbers: Floats, labels: list[Floats32], n_waves: int, fit: NumberFit) -> Adjusted:
@@ -111,6 +128,72 @@ def _fitted(numbers: Floats, labels: list[Floats32], n_waves: int, fit: NumberFi
         detail_groups,
         np.array([own.is_determined for own in found]),
         np.array([own.is_nearly_determined for own in found]),
+    )
+
+
+def _less_effects(
+    numbers: PerBlock, labels: list[Indicators], n_waves: int, blocks: Blocks, fit: LabelFit
+) -> Adjusted:
+    values = blocks.mapped(numbers, warped)
+    of_values, sample = CellSums.of(values, blocks), blocks.margins(numbers)
+    width, of_labels = len(sample), [own.count for own in labels]
+    models = [fit.of_values(of_values, column) for column in range(width)]
+    fits = np.zeros(of_values.sums.shape)
+    for column, effects in enumerate(models):
+        fits[column] = effects.fitted(of_values.summary(slice(column, column + 1)).means)
+    residuals = blocks.less("cells", values, fits)
+    # Rounded, so that what is left of a constant cell does not rank by its last bits.
+    levels = blocks.keep(lambda block: np.round(residuals(block), 7))
+    squares = blocks.sum(lambda block: np.nansum(levels(block) ** 2, axis=1))
+
+    # The residuals of a discrete column would rank by its fit, which is a function of the labels.
+    is_discrete = np.array([tie_chance(own) > MAX_TIES for own in sample], bool)[:, None]
+    ranked = blocks.keep(lambda block: np.where(is_discrete, values(block), levels(block)))
+    ranks, raw = (
+        RankFeatures(own, blocks.n_rows, n_waves) for own in (blocks.margins(ranked), sample)
+    )
+
+    def coarse(block: Block) -> Floats32:
+        return np.vstack([ranks.smooth(ranked(block)), *(own(block) for own in labels)])
+
+    def fine(block: Block) -> Floats32:
+        return np.vstack(
+            [ranks.detail(ranked(block), N_RESIDUAL_DETAIL), raw.detail(numbers(block))]
+        )
+
+    groups, detail_groups = _groups(width, of_labels, n_waves, 2)
+    features = blocks.keep(coarse)
+    sums = CellSums.of(features, blocks)
+    stops = np.cumsum([N_SMOOTH] * width + of_labels).tolist()
+    spans = itertools.starmap(slice, itertools.pairwise([0, *stops]))
+    models = [fit.of_features(sums, *own) for own in itertools.zip_longest(spans, models)]
+    found, left = fit.less_effects(features, sums, models, groups, blocks)
+    is_determined = left <= ROUNDING_SHARE * np.add.reduceat(sums.squares, [0, *stops[:-1]])
+    is_determined[:width] |= squares <= ROUNDING_SHARE * blocks.n_rows
+
+    of_levels = groups["lack_of_fit"][np.unique(groups["variable"], return_index=True)[1]]
+
+    def follow_levels(own: Any) -> None:
+        own["lack_of_fit"] = beside_level(own["lack_of_fit"], of_levels[own["variable"]])
+
+    follow_levels(groups)
+
+    def detail() -> PerBlock:
+        own = blocks.keep(fine)
+        left = fit.less_effects(own, CellSums.of(own, blocks), models, detail_groups, blocks)[0]
+        follow_levels(detail_groups)
+        return left
+
+    return Adjusted(
+        levels,
+        lambda block: values(block) - levels(block),
+        lambda block: found(block)[: N_SMOOTH * width],
+        lambda block: found(block)[N_SMOOTH * width :],
+        groups,
+        detail,
+        detail_groups,
+        is_determined,
+        np.zeros(len(models), bool),
     )
 
 

@@ -1,25 +1,22 @@
-"""What is controlled for: labels as exact strata, and numbers by regression within those."""
+"""What is controlled for: labels as exact strata or as fixed effects, and numbers by a fit."""
 
 import functools
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from fsic_fast._data._given import Given
 from fsic_fast._data._outliers import far_cells, scaled
-from fsic_fast._data._pair import TooFewRowsError
-from fsic_fast._data._row_dependence._copies import FINE
-from fsic_fast._data._strata import Strata, by_first_row, crossed, tie_chance
+from fsic_fast._data._pair import TooFewRowsError, check_enough_rows
+from fsic_fast._data._strata import Strata, by_first_row, crossed
 from fsic_fast._general._adjustment._fit import ROUNDING_SHARE, NumberFit
+from fsic_fast._general._adjustment._labels import LabelFit
+from fsic_fast._general._adjustment._layout import GivenLayout, in_order
+from fsic_fast._general._adjustment._neighbours import Nearness
 from fsic_fast._general._adjustment._regression import warped
-from fsic_fast._general._blocks import Block, Blocks, PerBlock, constant
+from fsic_fast._general._blocks import Block, Blocks, OneBlock, PerBlock, constant
 from fsic_fast._typing import Floats, Floats32, Indices
 
-# Numbers with few values are exact strata too, if a stratum then has this many rows on average.
-ROWS_PER_STRATUM = 2
-# Beside continuous columns, only those with this few values are, while strata stay that large.
-FEW_VALUES, ROWS_PER_FITTED_STRATUM = 4, 50
 # A correlation may vary with up to this many given numbers, or strata.
 MAX_MODIFIERS = 16
 SEASON = "the season"
@@ -33,16 +30,22 @@ class Control:
     blocks: Blocks
     # For rows in memory. A row that misses a given value must miss all values.
     given: Given | None = None
-    # The numbers that are fitted; with none, the strata are exact.
+    layout: GivenLayout | None = None
+    # The first serves numbers, beside any labels. The second serves labels that are not crossed.
     fit: NumberFit | None = None
-    n_fitted: int = 0
+    label_fit: LabelFit | None = None
 
     def __post_init__(self) -> None:
         if len(self.blocks.sizes["strata"]) == self.blocks.n_rows:
             raise TooFewRowsError(
-                "no two rows agree in all the given labels, so none can be compared. Labels are "
-                "crossed, and not additive effects: give fewer, or pass a unit's label as Groups"
+                "no two rows agree in all the given labels, so none can be compared. Give fewer, "
+                "or pass a unit's label as Groups"
             )
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether the strata are all that is given."""
+        return not (self.fit or self.label_fit)
 
     def less_strata(self, values: PerBlock) -> PerBlock:
         """Return columns less the means of their strata; 0 where that leaves only rounding."""
@@ -78,49 +81,26 @@ class Control:
         return blocks.keep(functions)
 
 
-def stratified(
-    given: Given | None, season: Indices | None, tested: Iterable[Floats]
-) -> tuple[Indices, list[Floats]]:
-    """Return each row's stratum, and the numbers that are left to be fitted.
-
-    Both come in an order that follows the values alone, so that neither the order of the given
-    columns nor the spelling of labels can change a fit.
-    """
-    labels = [*(given.labels if given else ()), *(() if season is None else (season,))]
-    present = given.present if given else np.ones(len(labels[0]), bool)
-    n, codes = int(np.count_nonzero(present)), np.zeros(len(present), np.int64)
-    strata = functools.reduce(crossed, (own[present] for own in labels), codes[present])
-    ranked = [
-        (np.unique(own[present], return_inverse=True)[1], own)
-        for own in (given.numbers if given else ())
-    ]
-    ranked.sort(key=lambda each: (each[0].max(), each[0].astype(">i8").tobytes()))
-
-    every = functools.reduce(crossed, (ranks for ranks, _ in ranked), strata)
-    is_shared = (every.max(initial=0) + 1) * ROWS_PER_STRATUM <= n
-    if not ranked or (is_shared and not _are_copies(every, (own[present] for own in tested))):
-        strata, ranked = every, []
-    for ranks, _ in ranked:
-        if (
-            ranks.max() < FEW_VALUES
-            and ((finer := crossed(strata, ranks)).max() + 1) * ROWS_PER_FITTED_STRATUM <= n
-        ):
-            strata = finer
-    codes[present] = by_first_row(strata)
-    return codes, [np.where(present, own, np.nan) for ranks, own in ranked if ranks.any()]
-
-
-def _are_copies(strata: Indices, tested: Iterable[Floats]) -> bool:
-    """Tell whether each stratum is one row that was repeated, which leaves nothing to compare."""
-    if strata.max() * FINE < 1:
-        return False
-    values, has_key = np.empty(strata.max() + 1), False
-    for column in tested:
-        values[strata] = column
-        if not np.array_equal(values[strata], column, equal_nan=True):
-            return False
-        has_key = has_key or tie_chance(column) < FINE
-    return has_key
+def control_in_memory(
+    names: tuple[str, ...],
+    given: Given | None,
+    layout: GivenLayout,
+    groups: Indices | None,
+    *,
+    is_series: bool,
+) -> Control:
+    n, cells, fit, label_fit = len(layout.strata), None, None, None
+    nearness = None if groups is None else Nearness(groups.astype(float), 0)
+    nearness = Nearness(np.arange(n, dtype=float), n**0.5) if is_series else nearness
+    if layout.numbers:
+        check_enough_rows(int(np.count_nonzero(~np.isnan(layout.numbers[0]))), 0)
+        fit = NumberFit(layout, nearness)
+    elif layout.labels:
+        cells = by_first_row(functools.reduce(crossed, layout.labels))
+        firsts = np.unique(cells, return_index=True)[1]
+        labels = in_order(own[firsts] for own in layout.labels)
+        label_fit = LabelFit(labels, nearness and nearness.in_rows(firsts)) if labels else None
+    return Control(names, OneBlock(n, layout.strata, groups, cells), given, layout, fit, label_fit)
 
 
 def _less_near_means(values: Floats, strata: Strata) -> Floats:

@@ -25,6 +25,9 @@ def basis_of(control: Control) -> Floats32:
     count = max(min(BASIS_VALUES // n, n // ROWS_PER_FUNCTION), MIN_FUNCTIONS)
     n_strata = len(strata.sizes) if len(strata.sizes) <= min(MAX_STRATA, count) else 0
     parts = [np.ones((1, n)), strata.codes == np.arange(1, n_strata)[:, None]]
+    for levels in control.layout.labels[:-1] if control.layout else ():
+        if levels.max() < min(MAX_STRATA, count - sum(map(len, parts))):
+            parts.append(levels == np.arange(1, levels.max() + 1)[:, None])
     if control.fit:
         parts.append(shared_functions(np.nan_to_num(control.fit.z).astype(np.float32), count)[1:])
     return np.vstack(parts, dtype=np.float32)

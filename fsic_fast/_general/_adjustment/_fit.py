@@ -5,10 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fsic_fast._data._columns import Rows
 from fsic_fast._data._outliers import far_cells, scaled
-from fsic_fast._data._pair import check_enough_rows
-from fsic_fast._data._strata import Strata, tie_chance
+from fsic_fast._data._strata import tie_chance
+from fsic_fast._general._adjustment._doubts import beside_level
+from fsic_fast._general._adjustment._layout import GivenLayout
+from fsic_fast._general._adjustment._neighbours import Nearness
+from fsic_fast._general._adjustment._network import MANY_INPUTS
+from fsic_fast._general._adjustment._projection import Numbers
 from fsic_fast._general._adjustment._regression import Fitted, Regression, warped
 from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH, gram_schmidt
 from fsic_fast._general._features._of_rows import RankFeatures
@@ -35,17 +38,12 @@ class FittedColumn(NamedTuple):
 
 
 class NumberFit:
-    """The given `numbers`, of shape (columns, rows), with NaN in the rows that miss any."""
-
-    def __init__(self, numbers: Floats, strata: Strata) -> None:
-        self._numbers, self._strata = numbers, strata
-        self.z = _with_minor_axes(warped(numbers))
+    def __init__(self, layout: GivenLayout, nearness: Nearness | None) -> None:
+        self._numbers, self._layout = np.array(layout.numbers), layout
+        self.z = _with_minor_axes(warped(self._numbers))
+        total = _total(self._numbers) if len(self._numbers) >= MANY_INPUTS else None
+        self._given = Numbers(self.z.astype(np.float32), total, nearness)
         self._regressions: dict[bytes, Regression] = {}
-
-    def in_rows(self, rows: Rows, strata: Strata) -> "NumberFit":
-        numbers = self._numbers[:, rows]
-        check_enough_rows(int(np.count_nonzero(numbers[0] == numbers[0])), 0)
-        return NumberFit(numbers, strata)
 
     def of_numbers(self, column: Floats, n_waves: int) -> FittedColumn:
         """Return the smooth features and the detail of the residuals, and the column's detail."""
@@ -87,8 +85,9 @@ class NumberFit:
         is_present = values == values
         key = np.packbits(is_present).tobytes()
         if (regression := self._regressions.get(key)) is None:
-            codes = self._strata.codes[is_present] if len(self._strata.sizes) > 1 else None
-            regression = Regression(self.z[:, is_present], codes)
+            regression = Regression(
+                self._given.in_rows(is_present), self._layout.in_rows(is_present)
+            )
             self._regressions = {key: regression}
         own = values[is_present].astype(float)
         found = regression.adjust(own - own.mean(), features)
@@ -124,8 +123,7 @@ def _judged(fit: Fitted, share: float, is_plain_function: bool) -> FittedColumn:
     is_determined = is_plain_function or share < (
         DETERMINED_SHARE if is_misfitted else ROUNDING_SHARE
     )
-    # Where the level is clearly misfitted, so is every feature.
-    fit = fit._replace(lack_of_fit=np.maximum(fit.lack_of_fit, fit.lack_of_fit[0] - 1))
+    fit = fit._replace(lack_of_fit=beside_level(fit.lack_of_fit, fit.lack_of_fit[0]))
     is_near = is_misfitted and share < NEARLY_DETERMINED_SHARE and not is_determined
     return FittedColumn(fit, is_determined, is_near)
 
@@ -133,6 +131,14 @@ def _judged(fit: Fitted, share: float, is_plain_function: bool) -> FittedColumn:
 def _share_left(before: Floats, after: Floats) -> float:
     before = before - np.nanmean(before, axis=-1, keepdims=True)
     return float(np.nansum(after**2) / (np.nansum(before**2) + 1e-300))
+
+
+def _total(numbers: Floats) -> Floats32:
+    """In many columns, no search finds a direction that shows no trend. The one that people use,
+    as in the score of a questionnaire, is their sum."""
+    total = warped((numbers / len(numbers)).sum(axis=0, keepdims=True))[0]
+    low, high = np.nanmin(total), np.nanmax(total)
+    return np.asarray((total - low) / (high - low or 1), np.float32)
 
 
 def _with_minor_axes(z: Floats) -> Floats:

@@ -1,10 +1,12 @@
 """Whether a fit's residuals still follow their nearest neighbours in z, as a misfit makes them."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from scipy import sparse
 
 from fsic_fast._data._strata import Strata
-from fsic_fast._typing import Floats, Floats32
+from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # Each leading row gets one more neighbour than z has columns, up to this, among all rows.
 N_NEIGHBOURS, MAX_ROWS = 4, 3000
@@ -12,10 +14,23 @@ N_NEIGHBOURS, MAX_ROWS = 4, 3000
 SLACK = 1
 
 
+class Nearness(NamedTuple):
+    """Rows whose `places` are within `reach` are alike anyway: of one group, or near in time."""
+
+    places: Floats
+    reach: float
+
+    def in_rows(self, rows: Any) -> "Nearness":
+        return self._replace(places=self.places[rows])
+
+    def are_apart(self, left: Indices, right: Indices) -> Flags:
+        return np.asarray(np.abs(self.places[left] - self.places[right]) > self.reach)
+
+
 class Neighbours:
     """The graph N, within strata where those have enough rows."""
 
-    def __init__(self, z: Floats32, strata: Strata | None) -> None:
+    def __init__(self, z: Floats32, strata: Strata | None, nearness: Nearness | None) -> None:
         from scipy.spatial import KDTree  # slow to import
 
         points = z.T if strata is None else np.column_stack([z.T, 10.0 * strata.codes])
@@ -27,6 +42,7 @@ class Neighbours:
         own = np.arange(len(found))[:, None]
         self._others = others = firsts[found[:, 1:] % len(firsts)]
         self._links = (np.isin(own, firsts) & (found[:, 1:] < len(firsts))).astype(np.float32)
+        self._links *= nearness.are_apart(own, others) if nearness else 1
         is_mutual = (others[np.minimum(others, len(own) - 1)] == own[:, None]).any(axis=2)
         # A pair of mutual neighbours is there twice.
         self._repeats = (1 + (is_mutual & (others < len(own)))).astype(np.float32)

@@ -6,16 +6,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from fsic_fast._core._ranks import uniform_ranks
 from fsic_fast._data._strata import Strata
-from fsic_fast._general._adjustment._neighbours import Neighbours
+from fsic_fast._general._adjustment._effects import Effects, Term
+from fsic_fast._general._adjustment._neighbours import Nearness, Neighbours
 from fsic_fast._typing import Flags, Floats, Floats32, Indices
 
 # A single column of z gets this times ∛n cosines. Among others it gets fewer.
 COSINES_PER_CUBE_ROOT = 6
+# The total of many columns gets up to this many.
+TOTAL_WAVES = 24
 # The whole, and each stratum, gets a function of the shared basis for every this many rows.
-ROWS_PER_FUNCTION = 5
+ROWS_PER_FUNCTION, MAX_FUNCTIONS = 5, 600
 # A stratum is cramped if its functions are over this share of its rows.
 CRAMPED_SHARE = 0.3
 # Of 1 − leverage.
@@ -29,14 +33,30 @@ def rank_cosines(ranks: Floats, count: int) -> Floats32:
     return np.asarray(np.cos(angles.astype(np.float32) * ranks.astype(np.float32)))
 
 
-def shared_functions(z: Floats32, most: int) -> Floats32:
-    """The smoothest first: 1, z, squares, products of two columns, and cosines of the ranks."""
+def shared_functions(z: Floats32, most: int, total: Floats32 | None = None) -> Floats32:
+    """The smoothest first: 1, z, squares, waves of the `total` of many columns, products of two
+    columns, and cosines of the ranks."""
     width, n = z.shape
     pairs = itertools.islice(itertools.combinations(range(width), 2), most)
     count = max(round(COSINES_PER_CUBE_ROOT * math.cbrt(n) / width**1.4), 3)
     cosines = rank_cosines(uniform_ranks(z), min(count, -(-most // width))).reshape(-1, n)
     products = (z[i] * z[j] for i, j in pairs)
-    return np.vstack([np.ones((1, n), np.float32), z, z * z, *products, cosines])[:most]
+    waves = () if total is None else rank_cosines(total[None], min(most // 2, TOTAL_WAVES))[:, 0]
+    return np.vstack([np.ones((1, n), np.float32), z, z * z, *waves, *products, cosines])[:most]
+
+
+class Numbers(NamedTuple):
+    """The given numbers as the fit sees them."""
+
+    # Warped, of shape (columns, rows).
+    z: Floats32
+    # Of many columns: their plain sum, scaled to lie between 0 and 1.
+    total: Floats32 | None
+    nearness: Nearness | None
+
+    def in_rows(self, rows: Indices | Flags) -> "Numbers":
+        total = None if self.total is None else self.total[rows]
+        return Numbers(self.z[:, rows], total, self.nearness and self.nearness.in_rows(rows))
 
 
 class Projection(NamedTuple):
@@ -57,13 +77,15 @@ class Projection(NamedTuple):
 class Chunk:
     """Some rows, and the basis of z on them that all columns share."""
 
-    def __init__(self, z: Floats32, codes: Indices | None, rows: Indices) -> None:
-        self.rows, self._z = rows, z[:, rows]
+    def __init__(self, given: Numbers, codes: Indices | None, rows: Indices) -> None:
+        self.rows, self._given = rows, given.in_rows(rows)
+        self._z = self._given.z
         self._strata = None if codes is None else Strata(codes[rows])
 
     @cached_property
     def _functions(self) -> Floats32:
-        return shared_functions(self._z, max(len(self.rows) // ROWS_PER_FUNCTION, 1 + len(self._z)))
+        most = min(len(self.rows) // ROWS_PER_FUNCTION, MAX_FUNCTIONS)
+        return shared_functions(self._z, max(most, 1 + len(self._z)), self._given.total)
 
     @cached_property
     def _blocks(self) -> list[tuple[Indices, Floats32]]:
@@ -136,7 +158,7 @@ class Chunk:
 
     @cached_property
     def _neighbours(self) -> Neighbours:
-        return Neighbours(self._z, self._strata)
+        return Neighbours(self._z, self._strata, self._given.nearness)
 
     def lack_of_fit(self, features: Floats32, projection: Projection) -> Floats:
         neighbours, pulls = self._neighbours, self._block_pulls
@@ -147,22 +169,43 @@ class Chunk:
             features, pulls / np.maximum(1 - projection.leverages[: len(pulls)], MIN_FREEDOM)
         )
 
+    def curvature(self, values: Floats, residuals: Floats32) -> float:
+        """Tell from 0 to 1 how much more the fit explains than a line in each stratum does.
+
+        It counts as 1 if the rows are too few to tell: for all products of z's columns, or for each
+        stratum's slopes.
+        """
+        width, n = self._z.shape
+        z, own = np.split(
+            self.within_strata(np.vstack([self._z, values], dtype=np.float32)), [width]
+        )
+        if n < 30 + 4 * width**2 or (self._strata is not None and np.square(z).sum() > 1e-3 * n):
+            return 1.0
+        basis = _orthonormal(z / np.float32(n**0.5))
+        errors = own @ own.T - np.square(basis @ own.T).sum()
+        freedom = max(n - width - self._block_leverages.sum(), 1)
+        return float(np.clip(errors / freedom / (np.mean(residuals**2) + 1e-12) - 1, 0, 1).item())
+
     def slope_misfit(self, residuals: Floats32) -> float:
         """As a z-score: do strata that are too small for their own slopes seem to need them?
 
         The residuals then grow with a row's distance in z from its stratum's others.
         """
-        if self._strata is None:
+        if not self._block_leverages.any():
             return -np.inf
-        distances = np.square(self.within_strata(self._z)).sum(axis=0)
-        freedoms = 1 - self._block_leverages
-        rows = np.flatnonzero((distances > 1e-6) & (freedoms > MIN_FREEDOM))
+        squares, freedoms = np.square(self.within_strata(self._z)), 1 - self._block_leverages
+        rows = np.flatnonzero((squares.sum(axis=0) > 1e-6) & (freedoms > MIN_FREEDOM))
         freedom = freedoms[rows].sum()
         if freedom < ROWS_PER_FUNCTION:
             return -np.inf
-        both = np.array([distances[rows] / freedoms[rows], np.abs(residuals[rows])])
-        first, second = _unit(uniform_ranks(both) - 0.5)
-        return float(first @ second * math.sqrt(freedom))
+        # The squares of normal scores weigh the large ones, which show the most.
+        ranks = uniform_ranks(
+            np.vstack([np.abs(residuals[rows]), squares[:, rows] / freedoms[rows]])
+        )
+        scores = special.ndtri(0.5 + 0.49 * ranks) ** 2
+        sizes, *distances = _unit(scores - scores.mean(axis=1, keepdims=True))
+        zscores = np.array(distances) @ sizes * math.sqrt(freedom)
+        return float(zscores.max() - math.sqrt(math.log(len(zscores))))
 
     @cached_property
     def _block_pulls(self) -> Floats | float:
@@ -173,6 +216,30 @@ class Chunk:
         for rows, basis in self._blocks:
             whole[rows, : basis.shape[2]] = basis
         return self._neighbours.pulls(whole[:-1], is_by_stratum=True)
+
+
+class EffectsChunk(Chunk):
+    """Fixed effects take the place of the strata. `index` is their sum in a rough fit."""
+
+    def __init__(self, given: Numbers, terms: list[Term], index: Floats32, rows: Indices) -> None:
+        super().__init__(given, None, rows)
+        own = [Term(*(None if part is None else part[rows] for part in term)) for term in terms]  # type: ignore[arg-type]
+        self._effects, self._index = Effects(own, np.ones(len(rows))), index[rows]
+
+    def within_strata(self, features: Floats32, local: Floats32 | None = None) -> Floats32:
+        return np.asarray(features - self._effects.fitted(features), np.float32)
+
+    @cached_property
+    def _block_leverages(self) -> Floats32:
+        return self._effects.leverages.astype(np.float32)
+
+    @cached_property
+    def _neighbours(self) -> Neighbours:
+        return Neighbours(np.vstack([self._z, self._index]), None, self._given.nearness)
+
+    @cached_property
+    def _block_pulls(self) -> Floats | float:
+        return self._neighbours.pulls(self._effects.probes.T.astype(np.float32))
 
 
 def _function_counts(sizes: Indices, width: int) -> Indices:

@@ -13,10 +13,7 @@ from fsic_fast._data._schema import Schema
 from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import warn
 from fsic_fast._general._adjustment._doubts import (
-    MISFIT,
     determined_text,
-    too_few_rows,
-    warn_of_doubt,
 )
 from fsic_fast._general._bins._ids import Ids, likeliest_ids, may_have_ids
 from fsic_fast._general._design import Design
@@ -138,16 +135,9 @@ class SteppedTest(Verdict):
                 warn(determined_text(names[column], is_exact=False), DeterminedColumnWarning)
             warn_if_pooled(side, names)
 
-    def warn_of_finding(self) -> None:
-        if not self._design.fit:
-            return
-        reason = too_few_rows(self._design.control, self.n_samples)
-        if reason or self._combination.rests_on_lack_of_fit().item():
-            left, right = (
-                own.schema.source_label(name, 0) if own.schema.width == 1 else name
-                for own, name in zip(self._sides, "xy", strict=True)
-            )
-            warn_of_doubt(f"{left} and {right}", reason or MISFIT)
+    @property
+    def log_pvalue_if_well_fitted(self) -> float:
+        return float(self._combination.log_pvalue_if_well_fitted()[0, 0])
 
 
 def warn_if_pooled(side: SideFeatures, names: tuple[str, ...]) -> None:

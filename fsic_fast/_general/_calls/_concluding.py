@@ -1,6 +1,7 @@
 """The last step of every single test: allow for what its rows show, and make the result."""
 
 import contextlib
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum
@@ -12,6 +13,7 @@ from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import TooFewRowsError
 from fsic_fast._data._row_dependence._observation import Observation
 from fsic_fast._data._schema import Schema
+from fsic_fast._general._adjustment._doubts import warn_if_inconclusive
 from fsic_fast._general._calls._compare_sides import PreparedSide, SteppedTest, parts_of
 from fsic_fast._general._design import Design
 from fsic_fast._general._results._dependence import DependenceResult
@@ -51,20 +53,27 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
         of_order = max(sample.inflation(test.inflation) for test, sample in series.items())
         inflation = max(inflation, of_order**doubt)
     is_found = pvalue.value <= SIGNIFICANCE
-    if is_found:
-        strongest.warn_of_finding()
+    if_well_fitted = min(own.log_pvalue_if_well_fitted - math.log(w) for w, own in readings if w)
+    is_inconclusive = not is_found and if_well_fitted < math.log(SIGNIFICANCE)
+    if is_inconclusive:
+        names = zip(evidence.schemas, "xy", strict=True)
+        warn_if_inconclusive(
+            " and ".join(s.source_label(n, 0) if s.width == 1 else n for s, n in names)
+        )
     result = DependenceResult(
         statistic=statistic,
         pvalue=pvalue.value,
         log_pvalue=pvalue.log,
         n_samples=main.n_samples,
         n_omitted=n_omitted,
-        method=pvalue.method,
+        method="inconclusive" if is_inconclusive else pvalue.method,
         kind=None,
         columns=None,
         lag=strongest.lag if is_found else 0,
         row_model=row_model_of(observation) or (design.model.name if design else "independent"),
     )
+    if is_inconclusive:
+        vars(result)["_log_pvalue_if_well_fitted"] = if_well_fitted
     if pvalue.method == "constant" or describe is Describe.NEVER:
         return result
     found = None

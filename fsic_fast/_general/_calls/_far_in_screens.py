@@ -78,9 +78,8 @@ def with_far_hints(
         return result
     far = [own for column, own in far_x.items() if is_gone[column].any()]
     far += [own for column, own in far_y.items() if is_gone[:, column].any()]
-    return replace(
-        result, _hints=_hints(result, is_gone, [*far, *far_given]), _rests_on_far=is_gone
-    )
+    hints = result._hints + _hints(result, is_gone, [*far, *far_given])
+    return replace(result, _hints=hints, _rests_on_far=is_gone)
 
 
 def _suspects(

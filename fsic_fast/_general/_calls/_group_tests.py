@@ -47,7 +47,8 @@ class GroupTests:
         self._is_skipped[pair.skipped] = True
         # Rows of no group come first. A series keeps its gaps as rows.
         places = (codes + 1).astype(np.min_scalar_type(n_groups))
-        places[pair.skipped[: 0 if options else None]] = 0
+        if not options:
+            places[pair.skipped] = 0
         self._order = np.argsort(places, kind="stable")
         ends = places.take(self._order).searchsorted(
             np.arange(n_groups + 1, dtype=places.dtype), "right"

@@ -4,28 +4,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from fsic_fast._data._files._reader import ColumnNames, FileReader
-from fsic_fast._data._levels import check_levels
 from fsic_fast._data._options import check_rng, check_workers
-from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._sources._whole_file import WholeFileSource
-from fsic_fast._general._bins._census import LabelCensus
-from fsic_fast._general._blocks import Block
-from fsic_fast._general._calls._file_design import CodedFile, FileDesign
+from fsic_fast._general._calls._file_design import FileDesign
 from fsic_fast._general._calls._independence_test import independence_test, independence_test_on
 from fsic_fast._general._calls._pairwise import ScreenCall
 from fsic_fast._general._calls._screening import plain_outcomes, screen_batches
 from fsic_fast._general._calls._screening_with_design import ScreenInput, screen_columns
 from fsic_fast._general._calls._top_pairs import PART_COLUMNS, strongest_pairs
-from fsic_fast._general._calls._with_design import compare_columns
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._general._results._top_pairs import TopPairs
-from fsic_fast._general._side import Columns, labels_of
-from fsic_fast._typing import Floats, NanPolicy, Seed
+from fsic_fast._typing import NanPolicy, Seed
 
 
 def independence_test_on_file(
@@ -58,39 +50,7 @@ def independence_test_on_file(
             first, second = map(rows.select, sides)
             return independence_test(first, second, **design.in_memory(rows), **options)
         with design.on_disk(rows, sides, nan_policy) as coded:
-            left, right = _schema(coded, 0), _schema(coded, 1)
-            columns = _columns(coded, 0, left), _columns(coded, 1, right)
-            return compare_columns(columns, (left, right), coded.design, plain)
-
-
-def _schema(coded: CodedFile, side: int) -> Schema:
-    """Describe a side, and refuse a column that cannot be tested."""
-    names, levels, ordered = coded.census.names[side], {}, []
-    for place, found in enumerate(coded.census.columns[side]):
-        column = f"column {names[place]!r}"
-        if isinstance(found, str):
-            raise ValueError(f"{column} cannot be tested: {found}")
-        if not found.n_present:
-            raise ValueError(f"{column} is missing in every row")
-        if isinstance(found, LabelCensus):
-            check_levels(found, found.counts, column)
-            levels[place] = coded.labels[side][place]
-            ordered += [place] * found.is_ordered
-    dates = tuple(sorted(coded.census.dates[side]))
-    return Schema(len(names), names, levels, dates, tuple(ordered))
-
-
-def _columns(coded: CodedFile, side: int, schema: Schema) -> Columns:
-    """As `whole_columns` gives them, where a row that misses any value misses them all."""
-    is_label = labels_of(schema)
-
-    def values(block: Block) -> Floats:
-        assert block.table is not None
-        own = np.array([column(block) for column in coded.columns[side]]) + is_label[:, None]
-        own[:, np.isnan(block.table).any(axis=0)] = np.nan
-        return np.asarray(own)
-
-    return Columns(values, is_label)
+            return coded.test(plain)
 
 
 def pairwise_on_file(

@@ -18,8 +18,7 @@ from fsic_fast._data._warnings import warn
 from fsic_fast._general._adjustment._doubts import (
     MISFIT,
     determined_text,
-    too_few_rows,
-    warn_of_doubt,
+    warn_if_inconclusive,
 )
 from fsic_fast._general._blocks import PerBlock, constant
 from fsic_fast._general._calls._compare_sides import warn_if_pooled
@@ -41,6 +40,7 @@ from fsic_fast._general._results._screen import SHOWN
 from fsic_fast._general._rows._observed import BlockReader, observe_adjusted
 from fsic_fast._general._side import id_features
 from fsic_fast._general._tail._pairs import Outcomes, joined_outcomes
+from fsic_fast._inference._qvalues import qvalues
 from fsic_fast._typing import Floats
 from fsic_fast.exceptions import DeterminedColumnWarning
 
@@ -148,8 +148,8 @@ def screen_pairs(
             design.model.innovations_are,
         )
     result = screen_result(census, reasons, outcomes, costs, np.empty((3, *shape)))
-    _warn_of_doubts(result, screen, panels, design)
-    return replace(result, _controls=design.controls)
+    _warn_of_columns(result, panels)
+    return replace(result, _controls=design.controls, _hints=_inconclusive(result, screen))
 
 
 def _observe(table: ScreenInput, panels: list[list[ColumnPanel]], design: Design) -> Observation:
@@ -203,9 +203,7 @@ def _with_ids(
     return joined_outcomes([(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)])[0]
 
 
-def _warn_of_doubts(
-    result: PairwiseResult, screen: SteppedScreen, panels: list[list[ColumnPanel]], design: Design
-) -> None:
+def _warn_of_columns(result: PairwiseResult, panels: list[list[ColumnPanel]]) -> None:
     names, near = [result.columns_x, result.columns_y][: len(panels)], []
     for side, own in zip(panels, names, strict=True):
         for panel in side:
@@ -217,15 +215,22 @@ def _warn_of_doubts(
     if near:
         listed = ", ".join(near[:SHOWN]) + ", ..." * (len(near) > SHOWN)
         warn(determined_text(listed, is_exact=False), DeterminedColumnWarning)
-    if design.fit:
-        is_doubtful = (result.qvalue <= SIGNIFICANCE) & screen.is_tested
-        reason = too_few_rows(
-            design.control, int(result.n_samples[is_doubtful].min(initial=design.blocks.n_rows))
-        )
-        if not reason:
-            is_doubtful &= screen.combination.rests_on_lack_of_fit()
-        # Of a symmetric screen, only the upper triangle was filled.
-        pairs = np.argwhere(np.triu(is_doubtful) if len(panels) == 1 else is_doubtful)
-        if shown := [f"{result.columns_x[i]} and {result.columns_y[j]}" for i, j in pairs[:SHOWN]]:
-            more = f"; and {len(pairs) - SHOWN:,} more pairs" * (len(pairs) > SHOWN)
-            warn_of_doubt("; ".join(shown) + more, reason or MISFIT)
+
+
+def _inconclusive(result: PairwiseResult, screen: SteppedScreen) -> tuple[str, ...]:
+    """Warn of the pairs that would be discoveries if their fits could be trusted, and return a line
+    for the result."""
+    plain = screen.combination.log_pvalue_if_well_fitted()
+    if plain is screen.combination.log_pvalue:
+        return ()
+    pvalues = np.exp(np.minimum(plain, result.log_pvalue))
+    is_lost = qvalues(pvalues, result._is_symmetric) <= SIGNIFICANCE
+    is_lost &= screen.is_tested & (result.pvalue > SIGNIFICANCE)
+    # Of a symmetric screen, only the upper triangle was filled.
+    pairs = np.argwhere(np.triu(is_lost) if result._is_symmetric else is_lost)
+    x, y = result.columns_x, result.columns_y
+    if not (shown := [f"{shortened(x[i])} and {shortened(y[j])}" for i, j in pairs[:SHOWN]]):
+        return ()
+    names = "; ".join(shown) + f"; and {len(pairs) - SHOWN:,} more pairs" * (len(pairs) > SHOWN)
+    warn_if_inconclusive(names)
+    return (f"The test is inconclusive for {names}: {MISFIT}.",)

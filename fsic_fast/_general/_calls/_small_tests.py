@@ -95,7 +95,7 @@ class SmallTests(NamedTuple):
         log_pvalues = harmonic_tails(found[0], found[1])
         if has_ties:
             may_be_far = (is_tied[:, 0] | is_tied[:, -1]) & (n_bins >= MIN_BINS_FOR_FAR)
-            may_be_far = (may_be_far > is_label).reshape(2, -1).any(axis=0)
+            may_be_far = (may_be_far & (is_label == 0)).reshape(2, -1).any(axis=0)
             is_open |= may_be_far & (log_pvalues <= math.log(SIGNIFICANCE))
         log_pvalues[is_open | np.isnan(found[0])] = np.nan
         return found[0], log_pvalues

@@ -32,7 +32,8 @@ def top_pairs(
 ) -> Any:
     """Return the first `k` rows of ``pairwise(x, y).to_frame()``, without holding all pairs.
 
-    The q-values count all pairs that were tested. A warning names the columns that were not.
+    The two agree up to rounding in single precision. The q-values count all pairs that were
+    tested. A warning names the columns that were not.
 
     Parameters
     ----------
@@ -73,9 +74,8 @@ def strongest_pairs(call: ScreenCall, k: int, progress: bool) -> TopPairs:
         for part in tracked(parts, progress, "pair", sum(map(_n_pairs, parts)), _n_pairs):
             result = call.run(table.part(*part), progress=False)
             found.add(result, part[0].start, part[-1].start, is_whole_symmetric=is_symmetric)
-    # Many parts may give one warning, each for its own columns.
-    for category, message in {own.category: own.message for own in notices[::-1]}.items():
-        warn(message, category)
+    for notice in dict.fromkeys(notices):
+        warn(*notice)
     return found
 
 

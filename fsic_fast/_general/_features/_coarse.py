@@ -21,8 +21,9 @@ N_SMOOTH = len(SMOOTH_KINDS)
 MAX_COARSE_WAVES = 16
 # Those of a residual stop at the sixth, as the error of what was taken out blurs finer ones.
 N_RESIDUAL_DETAIL = 3
-# A feature with less than this share of its variance left only repeats earlier ones.
-REPEATING_SHARE = 1e-6
+# A feature with less than this share of its variance left only repeats earlier ones: in double
+# precision, and in single.
+REPEATING_SHARE, SINGLE_REPEATING_SHARE = 1e-6, 5e-5
 
 
 def n_coarse_waves(n: float) -> int:
@@ -41,15 +42,17 @@ def coarse_features(counts: Floats, n_waves: int, *, is_orthonormal: bool = True
     values -= (values * shares).sum(axis=2, keepdims=True)
     if is_orthonormal:  # A caller that changes them further does this afterwards.
         smooth = values[:, :N_SMOOTH]
-        smooth[:] = gram_schmidt((smooth * shares) @ smooth.swapaxes(1, 2)) @ smooth
+        smooth[:] = (
+            gram_schmidt((smooth * shares) @ smooth.swapaxes(1, 2), REPEATING_SHARE) @ smooth
+        )
     values[np.count_nonzero(counts, axis=1) <= N_SMOOTH + 1, N_SMOOTH:] = 0
     return values
 
 
-def gram_schmidt(covariances: Floats) -> Floats:
+def gram_schmidt(covariances: Floats, share: float = SINGLE_REPEATING_SHARE) -> Floats:
     """Return the triangular maps that make features with these covariances orthonormal, in turn."""
     size = covariances.shape[-1]
-    floors = REPEATING_SHARE * covariances.diagonal(0, 1, 2) + 1e-10
+    floors = share * covariances.diagonal(0, 1, 2) + 1e-10
     # Gaussian elimination turns the identity beside the covariances into the map.
     both = np.concatenate([covariances, np.eye(size) + 0 * covariances], axis=2)
     for i in range(size):

@@ -101,7 +101,7 @@ def _histogram(
     if np.count_nonzero(is_complete) < MIN_ROWS:
         return None
     is_whole = len(is_complete) + abs(setting.lag) == blocks.n_rows
-    if design.control and not design.fit and is_whole:
+    if design.control and design.control.is_exact and is_whole:
         # A row that is alone in its stratum has no residual.
         strata = blocks.at_hand(lambda block: block.strata.labels[block.strata.codes])
         strata = strata[paired_rows(len(strata), setting.lag, is_y=False)]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._text import listed
+from fsic_fast._general._adjustment._doubts import MISFIT, REMEDY
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._results._sentences import region_sentence, strength_sentence
 from fsic_fast._inference._reliance import Reliance, hints_of
@@ -140,6 +141,8 @@ class DependenceResult(IndependenceResult):
             raise ValueError(f"confidence_level must be between 0 and 1, got {confidence_level!r}")
         if self.method == "constant":
             return ConfidenceInterval(0.0, 0.0)
+        if self.method == "inconclusive":
+            return ConfidenceInterval(0.0, 1.0)
         return ConfidenceInterval(*self._require_findings().interval(float(confidence_level)))
 
     def regions(self) -> list[dict[str, Any]]:
@@ -172,6 +175,12 @@ class DependenceResult(IndependenceResult):
         return self._found
 
     def _findings(self) -> list[str]:
+        if self.method == "inconclusive":
+            return [
+                "The test is inconclusive.",
+                f"  x and y look dependent, but {MISFIT}.",
+                f"  {REMEDY}.",
+            ]
         lines = [self._verdict()]
         if self._found:
             lines.append(strength_sentence(self._found, self.effect_size))

@@ -22,8 +22,9 @@ from fsic_fast._data._row_dependence._observation import (
 from fsic_fast._data._row_dependence._samples import Layout, series_rows
 from fsic_fast._data._row_models import TimeSeries
 from fsic_fast._data._strata import Strata, by_first_row
-from fsic_fast._general._adjustment._controls import Control
-from fsic_fast._general._blocks import Block, Blocks, OneBlock, PerBlock
+from fsic_fast._general._adjustment._controls import control_in_memory
+from fsic_fast._general._adjustment._layout import GivenLayout
+from fsic_fast._general._blocks import Block, Blocks, OneBlock, Partition, PerBlock
 from fsic_fast._general._design import Design
 from fsic_fast._general._rows._ordered import OrderedRows
 from fsic_fast._typing import Floats
@@ -46,10 +47,15 @@ class SeriesSample(NamedTuple):
         if not (whole and control):
             return Design(OneBlock(n, None, None), OrderedRows(TimeSeries(), n), None)
         assert self.rows is not None
-        blocks = OneBlock(n, by_first_row(_strata_in(whole.blocks, self.rows)), None)
-        fit = control.fit and control.fit.in_rows(self.rows, blocks.block.strata)
-        own = Control(control.names, blocks, None, fit, control.n_fitted)
-        return Design(blocks, OrderedRows(TimeSeries(), n), own)
+        if control.layout:
+            layout = control.layout.in_rows(self.rows)
+        else:
+            cells = _codes_in(whole.blocks, "cells", self.rows)
+            labels = [own[cells] for own in control.label_fit.labels] if control.label_fit else []
+            strata = by_first_row(_codes_in(whole.blocks, "strata", self.rows))
+            layout = GivenLayout(strata, labels, [], [])
+        own = control_in_memory(control.names, None, layout, None, is_series=True)
+        return Design(own.blocks, OrderedRows(TimeSeries(), n), own)
 
     def inflation(self, own: Any) -> Any:
         """Turn the sample's rows over its effective rows into those of all rows."""
@@ -103,11 +109,15 @@ def observe_adjusted(
     survey, order, n = survey or Survey.of(columns, layout), None, columns.n_rows
     if survey.may_be_ordered:
         places = series_rows(n, survey.series_rows)
-        strata = [Strata(_strata_in(columns.blocks, rows)) for rows in places]
+        strata = [Strata(_codes_in(columns.blocks, "strata", rows)) for rows in places]
         order = order_of(survey.series(residuals, layout), n, layout, strata)
         order = order and replace(order, series=survey.series(columns, layout))
     return Observation(order, copy_inflation(survey.keys, layout, is_adjusted=True))
 
 
-def _strata_in(blocks: Blocks, rows: Rows) -> Any:
-    return blocks.in_rows(rows, lambda block, own: block.strata.labels[block.strata.codes[own]])
+def _codes_in(blocks: Blocks, partition: Partition, rows: Rows) -> Any:
+    def codes(block: Block, own: Rows) -> Any:
+        sets: Strata = getattr(block, partition)
+        return sets.labels[sets.codes[own]]
+
+    return blocks.in_rows(rows, codes)

@@ -38,13 +38,13 @@ def _among_rows(null: CellNull, n: int) -> Floats:
     values = np.empty(ratios.shape)
     if ratios[singles].size < ratios.size:
         plain = np.outer(left[0, : len(x.sizes)], right[0, : len(y.sizes)])
-        values = plain * _equivalent(ratios, np.minimum(null.degrees_of_freedom(), plain), plain)
+        values = plain * equivalent(ratios, np.minimum(null.degrees_of_freedom(), plain), plain)
     values[singles] = np.copysign(np.sqrt(ratios[singles]), cells.cross[singles])
     inflation = np.full(values.shape, null.inflation, float)
     return cell_tails(values, left, right, x.n_singles, y.n_singles, n, inflation)
 
 
-def _equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:
+def equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:
     """Carry χ²/df over to other degrees of freedom. Its cube root is nearly normal, with the mean
     1 − v and the variance v = 2/(9·df) (Wilson and Hilferty, 1931)."""
     own, other = 2 / (9 * freedom), 2 / (9 * plain)

@@ -32,8 +32,10 @@ class Verdict(ABC):
     def findings(self, log_pvalue: float) -> Any:
         """Describe the dependence in the rows as they are, for the whole test's p-value."""
 
-    def warn_of_finding(self) -> None:  # noqa: B027
-        """Say what casts doubt on it, if this reading made the finding."""
+    @property
+    def log_pvalue_if_well_fitted(self) -> float:
+        """What it would be with no allowance for a poor fit of what is given."""
+        return self.pvalue.log
 
 
 def joined(readings: list[tuple[float, Verdict]]) -> tuple[float, PValue, Verdict]:

@@ -1,0 +1,140 @@
+"""Takes several given labels out of each column's features, as fixed effects.
+
+All that it needs of the rows are their sums in each *cell*, a combination of the labels. So it also
+serves rows that are not in memory.
+"""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fsic_fast._general._adjustment._effects import Effects, Term
+from fsic_fast._general._adjustment._interactions import Summary, TermSearch
+from fsic_fast._general._adjustment._neighbours import Nearness
+from fsic_fast._general._adjustment._projection import MIN_FREEDOM
+from fsic_fast._general._blocks import Blocks, PerBlock
+from fsic_fast._typing import Flags, Floats, Indices
+
+# A column may follow the sum of its effects along a curve, which has this times ∛n straight pieces.
+PIECES_PER_CUBE_ROOT = 0.6
+# The check of the fit looks at this many cells, and that many neighbours of each.
+MAX_CELLS, N_NEIGHBOURS = 1500, 4
+
+
+class CellSums(NamedTuple):
+    """Features of shape (features, cells), and the sums of their squares over all rows."""
+
+    sums: Floats
+    counts: Floats
+    squares: Floats
+
+    @classmethod
+    def of(cls, values: PerBlock, blocks: Blocks) -> "CellSums":
+        sums, counts = blocks.sums_by("cells", values)
+        squares = blocks.sum(lambda block: np.nansum(np.square(values(block)), axis=1, dtype=float))
+        return cls(sums.astype(float), counts, squares)
+
+    def summary(self, features: slice | Flags) -> Summary:
+        return Summary(
+            self.sums[features] / np.maximum(self.counts[features], 1), self.squares[features]
+        )
+
+
+class LabelFit:
+    """`labels` give the level of each cell."""
+
+    def __init__(self, labels: list[Indices], nearness: Nearness | None) -> None:
+        self.labels, self._nearness = labels, nearness
+        self._searches: dict[bytes, TermSearch] = {}
+
+    def search(self, counts: Floats) -> TermSearch:
+        """Columns with the same gaps share their additive fit."""
+        if (found := self._searches.get(key := counts.tobytes())) is None:
+            found = TermSearch(self.labels, counts.astype(float), [np.arange(len(counts))])
+            self._searches = {key: found}
+        return found
+
+    def of_values(self, sums: CellSums, column: int) -> Effects:
+        search, summary = self.search(sums.counts[column]), sums.summary(slice(column, column + 1))
+        curve = _pieces(search.additive.fitted(summary.means)[0], search.counts)
+        effects = Effects(search.additive.terms + curve, search.counts)
+        return search.with_ids(search.with_crossings(effects, summary), summary)
+
+    def of_features(self, sums: CellSums, features: slice, effects: Effects | None) -> Effects:
+        """Go on from the `effects` of the column's values, if it has any."""
+        search, summary = self.search(sums.counts[features.start]), sums.summary(features)
+        return search.with_ids(search.with_crossings(effects or search.additive, summary), summary)
+
+    def less_effects(
+        self, features: PerBlock, sums: CellSums, models: list[Effects], groups: Any, blocks: Blocks
+    ) -> tuple[PerBlock, Floats]:
+        """Return the features less each column's effects, and each column's squares that are left.
+
+        It fills in the leverage factors and the lack of fit of the features' `groups`.
+        """
+        fits, misfits = np.empty(sums.sums.shape), np.empty(len(sums.sums))
+        columns = groups["variable"].repeat(groups["size"])
+        for column in np.unique(columns):
+            summary = sums.summary(own := columns == column)
+            fits[own] = models[column].fitted(summary.means)
+            misfits[own] = self._lack_of_fit(models[column], summary, fits[own])
+        left = blocks.keep(blocks.less("cells", features, fits))
+        fourths = (
+            blocks.sums_by("cells", lambda block: np.square(np.square(left(block))))[0] + 1e-20
+        )
+        freedoms = np.maximum([1 - models[column].leverages for column in columns], MIN_FREEDOM)
+        starts = groups["size"].cumsum() - groups["size"]
+        raised, plain = (
+            np.add.reduceat(own.sum(axis=1), starts) for own in (fourths / freedoms, fourths)
+        )
+        groups["leverage_factor"] = raised / plain
+        groups["lack_of_fit"] = np.add.reduceat(misfits, starts) / np.sqrt(groups["size"])
+        squares = blocks.sum(lambda block: np.nansum(np.square(left(block)), axis=1, dtype=float))
+        return left, np.bincount(columns, squares)
+
+    def _lack_of_fit(self, effects: Effects, summary: Summary, fitted: Floats) -> Floats:
+        """As a z-score: do the residuals of cells that share most of their labels go together?"""
+        (left, right), roots = self._neighbours, np.sqrt(effects.counts)
+        residuals, probes = (summary.means - fitted) * roots, effects.probes * roots
+        variances = (summary.squares - fitted**2 @ effects.counts) / max(
+            effects.counts.sum() - effects.rank, 1
+        )
+        products = residuals[:, left] * residuals[:, right]
+        # The projection makes neighbours' residuals differ, which is added back.
+        pull = np.einsum("ij,ij", probes[:, left], probes[:, right])
+        return np.asarray(
+            (products.sum(axis=1) + pull * variances)
+            / np.sqrt(np.square(products).sum(axis=1) + variances**2 + 1e-30)
+        )
+
+    @cached_property
+    def _neighbours(self) -> Indices:
+        """Pair each of the first cells with those that differ from it in the fewest labels.
+
+        With under four labels, crossings of two hold all that neighbours could show.
+        """
+        size = min(len(self.labels[0]), MAX_CELLS) * (len(self.labels) > 3)
+        if size <= N_NEIGHBOURS:
+            return np.zeros((2, 0), np.int64)
+        shared = np.zeros((size, size), np.int16)
+        for levels in self.labels:
+            shared += np.equal.outer(*[levels[:size].astype(np.int16)] * 2)
+        np.fill_diagonal(shared, -1)
+        left, right = np.arange(size), np.argpartition(-shared, N_NEIGHBOURS)[:, :N_NEIGHBOURS].T
+        pairs = np.unique(np.minimum(left, right) * size + np.maximum(left, right))
+        found = np.array(np.divmod(pairs, size))
+        return found[:, self._nearness.are_apart(*found)] if self._nearness else found
+
+
+def _pieces(fit: Floats, counts: Floats) -> list[Term]:
+    order, n = np.argsort(fit.round(9), kind="stable"), counts.sum()
+    pieces = np.empty(len(fit), np.int64)
+    pieces[order] = (
+        (counts[order].cumsum() - counts[order] / 2)
+        / (n + 1)
+        * round(PIECES_PER_CUBE_ROOT * math.cbrt(n))
+    )
+    means = np.bincount(pieces, fit * counts) / np.maximum(np.bincount(pieces, counts), 1)
+    return [Term(pieces), Term(pieces, (fit - means[pieces]).round(9))]
