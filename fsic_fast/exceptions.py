@@ -77,7 +77,7 @@ class FewGroupsWarning(FSICWarning):
 
 
 class PoorFitWarning(FSICWarning):
-    """A finding may be false, because the fit of the given columns may have missed something."""
+    """A test is inconclusive, because the fit of the given columns may have missed something."""
 
 
 class DeterminedColumnWarning(FSICWarning):

@@ -129,3 +129,62 @@ def test_dowhy_falsifies_a_graph_with_labels_and_numbers():
         for edges in ([*EDGES, ("a", "e"), ("e", "d")], [*EDGES, ("e", "d")])
     )
     assert right[FalsifyConst.N_VIOLATIONS] == 0 < wrong[FalsifyConst.N_VIOLATIONS]
+
+
+def lagged_series(n=1000):
+    """The first drives the second through a bend, and the second the third two steps later."""
+    values = np.random.default_rng(0).standard_normal((n, 3))
+    for t in range(2, n):
+        values[t] += 0.5 * values[t - 1]
+        values[t, 1:] += np.abs(values[t - 1, 0]), -0.5 * values[t - 2, 1]
+    return values
+
+
+LINKS = {(0, 0, 1), (1, 1, 1), (2, 2, 1), (0, 1, 1), (1, 2, 2)}
+
+
+def search(values, test=None, **options):
+    from tigramite.data_processing import DataFrame
+    from tigramite.pcmci import PCMCI
+
+    return PCMCI(DataFrame(values, **options), test or ff.causal.tigramite_test())
+
+
+def links_of(found):
+    return set(map(tuple, np.argwhere(found["graph"] == "-->").tolist()))
+
+
+def test_tigramite():
+    pcmci = search(lagged_series())
+    found = pcmci.run_pcmci(tau_max=2, pc_alpha=0.05, alpha_level=0.001)
+    assert links_of(found) == LINKS
+    assert found["val_matrix"][1, 2, 2] < -0.3 < 0.3 < found["val_matrix"][0, 0, 1]
+    assert links_of(pcmci.run_pcmciplus(tau_max=2, pc_alpha=0.001)) == LINKS
+    with pytest.raises(ValueError, match="pass one number"):
+        pcmci.run_pcmci(tau_max=1, pc_alpha=None)
+
+
+def test_tigramite_heeds_masks_and_missing_values():
+    values, mask = lagged_series(), np.zeros((1000, 3), bool)
+    mask[300:400], values[300:400], values[500:900:20] = True, values[300:400, :1] * 9, 999
+    options = {"mask": mask, "missing_flag": 999}
+    found = search(values, **options).run_pcmci(tau_max=2, pc_alpha=0.05, alpha_level=0.001)
+    assert links_of(found) == LINKS
+    assert found["p_matrix"][0, 2, 0] > 0.001
+    unmasked = search(values, ff.causal.tigramite_test(mask_type=None), **options).cond_ind_test
+    assert unmasked.run_test([(0, 0)], [(2, 0)], [(0, -1), (2, -1)], 2)[1] < 0.001
+
+
+def test_tigramite_reads_discrete_variables_as_labels():
+    values = lagged_series()
+    values[:, 0] = np.digitize(values[:, 0], [-1, 0, 1])
+    types, pvalues = np.tile([1, 0, 0], (1000, 1)), []
+    for codes in ([0, 1, 2, 3], [7, 1, 9, 4]):
+        own = np.column_stack([np.take(codes, values[:, 0].astype(int)), values[:, 1:]])
+        pvalues.append(
+            search(own, data_type=types).cond_ind_test.run_test([(0, -1)], [(1, 0)], [(1, -1)], 1)[
+                1
+            ]
+        )
+    assert pvalues[0] == pytest.approx(pvalues[1])
+    assert pvalues[0] < 1e-10

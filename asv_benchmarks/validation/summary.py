@@ -4,12 +4,12 @@ import re
 
 import pandas as pd
 
-from .figures import DATA_FILE, KEY, LEVELS
+from .figures import DATA_FILE, LEVELS
 from .procedures import COMPARED
 
 PAGE = DATA_FILE.with_suffix(".md")
 # These have limits of their own, and so stay out of the worst sizes.
-OWN_TABLES = ("as they come", "real tables")
+OWN_TABLES = ("as they come", "real ")
 # The summary starts with the tests whose names begin so, in this order.
 LEADING = ("independence_test", "independence", "pairwise", "groupwise", "rows", "given ", "given,")
 
@@ -33,15 +33,12 @@ def _rank(test: str) -> int:
 def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
     is_size = (figures.quantity == "size") & ~figures.table.str.startswith(OWN_TABLES)
     rows, tests = [], dict(list(figures[is_size].groupby("test")))
-    warned = figures.query("quantity == 'warned'").set_index(KEY).value
     for test in sorted(tests, key=_rank):
         own = tests[test]
         row = {"Test": test, "Cells": (own.alpha == LEVELS[0]).sum()}
         for alpha in LEVELS:
             worst = own[own.alpha == alpha].nlargest(1, "value").iloc[0]
             notes = "" if pd.isna(worst.retrial) else f", then {worst.retrial:.3f}"
-            if share := round(100 * warned.get(tuple(worst[KEY]), 0)):
-                notes += f", with {share}% warned"
             row[f"Worst size at α = {alpha}"] = f"{worst.value:.3f}{notes} ({_place(worst)})"
         rows.append(row)
     return pd.DataFrame(rows)
@@ -91,9 +88,20 @@ def conditional_sizes(figures: pd.DataFrame) -> pd.DataFrame:
         return own[own.alpha.isna() | (own.alpha == alpha)].groupby(["test", "n"], sort=False).value
 
     columns = {f"mean size at {alpha}": of("size", alpha).mean() for alpha in LEVELS}
-    columns["worst with no warning"] = of("size with no warning", LEVELS[0]).max()
-    columns["mean share warned"] = of("warned").mean()
+    columns["worst size at 0.05"] = of("size", LEVELS[0]).max()
+    columns["mean share inconclusive"] = of("inconclusive").mean()
     return _printed(pd.DataFrame(columns), 3)
+
+
+def conditional_powers(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'given, power'")
+    return _printed(own.pivot_table("value", "problem", "quantity", sort=False), 2)
+
+
+def real_controls(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'real controls'").rename(columns={"problem": "name"})
+    table = own.pivot_table("value", ["name", "n"], "quantity", sort=False)
+    return table.round(2).map("{:g}".format).reset_index()
 
 
 def answers(figures: pd.DataFrame) -> pd.DataFrame:
@@ -124,6 +132,8 @@ TABLES = (
     mean_powers,
     other_powers,
     conditional_sizes,
+    conditional_powers,
+    real_controls,
     answers,
 )
 

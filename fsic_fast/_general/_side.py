@@ -150,11 +150,15 @@ class SideFeatures:
         """Return the waves of each ordered column, filtered as the innovations are."""
         if not len(self._adjusted.detail_groups):
             return None
-        features, groups = self._adjusted.detail(), self._adjusted.detail_groups.copy()
+        # Making the features fills in their groups, so that comes first.
+        return self._fine_set(self._adjusted.detail(), self._detail_groups())
+
+    def _detail_groups(self) -> Any:
+        groups = self._adjusted.detail_groups.copy()
         groups["columns"][:, 0] = self._order[groups["variable"]]
         groups["weight"] *= self._kind_weights[Kind.DETAIL] * self.varies[groups["columns"][:, 0]]
         groups["weight"] /= len(self._order) if self._is_joint else 1
-        return self._fine_set(features, groups)
+        return groups
 
     def products(self) -> FeatureSet | None:
         """Likewise the products of two columns of one side."""

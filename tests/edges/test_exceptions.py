@@ -15,7 +15,9 @@ CAUSES = {
     "RowLabelsWarning": lambda: ff.rdc(pd.Series(X)[1:], pd.Series(Y)[:-1]),
     "FewGroupsWarning": lambda: ff.independence_test(X, Y, rows=ff.Groups(np.arange(400) % 6)),
     "DeterminedColumnWarning": lambda: ff.independence_test(X, Y, given=X),
-    "PoorFitWarning": lambda: ff.independence_test(X[:30], X[:30] + Y[:30] / 9, given=Y[30:60]),
+    "PoorFitWarning": lambda: ff.independence_test(
+        np.sin(90 * X) + Y / 4, np.sin(90 * X) + Y[::-1] / 4, given=X
+    ),
     "TimeIndexWarning": lambda: ff.independence_test(
         pd.Series(X, DAYS[::-1]), Y, rows=ff.TimeSeries()
     ),

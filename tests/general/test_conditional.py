@@ -122,14 +122,23 @@ def test_a_correlation_whose_sign_follows_z_is_found(is_label):
     assert (result.kind, result.direction) == ("a correlation that varies with what is given", 0)
 
 
-def test_a_poor_fit_is_owned_up_to():
+def test_a_fit_that_misses_gives_no_finding():
     *z, e, f = draws(4)
-    common = np.floor(2 * np.array(z)).sum(axis=0) % 2
+    common, given = np.floor(2 * np.array(z)).sum(axis=0) % 2, np.transpose(z)
     for test in (ff.independence_test, ff.pairwise):
-        with pytest.warns(RuntimeWarning, match="x and y may be false: both still vary"):
-            test(common + e / 4, common + f / 4, given=np.transpose(z))
-        with pytest.warns(RuntimeWarning, match="8 given columns needs about 287 rows"):
-            test(e[:200], e[:200] + f[:200], given=draws(8, 200, 1).T)
+        with pytest.warns(ff.exceptions.PoorFitWarning, match="of x and y is inconclusive: both"):
+            result = test(common + e / 4, common + f / 4, given=given)
+        assert np.all(result.pvalue > 0.9)
+        assert np.all(result.effect_size == 0)
+        assert "inconclusive" in repr(result)
+    with pytest.warns(ff.exceptions.PoorFitWarning, match="in group 0"):
+        assert (
+            ff.groupwise(common + e / 4, common + f / 4, 0 * e.astype(int), given=given).pvalue
+            > 0.9
+        )
+    # One good fit is enough, and a strong link outweighs few rows.
+    assert ff.independence_test(common + e / 4, e + f, given=given).pvalue < 1e-10
+    assert ff.independence_test(e[:200], e[:200] + f[:200], given=draws(8, 200, 1).T).pvalue < 1e-4
 
 
 def test_easy_cases_seldom_warn():
@@ -198,14 +207,14 @@ def test_small_strata_beside_numbers_make_no_finding(size):
     assert result.effect_size == pytest.approx(0.29, abs=0.05)
 
 
-def test_slopes_that_differ_between_small_strata_make_no_silent_finding():
+def test_slopes_that_differ_between_small_strata_make_no_finding():
     name = "300 labels, a slope for each"
     assert np.count_nonzero(outcomes(name, problems.HARD_NULLS[name], 1000, 10, 0)[0] <= 0.05) <= 2
-    # Pairs have no room for slopes of their own, so there the test can only warn.
+    # Pairs have no room for slopes of their own, so there the test is inconclusive.
     z, e, f, slopes = draws(4)
     pair = np.arange(1000) // 2
     confounders = pd.DataFrame({"z": z, "pair": pd.Categorical(pair)})
-    with pytest.warns(RuntimeWarning, match="may be false"):
+    with pytest.warns(RuntimeWarning, match="inconclusive"):
         ff.independence_test(slopes[pair] * z + e / 2, slopes[pair] * z + f / 2, given=confounders)
     assert ff.independence_test(z + e, z + e + f, given=confounders).pvalue < 1e-6
 
@@ -263,7 +272,7 @@ def test_bad_input():
     )
     for bad, message in (
         (z[1:], "given has 999 rows"),
-        (np.zeros((1000, 21)), "the limit is 20"),
+        (np.zeros((1000, 501)), "the limit is 500"),
         ("age", "must hold the values"),
         (["age", "sex"], "must hold the values"),
         ([f"id{i}" for i in range(1000)], "differs in every row"),

@@ -174,8 +174,9 @@ def _examine(sample: ValueSample, layout: Layout) -> Key | None:
     if is_joint:
         # Other columns may be functions of these, and then neighbouring values are alike in them
         # too. Rows are copies as far as most columns show it without that.
-        copied *= between[1] > at_random[1] / 2
-        others = np.delete(copied, key)[np.delete(at_random[0], key) > 0]
+        others = np.delete(copied * (between[1] > at_random[1] / 2), key)[
+            np.delete(at_random[0], key) > 0
+        ]
         np.minimum(
             copied, np.quantile(others, 0.5, method="lower") if len(others) else 0, out=copied
         )

@@ -15,8 +15,8 @@ from fsic_fast.exceptions import PoorFitWarning
 # The mean z-score of two good fits passes the first in one test of forty. Each further unit takes
 # the second off the cell's z-score.
 GOOD_FIT, BIAS_PER_MISFIT = 1.4, 5
-# One good fit is enough, so that mean counts as at most this much over the better side's.
-WORSE_SIDE = 0.8
+# One good fit is enough, so that mean counts as at most twice the better side's, and this.
+WORSE_SIDE = 0.3
 # Up to this many rows, neighbours show so little that a curved fit starts with the first z-score.
 # One that could have used more parameters starts with the second, and with the third at any size.
 FEW_ROWS, CURVED, UNSURE_IF_FEW, UNSURE = 200, 1.1, 1.3, 0.8
@@ -40,7 +40,7 @@ def discounted(log_pvalues: Floats, x: Floats, y: Floats, n_rows: int) -> Floats
     """Allow in each cell for the lack of fit of its two groups. Return None if none has any."""
     if x.max() + y.max() <= 2 * GOOD_FIT:
         return None
-    misfits = np.minimum(np.add.outer(x, y) / 2, np.minimum.outer(x, y) + WORSE_SIDE)
+    misfits = np.minimum(np.add.outer(x, y) / 2, 2 * np.minimum.outer(x, y) + WORSE_SIDE)
     # The bias grows with all rows, and the check has seen only some.
     bias = BIAS_PER_MISFIT * np.maximum(misfits - GOOD_FIT, 0) * max(n_rows / MAX_ROWS, 1) ** 0.5
     zscores = np.sqrt(np.maximum(-2 * log_pvalues, 0))

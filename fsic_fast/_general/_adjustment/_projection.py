@@ -172,15 +172,15 @@ class Chunk:
     def curvature(self, values: Floats, residuals: Floats32) -> float:
         """Tell from 0 to 1 how much more the fit explains than a line in each stratum does.
 
-        It counts as 1 if the rows are too few to tell: for all products of z's columns, or for each
-        stratum's slopes.
+        It is a little more if the rows are too few to tell: for all products of z's columns, or for
+        each stratum's slopes.
         """
         width, n = self._z.shape
         z, own = np.split(
             self.within_strata(np.vstack([self._z, values], dtype=np.float32)), [width]
         )
         if n < 30 + 4 * width**2 or (self._strata is not None and np.square(z).sum() > 1e-3 * n):
-            return 1.0
+            return 1.25
         basis = _orthonormal(z / np.float32(n**0.5))
         errors = own @ own.T - np.square(basis @ own.T).sum()
         freedom = max(n - width - self._block_leverages.sum(), 1)
