@@ -7,7 +7,7 @@ BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 # Bytecode is cached on first use. pip would compile thousands of modules that never run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-all lint docs causal sanitize bench regressions peers validate compare clean
+.PHONY: build demo test test-all lint docs causal causal-peers sanitize bench regressions peers validate compare clean
 
 # `.venv/with-NAME` marks that the package is installed with the extra NAME.
 .venv/with-%: pyproject.toml
@@ -49,6 +49,9 @@ docs: build .venv/with-docs
 
 causal: build .venv/causal/installed
 	.venv/causal/bin/python -m pytest -q tests/causal_libraries.py
+
+causal-peers: build .venv/causal/installed
+	.venv/causal/bin/python -m asv_benchmarks.pcmci
 
 # Builds a copy with GCC's ASan and UBSan. Tests of size, power and memory, and those that start
 # other processes for long, are skipped. Python itself leaks, so leaks are not reported.

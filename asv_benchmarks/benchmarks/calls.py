@@ -76,6 +76,19 @@ def _discover(data: SimpleNamespace) -> None:
     pc(data.few[["a", "b", "y"]].to_numpy(), indep_test="fsic", show_progress=False)
 
 
+def _test_a_link(data: SimpleNamespace) -> None:
+    """Call the test as PCMCI does, with what it reads of tigramite's frame."""
+    array = data.few[["a", "y", "b"]].to_numpy().T
+    frame = SimpleNamespace(
+        construct_array=lambda *nodes, **_: (array, np.arange(3), nodes[:3], None),
+        mask=None,
+        var_names=list("ayb"),
+    )
+    test = ff.causal.tigramite_test()
+    test.set_dataframe(frame)
+    test.run_test([(0, -1)], [(1, 0)], [(2, -1)], tau_max=1)
+
+
 CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
     "independence_test": lambda d: repr(ff.independence_test(*d.sides, **ONE_THREAD)),
     "TimeSeries": lambda d: ff.independence_test(*d.few_sides, rows=ff.TimeSeries(3), workers=1),
@@ -105,6 +118,7 @@ CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
     "causal.register": _discover,
     "causal.dowhy_test": lambda d: ff.causal.dowhy_test(d.few.a, d.few.y, d.few.b),
     "causal.pgmpy_test": lambda d: ff.causal.pgmpy_test(d.few)("a", "y", ["b"]),
+    "causal.tigramite_test": _test_a_link,
     "sklearn.nfsic_score": lambda d: ff.sklearn.nfsic_score(*d.sides),
     "plot.dependence": lambda d: _render(ff.plot.dependence(ff.independence_test(*d.few_sides))),
     "plot.matrix": lambda d: _render(ff.plot.matrix(ff.pairwise(d.few))),

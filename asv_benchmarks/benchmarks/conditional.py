@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -72,26 +73,31 @@ def random_graph(
     return columns.T.copy(), edges | edges.T
 
 
+def searched(graph: Callable, peer: str) -> dict[str, tuple[float, float]]:
+    """Return the mean F1 of the skeleton and the mean time, for our test and for the peer."""
+    from causallearn.search.ConstraintBased.PC import pc
+    from threadpoolctl import threadpool_limits
+
+    causal.register()
+    found = {"fsic": [], peer: []}
+    for rng in np.random.default_rng(2017).spawn(10):
+        table, truth = graph(rng)
+        for test, outcomes in found.items():
+            with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
+                start = time.perf_counter()
+                edges = pc(table, indep_test=test, show_progress=False).G.graph != 0
+            score = 2 * (edges & truth).sum() / (edges.sum() + truth.sum())
+            outcomes.append((score, time.perf_counter() - start))
+    return {test: tuple(np.mean(outcomes, axis=0)) for test, outcomes in found.items()}
+
+
 class Discovery:
     """The PC algorithm on ten random graphs."""
 
     timeout = 1800
 
     def setup_cache(self) -> dict[str, tuple[float, float]]:
-        from causallearn.search.ConstraintBased.PC import pc
-        from threadpoolctl import threadpool_limits
-
-        causal.register()
-        found = {"fsic": [], "rcit": []}
-        for rng in np.random.default_rng(2017).spawn(10):
-            table, truth = random_graph(rng)
-            for test, outcomes in found.items():
-                with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-                    start = time.perf_counter()
-                    edges = pc(table, indep_test=test, show_progress=False).G.graph != 0
-                score = 2 * (edges & truth).sum() / (edges.sum() + truth.sum())
-                outcomes.append((score, time.perf_counter() - start))
-        return {test: tuple(np.mean(outcomes, axis=0)) for test, outcomes in found.items()}
+        return searched(random_graph, "rcit")
 
     def track_f1(self, found: dict[str, tuple[float, float]]) -> float:
         return found["fsic"][0]
@@ -101,3 +107,33 @@ class Discovery:
 
     def track_speedup_over_rcit(self, found: dict[str, tuple[float, float]]) -> float:
         return found["rcit"][1] / found["fsic"][1]
+
+
+def discrete_graph(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return 5,000 rows of 18 three-valued columns with up to three parents, and their skeleton."""
+    columns, edges = np.zeros((18, 5000), int), np.zeros((18, 18), bool)
+    for child, own in enumerate(columns):
+        parents = rng.choice(child, min(child, rng.integers(4)), replace=False)
+        edges[parents, child] = True
+        chances = rng.dirichlet([1, 1, 1], 3 ** len(parents)).cumsum(axis=1)[:, :2]
+        cases = 3 ** np.arange(len(parents)) @ columns[parents]
+        own[:] = (rng.random((len(own), 1)) > chances[cases]).sum(axis=1)
+    return columns.T.copy(), edges | edges.T
+
+
+class DiscreteDiscovery:
+    """The PC algorithm on ten random networks of labels, beside the G² test."""
+
+    timeout = 1800
+
+    def setup_cache(self) -> dict[str, tuple[float, float]]:
+        return searched(discrete_graph, "gsq")
+
+    def track_f1(self, found: dict[str, tuple[float, float]]) -> float:
+        return found["fsic"][0]
+
+    def track_f1_of_gsq(self, found: dict[str, tuple[float, float]]) -> float:
+        return found["gsq"][0]
+
+    def track_time_over_gsq(self, found: dict[str, tuple[float, float]]) -> float:
+        return found["fsic"][1] / found["gsq"][1]

@@ -79,7 +79,10 @@ cdef int start(
     cdef Py_ssize_t f, g, a, s
     cdef double factor
     cdef double floors[MOST]
-    if max(features.shape[0], features.shape[1]) > MOST or features.shape[1] != table.shape[1 + is_y]:
+    if (
+        max(features.shape[0], features.shape[1]) > MOST
+        or features.shape[1] != table.shape[1 + is_y]
+    ):
         raise ValueError("expected a few features of each value")
     memset(side, 0, sizeof(Side))
     side.n_features, side.n_values = features.shape[0], features.shape[1]
@@ -127,7 +130,8 @@ cdef void finish_moments(const Side *side, double[:, ::1] moments, double n) noe
     cdef Py_ssize_t group, f, g, h
     cdef double squares = 0, fourths = 1e-300, entry
     for group in range(moments.shape[1]):
-        moments[1, group], moments[2, group], moments[5, group] = moments[0, group] ** 2, 1, INFINITY
+        moments[1, group] = moments[0, group] ** 2
+        moments[2, group], moments[5, group] = 1, INFINITY
     for f in range(side.size if side.size > 1 else 0):
         for g in range(side.size):
             entry = 0
@@ -192,8 +196,11 @@ def sums_in_strata(
     for f in range(k):
         for g in range(l):
             rows = cross[f * l + g]
-            cells[0, f // x.size, g // y.size] += rows * (abs(rows) if x.size == y.size == 1 else rows)
-            for i in range(x.size * y.size):
+            if x.size == y.size == 1:
+                cells[0, f, g] += rows * abs(rows)
+            else:
+                cells[0, f // x.size, g // y.size] += rows * rows
+            for _ in range(x.size * y.size):
                 cells[2, f // x.size, g // y.size] += entry[0] ** 2
                 entry += 1
     finish_moments(&x, x_moments, n)

@@ -104,11 +104,11 @@ class BoundTable:
         return self
 
     def pvalue(self, x: Hashable, y: Hashable, given: Iterable[Hashable]) -> float:
-        places = (*sorted(map(self._place, (x, y))), tuple(sorted(map(self._place, given))))
-        if len({*places[:2], *places[2]}) == 2 + len(places[2]) and self._discrete:
+        (i, j), others = sorted(map(self._place, (x, y))), tuple(sorted(map(self._place, given)))
+        if len({i, j, *others}) == 2 + len(others) and self._discrete:
             tests, are_plain = self._discrete
-            is_plain = tests.suit(*places) and are_plain[places[:2]]
-            if is_plain and (log_pvalue := tests.log_pvalue(*places)) is not None:
+            is_plain = tests.suit(i, j, others) and are_plain[i, j]
+            if is_plain and (log_pvalue := tests.log_pvalue(i, j, others)) is not None:
                 return math.exp(log_pvalue)
         return self.test(x, y, given, describes=False).pvalue
 

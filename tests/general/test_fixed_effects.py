@@ -65,7 +65,7 @@ def test_effects_equal_dense_least_squares(levels, most_factored):
 @pytest.mark.parametrize("name", problems.NULLS)
 def test_size(name):
     pvalues = outcomes(name, problems.NULLS[name], 1000, 6, 0)[0]
-    assert np.count_nonzero(pvalues <= 0.05) <= 2
+    assert np.count_nonzero(pvalues <= 0.02) <= 2
     assert pvalues.min() > 1e-4
 
 

@@ -91,7 +91,7 @@ class Effects:
     def probes(self) -> Floats:
         """Fits of white noise. The mean product of two cells' is an entry of the projection."""
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.counts), N_PROBES)).T
-        return self.fitted(signs / np.sqrt(np.maximum(self.counts, 1))) / N_PROBES**0.5
+        return self.fitted(signs / np.sqrt(N_PROBES * np.maximum(self.counts, 1)))
 
     @cached_property
     def rank(self) -> float:

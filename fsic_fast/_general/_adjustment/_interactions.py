@@ -7,7 +7,7 @@ looks like dependence. So terms are added on little evidence.
 import itertools
 from collections.abc import Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -130,7 +130,7 @@ class TermSearch:
 
     def _within(self, share: float, effects: Effects, found: list[_Candidate]) -> list[_Candidate]:
         """Take the strongest that there is room for."""
-        room, chosen = share * self.counts.sum() - effects.rank, []
+        room, chosen = share * self.counts.sum() - effects.rank, list[_Candidate]()
         most = max(MAX_ENTRIES // len(self.counts) - len(effects.terms), N_CROSSED)
         for own in sorted(found, reverse=True):
             if own.freedom <= room and len(chosen) < most:
@@ -156,8 +156,8 @@ class TermSearch:
         matrix, sizes = design_matrix(terms, is_whole=True), [term.n_levels for term in terms]
         weights = sparse.coo_array(cross_products(matrix.power(2), counts))
         weights.eliminate_zeros()
-        squares = sum(cross_products(matrix, own) ** 2 for own in sums)
-        squares = (squares.tocsr() if sparse.issparse(squares) else squares)[
+        squares: Any = sum(cross_products(matrix, own) ** 2 for own in sums)
+        squares = (squares if isinstance(squares, np.ndarray) else squares.tocsr())[
             weights.row, weights.col
         ]
         term_of, count = np.repeat(np.arange(len(terms)), sizes), len(terms)
@@ -170,7 +170,7 @@ class TermSearch:
         # The levels of both factors are fitted already; those of a slope only have a common one.
         freedoms = n_levels - np.where(np.outer(own, own) > 0, np.add.outer(own, own) - 1, 1)
         freedoms = np.minimum(freedoms, n_left)
-        zscores = _zscore(gains, np.maximum(freedoms, 1) * len(sums))
+        zscores = _zscore(np.asarray(gains, float), np.maximum(freedoms, 1.0) * len(sums))
         return [
             _Candidate(zscores[i, j], gains[i, j], freedoms[i, j], (i, j))
             for i, j in itertools.combinations(range(count), 2)

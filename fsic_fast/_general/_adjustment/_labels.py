@@ -92,7 +92,7 @@ class LabelFit:
         groups["leverage_factor"] = raised / plain
         groups["lack_of_fit"] = np.add.reduceat(misfits, starts) / np.sqrt(groups["size"])
         squares = blocks.sum(lambda block: np.nansum(np.square(left(block)), axis=1, dtype=float))
-        return left, np.bincount(columns, squares)
+        return left, np.asarray(np.bincount(columns, squares), float)
 
     def _lack_of_fit(self, effects: Effects, summary: Summary, fitted: Floats) -> Floats:
         """As a z-score: do the residuals of cells that share most of their labels go together?"""

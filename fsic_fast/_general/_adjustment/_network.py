@@ -143,11 +143,12 @@ class Trainer:
     def fit(self, target: Floats, n_stages: int) -> tuple[Network, bool]:
         """Return the network, and whether it may well have missed something.
 
-        It may if it still gained when it could grow no more, or found curves in many columns.
+        It may if it still gained when it could grow no more, gained in several stages, or found
+        curves in many columns.
         """
         width, response = len(self._inputs), self._within(np.asarray(target, np.float32))
         state, is_gaining = self._state(np.empty((0, width), np.float32), 0, response), n_stages > 0
-        has_gained = False
+        n_gains = 0
         room = min(self._n_free / ROWS_PER_PARAMETER, MAX_PARAMETERS)
         for wanted in STAGES[:n_stages]:
             # A product and two single units have this many parameters.
@@ -159,10 +160,10 @@ class Trainer:
             state = self._descend(self._grown(state, n_new, response), response)
             gain = (before - state.error) / self._variance(state)
             is_gaining = gain > MIN_STAGE_GAIN * n_new * (4 * width + 3)
-            has_gained |= is_gaining
+            n_gains += is_gaining
             if not is_gaining:
                 break
-        return state.network, is_gaining or (has_gained and width > MANY_INPUTS)
+        return state.network, is_gaining or n_gains > (width <= MANY_INPUTS)
 
     def _variance(self, state: _State) -> float:
         n_parameters = state.network.weights.size + len(state.terms)

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from fsic_fast._typing import Floats, Indices
 
@@ -28,11 +27,11 @@ class NormalEquations:
         self._rest, self._largest = np.split(order, [len(order) - sizes.max()])
         ends = np.sort(sizes).cumsum()[:-1]
         n_small = int(ends[ends <= MAX_FACTORED].max(initial=0))
-        rows = (gram.tocsr() if sparse.issparse(gram) else gram)[self._rest]
+        rows = (gram if isinstance(gram, np.ndarray) else gram.tocsr())[self._rest]
         self._within, self._across = rows[:, self._rest], rows[:, self._largest]
 
         small = self._within[:n_small, :n_small] - self._across[:n_small] @ self._across[:n_small].T
-        small = small.toarray() if sparse.issparse(small) else small
+        small = small if isinstance(small, np.ndarray) else small.toarray()
         self._factor = (
             cho_factor(small + RIDGE * np.eye(n_small), check_finite=False) if n_small else None
         )

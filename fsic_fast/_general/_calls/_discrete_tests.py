@@ -51,7 +51,9 @@ class DiscreteTests:
                 continue
             self._codes[place, is_present], self._sizes[place] = codes, len(counts)
             if is_label and len(counts) > 2 and not entry.is_ordered:  # type: ignore[union-attr]
-                self.columns[place] = _Column(np.diag(label_scales(counts)), True, np.ones(1))
+                self.columns[place] = _Column(
+                    np.diag(label_scales(counts.astype(float))), True, np.ones(1)
+                )
             elif 1 < len(counts) <= N_SMOOTH + 1:  # More values have detail.
                 features = coarse_features(counts[None] * 1.0, N_SMOOTH, is_orthonormal=False)
                 self.columns[place] = _Column(np.ascontiguousarray(features[0]), False, weights)
@@ -89,7 +91,7 @@ class DiscreteTests:
             plain = np.outer(left[0, : len(weights)], right[0, : len(weights.T)])
             freedom = np.clip(means**2 / (squares + 1e-60), 1, plain)
             values = plain * equivalent(values / raised, freedom, plain)
-        logs = cell_tails(values, left, right, *n_singles, n, np.ones(values.shape))
+        logs = cell_tails(values, left, right, n_singles[0], n_singles[1], n, np.ones(values.shape))
         logs, weights = logs[weights > 0], weights[weights > 0] / weights.sum()
         statistic = math.log(weights @ np.exp(logs.min() - logs)) - logs.min()
         return harmonic_tail(max(statistic, 0), -weights @ np.log(weights))

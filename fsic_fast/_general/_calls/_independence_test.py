@@ -37,9 +37,9 @@ def independence_test(
         Paired observations, one in each row, of any width. Text and categories are labels. Whole
         numbers that repeat are tested both as amounts and as labels.
     given : array_like or frame, optional
-        Up to 20 columns to control for: the test is then of dependence among rows that agree in
-        these. Labels are exact strata, and numbers are fitted. No such test is valid for every
-        confounder, so a warning says where the fit looks too poor.
+        Up to 500 columns to control for: the test is then of dependence among rows that agree in
+        these. Labels are strata or fixed effects, and numbers are fitted. No such test is valid for
+        every confounder, so where the fit looks too poor the result is inconclusive.
     rows : "independent", TimeSeries or Groups, optional
         How the rows depend on one another. By default the test looks for an order and for copies,
         and allows for what it finds. ``"independent"`` vouches for the rows. The other two have

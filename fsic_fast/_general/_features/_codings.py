@@ -84,7 +84,7 @@ class PanelPlan:
         values = np.zeros((len(codings), DEPTH, 0), np.float32)
         edges: Floats = np.empty((0, 2))
         if samples:
-            ordered = np.full((len(samples), max(sum(map(len, own)) for own in samples)), np.nan)
+            ordered = np.full((len(samples), max(len(a) + len(b) for a, b in samples)), np.nan)
             for padded, (sample, ends) in zip(ordered, samples, strict=True):
                 padded[: len(sample)], padded[len(padded) - len(ends) :] = sample, ends
             ordered.sort()
