@@ -17,6 +17,7 @@ from fsic_fast._general._findings._findings import Findings, Setting
 from fsic_fast._general._findings._histogram import BinnedColumn, Histogram
 from fsic_fast._general._findings._lead import Lead
 from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._profile import ProfileSums
 from fsic_fast._general._findings._strength import Correlation, ScoreSums
 from fsic_fast._general._results._dependence import ConfidenceInterval, DependenceResult
 from fsic_fast._general._results._groupwise import GroupwiseResult
@@ -54,6 +55,7 @@ RECORDS: dict[str, Any] = {
     "NFSICResult": NFSICResult,
     "PairwiseResult": PairwiseResult,
     "Polynomial": _kernels.Polynomial,
+    "ProfileSums": ProfileSums,
     "ScoreSums": ScoreSums,
     "SearchWarnings": SearchWarnings,
     "Setting": Setting,

@@ -27,5 +27,5 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Seed: TypeAlias = (
     int | np.integer[Any] | Sequence[int] | np.random.SeedSequence | np.random.Generator | None
 )
-NanPolicy: TypeAlias = Literal["raise", "omit"]
+NanPolicy: TypeAlias = Literal["raise", "omit", "label"]
 Whiten: TypeAlias = Literal["null", "sample"]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import special
+from sklearn import datasets
 
 import fsic_fast as ff
 
@@ -58,10 +59,39 @@ def _among_others(problem: Problem) -> Problem:
     return draw
 
 
+def _combination(correlations: Callable[[], np.ndarray]) -> Problem:
+    """y is a random combination of correlated Gaussian columns, plus as much noise."""
+
+    def draw(n: int, rng: Generator) -> Sample:
+        matrix = correlations()
+        x = rng.multivariate_normal(np.zeros(len(matrix)), matrix, n)
+        weights = rng.standard_normal(len(matrix))
+        return x, x @ weights / (weights @ matrix @ weights) ** 0.5 + rng.standard_normal(n)
+
+    return draw
+
+
+def _evenly_correlated(d: int) -> np.ndarray:
+    return (1 + np.eye(d)) / 2
+
+
+@cache
+def _correlations_of(name: str) -> np.ndarray:
+    return np.corrcoef(getattr(datasets, f"load_{name}")().data.T)
+
+
 # Name: (generator, the maximal correlation if it is known).
 COVERED: dict[str, tuple[Problem, float | None]] = {
     **{f"Gaussian, ρ = {rho}": (_gaussian(rho), rho) for rho in (0, 0.3, 0.8)},
     "Gaussian, ρ = 0.8 over 5 columns": (_gaussian(0.8, 5), 0.8),
+    **{
+        f"{d} columns correlated at 0.5": (_combination(partial(_evenly_correlated, d)), 0.5**0.5)
+        for d in (20, 50)
+    },
+    **{
+        f"the correlations of {name}": (_combination(partial(_correlations_of, name)), 0.5**0.5)
+        for name in ("wine", "diabetes", "breast_cancer")
+    },
     "y = x² + e": (_curve(lambda x, e: x**2 + e), None),
     "y = sin 3x + e": (_curve(lambda x, e: np.sin(3 * x) + e), None),
     "y = e·exp(x/2)": (_curve(lambda x, e: e * np.exp(x / 2)), None),
@@ -111,6 +141,24 @@ def _given(curve: Callable[[np.ndarray], np.ndarray]) -> Case:
     return draw
 
 
+def _flags_given_a_flag(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+    """y copies x in 30% of the rows, and is else drawn anew at the stratum's rate."""
+    z = rng.random(n) < 0.1
+    x, other = rng.random((2, n)) < np.where(z, 0.4, 0.1)
+    return x, np.where(rng.random(n) < 0.3, x, other), {"given": z}
+
+
+def _wide(**options: Callable[[int, Generator], Any]) -> Case:
+    def draw(n: int, rng: Generator) -> tuple[Any, Any, dict[str, Any]]:
+        x = rng.multivariate_normal(np.zeros(20), matrix := _evenly_correlated(20), n)
+        weights = rng.standard_normal(20)
+        combined = x @ weights / (weights @ matrix @ weights) ** 0.5
+        y = _with_correlations(0.3, combined, rng.standard_normal(n))[1]
+        return x, y, {name: make(n, rng) for name, make in options.items()}
+
+    return draw
+
+
 # Over all rows, the correlation of each is 0.3.
 COVERED_WITH_DESIGN: dict[str, Case] = {
     "50 groups with levels": _in_groups(50, spread=0, level_share=0.5),
@@ -119,6 +167,9 @@ COVERED_WITH_DESIGN: dict[str, Case] = {
     "AR(0.8)": _in_time(0.8, spread=0),
     "white noise, ρ drifts": _in_time(0, spread=0.3),
     "AR(0.5), ρ drifts": _in_time(0.5, spread=0.3),
+    "flags, given a flag": _flags_given_a_flag,
+    "20 correlated columns, given noise": _wide(given=lambda n, rng: rng.standard_normal(n)),
+    "20 correlated columns, in groups": _wide(rows=lambda n, rng: ff.Groups(np.arange(n) // 10)),
     "given z": _given(lambda z: z),
     "given sin 2z": _given(lambda z: np.sin(2 * z)),
 }

@@ -77,6 +77,22 @@ def _zeros(share: float, slope: float) -> Case:
     return _case(model)
 
 
+def _stores(draw: Callable[..., np.ndarray], n_months: int = 12, coded: Any = _as_text) -> Case:
+    """`draw` makes both sides from the effects of stores with ten rows, and of months."""
+
+    def model(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+        store, month = rng.integers([n // 10, n_months], size=(n, 2)).T
+        x, y = draw(intercepts(store, rng), intercepts(month, rng), np.array([e, f]), rng)
+        return x, y, pd.DataFrame({"store": coded(store), "month": coded(month)})
+
+    return _case(model)
+
+
+def _long_tail(n: int, rng: Generator, e: np.ndarray, f: np.ndarray) -> tuple[Any, Any, Any]:
+    ids = rng.integers(n, size=n)
+    return (common := intercepts(ids, rng)) + e, common + f, ids
+
+
 EIGHTS = [8, 8, 8]
 NULLS: dict[str, Case] = {
     "15 flags": _effects([2] * 15, coded=np.asarray),
@@ -105,6 +121,16 @@ NULLS: dict[str, Case] = {
     "100 firms and 10 years, with Groups": _panel(0),
     "200 integer ids and a number": _effects([200], 1, coded=np.asarray),
     "integer ids of 100, 12 and 7": _effects([100, 12, 7], coded=np.asarray),
+    "integer ids, most of which occur once": _case(_long_tail),
+    "integer ids that set the spread": _stores(
+        lambda a, b, e, _: b + np.exp(a / 2) * e, coded=np.asarray
+    ),
+    "stores and months, exponentiated": _stores(lambda a, b, e, _: np.exp(a + b + e / 3)),
+    "stores and months, cut off at 0": _stores(lambda a, b, e, _: np.maximum(a + b + e / 2 - 1, 0)),
+    "stores and months, Poisson counts": _stores(
+        lambda a, b, e, rng: rng.poisson(np.exp(a + b), e.shape)
+    ),
+    "stores times 50 months": _stores(lambda a, b, e, _: a * b + e, 50),
     "500 pairs, each with its own slope": _case(_sloped_pairs),
     "sin Σz, d = 20": _case(_shared(20, lambda z, rng: np.sin(z.sum(axis=0)))),
     "Σz, d = 40": _case(_shared(40, lambda z, rng: z.sum(axis=0))),

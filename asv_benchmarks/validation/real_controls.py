@@ -80,7 +80,7 @@ def _measure(name: str, trials: int, seed: int) -> list[Figure]:
     study, rng = STUDIES[name], np.random.default_rng([seed, zlib.crc32(name.encode())])
     labels, tested = study.labels.split(), study.tested.split()
     table = load(name).sort_values(labels) if study.is_panel else load(name)
-    given = table[labels].astype(str).join(table[study.numbers.split()])
+    given = table[labels].join(table[study.numbers.split()])
     clusters = pd.factorize(table[labels[0] if study.is_panel else study.clusters])[0]
     options: dict[str, Any] = {"given": given, "workers": 1}
     options["rows"] = ff.Groups(clusters) if study.is_panel else None

@@ -68,13 +68,20 @@ def build_parser() -> ArgumentParser:
         each.add_argument("--seed", type=int, metavar="N", help="makes the result repeatable")
         each.add_argument(
             "--nan-policy",
-            choices=("raise", "omit"),
+            choices=("raise", "omit", "label")[: 3 if each is detect else 2],
             default="raise",
-            help="stop at a missing value (the default), or drop its row",
+            help="stop at a missing value (the default), or drop its row"
+            + ", or take it as one more value" * (each is detect),
         )
         each.add_argument("--plot", type=Path, metavar="OUT.png", help="draw where they depend")
     screen = command("screen", "test all pairs of columns", SCREEN_EXAMPLES)
     screen.add_argument("--columns", **LIST, metavar="COLUMN", help="test only these")
+    screen.add_argument(
+        "--nan-policy",
+        choices=("omit", "label"),
+        default="omit",
+        help="leave a missing value out of its pairs (the default), or take it as one more value",
+    )
     screen.add_argument("--target", metavar="COLUMN", help="test the others against this one")
     screen.add_argument(
         "--output", type=Path, metavar="OUT.csv", help=f"write the pairs, as {', '.join(WRITERS)}"

@@ -4,7 +4,6 @@ import argparse
 import dataclasses
 import io
 import os
-import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -97,15 +96,19 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     design, progress = _design(reader, options), sys.stderr.isatty()
     sides = options.columns, options.target
     result: _output.Pairs = (
-        pairwise_on_file(reader, *sides, design, "omit", progress)
+        pairwise_on_file(reader, *sides, design, options.nan_policy, progress)
         if options.top is None
         else top_pairs_on_file(
-            reader, *sides, design, check_count("--top", options.top, 1), progress
+            reader,
+            *sides,
+            design,
+            check_count("--top", options.top, 1),
+            options.nan_policy,
+            progress,
         )
     )
     for name, reason in result.reasons.items():
-        if reason.startswith("it is constant where present"):
-            result.reasons[name] += f' (in a file: --text {shlex.quote(name)} --keep-labels "")'
+        result.reasons[name] = reason.replace('nan_policy="label"', "--nan-policy label")
     try:
         print((_output.pairs_json if options.json else _output.pairs_text)(result), flush=True)
     finally:

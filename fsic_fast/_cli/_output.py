@@ -23,6 +23,8 @@ def dependence_json(result: DependenceResult) -> str:
         "confidence_interval": result.confidence_interval(),
         "direction": result.direction,
         "effective_rows": result.effective_rows,
+        "explained": result.explained,
+        "profile": [] if result.method == "constant" else result.profile(),
         "regions": result.regions(),
         "hints": result._hints,
     }

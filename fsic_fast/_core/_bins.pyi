@@ -14,6 +14,8 @@ def count_pairs(
     y_edges: Floats,
     table: Floats,
     extremes: Floats,
+    totals: Floats,
+    gap: float,
     n_threads: int,
 ) -> bool: ...
 def widen_extremes(block: Floats, bins: NDArray[np.uint8], extremes: Floats) -> None: ...

@@ -222,12 +222,14 @@ def find_bins(const double[:, :] block, const double[:, ::1] edges):
 
 def count_pairs(
     const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
-    double[:, ::1] table, double[:, :, ::1] extremes, int n_threads,
+    double[:, ::1] table, double[:, :, ::1] extremes, double[::1] totals, double gap,
+    int n_threads,
 ):
     """Add each row to the count of its two bins, and widen the two sides' `extremes`.
 
-    Tells whether no value was NaN. The counts are whole numbers in float64, so their sum
-    is exact in any order.
+    Each y but the `gap` is also added to the total of its bin of x. Tells whether no value was NaN.
+    The counts are whole numbers in float64, so their sum is exact in any order. The totals are
+    added chunk by chunk.
     """
     cdef Py_ssize_t n = x.shape[0], size = table.size, n_chunks = ceil_div(n, CHUNK), chunk, i
     check_edges(x_edges.shape[0])
@@ -235,6 +237,9 @@ def count_pairs(
     check_extremes(extremes, 2, max(table.shape[0], table.shape[1]))
     if y.shape[0] != n or not (fits(x_edges, table.shape[0]) and fits(y_edges, table.shape[1])):
         raise ValueError("the columns, their edges and the table do not match")
+    if totals.shape[0] != table.shape[0]:
+        raise ValueError("expected a total for each bin of x")
+    cdef Scratch of_chunks = Scratch(max(n_chunks, 1), totals.shape[0])
     n_threads = useful_threads(n_threads, n_chunks, 2 * SEARCH_COST * n - 10 * size)
     cdef Py_ssize_t n_extremes = 4 * extremes.shape[1]
     # Each other thread has its own table, and after it its own extremes.
@@ -250,7 +255,11 @@ def count_pairs(
             x, x_edges, y, y_edges, chunk * CHUNK, table.shape[1], extremes.shape[1],
             others.part(threadid() - 1) if threadid() else total,
             others.part(threadid() - 1) + size if threadid() else widest,
+            of_chunks.part(chunk), gap,
         )
+    for chunk in range(n_chunks):
+        for i in range(totals.shape[0]):
+            totals[i] += of_chunks.part(chunk)[i]
     for thread in range(n_threads - 1):
         for i in range(size):
             total[i] += others.start[thread * others.stride + i]
@@ -296,6 +305,7 @@ cdef bint fits(const double[::1] edges, Py_ssize_t n_bins) noexcept:
 cdef bint count_chunk(
     const double[:] x, const double[::1] x_edges, const double[:] y, const double[::1] y_edges,
     Py_ssize_t first, Py_ssize_t stride, Py_ssize_t n_bins, double *table, double *extremes,
+    double *totals, double gap,
 ) noexcept nogil:
     cdef uint8_t x_bins[CHUNK]
     cdef uint8_t y_bins[CHUNK]
@@ -311,6 +321,7 @@ cdef bint count_chunk(
         return False
     for row in range(count):
         table[x_bins[row] * stride + y_bins[row]] += 1
+        totals[x_bins[row]] += y[first + row] if y[first + row] != gap else 0
         widen(extremes + 2 * x_bins[row], x[first + row])
         widen(extremes + 2 * (n_bins + y_bins[row]), y[first + row])
     return True

@@ -59,6 +59,44 @@ cpdef double less_chance(double correlation, double k, double l, double n) noexc
     return min(sqrt((half + sqrt(max(half * half - lead * a * b, 0))) / lead), 1)
 
 
+cpdef double correlation_ratio(double square, double k, double n) noexcept nogil:
+    """Return the root of the adjusted R² of a fit with k functions."""
+    cdef double freedom = max(n - 1, k + 1)
+    return sqrt(max(1 - (1 - min(square, 1)) * freedom / (freedom - k), 0))
+
+
+cdef int best_fit(const double *squares, const double *ks, int count, double n) noexcept nogil:
+    """Tell which of some fits, with these R² and numbers of functions, gains most beyond chance."""
+    cdef double rest, least = INFINITY
+    cdef int i, best = 0
+    for i in range(count):
+        rest = unexplained(squares[i], sqrt(ks[i]) + 1, 1 / n)
+        if rest < least:
+            least, best = rest, i
+    return best
+
+
+cdef double label_ratio(
+    const Cell *cells, Py_ssize_t n_cells, const double *counts, Py_ssize_t height,
+    Py_ssize_t width, bint is_reverse, double n_effective,
+) noexcept nogil:
+    """Return the root of Goodman and Kruskal's τ, for the columns of a table given its rows.
+
+    `counts` has the rows' margin, and then the columns'.
+    """
+    cdef const double *known = counts + height if is_reverse else counts
+    cdef const double *guessed = counts if is_reverse else counts + height
+    cdef double n = 0, k = -1, blind = 0, informed = 0
+    cdef Py_ssize_t i
+    for i in range(width if is_reverse else height):
+        n, k = n + known[i], k + (known[i] > 0)
+    for i in range(height if is_reverse else width):
+        blind += (guessed[i] / n) ** 2
+    for i in range(n_cells):
+        informed += cells[i].count ** 2 / known[cells[i].column if is_reverse else cells[i].row]
+    return correlation_ratio((informed / n - blind) / (1 - blind), k, n_effective)
+
+
 cpdef double shrunk_by_pvalue(double effect_size, double log_pvalue) noexcept nogil:
     """Shrink ρ/√(1 − ρ²) towards 0 as the p-value nears 0.05, where luck has made much of it."""
     if not log_pvalue < LOG_SIGNIFICANCE:
@@ -134,7 +172,10 @@ cdef Effect label_effect(
     const Cell *cells, Py_ssize_t n_cells, Py_ssize_t height, Py_ssize_t width, double n,
     double *work,
 ) noexcept nogil:
-    """Measure a table by alternating conditional means. It needs 3·(height + width) of `work`."""
+    """Measure a table by alternating conditional means.
+
+    It needs 3·(height + width) of `work`, which then starts with the two margins.
+    """
     cdef Py_ssize_t size = height + width, i
     # Each of these holds the rows' labels, and then the columns'.
     cdef double *counts = work

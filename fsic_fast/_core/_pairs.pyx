@@ -16,7 +16,10 @@ from libc.string cimport memcpy, memset
 from fsic_fast._core._effects cimport (
     Cell,
     Effect,
+    best_fit,
+    correlation_ratio,
     label_effect,
+    label_ratio,
     largest_singular_value,
     numeric_effect,
     rare_below,
@@ -55,6 +58,9 @@ cdef enum:
     INVERSE_ROOT = MEAN + 1
     WEIGHT = MEAN + 2
     N_FIELDS = MEAN + 3
+    # The Cholesky factor of a column's features, and then their rank, which is 0 until it is made.
+    FACTOR_RANK = FSIC_COARSE * FSIC_COARSE
+    FACTOR_SIZE = FACTOR_RANK + 1
 
 cdef double LOG_SIGNIFICANCE = log(SIGNIFICANCE)
 # On the shared rows, a feature needs this share of its mean square as variance, or its products
@@ -63,6 +69,8 @@ cdef double MIN_VARIANCE_SHARE = 1e-6, MIN_VARIANCE = 1e-10
 # A column's detail keeps the shape of its covariance on this share of its rows, if they are so
 # evenly spread that the squared means of its features sum to less than that.
 cdef double EVEN_SHARE = 0.8, EVEN_MEANS = 0.01
+# Sums in single precision cannot fit a feature that has less than this share of its own.
+cdef double NEW_SHARE = 1e-4
 
 
 # One column on the rows that it shares with another. A constant group has the weight 0.
@@ -101,7 +109,7 @@ cdef class TileSide:
     cdef double weights[N_GROUPS]
     # The entropy of the weights of each subset of the smooth features, which its bits name.
     cdef double entropies[1 << FSIC_DEPTH]
-    cdef Scratch memory
+    cdef Scratch memory, factors
     cdef readonly Scratch descriptions
     # Each column on all of its own rows, and their number.
     cdef Description *whole
@@ -134,6 +142,7 @@ cdef class TileSide:
         self.most_codes = np.diff(panel.code_offsets).max()
         cdef Py_ssize_t n_centred = (FSIC_COARSE + FSIC_MAX_LANES) * FSIC_CODES
         self.memory = Scratch(1, n_centred + 2 * self.most_codes + panel.width)
+        self.factors = Scratch(1, FACTOR_SIZE * (panel.width + 1) if panel.n_detail else 1)
         self.centred, self.shares = self.memory.start, self.memory.start + n_centred
         self.rows = self.shares + self.most_codes
         self.n_present = self.rows + self.most_codes
@@ -381,6 +390,79 @@ cdef class TileSide:
         factor = rarity_scale(norms.fourth / norms.second ** 2, own.rank, n)
         return min(covariance * factor / sqrt(norms.second), 1)
 
+    cdef double ratio(
+        self, const Description *own, Py_ssize_t other, double n, double n_effective,
+        const double *sums, Py_ssize_t height, double variance,
+    ) noexcept nogil:
+        """Return the root of the share of some targets' `variance` that a numeric column explains.
+
+        `sums` has a row for each target: its products with the column's centred features.
+        """
+        cdef double squares[3]
+        cdef double ks[3]
+        cdef double scale = 1 / (n * n * variance)
+        cdef double *factor = self.factors.start + own.column * FACTOR_SIZE
+        cdef Py_ssize_t target, f
+        squares[0], squares[1], ks[0], ks[1] = 0, 0, 1, own.rank
+        for target in range(height):
+            for f in range(FSIC_DEPTH):
+                squares[f > 0] += scale * (sums[target * FSIC_COARSE + f] * own.inverse_roots[f]) ** 2
+        squares[1] += squares[0]
+        cdef int best = best_fit(squares, ks, 2, n_effective)
+        if own.weights[DETAIL]:
+            if not factor[FACTOR_RANK]:
+                self.factorise(own.column, other, self.n_present[own.column], factor)
+            squares[2], ks[2] = scale * solved_squares(factor, sums, height), factor[FACTOR_RANK]
+            # On fewer rows, the whole column's factor only tells whether a new one will pay.
+            if own.is_refitted and best_fit(squares, ks, 3, n_effective) == 2:
+                factor = self.factors.start + self.panel.width * FACTOR_SIZE
+                self.factorise(own.column, other, n, factor)
+                squares[2], ks[2] = scale * solved_squares(factor, sums, height), factor[FACTOR_RANK]
+            best = best_fit(squares, ks, 3, n_effective)
+        return correlation_ratio(squares[best], ks[best], n_effective)
+
+    cdef void factorise(
+        self, Py_ssize_t column, Py_ssize_t other, double n, double *factor
+    ) noexcept nogil:
+        """The diagonal holds inverses, and 0 for a feature that only repeats earlier ones."""
+        cdef Description again
+        cdef double covariances[FSIC_COARSE + FSIC_MAX_LANES]
+        cdef Py_ssize_t n_bins = self.panel.n_bins, f, g, h
+        cdef double *row
+        cdef double rest
+        self.describe_column(column, other, n, &again)
+        self.centre_detail(column, again.means)
+        memset(factor, 0, FACTOR_SIZE * sizeof(double))
+        for f in range(FSIC_DEPTH + self.panel.n_detail):
+            kernels().bin_covariances(
+                self.centred + f * n_bins, self.centred, f + 1, self.shares, n_bins, covariances
+            )
+            row, rest = factor + f * FSIC_COARSE, covariances[f]
+            for g in range(f):
+                for h in range(g):
+                    covariances[g] -= row[h] * factor[g * FSIC_COARSE + h]
+                row[g] = covariances[g] * factor[g * FSIC_COARSE + g]
+                rest -= row[g] * row[g]
+            if rest > NEW_SHARE * covariances[f] + MIN_VARIANCE:
+                row[f], factor[FACTOR_RANK] = 1 / sqrt(rest), factor[FACTOR_RANK] + 1
+
+
+cdef double solved_squares(
+    const double *factor, const double *sums, Py_ssize_t height
+) noexcept nogil:
+    """Return Σ‖L⁻¹s‖² over the rows s of `sums`, for a Cholesky factor L."""
+    cdef double solved[FSIC_COARSE]
+    cdef double total = 0, rest
+    cdef Py_ssize_t target, f, g
+    for target in range(height):
+        for f in range(FSIC_COARSE):
+            rest = sums[target * FSIC_COARSE + f]
+            for g in range(f):
+                rest -= factor[f * FSIC_COARSE + g] * solved[g]
+            solved[f] = rest * factor[f * FSIC_COARSE + f]
+            total += solved[f] * solved[f]
+    return total
+
 
 cdef Scratch room_for_descriptions(Py_ssize_t count):
     return Scratch(1, count * (sizeof(Description) // sizeof(double) + 1))
@@ -510,6 +592,9 @@ cdef class Row:
     cdef double *work
     cdef Cell *cells
     cdef uint32_t *slots
+    # Once its effect is known: the correlation ratio of y on x, and that of x on y.
+    cdef double ratios[2]
+    cdef double n_effective
 
     def __init__(self, TileSide x, TileSide y, cross):
         self.x, self.y, self.left_step = x, y, not x.is_shared
@@ -821,18 +906,23 @@ cdef class Row:
             self.log_sums[j] -= log_total
 
     cdef void measure(
-        self, const double *log_pvalues, double *effect_sizes, int8_t *directions
+        self, const double *log_pvalues, double *sizes, Py_ssize_t stride, int8_t *directions
     ) noexcept nogil:
-        """Where rows depend on one another, the p-value is not final, so nothing is shrunk."""
-        cdef Py_ssize_t j
+        """`sizes` takes the effect sizes and the two correlation ratios, `stride` apart.
+
+        Where rows depend on one another, the p-value is not final, so nothing is shrunk.
+        """
+        cdef Py_ssize_t j, i
         cdef Effect effect
         for j in range(self.count):
-            effect_sizes[j] = 0 if log_pvalues[j] <= 0 else NAN
+            for i in range(3):
+                sizes[i * stride + j] = 0 if log_pvalues[j] <= 0 else NAN
             if log_pvalues[j] < (LOG_SIGNIFICANCE if self.inflation[j] == 1 else 1):
                 effect = self.effect(j, self.left + j * self.left_step, self.right + j)
-                effect_sizes[j], directions[j] = effect.size, effect.direction
-                if self.inflation[j] == 1:
-                    effect_sizes[j] = shrunk_by_pvalue(effect.size, log_pvalues[j])
+                sizes[j], directions[j] = effect.size, effect.direction
+                sizes[stride + j], sizes[2 * stride + j] = self.ratios[0], self.ratios[1]
+                for i in range(3 if self.inflation[j] == 1 else 0):
+                    sizes[i * stride + j] = shrunk_by_pvalue(sizes[i * stride + j], log_pvalues[j])
 
     cdef bint leads(self, Py_ssize_t cell, Py_ssize_t j) noexcept nogil:
         """Tell whether no other cell of a pair has a smaller p-value."""
@@ -850,9 +940,17 @@ cdef class Row:
         cdef double n = self.sizes[j]
         cdef const Cell *cells
         cdef Py_ssize_t n_cells
+        cdef Effect effect
+        cdef int f, g
+        self.n_effective = n / self.inflation[j]
         if x.is_label and y.is_label:
             n_cells = self.list_cells(x, y, &cells)
-            return label_effect(cells, n_cells, x.n_features, y.n_features, n, self.work)
+            effect = label_effect(cells, n_cells, x.n_features, y.n_features, n, self.work)
+            for f in range(2):
+                self.ratios[f] = label_ratio(
+                    cells, n_cells, self.work, x.n_features, y.n_features, f, self.n_effective
+                )
+            return effect
         if x.is_label:
             return self.effect_on_labels(self.x, x, self.y, y, n, self.leads(Y_DETAIL, j))
         if y.is_label:
@@ -860,7 +958,8 @@ cdef class Row:
         cdef double correlations[FSIC_DEPTH][FSIC_DEPTH]
         cdef double y_scales[FSIC_DEPTH]
         cdef double scale
-        cdef int f, g
+        self.ratios[0] = self.ratio_of_numbers(self.x, x, self.y, y, n)
+        self.ratios[1] = self.ratio_of_numbers(self.y, y, self.x, x, n)
         for g in range(FSIC_DEPTH):
             y_scales[g] = feature_scale(y, g, n) / n
         for f in range(FSIC_DEPTH):
@@ -871,12 +970,48 @@ cdef class Row:
                     - n * x.means[f] * y.means[g]
                 )
         cdef double *smooth = &correlations[0][0]
-        cdef Effect effect = numeric_effect(smooth, FSIC_DEPTH, False, x.rank, y.rank, n)
+        effect = numeric_effect(smooth, FSIC_DEPTH, False, x.rank, y.rank, n)
         if self.leads(X_DETAIL, j):
             effect = self.effect_of_detail(effect, smooth, FSIC_DEPTH, self.x, x, self.y, y, n)
         if self.leads(Y_DETAIL, j):
             effect = self.effect_of_detail(effect, smooth, 1, self.y, y, self.x, x, n)
         return effect
+
+    cdef double ratio_of_numbers(
+        self, TileSide side, const Description *own, TileSide facing, const Description *other,
+        double n,
+    ) noexcept nogil:
+        cdef Py_ssize_t f
+        if not other.inverse_roots[0]:
+            return 0
+        memset(self.block, 0, FSIC_COARSE * sizeof(double))
+        if own.weights[DETAIL]:
+            self.detail_beside_score(side, own, facing, other, n, self.block + FSIC_DEPTH)
+        for f in range(FSIC_DEPTH):
+            self.block[f] = (
+                self.cross[own.first_feature + f, other.first_feature] if side is self.x
+                else self.cross[other.first_feature, own.first_feature + f]
+            ) - n * own.means[f] * other.means[0]
+        return side.ratio(
+            own, other.column, n, self.n_effective, self.block, 1, other.inverse_roots[0] ** -2
+        )
+
+    cdef void set_ratios_of_labels(
+        self, TileSide side, const Description *labels, TileSide facing,
+        const Description *numbers, double n,
+    ) noexcept nogil:
+        """The `block` must hold each label's sums."""
+        cdef double between = 0, variance = 1
+        cdef Py_ssize_t label
+        for label in range(labels.n_features):
+            between += self.block[label * FSIC_COARSE] ** 2 / max(side.rows[label], 1)
+            variance -= (side.rows[label] / n) ** 2
+        self.ratios[side is self.y] = correlation_ratio(
+            between * numbers.inverse_roots[0] ** 2 / n, labels.rank, self.n_effective
+        )
+        self.ratios[side is self.x] = facing.ratio(
+            numbers, labels.column, n, self.n_effective, self.block, labels.n_features, variance
+        )
 
     cdef Effect effect_of_detail(
         self, Effect effect, const double *smooth, Py_ssize_t stride, TileSide side,
@@ -902,6 +1037,7 @@ cdef class Row:
         cdef double scales[FSIC_COARSE]
         cdef Py_ssize_t size = labels.n_features, label, f
         self.sum_by_label(side, labels, facing, numbers, n)
+        self.set_ratios_of_labels(side, labels, facing, numbers, n)
         for f in range(FSIC_COARSE):
             scales[f] = feature_scale(numbers, f, n) / n
         for label in range(size):
@@ -939,7 +1075,8 @@ cdef bint fits(TileSide own, TileSide other, bint has_cross) except -1:
 def score_tile(
     TileSide x not None, TileSide y not None, cross, n_rows, inflation, bint is_square
 ):
-    """Return each pair's log p-value and effect size, NaN if it is not tested, and its direction.
+    """Return each pair's log p-value, effect size and two correlation ratios, which are NaN if it
+    is not tested, and its direction.
 
     `cross` is the product of the two panels' smooth features, and is overwritten. Two panels of
     labels may give their filled cells instead, and where each pair's end. With None, a counted
@@ -959,7 +1096,7 @@ def score_tile(
     padded = np.ones((2, height, width + FSIC_CELL_PADDING))
     padded[0, :, :width], padded[1, :, :width] = n_rows, inflation
     cdef const double[:, ::1] sizes = padded[0], inflations = padded[1]
-    result = np.full((2, height, width), np.nan)
+    result = np.full((4, height, width), np.nan)
     cdef double[:, :, ::1] out = result
     all_directions = np.zeros((height, width), np.int8)
     cdef int8_t[:, ::1] directions = all_directions
@@ -968,5 +1105,5 @@ def score_tile(
             first = i + 1 if is_square else 0
             row.start(i, first, &sizes[i, first], &inflations[i, first])
             row.score(&out[0, i, first])
-            row.measure(&out[0, i, first], &out[1, i, first], &directions[i, first])
+            row.measure(&out[0, i, first], &out[1, i, first], height * width, &directions[i, first])
     return result, all_directions

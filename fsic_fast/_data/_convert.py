@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,17 +19,31 @@ from fsic_fast._data._columns import (
     column_from_series,
 )
 from fsic_fast._data._frames import as_frame, column_names, is_one_float_array
+from fsic_fast._data._gaps import with_gap_value, without_gaps
 from fsic_fast._data._levels import MAX_LEVELS, chosen_levels, conform
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sparse import NarrowedTable, SparseTable, as_csr
 from fsic_fast._data._tables import ArrayTable, ColumnTable, Table
-from fsic_fast._typing import Data
+from fsic_fast._typing import Data, NanPolicy
+
+
+class _Coding(NamedTuple):
+    max_levels: int
+    labels_gaps: bool
 
 
 def as_table(
-    values: Data, side: str, expected: Schema | None = None, max_levels: int = MAX_LEVELS
+    values: Data,
+    side: str,
+    expected: Schema | None = None,
+    max_levels: int = MAX_LEVELS,
+    nan_policy: NanPolicy = "raise",
 ) -> Table:
     """Wrap one side. With `expected`, code it as the plan's sample was coded."""
+    coding = _Coding(max_levels, nan_policy == "label")
+    if coding.labels_gaps and sparse.issparse(values):
+        values = as_csr(values, side).astype(float)
+        values.data = with_gap_value(values.data)
     if expected and expected.subset:
         stored = values if sparse.issparse(values) else sparse.csr_array(as_matrix(values, side))
         matrix = as_csr(stored, side)
@@ -40,10 +54,10 @@ def as_table(
             return _from_sparse(values, side, expected)
         frame = as_frame(values, side)
         if isinstance(frame, nw.Series):
-            return _from_series(frame, side, expected, max_levels)
+            return _from_series(frame, side, expected, coding)
         if frame is not None:
-            return _from_frame(frame, side, expected, max_levels)
-    return _from_matrix(as_matrix(values, side), side, None, expected, max_levels)
+            return _from_frame(frame, side, expected, coding)
+    return _from_matrix(as_matrix(values, side), side, None, expected, coding)
 
 
 def as_matrix(values: Data, side: str) -> NDArray[Any]:
@@ -99,17 +113,17 @@ def _from_sparse(values: Data, side: str, expected: Schema | None) -> Table:
 
 
 def _from_series(
-    series: "nw.Series[Any]", side: str, expected: Schema | None, max_levels: int
+    series: "nw.Series[Any]", side: str, expected: Schema | None, coding: _Coding
 ) -> Table:
     names = None if series.name in (None, "") else (str(series.name),)
     _check_width(side, 1, expected)
     _check_names(side, names, expected)
     columns = [column_from_series(series, side)]
-    return _from_columns(columns, len(series), side, names, expected, max_levels)
+    return _from_columns(columns, len(series), side, names, expected, coding)
 
 
 def _from_frame(
-    frame: "nw.DataFrame[Any]", side: str, expected: Schema | None, max_levels: int
+    frame: "nw.DataFrame[Any]", side: str, expected: Schema | None, coding: _Coding
 ) -> Table:
     keys = frame.columns
     names = column_names(keys)
@@ -123,12 +137,12 @@ def _from_frame(
     schema = Schema(len(keys), names)
 
     if keys == frame.columns and is_one_float_array(frame):
-        return _from_matrix(frame.to_numpy(), side, schema.names, expected, max_levels)
+        return _from_matrix(frame.to_numpy(), side, schema.names, expected, coding)
     columns = [
         column_from_frame(frame, key, f"{schema.describe(index)} of {side}")
         for index, key in enumerate(keys)
     ]
-    return _from_columns(columns, len(frame), side, schema.names, expected, max_levels)
+    return _from_columns(columns, len(frame), side, schema.names, expected, coding)
 
 
 def _from_matrix(
@@ -136,11 +150,13 @@ def _from_matrix(
     side: str,
     names: tuple[str, ...] | None,
     expected: Schema | None,
-    max_levels: int,
+    coding: _Coding,
 ) -> Table:
     width = matrix.shape[1]
     _check_width(side, width, expected)
-    if matrix.dtype.kind in NUMERIC_KINDS and not (expected and expected.levels):
+    if matrix.dtype.kind in NUMERIC_KINDS and not (
+        coding.labels_gaps or (expected and expected.levels)
+    ):
         dates = tuple(range(width)) if matrix.dtype.kind == "M" else ()
         schema = Schema(width, names, dates=dates) if names or not expected else expected
         return ArrayTable(side, matrix, schema)
@@ -148,7 +164,7 @@ def _from_matrix(
         column_from_array(matrix[:, index], side if width == 1 else f"column {index} of {side}")
         for index in range(width)
     ]
-    return _from_columns(columns, len(matrix), side, names, expected, max_levels)
+    return _from_columns(columns, len(matrix), side, names, expected, coding)
 
 
 def _check_width(side: str, width: int, expected: Schema | None) -> None:
@@ -171,7 +187,7 @@ def _from_columns(
     side: str,
     names: tuple[str, ...] | None,
     expected: Schema | None,
-    max_levels: int,
+    coding: _Coding,
 ) -> Table:
     schema = Schema(len(columns), names or (expected.names if expected else None))
     labels = [f"{schema.describe(index)} of {side}" for index in range(len(columns))]
@@ -181,9 +197,11 @@ def _from_columns(
             conform(column, expected, index, n_rows, labels[index])
             for index, column in enumerate(columns)
         ]
-    else:
+    if coding.labels_gaps:
+        columns = list(map(without_gaps, columns))
+    if not expected:
         levels = {
-            index: chosen_levels(column, labels[index], side, max_levels)
+            index: chosen_levels(column, labels[index], side, coding.max_levels)
             for index, column in enumerate(columns)
             if isinstance(column, Categories)
         }
@@ -192,4 +210,4 @@ def _from_columns(
         )
     dates = tuple(i for i, c in enumerate(columns) if isinstance(c, Numbers) and c.is_date)
     schema = Schema(schema.width, schema.names, levels, dates, ordered)
-    return ColumnTable(side, n_rows, columns, schema, max_levels)
+    return ColumnTable(side, n_rows, columns, schema, coding.max_levels)

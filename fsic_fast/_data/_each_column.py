@@ -20,9 +20,10 @@ from fsic_fast._data._columns import (
 )
 from fsic_fast._data._convert import as_matrix
 from fsic_fast._data._frames import as_frame, column_names, is_one_float_array
+from fsic_fast._data._gaps import with_gap_label, with_gap_value
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sparse import as_csr
-from fsic_fast._typing import Data, Flags, Floats
+from fsic_fast._typing import Data, Flags, Floats, NanPolicy
 
 # A column's numbers, its categories, or the reason why it has neither.
 Entry: TypeAlias = Floats | Categories | str
@@ -47,7 +48,18 @@ def gaps_of(entry: Floats | Categories) -> Flags:
     return np.asarray(entry.codes < 0 if isinstance(entry, Categories) else np.isnan(entry))
 
 
-def as_columns(values: Data, side: str) -> ColumnSource:
+def as_columns(values: Data, side: str, nan_policy: NanPolicy = "omit") -> ColumnSource:
+    source = _with_gaps(values, side)
+
+    def read(index: int) -> Entry:
+        if isinstance(entry := source.read(index), str):
+            return entry
+        return with_gap_label(entry) if isinstance(entry, Categories) else with_gap_value(entry)
+
+    return replace(source, read=read) if nan_policy == "label" else source
+
+
+def _with_gaps(values: Data, side: str) -> ColumnSource:
     if sparse.issparse(values):
         stored = as_csr(values, side).tocsc()
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import as_columns, gaps_of
+from fsic_fast._data._gaps import GAP
 from fsic_fast._data._levels import check_levels, level_counts
 from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._pair import BadValueError, check_enough_rows
@@ -41,7 +42,7 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
         and all(isinstance(name, str) for name in given)
     ):
         raise TypeError(f"given must hold the values, as in table[{given!r:.60}], and not names")
-    source = as_columns(given, "given")
+    source = as_columns(given, "given", nan_policy)
     if source.n_rows != n_rows:
         raise ValueError(f"given has {source.n_rows} rows, but x and y have {n_rows}")
     if source.schema.width > MAX_COLUMNS:
@@ -62,6 +63,10 @@ def as_given(given: Data, n_rows: int, nan_policy: NanPolicy) -> Given | None:
             check_levels(entry, level_counts(entry), f"{column} of given")
             found.labels.append(np.maximum(entry.codes, 0).astype(np.int64))
         else:
+            if (is_gap := entry == GAP).any():
+                # A fit has no place for it among the numbers, so it is a flag beside a usual value.
+                found.labels.append(is_gap.astype(np.int64))
+                entry = np.where(is_gap, np.sort(entry)[(is_gap.sum() + n_rows - 1) // 2], entry)
             found.numbers.append(as_finite(entry))
             found.about_numbers.append((found.names[index], index in source.dates))
     n_present = int(np.count_nonzero(found.present))

@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from fsic_fast._data._columns import Categories, Column, Numbers
+from fsic_fast._data._gaps import MISSING
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._warnings import warn
 from fsic_fast._typing import Indices
@@ -32,6 +33,15 @@ class Labels(Protocol):
 
 def level_counts(column: Categories) -> Indices:
     return np.bincount(column.codes + 1, minlength=len(column.levels) + 1)[1:]
+
+
+def rises(first: str, second: str) -> bool:
+    """Two labels with no order of their own go by the alphabet: "no" and then "yes".
+
+    The label for a gap is the higher, so that a rise means more gaps.
+    """
+    lower, higher = ((label == MISSING, label.casefold(), label) for label in (first, second))
+    return lower < higher
 
 
 def commonest_first(levels: list[str], counts: Indices, salt: str) -> Indices:

@@ -17,7 +17,7 @@ from fsic_fast._typing import Block, Data, Floats, Indices, NanPolicy, Sample
 
 MIN_ROWS = 4
 GOLDEN_RATIO = (1 + 5**0.5) / 2
-NAN_POLICIES = ("raise", "omit")
+NAN_POLICIES = ("raise", "omit", "label")
 _NO_ROWS: Indices = np.empty(0, np.int64)
 
 
@@ -172,6 +172,14 @@ def coded_apart(with_x: Pair, with_y: Pair) -> tuple[Table, Table]:
     return x.coded_on(with_x.half(0)), y.coded_on(with_y.half(1))
 
 
+def check_published_policy(nan_policy: NanPolicy) -> None:
+    if nan_policy == "label":
+        raise ValueError(
+            'the published tests have no place for a missing value, so nan_policy must be "raise" '
+            'or "omit"; independence_test takes "label"'
+        )
+
+
 def check_equal_rows(n_x: int, n_y: int) -> None:
     if n_x != n_y:
         raise ValueError(
@@ -202,10 +210,11 @@ def as_batch(
     """
     check_choice("nan_policy", nan_policy, NAN_POLICIES)
     schema_x, schema_y = schemas or (None, None)
-    left, right = as_table(x, "x", schema_x, max_levels), as_table(y, "y", schema_y, max_levels)
+    left = as_table(x, "x", schema_x, max_levels, nan_policy)
+    right = as_table(y, "y", schema_y, max_levels, nan_policy)
     check_equal_rows(left.n_rows, right.n_rows)
     check_indexes({"x": x, "y": y, **others})
-    if nan_policy == "raise":
+    if nan_policy != "omit":
         return Pair(left, right, _NO_ROWS, 0)
     missing = np.union1d(left.missing_rows(), right.missing_rows())
     return Pair(left, right, missing, len(missing))
@@ -221,6 +230,8 @@ def as_pair(
     **others: Data,
 ) -> Pair:
     """Pair enough rows for a test."""
+    if max_levels == MAX_LEVELS:
+        check_published_policy(nan_policy)
     pair = as_batch(x, y, nan_policy, schemas, max_levels=max_levels, **others)
     if pair.n_omitted and not pair.n_samples:
         for table in (pair.x, pair.y):
@@ -234,7 +245,7 @@ def as_pair(
 
 def as_one_side(values: Data, side: str, nan_policy: NanPolicy, max_levels: int) -> Pair:
     """Pair a sample of one side with itself, so that it is read and checked as any rows are."""
-    table = as_table(values, side, None, max_levels)
+    table = as_table(values, side, None, max_levels, nan_policy)
     missing = table.missing_rows() if nan_policy == "omit" else _NO_ROWS
     if table.n_rows - len(missing) < MIN_ROWS:
         raise ValueError(

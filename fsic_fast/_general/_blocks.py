@@ -31,6 +31,10 @@ class Block(NamedTuple):
     # What has been worked out from them in this pass.
     kept: dict[Any, Floats] | None = None
 
+    def pieces(self) -> list[slice]:
+        """Cut the rows so that a few copies of a piece take little memory."""
+        return [slice(start, start + MAX_SAMPLED) for start in range(0, self.n_rows, MAX_SAMPLED)]
+
 
 # Gives an array for a block, with the rows along its last axis. A missing value is NaN.
 PerBlock: TypeAlias = Callable[[Block], Floats]

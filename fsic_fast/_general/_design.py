@@ -73,7 +73,7 @@ class Design:
         groups = None if options.groups is None else by_first_row(options.groups)
         if given or season is not None:
             names = (*(given.names if given else ()), *(() if season is None else (SEASON,)))
-            layout = layout_of(given, season, tested)
+            layout = layout_of(given, season, tested, groups)
             control = control_in_memory(names, given, layout, groups, is_series=bool(series))
             blocks = control.blocks
         else:

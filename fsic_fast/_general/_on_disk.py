@@ -10,6 +10,7 @@ import numpy as np
 
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
+from fsic_fast._data._gaps import GAP, MISSING
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._strata import Strata, by_first_row, crossed
@@ -54,7 +55,12 @@ class Numbering:
         """Return any column as numbers. One that could not be read is missing."""
         if isinstance(entry, str):
             return np.full(n_rows, np.nan)
-        return self.of_labels(entry) if isinstance(entry, Categories) else entry
+        if isinstance(entry, Categories):
+            return self.of_labels(entry)
+        # Among labels, a batch of nothing but gaps reads as numbers.
+        return (
+            self._of([MISSING]).repeat(n_rows) if self.numbers and (entry == GAP).all() else entry
+        )
 
 
 class _ArrayFile:

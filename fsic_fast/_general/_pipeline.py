@@ -102,10 +102,7 @@ class Spectra:
             return self._kept[features]
         own = self._features(features)
         if own and lag:
-            rows = paired_rows(self.design.blocks.n_rows, lag, is_y=is_y)
-            return self.design.model.spectrum(
-                Moments(own.in_rows(rows, _lagged_blocks(self.design, lag)))
-            )
+            return self.design.model.spectrum(Moments(lagged(own, self.design, lag, is_y=is_y)))
         self._kept[features] = self.design.model.spectrum(Moments(own)) if own else None
         return self._kept[features]
 
@@ -149,13 +146,12 @@ def paired_rows(n: int, lag: int, *, is_y: bool) -> slice:
     return slice(0, n - abs(lag)) if (lag > 0) != is_y else slice(abs(lag), n)
 
 
-def _lagged_blocks(design: Design, lag: int) -> OneBlock:
+def lagged(features: FeatureSet, design: Design, lag: int, *, is_y: bool) -> FeatureSet:
+    if not lag:
+        return features
     n, strata = design.blocks.n_rows, next(iter(design.blocks)).strata
-    return OneBlock(
-        n - abs(lag),
-        strata.codes[paired_rows(n, lag, is_y=False)] if design.control else None,
-        None,
-    )
+    codes = strata.codes[paired_rows(n, lag, is_y=False)] if design.control else None
+    return features.in_rows(paired_rows(n, lag, is_y=is_y), OneBlock(n - abs(lag), codes, None))
 
 
 @dataclass(eq=False)

@@ -66,7 +66,7 @@ class SideFeatures:
     """Serves any number of tests. Each column is a variable, unless they are tested `together`."""
 
     def __init__(self, columns: Columns, design: Design, *, together: bool) -> None:
-        self.columns, self._design, self._blocks = columns, design, (blocks := design.blocks)
+        self.columns, self.design, self._blocks = columns, design, (blocks := design.blocks)
         self._ordered, labelled = (np.flatnonzero(columns.is_label == own) for own in (0, 1))
         # The user's columns in the order of their features.
         self._order = np.append(self._ordered, labelled)
@@ -114,12 +114,12 @@ class SideFeatures:
     @cached_property
     def innovations(self) -> FeatureSet:
         """Those of what is new in each row. Without a model of the rows, all is."""
-        model, blocks, own = self._design.model, self._blocks, self._adjusted
+        model, blocks, own = self.design.model, self._blocks, self._adjusted
         if not model.innovation_share:
             return self.levels
         filtered, ranks = model.innovations(own.smooth, blocks), None
         # After a fit, new ranks would follow z again, where the spread does.
-        if not self._design.is_fitted:
+        if not self.design.is_fitted:
             ranks = RankFeatures(blocks.margins(self._innovation_values), blocks.n_rows, N_SMOOTH)
 
         def smooth(block: Block) -> Floats32:
@@ -127,8 +127,8 @@ class SideFeatures:
             new = ranks.smooth(self._innovation_values(block)) if ranks else old.copy()
             new[1::N_SMOOTH] *= bool(ranks)
             # A filtered feature keeps the error of the levels' fit; see `_filtered`.
-            new[2::N_SMOOTH] = old[1::N_SMOOTH] * (self._design.innovation_basis is None)
-            if not ranks and self._design.innovation_basis is not None:
+            new[2::N_SMOOTH] = old[1::N_SMOOTH] * (self.design.innovation_basis is None)
+            if not ranks and self.design.innovation_basis is not None:
                 new[::N_SMOOTH] = warped(self._innovation_values(block))
             new[::N_SMOOTH] = model.flattened(new[::N_SMOOTH])
             return new
@@ -153,6 +153,34 @@ class SideFeatures:
         # Making the features fills in their groups, so that comes first.
         return self._fine_set(self._adjusted.detail(), self._detail_groups())
 
+    def waves(self) -> FeatureSet | None:
+        """Return the same waves as they are. They are NaN in a missing row."""
+        if not len(self._adjusted.detail_groups):
+            return None
+        values = self._adjusted.detail()
+        return replace(self.levels, values=values, groups=self._detail_groups())
+
+    def units(self, column: int) -> Floats:
+        """Return what turns a column's leading features into its score, or its plain indicators."""
+        return (
+            1 / self._indicators_of(column)[0].scales
+            if self.columns.is_label[column]
+            else np.ones(1)
+        )
+
+    def predictions(self, column: int) -> PerBlock:
+        """Return what a fit took out of a column's values, or out of its indicators."""
+        if not self.columns.is_label[column]:
+            place = int(self._ordered.searchsorted(column))
+            return rows_of(self._adjusted.predictions, slice(place, place + 1))
+        indicators, rows = self._indicators_of(column)
+        return lambda block: indicators(block) - self._adjusted.indicators(block)[rows]
+
+    def _indicators_of(self, column: int) -> tuple[Indicators, slice]:
+        place = np.count_nonzero(self.columns.is_label[:column])
+        start = sum(own.count for own in self.labels[:place])
+        return self.labels[place], slice(start, start + self.labels[place].count)
+
     def _detail_groups(self) -> Any:
         groups = self._adjusted.detail_groups.copy()
         groups["columns"][:, 0] = self._order[groups["variable"]]
@@ -163,7 +191,7 @@ class SideFeatures:
     def products(self) -> FeatureSet | None:
         """Likewise the products of two columns of one side."""
         # A product of two residuals may follow what is given, though neither does.
-        if not self._is_joint or len(self._ordered) < 2 or self._design.control:
+        if not self._is_joint or len(self._ordered) < 2 or self.design.control:
             return None
         blocks, scores = self._blocks, rows_of(self._adjusted.smooth, slice(None, None, N_SMOOTH))
         products, factors = _joint.products(scores, blocks.sample(scores), blocks.n_rows)
@@ -192,14 +220,14 @@ class SideFeatures:
     def _innovation_values(self) -> PerBlock:
         blocks, own = self._blocks, self._adjusted
         scores = rows_of(own.smooth, slice(None, None, N_SMOOTH))
-        if (basis := self._design.innovation_basis) is None:
+        if (basis := self.design.innovation_basis) is None:
             values = blocks.keep(
-                self._design.model.innovations_of_values(own.levels, scores, blocks)
+                self.design.model.innovations_of_values(own.levels, scores, blocks)
             )
         else:
 
             def whiten(stack: Floats, like: Floats) -> Floats:
-                model = self._design.model
+                model = self.design.model
                 return blocks.first(model.innovations(constant(stack), blocks, constant(like)))
 
             raw = blocks.first(self.columns.values)[self._ordered]
@@ -257,7 +285,7 @@ class SideFeatures:
         return FeatureSet(blocks, blocks.keep(values), groups, len(self._order), present)
 
     def _fine_set(self, features: PerBlock, groups: Any) -> FeatureSet:
-        blocks, model = self._blocks, self._design.model
+        blocks, model = self._blocks, self.design.model
         if model.innovation_share:
             # In two steps, so that the first copy is freed before the third is made.
             features = blocks.keep(model.innovations(features, blocks))

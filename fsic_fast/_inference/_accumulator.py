@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, Self
 
 from fsic_fast._archive import Record, read_record, write_record
 from fsic_fast._data._options import check_choice, check_count, check_workers
-from fsic_fast._data._pair import NAN_POLICIES, check_enough_rows
+from fsic_fast._data._pair import NAN_POLICIES, check_enough_rows, check_published_policy
 from fsic_fast._data._plan import Mergeable
 from fsic_fast._data._row_dependence._warning import warn_if_serial
 from fsic_fast._data._sources._base import AnyPlan, Run, Tally
@@ -21,6 +21,8 @@ class Accumulator(ABC, Generic[AnyPlan]):
 
     def _start(self, plan: AnyPlan, sums: Mergeable, n_omitted: int, nan_policy: NanPolicy) -> Self:
         check_choice("nan_policy", nan_policy, NAN_POLICIES)
+        if plan.needs_independent_rows:
+            check_published_policy(nan_policy)
         self._plan, self._nan_policy = plan, nan_policy
         # The sums and the omitted rows change together, in one assignment.
         self._tally: Tally[Any] = Tally(sums, check_count("n_omitted", n_omitted, 0))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fsic_fast._core._extremes import repeated_extremes
 from fsic_fast._data._columns import Rows
+from fsic_fast._data._gaps import GAP
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._typing import Flags, Floats
 
@@ -45,13 +46,14 @@ def may_have_far_values(block: Floats, rows: Rows = slice(None)) -> Flags:
 def far_in_sample(values: Floats, *, is_date: bool) -> list[float]:
     if len(values) < MIN_ROWS or not may_have_far_values(values[:, None])[0]:
         return []
-    distinct, counts = np.unique(values[np.isfinite(values)], return_counts=True)
+    distinct, counts = np.unique(values[np.isfinite(values) & (values != GAP)], return_counts=True)
     return _far_values(_Bins(distinct, distinct, counts), is_date)
 
 
 def far_in_bins(extremes: Floats, counts: NDArray[Any], *, is_date: bool) -> list[float]:
     """`extremes` has the least and the greatest value in each bin."""
     filled = np.flatnonzero(counts)
+    filled = filled[extremes[filled, 0] != GAP]
     return _far_values(_Bins(extremes[filled, 0], extremes[filled, 1], counts[filled]), is_date)
 
 

@@ -1,4 +1,4 @@
-"""The picture of `independence_test`: observed over expected rows."""
+"""The picture of `independence_test`: observed over expected rows, and y's profile."""
 
 import itertools
 import math
@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fsic_fast._data._extras import import_extra
+from fsic_fast._data._gaps import MISSING
 from fsic_fast._data._schema import OTHER
 from fsic_fast._data._text import shortened
 from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._histogram import BinnedColumn, Histogram
 from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._profile import Profile
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._sentences import span_text, value_text
 from fsic_fast._typing import Floats
+from fsic_fast.plot._profile import LARGEST_COORDINATE, draw_profile
 from fsic_fast.plot._ticks import tick_text
 
 if TYPE_CHECKING:
@@ -32,17 +35,17 @@ MAX_COLUMNS, MAX_COMBINATIONS = 4, 16
 CHANCE_ERRORS, LARGEST_RATIO = 5, 8
 # A cell in which fewer rows than this are both seen and expected says nothing.
 MIN_SHOWN = 3
-# Larger values are drawn here, as the sums that place cells and ticks would overflow.
-LARGEST_COORDINATE = np.finfo(float).max / 16
 
 
 def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
-    """Draw how many rows each cell holds, over how many independence would put there.
+    """Draw y's profile over x, and for numbers also where the rows gather.
 
-    Red is more, blue is fewer, and grey cells have too few rows to tell. The axes are in the
-    data's units, but spaced by rank, so that long tails do not squeeze the picture; rows can be
-    drawn over it as they are. It shows the most telling pair of columns, or for an interaction
-    the combinations of several.
+    Labels of y are stacked shares. A numeric y has a line of means, over cells that show how many
+    rows they hold, over how many independence would put there. Red is more, blue is fewer, and grey
+    cells have too few rows to tell. Their axes are in the data's units, but spaced by rank, so that
+    long tails do not squeeze the picture; rows can be drawn over it as they are. With `given`, the
+    profile stands beside what the given columns predict. It shows the most telling pair of columns,
+    or for an interaction the combinations of several.
 
     Parameters
     ----------
@@ -64,13 +67,82 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
     if not isinstance(result, DependenceResult):
         raise TypeError(f"result must come from independence_test, got {result!r:.60}")
     found = result._require_findings()
-    if not found.kept.n_counted:
+    profile = _profile_to_draw(found)
+    if not (found.kept.n_counted or profile):
         raise ValueError(
-            "this result holds no counts to draw: both sides are discrete and were adjusted, or "
-            "its accumulator was saved in an old format"
+            "this result holds no counts to draw: it, or its accumulator, is from an earlier "
+            "release; run the test again"
         )
     pyplot = import_extra("matplotlib.pyplot", "plot")
-    histogram = _cells_to_draw(found)
+    if ax is None:
+        ax = pyplot.subplots(layout="constrained")[1]
+    if profile and (profile.labels or profile.expected is not None or found.gaps):
+        draw_profile(profile, ax)
+    else:
+        histogram = _cells_to_draw(found, profile)
+        _draw_cells(histogram, found.setting.has_residuals, ax)
+        if profile:
+            _draw_means(profile, histogram, ax)
+    title = f"Effect size {result.effect_size:.2f}: {result.kind}"
+    ax.set_title(title if result.kind else result._verdict(), fontsize=10)
+    return ax
+
+
+def _is_joint(found: Findings) -> bool:
+    return bool((own := found.pattern) and not own.is_pair and own.shape in JOINT_SHAPES)
+
+
+def _profile_to_draw(found: Findings) -> Profile | None:
+    """Return None where the pattern is not that of two columns' own levels."""
+    if found.kept.n_counted and (_is_joint(found) or found.setting.innovations):
+        return None
+    profile = found.profile
+    # y's mean would not show where y is missing.
+    if profile and profile.missing is not None and found.gaps and found.gaps.axis == 1:
+        return (
+            profile._replace(labels=(MISSING,), values=profile.missing[:, None])
+            if found.gaps.are_main
+            else profile
+        )
+    return profile
+
+
+def _draw_means(profile: Profile, histogram: Histogram, ax: "Axes") -> None:
+    x, y = histogram.columns
+    if not _is_measured((y,)):
+        return
+    if _is_measured((x,)):
+        lows, highs = (_coordinates(x, own) for own in profile.x.extremes.T)
+        # The middle of a range, on the axis's scale of ranks.
+        scale = ax.xaxis.get_transform()
+        places = scale.inverted().transform((scale.transform(lows) + scale.transform(highs)) / 2)
+        means = profile.values[:, 0]
+    else:
+        is_within = [
+            (profile.x.extremes[:, 0] >= low) & (profile.x.extremes[:, 1] <= high)
+            for low, high in x.extremes
+        ]
+        weights = np.array(is_within) * profile.rows
+        places = np.flatnonzero(weights.any(axis=1) & x.is_nameable())
+        with np.errstate(all="ignore"):
+            means = weights[places] @ profile.values[:, 0] / weights[places].sum(axis=1)
+    style = "-o" if x.is_ordered else "o"
+    ax.plot(
+        places,
+        _coordinates(y, means),
+        style,
+        color="k",
+        mfc="w",
+        ms=5,
+        label="mean",
+        scalex=False,
+        scaley=False,
+    )
+    ax.legend(fontsize=8, loc="upper left")
+
+
+def _draw_cells(histogram: Histogram, has_residuals: bool, ax: "Axes") -> None:
+    pyplot = import_extra("matplotlib.pyplot", "plot")
     sides = histogram.columns[: histogram.n_x], histogram.columns[histogram.n_x :]
     observed = histogram.table
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / observed.sum()
@@ -83,8 +155,6 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
     chance = CHANCE_ERRORS / math.sqrt(expected.mean())
     limit = min(math.exp(max(spread, chance)), LARGEST_RATIO)
 
-    if ax is None:
-        ax = pyplot.subplots(layout="constrained")[1]
     mesh = ax.pcolormesh(
         *map(_edges, sides),
         ratios.T,
@@ -99,16 +169,11 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
     bar.set_ticks(ticks.tolist(), labels=[f"{tick:.{digits}f}" for tick in ticks])
     bar.minorticks_off()
     for axis, columns in zip((ax.xaxis, ax.yaxis), sides, strict=True):
-        _dress(axis, columns, found.setting.has_residuals)
-    title = f"Effect size {result.effect_size:.2f}: {result.kind}"
-    ax.set_title(title if result.kind else result._verdict(), fontsize=10)
-    return ax
+        _dress(axis, columns, has_residuals)
 
 
-def _cells_to_draw(found: Findings) -> Histogram:
-    pattern = found.pattern
-    is_joint = pattern and not pattern.is_pair and pattern.shape in JOINT_SHAPES
-    histogram = found.histogram.leading(MAX_COLUMNS if is_joint else 1)
+def _cells_to_draw(found: Findings, profile: Profile | None) -> Histogram:
+    histogram = found.histogram.leading(MAX_COLUMNS if _is_joint(found) else 1)
     steps = int(np.clip(math.sqrt(histogram.n_counted / ROWS_PER_CELL), 2, MAX_STEPS))
     sizes: list[int] = []
     for columns in (histogram.columns[: histogram.n_x], histogram.columns[histogram.n_x :]):
@@ -116,12 +181,22 @@ def _cells_to_draw(found: Findings) -> Histogram:
             sizes.append(steps if columns[0].is_ordered else MAX_LABELS)
         else:
             sizes += [int(MAX_COMBINATIONS ** (1 / len(columns)) + 0.5)] * len(columns)
-    return histogram.merged(histogram.even_mergers(sizes))
+    histogram = histogram.merged(histogram.even_mergers(sizes))
+    if not profile or profile.x.has_direction:
+        return histogram
+    # Labels with no order stand by their mean, and the pooled ones last.
+    x, means = (
+        histogram.columns[0],
+        dict(zip(profile.x.extremes[:, 0], profile.values[:, 0], strict=True)),
+    )
+    order = np.lexsort(([means.get(code, 0) for code in x.extremes[:, 0]], ~x.is_nameable()))
+    return histogram.merged([order.argsort(), np.arange(histogram.counts.shape[1])])
 
 
 def _is_measured(columns: tuple[BinnedColumn, ...]) -> bool:
     first = columns[0]
-    return len(columns) == 1 and first.levels is None and bool(np.isfinite(first.extremes).all())
+    is_finite = np.isfinite(first.extremes).all() and not first.is_gap().any()
+    return len(columns) == 1 and first.levels is None and bool(is_finite)
 
 
 def _drawable(values: Floats) -> Floats:

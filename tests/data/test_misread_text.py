@@ -203,7 +203,8 @@ def test_blanks_can_be_screened_as_a_label(tmp_path, capsys):
     pairs, reasons = screen(capsys, path)
     assert not pairs
     assert "21 blanks count as missing" in reasons["b"]
-    assert "--keep-labels" in reasons["b"]
+    assert "--nan-policy label" in reasons["b"]
+    assert screen(capsys, path, "--nan-policy", "label") == ([("a", "b")], {})
     assert screen(capsys, path, "--keep-labels", "") == ([("a", "b")], {})
 
 

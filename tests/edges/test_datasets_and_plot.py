@@ -144,8 +144,15 @@ def test_the_dependence_plot_names_labels_dates_and_interactions():
     when = pd.Series(np.datetime64("2021-01-01") + days.astype("m8[D]"), name="$when")
     ax = ff.plot.dependence(ff.independence_test(when, np.where(days + 99 * a > 200, "$_$", "low")))
     ax.figure.canvas.draw()
+    assert ax.get_xticklabels()[0].get_text().startswith("2021-01-01 to 2021-02-")
+    assert (ax.get_xlabel(), ax.get_ylabel()) == ("$when (rows in brackets)", "share of low in y")
+    ax = ff.plot.dependence(ff.independence_test(when, days + 99 * a))
     assert (ax.get_xlabel(), ax.get_xticklabels()[0].get_text()) == ("$when", "2021-01-01")
-    assert {label.get_text() for label in ax.get_yticklabels()} == {"$_$", "low"}
+    result = ff.independence_test(np.array(["$_$", "a", "b"])[days // 130], days + 99 * a)
+    ax = ff.plot.dependence(result)
+    ax.figure.canvas.draw()
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["$_$", "a", "b"]
+    assert ax.lines[0].get_ydata() == pytest.approx([entry["y"] for entry in result.profile()])
     ax = ff.plot.dependence(ff.independence_test(np.column_stack([a, b]), a * b))
     assert ax.get_xlabel() == "x[0], x[1]"
     assert np.nanmax(ax.collections[0].get_array()) > 3

@@ -207,7 +207,7 @@ def test_the_detect_command(tmp_path, capsys):
     assert main(command) == 1
     assert "--nan-policy omit" in capsys.readouterr().err
     assert main([*command, "--nan-policy", "omit", "--plot", str(tmp_path / "where.svg")]) == 0
-    assert "y shift back and forth as a rises" in capsys.readouterr().out
+    assert "y shifts back and forth as a rises" in capsys.readouterr().out
     assert "observed / expected" in (tmp_path / "where.svg").read_text()
     assert main([*command, "--nan-policy", "omit", "--json"]) == 0
     expected = ff.io.independence_test(path, ["a", "town"], "y", nan_policy="omit", rng=0)

@@ -302,7 +302,7 @@ def test_plain_inputs_are_described_plainly():
     x, noise, _ = problem(1000, 5, strength=0)
     assert "trend" in independence_test(x, x, rng=0).kind
     result = independence_test(np.where(x[:, 0] > 0, "a", "b"), x[:, 0] + noise[:, 0], rng=0)
-    assert result.kind == "a difference between labels"
+    assert result.kind == "a falling trend"
     assert result.columns[1] == "y"
 
 

@@ -133,7 +133,8 @@ def test_long_columns_get_the_bins_of_a_search(spread):
     values[-200:] = edges[0, :200].clip(max=1e308)
     expected = edges[0].searchsorted(values.clip(max=np.finfo(float).max), "right")
     table = np.zeros((MAX_BINS, MAX_BINS))
-    assert count_pairs(values, edges[0], values[::-1], edges[0], table, no_extremes(2, MAX_BINS), 1)
+    sums = table, no_extremes(2, MAX_BINS), np.zeros(MAX_BINS)
+    assert count_pairs(values, edges[0], values[::-1], edges[0], *sums, 0, 1)
     np.testing.assert_array_equal(table.sum(axis=0), np.bincount(expected, minlength=MAX_BINS))
     values[::97], expected[::97] = np.nan, MAX_BINS - 1
     np.testing.assert_array_equal(column_codes([values], len(values), edges)[0], expected)

@@ -93,7 +93,7 @@ def test_untested_pairs_come_last_and_their_columns_are_named():
 
 
 def test_the_frame_is_of_the_library_of_the_input():
-    assert ff.top_pairs(pl.DataFrame(TABLE.iloc[:, :3].to_dict("list")), k=2).shape == (2, 12)
+    assert ff.top_pairs(pl.DataFrame(TABLE.iloc[:, :3].to_dict("list")), k=2).shape == (2, 14)
     assert len(ff.top_pairs(TABLE.n1.to_numpy())) == 0
 
 

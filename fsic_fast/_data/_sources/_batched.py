@@ -11,7 +11,7 @@ import numpy as np
 
 from fsic_fast._data._batches import Batch, counted_from
 from fsic_fast._data._options import check_choice
-from fsic_fast._data._pair import NAN_POLICIES, as_batch, check_enough_rows
+from fsic_fast._data._pair import NAN_POLICIES, as_batch, check_enough_rows, check_published_policy
 from fsic_fast._data._plan import Plan, Sums
 from fsic_fast._data._row_dependence._warning import serial_pair
 from fsic_fast._data._samples import max_training_rows
@@ -83,6 +83,8 @@ def tally_batch(
     start: int,
 ) -> Tally[Sums]:
     """`start` is the number of the first row of all batches."""
+    if plan.needs_independent_rows:
+        check_published_policy(nan_policy)
     pair = as_batch(*batch, nan_policy, plan.schemas)
     pair.first_row = first_row - start
     if left_out:

@@ -36,6 +36,14 @@ def beside_level(misfits: Floats, of_level: Floats | float) -> Floats:
     return np.maximum(misfits, of_level - 1)
 
 
+def misfit_of_share(share: Floats, n_rows: float) -> Floats:
+    """If both fits miss this share of their residuals' variance, a z-score moves by at most √n
+    times it. Return the lack of fit for which `discounted` takes off as much."""
+    return np.asarray(
+        GOOD_FIT + np.maximum(share, 0) * min(n_rows, MAX_ROWS) ** 0.5 / BIAS_PER_MISFIT
+    )
+
+
 def discounted(log_pvalues: Floats, x: Floats, y: Floats, n_rows: int) -> Floats | None:
     """Allow in each cell for the lack of fit of its two groups. Return None if none has any."""
     if x.max() + y.max() <= 2 * GOOD_FIT:

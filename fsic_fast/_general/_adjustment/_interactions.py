@@ -92,6 +92,18 @@ class TermSearch:
         terms = [ids[own.factors[0]] for own in chosen]
         return Effects(effects.terms + terms, self.counts) if terms else effects
 
+    def with_slopes(self, effects: Effects, summary: Summary, index: Floats) -> Effects:
+        """`effects` add a curve in the additive fit, which is the `index`. If it clearly bends,
+        its slope stretches each level's error, so the levels get slopes of their own."""
+        fitted, counts = effects.fitted(summary.means)[0], self.counts
+        variance = (summary.squares[0] - fitted**2 @ counts) / max(counts.sum() - effects.rank, 1)
+        freedom = max(sum(term.n_levels for term in effects.terms[-2:]) - 2, 1)
+        gain = np.square(fitted - index) @ counts / max(variance, 1e-30)
+        terms = [Term(own.levels, fitted.round(9)) for own in self._labels]
+        has_room = effects.rank + sum(own.n_levels for own in terms) <= FAINT_SHARE * counts.sum()
+        is_bent = _zscore(gain, freedom) > CLEAR_TERM
+        return Effects(effects.terms + terms, counts) if is_bent and has_room else effects
+
     def with_crossings(self, effects: Effects, summary: Summary) -> Effects:
         factors, tried = [*self._labels, *self._numbers], set[tuple[int, int]]()
         n_first = len(factors)

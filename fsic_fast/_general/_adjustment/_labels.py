@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._general._adjustment._doubts import misfit_of_share
 from fsic_fast._general._adjustment._effects import Effects, Term
-from fsic_fast._general._adjustment._interactions import Summary, TermSearch
+from fsic_fast._general._adjustment._interactions import FAINT_TERM, Summary, TermSearch
 from fsic_fast._general._adjustment._neighbours import Nearness
 from fsic_fast._general._adjustment._projection import MIN_FREEDOM
 from fsic_fast._general._blocks import Blocks, PerBlock
@@ -21,6 +22,8 @@ from fsic_fast._typing import Flags, Floats, Indices
 PIECES_PER_CUBE_ROOT = 0.6
 # The check of the fit looks at this many cells, and that many neighbours of each.
 MAX_CELLS, N_NEIGHBOURS = 1500, 4
+# The rows within cells tell their variance from this many degrees of freedom.
+MIN_PURE_FREEDOM = 30
 
 
 class CellSums(NamedTuple):
@@ -58,8 +61,9 @@ class LabelFit:
 
     def of_values(self, sums: CellSums, column: int) -> Effects:
         search, summary = self.search(sums.counts[column]), sums.summary(slice(column, column + 1))
-        curve = _pieces(search.additive.fitted(summary.means)[0], search.counts)
-        effects = Effects(search.additive.terms + curve, search.counts)
+        index = search.additive.fitted(summary.means)[0]
+        effects = Effects(search.additive.terms + _pieces(index, search.counts), search.counts)
+        effects = search.with_slopes(effects, summary, index)
         return search.with_ids(search.with_crossings(effects, summary), summary)
 
     def of_features(self, sums: CellSums, features: slice, effects: Effects | None) -> Effects:
@@ -95,7 +99,24 @@ class LabelFit:
         return left, np.asarray(np.bincount(columns, squares), float)
 
     def _lack_of_fit(self, effects: Effects, summary: Summary, fitted: Floats) -> Floats:
-        """As a z-score: do the residuals of cells that share most of their labels go together?"""
+        """As a z-score. Where cells have several rows, their pure error bounds what was missed."""
+        found, counts = self._of_neighbours(effects, summary, fitted), effects.counts
+        n, n_cells = counts.sum(), np.count_nonzero(counts)
+        if n - n_cells < MIN_PURE_FREEDOM or n_cells - effects.rank < 1:
+            return found
+        pure = np.maximum(summary.squares - summary.means**2 @ counts, 0) / (n - n_cells)
+        total = np.maximum(summary.squares - fitted**2 @ counts, 1e-30) / (n - effects.rank)
+        # The share of the residuals' variance that belongs to their cells, and its standard error.
+        share = 1 - pure / total
+        error = math.sqrt(2 / (n - n_cells) - 2 / (n - effects.rank))
+        found = np.minimum(found, misfit_of_share(share + 2 * error, n))
+        if 2 * n_cells < n:
+            return np.asarray(found)
+        # There is no room for the crossings that would hold it.
+        return np.where(share > FAINT_TERM * error, misfit_of_share(share + error, n), found)
+
+    def _of_neighbours(self, effects: Effects, summary: Summary, fitted: Floats) -> Floats:
+        """Do the residuals of cells that share most of their labels go together?"""
         (left, right), roots = self._neighbours, np.sqrt(effects.counts)
         residuals, probes = (summary.means - fitted) * roots, effects.probes * roots
         variances = (summary.squares - fitted**2 @ effects.counts) / max(
@@ -103,10 +124,12 @@ class LabelFit:
         )
         products = residuals[:, left] * residuals[:, right]
         # The projection makes neighbours' residuals differ, which is added back.
-        pull = np.einsum("ij,ij", probes[:, left], probes[:, right])
+        pulls = np.einsum("ij,ij->i", probes[:, left], probes[:, right])
+        # Where the fit leaves the cells little, the error of that estimate is most of the noise.
+        noise = 1 + pulls.var() * len(pulls)
         return np.asarray(
-            (products.sum(axis=1) + pull * variances)
-            / np.sqrt(np.square(products).sum(axis=1) + variances**2 + 1e-30)
+            (products.sum(axis=1) + pulls.sum() * variances)
+            / np.sqrt(np.square(products).sum(axis=1) + noise * variances**2 + 1e-30)
         )
 
     @cached_property
@@ -115,8 +138,8 @@ class LabelFit:
 
         With under four labels, crossings of two hold all that neighbours could show.
         """
-        size = min(len(self.labels[0]), MAX_CELLS) * (len(self.labels) > 3)
-        if size <= N_NEIGHBOURS:
+        size = min(len(self.labels[0]), MAX_CELLS)
+        if len(self.labels) < 4 or size <= N_NEIGHBOURS:
             return np.zeros((2, 0), np.int64)
         shared = np.zeros((size, size), np.int16)
         for levels in self.labels:

@@ -16,6 +16,8 @@ from fsic_fast._typing import Floats, Indices
 ROWS_PER_STRATUM, ROWS_PER_FITTED_STRATUM = 10, 50
 # A number with up to this many values is crossed like a label, where that is cheap.
 FEW_VALUES = 4
+# A number may be an id if this share of the rows repeats a value other than the commonest.
+REPEATED_SHARE = 0.1
 
 
 class GivenLayout(NamedTuple):
@@ -25,7 +27,8 @@ class GivenLayout(NamedTuple):
     # All labels, if the strata are only the largest of them.
     labels: list[Indices]
     numbers: list[Floats]
-    # The codes of those numbers whose values repeat, and may be ids.
+    # The codes of those numbers whose values repeat, and may be ids. If the combinations of several
+    # given columns repeat, those come last.
     ids: list[Indices]
 
     def in_rows(self, rows: Any) -> "GivenLayout":
@@ -50,7 +53,12 @@ def _sort_key(codes: Indices) -> tuple[int, bytes]:
     return int(codes.max()), codes.astype(">i8").tobytes()
 
 
-def layout_of(given: Given | None, season: Indices | None, tested: Iterable[Floats]) -> GivenLayout:
+def layout_of(
+    given: Given | None,
+    season: Indices | None,
+    tested: Iterable[Floats],
+    groups: Indices | None = None,
+) -> GivenLayout:
     """The `tested` columns are read only to tell values that repeat from copies of single rows."""
     labels = [*(given.labels if given else ()), *(() if season is None else (season,))]
     present = given.present if given else np.ones(len(labels[0]), bool)
@@ -60,6 +68,9 @@ def layout_of(given: Given | None, season: Indices | None, tested: Iterable[Floa
         for own in (given.numbers if given else ())
     ]
     ranked = sorted((own for own in ranked if own[0].any()), key=lambda own: _sort_key(own[0]))
+
+    if groups is not None:
+        labels, ranked = _as_panel(labels, ranked, by_first_row(groups[present]))
 
     def crossing(columns: list[Indices]) -> Indices:
         return functools.reduce(crossed, columns, np.zeros(n, np.int64))
@@ -75,15 +86,18 @@ def layout_of(given: Given | None, season: Indices | None, tested: Iterable[Floa
 
     columns = labels + [ranks for ranks, _ in ranked]
     cells = crossing(columns)
-    repeats = bool(ranked) and _repeats(cells)
+    repeats = bool(ranked) and _may_be_ids(cells)
     are_copies = repeats and _are_copies(cells, (own[present] for own in tested))
-    if (not ranked or (repeats and not are_copies)) and is_cheap(cells, columns, ROWS_PER_STRATUM):
+    if (not ranked or (_repeats(cells) and not are_copies)) and is_cheap(
+        cells, columns, ROWS_PER_STRATUM
+    ):
         return GivenLayout(in_all_rows(cells), [], [], [])
 
     labels = in_order(labels + [ranks for ranks, _ in ranked if ranks.max() == 1])
     ranked = [own for own in ranked if own[0].max() > 1]
-    ids = [ranks for ranks, _ in ranked if _repeats(ranks) and not are_copies]
-    ids += [cells] * (repeats and not are_copies and bool(ranked) and len(columns) > 1)
+    ids = [ranks for ranks, _ in ranked if _may_be_ids(ranks) and not are_copies]
+    if repeats and not are_copies and ranked and len(columns) > 1:
+        ids.append(cells)
     strata = crossing(labels)
     if ranked and is_cheap(strata, labels, ROWS_PER_FITTED_STRATUM):
         labels = []
@@ -101,6 +115,30 @@ def layout_of(given: Given | None, season: Indices | None, tested: Iterable[Floa
 def _repeats(codes: Indices) -> bool:
     """Tell whether most values occur twice. One common value, such as 0, does not make it so."""
     return bool(np.mean(np.bincount(codes) > 1) >= 0.5)
+
+
+def _may_be_ids(codes: Indices) -> bool:
+    """Ids may have a long tail, so that most occur once while many rows have a partner."""
+    others = np.sort(np.bincount(codes))[:-1]
+    return bool((others - 1).sum() >= REPEATED_SHARE * others.sum()) or _repeats(codes)
+
+
+def _as_panel(
+    labels: list[Indices], ranked: list[tuple[Indices, Floats]], groups: Indices
+) -> tuple[list[Indices], list[tuple[Indices, Floats]]]:
+    """A number that only names the groups is a label. Beside such a label, so is a single other
+    number that the groups share, as a year is: that asks for the effects of units and periods."""
+
+    def names_groups(codes: Indices) -> bool:
+        return np.array_equal(by_first_row(codes), groups)
+
+    numbers = [own for own in ranked if not names_groups(own[0])]
+    labels = labels + [groups] * (len(numbers) < len(ranked))
+    if len(numbers) == 1 and any(map(names_groups, labels)):
+        periods = numbers[0][0]
+        if np.median(np.bincount(periods)) > groups.max() / 2:
+            return in_order([*labels, periods]), []
+    return in_order(labels), numbers
 
 
 def _are_copies(cells: Indices, tested: Iterable[Floats]) -> bool:

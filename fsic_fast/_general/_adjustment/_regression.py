@@ -138,6 +138,10 @@ class Regression:
             self._search.additive,
         )
         effects = self._search.with_ids(additive, summary)
+        if self._layout.ids:
+            # An id may also show in the spread alone.
+            sizes = uniform_ranks(np.abs(values[None] - effects.fitted(values[None]))) - 0.5
+            effects = self._search.with_ids(effects, Summary(sizes, np.square(sizes).sum(axis=1)))
         if effects is additive and not self._layout.labels:
             return None
         return self._search.with_crossings(effects, summary)

@@ -10,7 +10,8 @@ import numpy as np
 from fsic_fast._core._columns import column_ranges, column_values
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
-from fsic_fast._data._levels import level_counts
+from fsic_fast._data._gaps import GAP, MISSING
+from fsic_fast._data._levels import level_counts, rises
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._typing import Floats, Indices
 
@@ -70,16 +71,36 @@ class LabelCensus:
 ColumnCensus: TypeAlias = NumberCensus | LabelCensus | str
 
 
+def direction_sign(found: ColumnCensus) -> int:
+    """Return −1 for two labels whose codes run against their order, and 0 for an ordered column
+    whose gaps are a label: they rank lowest, which is no direction."""
+    if not isinstance(found, LabelCensus):
+        return int(isinstance(found, NumberCensus) and found.low != GAP)
+    labels = [found.levels[code] for code in np.flatnonzero(found.counts)[:3]]
+    if found.is_ordered:
+        return int(MISSING not in labels)
+    return -1 if len(labels) == 2 and not rises(*labels) else 1
+
+
 def merged(left: ColumnCensus, right: ColumnCensus) -> ColumnCensus:
     if isinstance(left, str) or isinstance(right, str):
         return left if isinstance(left, str) else right
     if not (left.n_present and right.n_present):
         return left if left.n_present else right
+    if type(left) is not type(right):
+        left, right = _gaps_as_labels(left), _gaps_as_labels(right)
     if isinstance(left, NumberCensus) and isinstance(right, NumberCensus):
         return left + right
     if isinstance(left, LabelCensus) and isinstance(right, LabelCensus):
         return left + right
     return "it holds numbers in some rows and text in others"
+
+
+def _gaps_as_labels(found: NumberCensus | LabelCensus) -> NumberCensus | LabelCensus:
+    """A batch of nothing but gaps reads as numbers, also in a column of text."""
+    if isinstance(found, NumberCensus) and found.low == found.high == GAP:
+        return LabelCensus([MISSING], np.array([found.n_present]), False, False)
+    return found
 
 
 class CensusTaker:

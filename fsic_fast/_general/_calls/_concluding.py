@@ -86,6 +86,11 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
             # Copies add no information. An order leaves the effect size, but widens its interval.
             worth, scatter = found.row_worth / observation.most_copies, found.block_inflation
             found = replace(found, row_worth=worth, block_inflation=max(scatter, inflation))
+    described = strongest if strongest in series and not strongest.is_of_levels else lead
+    if found and is_found and (described in series or described.reads_y_as_ids):
+        # y's own figures are those of all rows, and of y as the user gave it.
+        own = main.findings(pvalue.log)
+        found = replace(found, profile_sums=own and own.profile_sums)
     effective_rows = max(main.n_samples / max(inflation, main.inflation), 1)
     return result._describing(found, effective_rows, rows_sentence(observation, is_found=is_found))
 

@@ -99,7 +99,7 @@ def on_disk(
     with tempfile.TemporaryFile() as file:
         blocks, census, has_groups = DiskBlocks(file), None, False
         for batch in batches:
-            sources = list(map(as_columns, batch.sides, "xy"))
+            sources = [as_columns(*own, nan_policy) for own in zip(batch.sides, "xy", strict=False)]
             n, first_row, has_groups = sources[0].n_rows, blocks.n_rows, batch.groups is not None
             check_screen_memory(sources, 0)
             entries = [source.read_all() for source in sources]
@@ -138,7 +138,7 @@ def _given_codes(
     """Return the given columns' names, and their codes."""
     if given is None:
         return (), np.empty((0, n_rows))
-    source = as_columns(given, "given")
+    source = as_columns(given, "given", nan_policy)
     codes = np.empty((source.schema.width, n_rows))
     for place, entry in enumerate(source.read_all()):
         column = source.schema.describe(place)

@@ -87,18 +87,19 @@ def top_pairs_on_file(
     y: ColumnNames | None,
     design: FileDesign,
     k: int,
+    nan_policy: NanPolicy,
     progress: bool,
 ) -> TopPairs:
     """Few pairs are screened in batches of rows, and many in parts, with the rows in memory."""
     targets = [] if y is None else reader.named(y)
     x = reader.data_columns(targets + design.names) if x is None else reader.named(x)
     if len(x) * len(targets or x) <= PART_COLUMNS**2:
-        return TopPairs.of(pairwise_on_file(reader, x, y, design, "omit", progress), k)
-    source = WholeFileSource(reader, x, y, "omit", progress)
+        return TopPairs.of(pairwise_on_file(reader, x, y, design, nan_policy, progress), k)
+    source = WholeFileSource(reader, x, y, nan_policy, progress)
     with source.naming_lines():
         rows = _read_screened(reader, x, targets, design, source.faults, progress, is_held=True)
         sides = [x, targets] if targets else [x]
-        call = _screen_call(rows, sides, design, source.faults, "omit", None)
+        call = _screen_call(rows, sides, design, source.faults, nan_policy, None)
         found = strongest_pairs(call, k, progress)
     found.reasons |= source.faults
     return found

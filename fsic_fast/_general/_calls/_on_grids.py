@@ -125,6 +125,7 @@ def grid_result(
         for reading, own in zip(plan.of_ids, sums.grids[1:], strict=True):
             with held_warnings():
                 test = GridTest(reading.plan, own, rows and reading.rows(rows), *options)
+            test.reads_y_as_ids = bool(reading.side)
             of_ids += [(reading.ids.weight, test)] * (test.pvalue.method != "constant")
         schemas = plan.watched_schemas() if observation.order else ()
         evidence = Evidence(main, of_ids, observation, schemas, None)

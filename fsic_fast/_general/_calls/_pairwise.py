@@ -100,7 +100,8 @@ class ScreenCall(NamedTuple):
     ) -> "ScreenCall":
         check_choice("nan_policy", nan_policy, NAN_POLICIES)
         n_threads, _ = check_workers(workers), check_rng(rng)
-        sources = [as_columns(x, "x")] if y is None else [as_columns(x, "x"), as_columns(y, "y")]
+        sources = [as_columns(x, "x", nan_policy)]
+        sources += [] if y is None else [as_columns(y, "y", nan_policy)]
         check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
         check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
         options = DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y)

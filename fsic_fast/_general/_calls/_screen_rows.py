@@ -122,10 +122,13 @@ def _allow(
     is_found = outcomes.log_pvalue <= np.log(SIGNIFICANCE)
     if not design:
         # Users know the levels, and a series may be only a sample of the rows.
-        shrunk = levels.effect_size.copy()
-        shrink_by_pvalues(shrunk, outcomes.log_pvalue)
         is_raw = (observation.inflation > 1) & ~is_new
-        np.copyto(outcomes.effect_size, shrunk, where=is_raw)
+        # The two ratios of a symmetric screen are one matrix, so all are copied first.
+        for matrix, shrunk in zip(
+            outcomes.sizes, [own.copy() for own in levels.sizes], strict=True
+        ):
+            shrink_by_pvalues(shrunk, outcomes.log_pvalue)
+            np.copyto(matrix, shrunk, where=is_raw)
         np.copyto(outcomes.direction, levels.direction * is_found, where=is_raw)
     return outcomes, RowCosts(models.astype(np.int8), inflation, is_new & is_found)
 

@@ -19,6 +19,7 @@ from fsic_fast._general._blocks import Block, PerBlock
 from fsic_fast._general._design import Design
 from fsic_fast._general._features._coarse import N_SMOOTH
 from fsic_fast._general._features._groups import Kind
+from fsic_fast._general._findings._explained import ratios_of_sides
 from fsic_fast._general._pipeline import (
     ID_STEPS,
     Combination,
@@ -75,7 +76,7 @@ def column_panels(
         with single_threaded_blas():
             own = Columns(design.blocks.keep(values), n_labels[is_own] > 2)
             side = SideFeatures(own, design, together=False)
-        panels.append(ColumnPanel(places, Spectra(side, design), has_order[is_own]))
+        panels.append(ColumnPanel(places, Spectra(side, design), n_labels[is_own] <= 2))
     return panels
 
 
@@ -182,6 +183,33 @@ class SteppedScreen:
         for descriptions, own in zip(self._descriptions, leads, strict=True):
             descriptions[places] = np.where(own & is_wanted, new, descriptions[places])
 
+    def _ratios(self, log_pvalue: Floats, lag: NDArray[np.int32]) -> tuple[Floats, Floats]:
+        """Measure each finding both ways, in the step that describes it."""
+        forward, reverse = np.zeros((2, *lag.shape))
+        is_found = (log_pvalue <= math.log(SIGNIFICANCE)) & ~self.is_plain
+        is_found = np.triu(is_found, 1) if len(self._panels) == 1 else is_found
+        settings = 2 * lag + self.is_of_innovations
+        for left, right in itertools.product(self._panels[0], self._panels[-1]):
+            tile, x, y = np.ix_(left.places, right.places), left.spectra.side, right.spectra.side
+            for setting in np.unique(settings[tile][is_found[tile]]).tolist():
+                (own_lag, is_new), (i, j) = (
+                    divmod(setting, 2),
+                    np.nonzero(is_found[tile] & (settings[tile] == setting)),
+                )
+                pairs = left.places[i], right.places[j]
+                n = self.n_samples[pairs] - float(abs(own_lag))
+                rows = n, n if is_new else n / self.inflation[pairs]
+                with single_threaded_blas():
+                    forward[pairs] = ratios_of_sides(
+                        x, y, (i, j), rows, of_innovations=is_new, lag=own_lag
+                    )
+                    reverse[pairs] = ratios_of_sides(
+                        y, x, (j, i), rows, of_innovations=is_new, lag=-own_lag
+                    )
+        for matrix in (forward, reverse):
+            shrink_by_pvalues(matrix, log_pvalue)
+        return forward, reverse
+
     def _outcomes(self) -> Outcomes:
         log_pvalue = np.where(self.is_tested, self.combination.log_pvalue, np.nan)
         found = np.where(
@@ -197,11 +225,15 @@ class SteppedScreen:
             direction * (effect_size > 0),
             self.n_samples,
             lag * (effect_size > 0),
+            *self._ratios(log_pvalue, lag),
         )
         if len(self._panels) == 1:
             is_lower = np.tri(len(log_pvalue), k=-1, dtype=bool)
+            np.copyto(outcomes.ratio, outcomes.reverse_ratio.T, where=is_lower)
+            np.fill_diagonal(outcomes.ratio, np.nan)
+            outcomes.reverse_ratio[:] = outcomes.ratio.T
             matrices: list[NDArray[Any]] = [
-                *outcomes,
+                *outcomes[:5],
                 self.is_plain,
                 self.is_of_innovations,
                 self.inflation,

@@ -9,6 +9,7 @@ from fsic_fast._data._each_column import ColumnSource, as_columns
 from fsic_fast._data._row_dependence._observation import INDEPENDENT, Observation, observe
 from fsic_fast._data._row_dependence._samples import Layout, RowSamples
 from fsic_fast._data._sources._batched import BatchedSource
+from fsic_fast._general._bins._census import direction_sign
 from fsic_fast._general._calls._far_in_screens import Cleaning, with_far_hints
 from fsic_fast._general._calls._screen_rows import RowCosts, allow_for_rows, screen_layout
 from fsic_fast._general._calls._screen_table import Census, LoadedTable
@@ -67,7 +68,7 @@ def screen_batches(
         cleaned = partial(_cleaned_sides, read, clean)
         return screen(cleaned, source.add_up(partial(_count_batch, cleaned, "omit")))
 
-    read = partial(_sides_of, is_symmetric)
+    read = partial(_sides_of, is_symmetric, source.nan_policy)
     census = source.add_up(partial(_count_batch, read, source.nan_policy))
     census = census.amended(source.faults)
     return with_far_hints(screen(read, census), census.columns, census.dates, screen_again)
@@ -75,7 +76,7 @@ def screen_batches(
 
 def plain_outcomes(source: BatchedSource, census: Census, n_threads: int) -> Outcomes:
     """Screen batches of independent rows, whose census has been taken."""
-    read = partial(_sides_of, len(census.columns) == 1)
+    read = partial(_sides_of, len(census.columns) == 1, source.nan_policy)
     return score_batches(source, read, census.plans(n_threads, is_streamed=True), None, n_threads)[
         0
     ].finish()
@@ -91,8 +92,9 @@ def _cleaned_sides(read: BatchReader, clean: Cleaning, batch: Batch) -> list[Col
     return clean(read(batch))
 
 
-def _sides_of(is_symmetric: bool, batch: Batch) -> list[ColumnSource]:
-    return list(map(as_columns, batch, "x" if is_symmetric else "xy"))
+def _sides_of(is_symmetric: bool, nan_policy: NanPolicy, batch: Batch) -> list[ColumnSource]:
+    sides = zip(batch, "x" if is_symmetric else "xy", strict=False)
+    return [as_columns(values, side, nan_policy) for values, side in sides]
 
 
 def _count_batch(read: BatchReader, nan_policy: NanPolicy, batch: Batch, first_row: int) -> Census:
@@ -132,11 +134,21 @@ def screen_result(
         name = names[1][index]
         named[f"{name} (of y)" if name in names[0] else name] = reason
     statistic, pvalue, qvalue = spare
+    signs = [np.array(list(map(direction_sign, side)), np.int8) for side in census.columns]
+    explained = np.square(outcomes.ratio, out=outcomes.ratio)
     return PairwiseResult(
         statistic=np.subtract(0, outcomes.log_pvalue, out=statistic),
         pvalue=np.exp(outcomes.log_pvalue, out=pvalue),
         qvalue=qvalues(pvalue, is_symmetric=is_symmetric, out=qvalue),
-        **outcomes._asdict(),
+        log_pvalue=outcomes.log_pvalue,
+        effect_size=outcomes.effect_size,
+        explained=explained,
+        explained_reverse=explained.T
+        if is_symmetric
+        else np.square(outcomes.reverse_ratio, out=outcomes.reverse_ratio),
+        direction=outcomes.direction * signs[0][:, None] * signs[-1],
+        n_samples=outcomes.n_samples,
+        lag=outcomes.lag,
         columns_x=names[0],
         columns_y=names[-1],
         reasons=named,

@@ -10,6 +10,7 @@ from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
+from fsic_fast._data._levels import level_counts
 from fsic_fast._data._outliers import as_finite
 from fsic_fast._data._row_dependence._observation import INDEPENDENT, Observation, Survey
 from fsic_fast._data._strata import by_first_row
@@ -77,7 +78,8 @@ def without_rows(entry: Entry, rows: Any) -> Entry:
 
 def _as_function(entry: Any) -> PerBlock:
     if isinstance(entry, Categories):
-        codes = entry.codes if entry.is_ordered else by_first_row(entry.codes + np.int64(1))
+        has_order = entry.is_ordered or np.count_nonzero(level_counts(entry)) == 2
+        codes = entry.codes if has_order else by_first_row(entry.codes + np.int64(1))
         return lambda _: np.where(entry.codes < 0, np.nan, codes)
     return constant(entry if isinstance(entry, str) else as_finite(np.ascontiguousarray(entry)))  # type: ignore[arg-type]
 
@@ -199,8 +201,14 @@ def _with_ids(
             weights[-1][column] = each.weight
         readings.append(own)
     of_x, of_y = weights[0], weights[-1].T
-    turned = Outcomes(*(matrix.T for matrix in cast(Any, readings[-1])))
-    return joined_outcomes([(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)])[0]
+    turned = readings[-1].turned()
+    joined = joined_outcomes([(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)])[0]
+    # A column explains in either reading, but is explained as the user gave it.
+    is_found = (joined.log_pvalue <= np.log(SIGNIFICANCE)) + 0 * joined.log_pvalue
+    return joined._replace(
+        ratio=np.fmax(outcomes.ratio, readings[0].ratio) * is_found,
+        reverse_ratio=np.fmax(outcomes.reverse_ratio, turned.reverse_ratio) * is_found,
+    )
 
 
 def _warn_of_columns(result: PairwiseResult, panels: list[list[ColumnPanel]]) -> None:

@@ -127,6 +127,8 @@ def compare_sides(
         )
         for weight, left, right in (pairs if main.pvalue.method != "constant" else ())
     ]
+    for (_, test), (_, left, _) in zip(of_ids, pairs, strict=False):
+        test.reads_y_as_ids = left is x
     evidence = Evidence(main, of_ids, observation, (x.schema, y.schema), design)
     return conclude(evidence, design.blocks.n_rows - main.n_samples, describe)
 

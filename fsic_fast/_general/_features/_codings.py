@@ -13,6 +13,7 @@ from fsic_fast._core._panels import BIN_MULTIPLE, DEPTH, Panel
 from fsic_fast._core._threads import map_in_order
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
+from fsic_fast._data._gaps import GAP, MISSING
 from fsic_fast._data._levels import check_levels
 from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._general._bins._bins import n_bins_in_use, n_even_bins
@@ -31,7 +32,7 @@ PANEL_LABELS = 1152
 LABELS_WEIGHT = 0.2
 CONSTANT_WHERE_PRESENT = (
     "it is constant where present, and its {:,} blanks count as missing; to test them as a "
-    'label, fill them with one, such as "no"'
+    'label, pass nan_policy="label"'
 )
 
 # Of shape (a panel's columns, rows). A missing value has the largest code of the type.
@@ -63,6 +64,8 @@ class Coding(NamedTuple):
             numbers = [(self.numbers or {}).get(level, np.nan) for level in entry.levels]
             return np.array([*numbers, np.nan])[entry.codes[rows]]
         assert not isinstance(entry, str)
+        if self.numbers:  # Among labels, a batch of nothing but gaps reads as numbers.
+            return np.where(entry[rows] == GAP, self.numbers.get(MISSING, np.nan), np.nan)
         return (self.ids.codes(entry[rows]) + 1) % self.n_features if self.ids else entry[rows]
 
 
@@ -139,8 +142,6 @@ class TablePlan:
     panels: list[PanelPlan]
     # Those columns, and the weight of their labels.
     read_twice: dict[int, float]
-    # Columns of two labels, which are coded as numbers but have no direction.
-    unordered: list[int]
     reasons: dict[int, str]
     width: int
     n_rows: int
@@ -161,7 +162,6 @@ class TablePlan:
         reasons: dict[int, str] = {}
         codings: dict[int, Coding] = {}
         twice: dict[int, float] = {}
-        unordered: list[int] = []
         for column, found in enumerate(census):
             if reason := fault_of(found, n_rows):
                 reasons[column] = reason
@@ -177,8 +177,6 @@ class TablePlan:
                 if found.is_ordered and not is_flag:
                     codings[len(census) + len(twice)] = _labelled(column, found)
                     twice[column] = LABELS_WEIGHT
-                elif is_flag and not found.is_ordered:
-                    unordered.append(column)
         for column, own in ids.items():
             n_labels = int(max(min(len(own.values) + 1, max_ids), FEW_LABELS + 1))
             codings[len(census) + len(twice)] = Coding(column, None, None, n_labels, own)
@@ -192,7 +190,7 @@ class TablePlan:
             f.n_present for i, f in enumerate(census) if i in codings and not isinstance(f, str)
         ]
         most_gaps = n_rows - min(present, default=n_rows)
-        return cls(panels, twice, unordered, reasons, len(census), n_rows, most_gaps)
+        return cls(panels, twice, reasons, len(census), n_rows, most_gaps)
 
 
 def fault_of(found: ColumnCensus, n_rows: int) -> str:

@@ -79,13 +79,13 @@ class Indicators:
             self._places[:-1][counts == 1] = budget - 1
         # Together they give Pearson's χ², but rare ones weigh less.
         pooled = np.bincount(self._places[:-1], counts, self.count)
-        self._scales = np.sqrt(counts.sum() / np.maximum(pooled, MIN_FEATURE_ROWS))
+        self.scales = np.sqrt(counts.sum() / np.maximum(pooled, MIN_FEATURE_ROWS))
 
     def __call__(self, block: Block) -> Floats32:
         codes = self._codes(block)
         is_missing = np.isnan(codes)
         places = self._places[np.where(is_missing, -1, codes).astype(np.int64)]
         features = np.zeros((self.count, block.n_rows), np.float32)
-        features[places, np.arange(block.n_rows)] = self._scales[places]
+        features[places, np.arange(block.n_rows)] = self.scales[places]
         features[:, is_missing] = np.nan
         return features

@@ -5,14 +5,24 @@ from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from scipy import special
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import shrunk_by_pvalue
 from fsic_fast._general._findings._boxes import CHANCE_G2, Box, BoxSearch
+from fsic_fast._general._findings._explained import ratio_of_scores, ratios_in_histogram
+from fsic_fast._general._findings._gaps import Gaps
 from fsic_fast._general._findings._histogram import Histogram
 from fsic_fast._general._findings._lead import NEARLY_STRONGEST, Lead
-from fsic_fast._general._findings._pattern import Shape, is_interaction, local_shape, pair_shape
+from fsic_fast._general._findings._pattern import (
+    Shape,
+    faint_shape,
+    is_interaction,
+    local_shape,
+    pair_shape,
+)
+from fsic_fast._general._findings._profile import Profile, ProfileSums
 from fsic_fast._general._findings._strength import Correlation, ScoreSums, TableFit
 
 # More rows would resolve a curved pattern further. So the interval's upper end is higher by this
@@ -70,6 +80,13 @@ class Findings:
     of_lines: tuple[Correlation, ...] | None = None
     # Rows over effective rows, by the lead's scatter between blocks of rows; see `_scatter.py`.
     block_inflation: float = 1
+    # The pickles of release 230130c and before have none of the following.
+    profile_sums: ProfileSums | None = None
+    y_width: int | None = None
+    # The correlation ratio of y's leading column, where the histogram cannot give it.
+    ratio: float | None = None
+    # With `Groups`, the signs of the leading pair's trend between them and within them.
+    group_trends: tuple[int, int] = (0, 0)
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
@@ -113,6 +130,33 @@ class Findings:
     def effect_size(self) -> float:
         return shrunk_by_pvalue(self._best.bound(), self.log_pvalue) if self.lead else 0.0
 
+    @cached_property
+    def explained(self) -> float:
+        if not self.lead:
+            return 0.0
+        if (self.ratio is None and not self._fits) or (self.scores and self.y_width is None):
+            return math.nan
+        n = self.kept.n_samples * self.row_worth
+        with single_threaded_blas():
+            if self.ratio is not None:
+                squares = [self.ratio**2]
+            else:
+                squares = [
+                    np.square(ratios_in_histogram(fit.histogram, fit.x, fit.n)).sum()
+                    for fit in self._fits
+                ]
+            ratio = math.sqrt(max(squares) / (self.y_width or 1))
+            ratio = max(ratio, ratio_of_scores(self.scores, n)) if self.scores else ratio
+        return shrunk_by_pvalue(ratio, self.log_pvalue) ** 2
+
+    @cached_property
+    def profile(self) -> Profile | None:
+        """None if an old pickle or file has no counts of the columns as they are."""
+        sums = self.profile_sums
+        if not sums and self.kept.n_counted and not self.setting.has_residuals:
+            sums = ProfileSums(self.kept.leading(1))
+        return Profile.of(sums) if sums and sums.histogram.n_counted else None
+
     def interval(self, confidence_level: float) -> tuple[float, float]:
         zscore = float(special.ndtri((1 + confidence_level) / 2))
         best = self._best
@@ -152,6 +196,12 @@ class Findings:
         if not self.lead:
             return None
         shape, is_pair = self.lead.shape, all(self.lead.is_one_column)
+        if self.group_trends in ((1, -1), (-1, 1)):
+            return Pattern(Shape.OPPOSED, True)
+        profile = self.profile if self.setting.has_residuals else None
+        # A residual mixes a column's gaps with its values.
+        if profile and (profile.x.is_gap().any() or profile.missing is not None):
+            return Pattern(Shape.UNCLEAR, is_pair)
         if not self._fits:
             return Pattern(shape, is_pair)
         pair, whole, total = self._fits[0], self._fits[-1], self._best.bound() ** 2
@@ -164,12 +214,28 @@ class Findings:
             is_ordered = all(column.is_ordered for column in pair.histogram.columns)
             shape, is_pair = Shape.TREND if is_ordered else Shape.LABELS, False
         elif is_pair or (is_shown and is_most):
-            shape, is_pair = pair_shape(pair) or shape, is_most or not (self.scores and is_shown)
+            shape, is_pair = self._shape_of(pair, shape), is_most or not (self.scores and is_shown)
         elif shape in (Shape.INTERACTION, Shape.WAVE):
             local, explained = local_shape(whole)
             shape = local if explained > self.lead.correlation**2 else shape
         is_trend = shape in (Shape.RISING, Shape.FALLING)
         return Pattern(Shape.TREND if is_trend and not is_pair else shape, is_pair)
+
+    def _shape_of(self, pair: TableFit, of_lead: Shape) -> Shape:
+        if self.gaps:
+            if self.gaps.are_main or not self.gaps.present:
+                return Shape.GAPS
+            pair, of_lead = self.gaps.present, Shape.UNCLEAR
+        shape = pair_shape(pair)
+        if not shape and self.row_worth < 1:
+            # The test has vouched for a pattern, and each of the rows helps to draw it.
+            shape = pair_shape(TableFit(pair.histogram, 1, has_all_bins=self.scores is None))
+        return shape or faint_shape(pair, of_lead)
+
+    @cached_property
+    def gaps(self) -> Gaps | None:
+        """Of the leading pair, if missing values are a label."""
+        return Gaps.of(self._fits[0].histogram, self._fit) if self._fits else None
 
     @property
     def column_names(self) -> tuple[str, str] | None:

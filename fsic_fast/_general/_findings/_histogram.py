@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fsic_fast._data._gaps import GAP, MISSING
+from fsic_fast._data._levels import rises
+from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import Table
 from fsic_fast._general._bins._bins import Bins, no_extremes
 from fsic_fast._typing import Flags, Floats, Indices
@@ -39,12 +42,49 @@ class BinnedColumn(NamedTuple):
             extremes = np.where(is_shared, -1, extremes)
         return cls(name, extremes, levels, is_ordered, is_date, all_levels)
 
+    @classmethod
+    def of_schema(cls, schema: Schema, side: str, column: int, extremes: Floats) -> "BinnedColumn":
+        """For bins that each hold one label at most."""
+        name, levels = schema.source_label(side, column), schema.levels.get(column)
+        is_ordered = levels is None or column in schema.ordered
+        return cls(name, extremes, levels, is_ordered, column in schema.dates)
+
+    def is_gap(self) -> Flags:
+        """Tell which bins hold the missing values of an ordered column, if those are a label."""
+        if self.levels is None:
+            return np.asarray(self.extremes[:, 0] == GAP)
+        return np.asarray(
+            (self.extremes[:, 1] == 0) & self.is_ordered & (self.levels[0] == MISSING)
+        )
+
+    @property
+    def two_labels(self) -> tuple[str, ...]:
+        """The lower and the higher label of a column that has just two, and else none."""
+        lows, highs = self.extremes[self.extremes[:, 0] <= self.extremes[:, 1]].T
+        if not (self.levels and len(lows) == 2 and lows.min() >= 0 and (lows == highs).all()):
+            return ()
+        first, second = (self.levels[int(code)] for code in lows)
+        return (first, second) if self.is_ordered or rises(first, second) else (second, first)
+
+    @property
+    def has_direction(self) -> bool:
+        return self.is_ordered or bool(self.two_labels)
+
     def merged(self, merger: Indices) -> "BinnedColumn":
         """Return the column with each bin b moved to `merger[b]`."""
         extremes = no_extremes(1, int(merger.max()) + 1)[0]
         np.minimum.at(extremes[:, 0], merger, self.extremes[:, 0])
         np.maximum.at(extremes[:, 1], merger, self.extremes[:, 1])
         return self._replace(extremes=extremes)
+
+    def merger(self, counts: Floats, size: int, *, fine_tails: bool = True) -> Indices:
+        """As the function of this name, but the missing values stay apart."""
+        places = merger(counts, size, is_ordered=self.is_ordered, fine_tails=fine_tails)
+        is_gap = self.is_gap()[: len(places)]
+        if not is_gap.any():
+            return places
+        after = np.arange(len(places)) > np.flatnonzero(is_gap)[-1]
+        return np.asarray(np.unique(places + after, return_inverse=True)[1])
 
     def is_nameable(self) -> Flags:
         """Tell which bins a user can filter by: not those of pooled or unknown labels."""
@@ -58,7 +98,11 @@ class BinnedColumn(NamedTuple):
         lows, highs = self.extremes[bins].T
         low, high = float(lows.min()), float(highs.max())
         if self.levels is None:
-            return (_as_date(low, -1), _as_date(high, 1)) if self.is_date else (low, high)
+            if low == GAP:
+                rest = self._replace(extremes=self.extremes[bins])
+                is_present = ~rest.is_gap()
+                return (*(rest.span(is_present) if is_present.any() else ()), MISSING)
+            return (as_date(low, -1), as_date(high, 1)) if self.is_date else (low, high)
         if self.is_ordered:
             every = self.all_levels or self.levels
             after = self.levels[int(high) + 1 :]
@@ -68,7 +112,7 @@ class BinnedColumn(NamedTuple):
         return tuple(self.levels[int(code)] for code in lows)
 
 
-def _as_date(seconds: float, outwards: int) -> np.datetime64:
+def as_date(seconds: float, outwards: int) -> np.datetime64:
     for unit, ticks in (("D", seconds / 86_400), ("s", seconds), ("ms", round(seconds * 1e3, 3))):
         if ticks.is_integer():
             return np.datetime64(int(ticks), unit)  # type: ignore[call-overload,no-any-return]
@@ -130,7 +174,12 @@ class Histogram(NamedTuple):
         return np.asarray(self.counts.sum(axis=others, dtype=float))
 
     def without_empty_bins(self) -> "Histogram":
+        """Two labels also get their order."""
         filled = [np.flatnonzero(self.margin(axis)) for axis in range(self.counts.ndim)]
+        for column, bins in zip(self.columns, filled, strict=True):
+            own = column._replace(extremes=column.extremes[bins])
+            if own.two_labels and own.span(slice(1))[0] != own.two_labels[0]:
+                bins[:] = bins[::-1].copy()
         pairs = zip(self.columns, filled, strict=True)
         columns = tuple(column._replace(extremes=column.extremes[bins]) for column, bins in pairs)
         return self._replace(columns=columns, counts=self.counts[np.ix_(*filled)].astype(float))
@@ -146,12 +195,7 @@ class Histogram(NamedTuple):
         """Return for each column a `merger` into bins of about equal counts."""
         return [
             # Labels that are pooled already count as the rarest.
-            merger(
-                self.margin(axis) * column.is_nameable(),
-                size,
-                is_ordered=column.is_ordered,
-                fine_tails=False,
-            )
+            column.merger(self.margin(axis) * column.is_nameable(), size, fine_tails=False)
             for axis, (column, size) in enumerate(zip(self.columns, sizes, strict=True))
         ]
 

@@ -77,7 +77,11 @@ def find_lead(
     if shape is Shape.TREND and views[0].slope * views[1].slope:
         sign = summary.covariances[groups[0].starts[left[best]], groups[1].starts[right[best]]]
         shape = Shape.RISING if sign * views[0].slope * views[1].slope > 0 else Shape.FALLING
-    square = min(max(strength[best], 0), 1)
+    square = strength[best]
+    if series:
+        square /= _overlap(summary.x.moments[:, left[best]])
+        square /= _overlap(summary.y.moments[:, right[best]])
+    square = min(max(square, 0), 1)
     if {views[0].kind, views[1].kind} & {*_CLUSTERS}:
         kurtosis = 3 + min(x.rarities[i[best]], y.rarities[j[best]])
         square *= min(BROAD_KURTOSIS / kurtosis, 1)
@@ -88,6 +92,15 @@ def find_lead(
         (views[0].label, views[1].label),
     )
     return lead, [view.columns for view in views]
+
+
+def _overlap(moments: Floats) -> float:
+    """Bound a group's largest variance by (tr G⁴)^¼, in units of its scale tr G²/tr G.
+
+    Correlated features each carry the same dependence, which their sum counts that many times.
+    """
+    trace, squares, shape = moments[:3]
+    return max(float(trace / math.sqrt(squares * math.sqrt(shape))), 1)
 
 
 def _lead_of_pairs(

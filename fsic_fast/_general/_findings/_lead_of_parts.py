@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from fsic_fast._core._effects import less_chance, rare_below
+from fsic_fast._data._levels import rises
 from fsic_fast._data._schema import Schema
 from fsic_fast._general._features._coarse import N_SMOOTH
 from fsic_fast._general._features._groups import Kind
@@ -49,7 +50,7 @@ def lead_of(part: Part, schemas: tuple[Schema, Schema]) -> tuple[Lead, list[list
     value = min(largest_singular_value(block) / max(n * math.sqrt(lengths), 1e-30), 1)
     shape = shape_of(*views)
     if shape is Shape.TREND and views[0].slope and views[1].slope:
-        shape = Shape.RISING if block[0, 0] > 0 else Shape.FALLING
+        shape = Shape.RISING if block[0, 0] * views[0].slope * views[1].slope > 0 else Shape.FALLING
     n_effective = max(n / float(part.null.grid.inflation[i, j]), 2)
     correlation = less_chance(value, x.ranks[i], y.ranks[j], n_effective)
     lead = Lead(shape, correlation, (views[0].is_one_column, views[1].is_one_column), (None, None))
@@ -126,5 +127,12 @@ def _view(features: FeatureSet, strengths: Floats, group: int, schema: Schema) -
         joined = [c for c in dict.fromkeys(columns + sources[other].tolist()) if c >= 0]
         columns = joined if len(joined) <= MAX_COLUMNS else columns
     columns, kind = columns or [0], Kind(features.groups["kind"][group])
-    is_label = columns[0] in schema.levels and columns[0] not in schema.ordered
-    return View(kind, columns, is_one_column, is_label, None, int(kind is Kind.TREND))
+    labels = () if columns[0] in schema.ordered else schema.levels.get(columns[0], ())
+    slope = code_sign(schema, columns[0]) * (kind is Kind.TREND)
+    return View(kind, columns, is_one_column, len(labels) > 2, None, slope)
+
+
+def code_sign(schema: Schema, column: int) -> int:
+    """Return −1 for two labels whose codes run against their order."""
+    labels = () if column in schema.ordered else schema.levels.get(column, ())
+    return -1 if len(labels) == 2 and not rises(*labels) else 1

@@ -14,18 +14,23 @@ from fsic_fast._data._strata import tie_chance
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._general._adjustment._fit import MAX_TIES
 from fsic_fast._general._design import Design
+from fsic_fast._general._findings._explained import ratios_of_sides
 from fsic_fast._general._findings._findings import Findings, Setting
+from fsic_fast._general._findings._group_trends import group_trends
 from fsic_fast._general._findings._histogram import Histogram
 from fsic_fast._general._findings._keeping import histogram_of
 from fsic_fast._general._findings._lead_of_parts import (
+    code_sign,
     lead_of,
     leading_cell,
     score_sums,
     smooth_correlations,
 )
 from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._profile_of_parts import profile_sums
 from fsic_fast._general._findings._scatter import block_inflation, trend_cell
 from fsic_fast._general._pipeline import Part, Selection, paired_rows
+from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._side import SideFeatures
 
 
@@ -49,6 +54,7 @@ def findings_of(
     histogram = _histogram(sides, schemas, chosen, design, setting, int(part.cells.n_shared[0, 0]))
     if histogram is None:
         return None
+    leading = chosen[0][0], chosen[1][0]
     inflation = max(grid.inflation[own] for own in (cell, trend_cell(part)))
     row_worth = float(1 / inflation / grid.leverage_factor[0, 0])
     found = Findings(
@@ -59,17 +65,29 @@ def findings_of(
         row_worth,
         setting=setting,
         block_inflation=block_inflation(part),
+        profile_sums=profile_sums(sides, schemas, leading, step.lag),
+        y_width=schemas[1].width,
     )
+    is_pair = all(lead.is_one_column) and all(
+        not side.columns.is_label[column] for side, column in zip(sides, leading, strict=True)
+    )
+    if found.lead and is_pair and isinstance(design.model, GroupsModel):
+        signs = math.prod(map(code_sign, schemas, leading))
+        between, within = group_trends(sides[0].levels, sides[1].levels, leading)
+        found = replace(found, group_trends=(signs * between, signs * within))
+    if found.lead and design.controls:
+        rows = np.array([[1], [row_worth]]) * float(part.cells.n_shared[0, 0])
+        pair = np.array(leading[:1]), np.array(leading[1:])
+        ratios = ratios_of_sides(
+            *sides, pair, (rows[0], rows[1]), of_innovations=bool(innovations), lag=step.lag
+        )
+        found = replace(found, ratio=float(ratios[0]))
     if is_modified:
         lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
         return replace(found, lead=lead, scores=None, of_lines=())
     if design.controls:
         n_effective = histogram.n_samples * row_worth
-        correlations = (
-            smooth_correlations(part.cells, chosen[0][0], chosen[1][0], n_effective)
-            if not is_fine
-            else ()
-        )
+        correlations = smooth_correlations(part.cells, *leading, n_effective) if not is_fine else ()
         return replace(found, of_lines=correlations)
     return found
 

@@ -41,6 +41,9 @@ class Shape(StrEnum):
     LABELS = "a difference between labels"
     INTERACTION = "an interaction"
     MODIFIED = "a correlation that varies with what is given"
+    OPPOSED = "opposite trends between and within the groups"
+    GAPS = "a pattern in the missing values"
+    UNCLEAR = "no clear pattern"
 
 
 class Curve(NamedTuple):
@@ -53,7 +56,7 @@ class Curve(NamedTuple):
 
 def pair_shape(fit: TableFit) -> Shape | None:
     """Return None if the histogram shows no pattern beyond chance."""
-    if not all(column.is_ordered for column in fit.histogram.columns):
+    if not all(column.has_direction for column in fit.histogram.columns):
         return Shape.LABELS
     # y's second basis begins with its score, and with the square of that, which marks extremes.
     curves = [_curve(fit, feature) for feature in fit.y[:2][-1].values[:2]]
@@ -68,7 +71,7 @@ def pair_shape(fit: TableFit) -> Shape | None:
         shape, smooth = Shape.WAVE, fine
     elif level.gain > 0 and level.explained >= SIMPLER_SHARE * spread.explained:
         shape = _shape_of_curve(level, fit.x_shares)
-        if shape is Shape.WAVE and spread.explained > level.explained:
+        if shape is Shape.WAVE and _beyond_level(spread, level, fit.x_shares) > level.explained:
             shape = shape if _shape_of_curve(spread, fit.x_shares) is shape else Shape.SPREAD
     elif spread.gain > 0:
         shape = Shape.SPREAD
@@ -78,6 +81,27 @@ def pair_shape(fit: TableFit) -> Shape | None:
         if explained > smooth * (SIMPLER_SHARE if shape in (None, Shape.WAVE) else 1):
             return local
     return shape
+
+
+def faint_shape(fit: TableFit, of_lead: Shape) -> Shape:
+    """Name a pattern that only the test shows beyond chance. The counts can still contradict it."""
+    if not (
+        all(own.has_direction for own in fit.histogram.columns) and fit.x[0].rank * fit.y[0].rank
+    ):
+        return of_lead
+    x, y = (bases[:2][-1].values for bases in (fit.x, fit.y))
+    correlations = x @ fit.shares @ y.T
+    if correlations[0, 0] ** 2 >= SIMPLER_SHARE * np.square(correlations).sum():
+        return Shape.RISING if correlations[0, 0] > 0 else Shape.FALLING
+    return Shape.UNCLEAR if of_lead is Shape.WAVE else of_lead
+
+
+def _beyond_level(spread: Curve, level: Curve, shares: Floats) -> float:
+    """Where y's level is extreme, so are its values. That part is no change of spread."""
+    squares = level.means**2 - level.means**2 @ shares
+    return float(
+        spread.explained - (spread.means * squares @ shares) ** 2 / (squares**2 @ shares + 1e-30)
+    )
 
 
 def is_interaction(fit: TableFit, total: float) -> bool:

@@ -162,7 +162,7 @@ class ScoreSums(NamedTuple):
 
     def correlations(self, n: float) -> list[Correlation]:
         """Correlate the leading principal components of the two sides, while the rows allow."""
-        left, right = map(_whitening, (self.x, self.y), self.least_variances)
+        left, right = map(whitening, (self.x, self.y), self.least_variances)
         matrix = left.T @ self.cross @ right
         sizes = ([*(k for k in N_COMPONENTS if k < size), size] for size in matrix.shape)
         return [
@@ -172,7 +172,7 @@ class ScoreSums(NamedTuple):
         ]
 
 
-def _whitening(covariance: Floats, least_variance: float) -> Floats:
+def whitening(covariance: Floats, least_variance: float) -> Floats:
     variances, directions = np.linalg.eigh(covariance)
     kept = np.flatnonzero(variances > 1e-6 * variances[-1])[::-1]
     return np.asarray(directions[:, kept] / np.sqrt(np.maximum(variances[kept], least_variance)))

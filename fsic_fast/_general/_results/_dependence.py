@@ -11,7 +11,11 @@ from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._text import listed
 from fsic_fast._general._adjustment._doubts import MISFIT, REMEDY
 from fsic_fast._general._findings._findings import Findings
-from fsic_fast._general._results._sentences import region_sentence, strength_sentence
+from fsic_fast._general._results._sentences import (
+    groups_sentence,
+    region_sentence,
+    strength_sentence,
+)
 from fsic_fast._inference._reliance import Reliance, hints_of
 from fsic_fast._inference._result import IndependenceResult
 
@@ -34,8 +38,14 @@ class DependenceResult(IndependenceResult):
         From 0 to 1: the largest correlation between a function of x and a function of y, less
         what chance explains. It is ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05. It is
         scaled down near p = 0.05, and for a pattern in a small share of the rows.
+    explained : float
+        From 0 to 1: the share of y that x accounts for, less what chance explains. For numbers it
+        is the share of the variance of y's rank score, which is ``ρ²`` for a Gaussian pair. For
+        labels it is Goodman and Kruskal's τ. It is 0 if p > 0.05, and NaN in a pickle that lacks
+        the counts for it.
     direction : int
-        +1 or −1 if one pair of ordered columns mainly rises or falls together, and else 0.
+        +1 or −1 if one pair of columns mainly rises or falls together, and else 0. Of two labels
+        with no order, the later in the alphabet is the higher.
     kind : str or None
         The simplest pattern that explains most of the dependence, in words; None if p > 0.05.
         The words may change between releases.
@@ -98,7 +108,7 @@ class DependenceResult(IndependenceResult):
         if self.pvalue <= SIGNIFICANCE:
             del vars(self)["kind"], vars(self)["columns"]
         else:
-            vars(self).update(effect_size=0.0, direction=0)
+            vars(self).update(effect_size=0.0, explained=0.0, direction=0)
         return self
 
     @cached_property
@@ -113,7 +123,7 @@ class DependenceResult(IndependenceResult):
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the answers too, so that they stay the same in later releases."""
-        names = "_found", "kind", "columns", "effect_size", "direction"
+        names = "_found", "kind", "columns", "effect_size", "explained", "direction"
         answers = {name: getattr(self, name) for name in names}
         return vars(self) | answers | {"_reliance": None}
 
@@ -121,6 +131,12 @@ class DependenceResult(IndependenceResult):
     def effect_size(self) -> float:
         if self._found:
             return self._found.effect_size
+        return 0.0 if self.method == "constant" else math.nan
+
+    @cached_property
+    def explained(self) -> float:
+        if self._found:
+            return self._found.explained
         return 0.0 if self.method == "constant" else math.nan
 
     @cached_property
@@ -164,6 +180,35 @@ class DependenceResult(IndependenceResult):
         """
         return [] if self.method == "constant" else self._require_findings().regions()
 
+    def profile(self) -> list[dict[str, Any]]:
+        """List y by each label of x, or by about ten ranges of it, as a groupby would.
+
+        With several columns on a side, it describes the most telling one. With a `lag`, y is
+        shifted by it.
+
+        Returns
+        -------
+        list of dict
+            ``{"x": (low, high), "rows": 412, "y": 3.5}``. Ranges are closed, and a categorical x
+            has a tuple of labels. ``"y"`` is the mean, or for labels a dict of their shares. With
+            `given`, ``"expected"`` has the same form, and is what the given columns alone predict
+            for those rows. With ``nan_policy="label"``, the gaps of x are the entry
+            ``("(missing)",)``, and ``"missing"`` is the share of the rows that lack a numeric y.
+            Where the figures are estimates, ``"estimated_from"`` holds the rows that they rest on.
+
+        Examples
+        --------
+        >>> from fsic_fast import independence_test
+        >>> independence_test(["a", "b"] * 20, [1, 5, 3, 7] * 10).profile()[0]
+        {'x': ('a',), 'rows': 20, 'y': 2.0}
+        """
+        if not (found := self._require_findings().profile):
+            raise ValueError(
+                "this result, or its accumulator, is from a release that kept no sums for a "
+                "profile; run the test again"
+            )
+        return found.entries()
+
     def _require_findings(self) -> Findings:
         if self.method == "constant":
             raise ValueError("there is nothing to describe: one side does not vary")
@@ -184,6 +229,7 @@ class DependenceResult(IndependenceResult):
         lines = [self._verdict()]
         if self._found:
             lines.append(strength_sentence(self._found, self.effect_size))
+            lines += [groups_sentence(self._found)] if any(self._found.group_trends) else []
             lines += (
                 [region_sentence(self._found)]
                 if self.kind and not self._found.setting.has_residuals

@@ -30,7 +30,7 @@ class GroupwiseResult(Screen):
         As `independence_test` gives them for the group's rows.
     qvalue : ndarray
         Benjamini and Hochberg's adjusted p-value, over all tested groups.
-    effect_size, direction : ndarray
+    effect_size, explained, direction : ndarray
         As in `DependenceResult`, and likewise worked out when they are first asked for.
     lag : ndarray
         As in `DependenceResult`. It is 0 unless `rows` is a `TimeSeries` with a `max_lag`.
@@ -77,18 +77,23 @@ class GroupwiseResult(Screen):
 
     @cached_property
     def _effects(self) -> Floats:
-        effects = np.zeros((2, len(self.groups)))
+        effects = np.zeros((3, len(self.groups)))
         for index, result in self._found.items():
             # A copy's working memory is freed at once.
             found = result._find() if result._find else result._found and replace(result._found)
             if found and found.pattern:
-                effects[:, index] = found.effect_size, found.pattern.direction
-        effects[0, np.isnan(self.pvalue)] = np.nan
+                effects[:, index] = found.effect_size, found.pattern.direction, found.explained
+        effects[::2, np.isnan(self.pvalue)] = np.nan
         return effects
 
     @property
     def effect_size(self) -> Floats:
         return np.asarray(self._effects[0])
+
+    @property
+    def explained(self) -> Floats:
+        """NaN in a pickle that does not hold it."""
+        return np.asarray(self._effects[2] if len(self._effects) > 2 else np.nan * self.pvalue)
 
     @property
     def direction(self) -> NDArray[np.int8]:
@@ -102,7 +107,7 @@ class GroupwiseResult(Screen):
 
         The frame is of the library of `groups` or x, or of pandas for arrays. Its columns are
         group, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples, direction, lag,
-        effective_rows and row_model.
+        effective_rows, row_model and explained.
         """
         order = np.argsort(self.log_pvalue, kind="stable")
         table = {"group": self.groups[order]} | self._fields_at(order)

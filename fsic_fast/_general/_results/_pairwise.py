@@ -33,8 +33,11 @@ class PairwiseResult(Screen):
         Benjamini and Hochberg's adjusted p-value, over all tested pairs.
     effect_size : ndarray
         On the scale of `DependenceResult`: ``|ρ|`` for a Gaussian pair, and 0 if p > 0.05.
+    explained, explained_reverse : ndarray
+        The share of y's column that x's accounts for, as in `DependenceResult`, and the other way
+        round. They are None in a pickle that does not hold them.
     direction : ndarray
-        +1 or −1 for ordered columns that mainly rise or fall together, and else 0.
+        +1 or −1 for columns that mainly rise or fall together, and else 0.
     lag : ndarray
         With ``TimeSeries(max_lag)``, the rows by which x's column leads y's; else 0. It and
         `direction` are None in a pickle that does not hold them.
@@ -68,6 +71,8 @@ class PairwiseResult(Screen):
     method: str = "asymptotic"
     direction: NDArray[np.int8] | None = None
     lag: NDArray[np.int32] | None = None
+    explained: Floats | None = None
+    explained_reverse: Floats | None = None
     _is_symmetric: bool = field(default=False)
     _backend: Any = field(default="pandas")
     _controls: tuple[str, ...] = field(default=())
@@ -84,7 +89,7 @@ class PairwiseResult(Screen):
 
         The frame is of the input's library, of pandas for arrays, or of Arrow for a file. Its
         columns are x, y, statistic, pvalue, log_pvalue, qvalue, effect_size, n_samples,
-        direction, lag, effective_rows and row_model.
+        direction, lag, effective_rows, row_model, explained and explained_reverse.
         """
         if self._is_symmetric:
             rows, columns = np.triu_indices(len(self.columns_x), 1)

@@ -24,6 +24,8 @@ FIELDS = (
     "lag",
     "effective_rows",
     "row_model",
+    "explained",
+    "explained_reverse",
 )
 
 
@@ -71,7 +73,7 @@ class Screen(ABC):
         return np.asarray(np.maximum(self.n_samples / self._inflation, self.n_samples > 0))
 
     def _fields_at(self, index: Any) -> dict[str, Any]:
-        return {name: m[index] for name in FIELDS if (m := getattr(self, name)) is not None}
+        return {name: m[index] for name in FIELDS if (m := getattr(self, name, None)) is not None}
 
     @abstractmethod
     def _summary(self) -> str: ...

@@ -1,21 +1,23 @@
-"""A test's findings as two sentences."""
+"""A test's findings as sentences."""
 
 import math
 from typing import Any
 
 import numpy as np
 
+from fsic_fast._data._gaps import MISSING
 from fsic_fast._data._text import joined, listed, shortened
 from fsic_fast._general._findings._findings import Findings, Setting
+from fsic_fast._general._findings._gaps import Gaps
 from fsic_fast._general._findings._histogram import BinnedColumn
-from fsic_fast._general._findings._pattern import Shape
+from fsic_fast._general._findings._pattern import MINOR_SHARE, Shape, faint_shape
 
 SHOWN_LABELS = 6
+# The mean of fewer rows is too often the highest by chance.
+NAMED_ROWS = 10
 _OF_A_PAIR = {
-    Shape.RISING: "{y} rises with {x}",
-    Shape.FALLING: "{y} falls as {x} rises",
     Shape.BEND: "{y} goes one way with {x}, and then back",
-    Shape.WAVE: "the values of {y} shift back and forth as {x} rises",
+    Shape.WAVE: "{y} shifts back and forth as {x} rises",
     Shape.SPREAD: "{y} varies more at some values of {x} than at others",
 }
 
@@ -39,13 +41,85 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
         names = [column.name for column in found.kept.columns]
         left, right = listed(names[: found.kept.n_x], "and"), listed(names[found.kept.n_x :], "and")
         where = f" over several columns, chiefly {left}, against {right}"
-    elif shape in _OF_A_PAIR:
-        where = ": " + _OF_A_PAIR[shape].format(x=x, y=y)
+    elif words := _pair_in_words(found, shape):
+        where = f": {words}"
     else:
         where = f", in {x} and {y}"
     doubt = f" Both may be far off: {blind_spot}." if blind_spot else ""
     opening = _opening(found.setting, x, y)
-    return f"{opening} effect size is {size}, and the main pattern is {shape}{where}.{doubt}"
+    pattern = "no pattern is clear" if shape is Shape.UNCLEAR else f"the main pattern is {shape}"
+    return f"{opening} effect size is {size}, and {pattern}{where}.{doubt}"
+
+
+def _pair_in_words(found: Findings, shape: Shape) -> str:
+    x, y = found.kept.columns[0], found.kept.columns[found.kept.n_x]
+    if shape is Shape.GAPS and found.gaps:
+        return _gaps_in_words(found.gaps)
+    if shape in (Shape.RISING, Shape.FALLING):
+        return _trend_in_words(x, y, is_rising=shape is Shape.RISING)
+    if shape is Shape.LABELS:
+        return _levels_in_words(found)
+    if shape in (Shape.BEND, Shape.WAVE) and y.two_labels:
+        return _OF_A_PAIR[shape].format(x=shortened(x.name), y=_share_of(y))
+    return _OF_A_PAIR.get(shape, "").format(x=shortened(x.name), y=shortened(y.name))
+
+
+def _share_of(column: BinnedColumn) -> str:
+    return f"the share of {shortened(column.two_labels[1])} in {shortened(column.name)}"
+
+
+def _trend_in_words(x: BinnedColumn, y: BinnedColumn, *, is_rising: bool) -> str:
+    subject, name = _share_of(y) if y.two_labels else shortened(y.name), shortened(x.name)
+    if x.two_labels:
+        low, high = map(shortened, x.two_labels)
+        how = "higher" if is_rising else "lower"
+        return f"{subject} is {how} where {name} is {high} than where it is {low}"
+    return f"{subject} rises with {name}" if is_rising else f"{subject} falls as {name} rises"
+
+
+def _gaps_in_words(gaps: Gaps) -> str:
+    columns = gaps.flagged.histogram.columns
+    name, other = shortened(columns[gaps.axis].name), columns[1 - gaps.axis]
+    shape = faint_shape(gaps.flagged, Shape.UNCLEAR)
+    if shape is Shape.UNCLEAR or other.two_labels or other.is_gap().any():
+        return f"how often {name} is missing depends on {shortened(other.name)}"
+    how = "more" if shape is Shape.RISING else "less"
+    return f"{name} is missing {how} often as {shortened(other.name)} rises"
+
+
+def _levels_in_words(found: Findings) -> str:
+    """Name the labels of x with the highest and the lowest y, if they differ mainly in level."""
+    profile = None if found.setting.has_residuals else found.profile
+    if not profile or profile.x.is_ordered or not (profile.labels is None or profile.y.two_labels):
+        return ""
+    if not found.explained >= MINOR_SHARE * found.effect_size**2:
+        return ""
+    two = profile.y.two_labels
+    values = profile.values[:, profile.labels.index(two[1]) if profile.labels else 0]
+    is_named = profile.x.is_nameable() & np.isfinite(values)
+    is_named &= profile.rows >= min(NAMED_ROWS, float(np.median(profile.rows)))
+    if np.count_nonzero(is_named) < 2:
+        return ""
+    places = np.flatnonzero(is_named)[np.argsort(values[is_named])[[-1, 0]]]
+    width = float(values[places[0]] / 2 - values[places[1]] / 2)
+    high, low = (
+        f"{shortened(profile.span(own)[0])} ("
+        + (f"{values[own]:.1%}" if two else value_text(profile.spelled(values[[own]]), width, 3))
+        + ")"
+        for own in places
+    )
+    subject = _share_of(profile.y) if two else f"the mean of {shortened(profile.y.name)}"
+    among, name = "among the commoner labels, " * (not is_named.all()), shortened(profile.x.name)
+    return f"{among}{subject} is highest where {name} is {high}, and lowest where it is {low}"
+
+
+def groups_sentence(found: Findings) -> str:
+    x, y = found.kept.columns[0], found.kept.columns[found.kept.n_x]
+    between, within = (
+        _trend_in_words(x, y, is_rising=sign > 0) if sign else "no trend is clear"
+        for sign in found.group_trends
+    )
+    return f"Compared between the groups, {between}; within them, {within}."
 
 
 def _opening(setting: Setting, x: str, y: str) -> str:
@@ -82,6 +156,8 @@ def region_sentence(found: Findings) -> str:
 
 
 def span_text(column: BinnedColumn, span: tuple[Any, ...], digits: int = 4) -> str:
+    if column.levels is None and span[-1] is MISSING:
+        return f"{span_text(column, span[:2], digits)} or missing" if span[1:] else "missing"
     if column.levels is None:
         ends = (value_text(value, span[1] - span[0], digits) for value in span)
         has_times = column.is_date and any(value != value.astype("M8[D]") for value in span)

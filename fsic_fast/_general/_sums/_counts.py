@@ -8,6 +8,7 @@ import numpy as np
 from fsic_fast._core._bins import MAX_BINS, count_pairs, widen_extremes
 from fsic_fast._core._shapes import binned_moments, shapes
 from fsic_fast._data._columns import Rows
+from fsic_fast._data._gaps import GAP
 from fsic_fast._data._pair import Pair
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import BLOCK_VALUES
@@ -28,10 +29,16 @@ class PairCounts:
     # The least and the greatest value in each bin, of x and then of y.
     extremes: Floats
     n_samples: int
+    # The sum of y in each bin of x. Format versions before 4 have none.
+    totals: Floats | None
 
     def __add__(self, other: "PairCounts") -> "PairCounts":
         extremes = widest(self.extremes, other.extremes)
-        return PairCounts(self.table + other.table, extremes, self.n_samples + other.n_samples)
+        n, totals = self.n_samples + other.n_samples, None
+        if self.totals is not None and other.totals is not None:
+            with np.errstate(all="ignore"):  # y may be infinite.
+                totals = self.totals + other.totals
+        return PairCounts(self.table + other.table, extremes, n, totals)
 
 
 @dataclass(frozen=True)
@@ -46,21 +53,27 @@ class CountPlan:
 
     def empty(self) -> PairCounts:
         shape = [bins.counts.shape[1] for bins in self.bins]
-        return PairCounts(np.zeros(shape), no_extremes(2, max(shape)), 0)
+        return PairCounts(np.zeros(shape), no_extremes(2, max(shape)), 0, np.zeros(shape[0]))
 
     def sums(self, pair: Pair, n_threads: int, *, will_merge: bool) -> PairCounts:
         (left, right), empty = self.bins, self.empty()
-        table, extremes = empty.table, empty.extremes
+        table, extremes, totals = empty.table, empty.extremes, np.zeros(len(empty.table))
         # Each thread's table is added to the total after each stretch, so they get longer ones.
-        for rows in pair.stretches(BLOCK_VALUES * min(n_threads**2, 16)):
+        # With skipped rows, that would move the kernel's chunks, and so the totals' last bits.
+        length = 4 if len(pair.skipped) else min(n_threads**2, 16)
+        for rows in pair.stretches(BLOCK_VALUES * length):
             if max(table.shape) > MAX_BINS:
-                cells = np.ravel_multi_index(self._find(pair, rows, extremes), table.shape)
+                bins, y = self._find(pair, rows, extremes), right.read(pair.y, rows)[:, 0]
+                with np.errstate(all="ignore"):
+                    np.add.at(totals, bins[0], np.where(y == GAP, 0, y))
+                cells = np.ravel_multi_index(bins, table.shape)
                 table += np.bincount(cells, minlength=table.size).reshape(table.shape)
                 continue
             x, y = left.read(pair.x, rows)[:, 0], right.read(pair.y, rows)[:, 0]
-            if not count_pairs(x, left.edges[0], y, right.edges[0], table, extremes, n_threads):
+            sums = table, extremes, totals
+            if not count_pairs(x, left.edges[0], y, right.edges[0], *sums, GAP, n_threads):
                 pair.refuse_missing_value()
-        return PairCounts(table, extremes, pair.n_samples)
+        return PairCounts(table, extremes, pair.n_samples, totals)
 
     def _find(self, pair: Pair, rows: Rows, extremes: Floats) -> tuple[Indices, ...]:
         """Return both sides' bins, which may be more than a byte holds, and widen `extremes`."""

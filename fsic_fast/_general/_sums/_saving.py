@@ -56,7 +56,8 @@ def read_plan(record: Record) -> GridPlan:
 def sums_record(sums: PairCounts | SeriesSums) -> Record:
     header, arrays = {"n_samples": sums.n_samples}, _sums_arrays(sums)
     if isinstance(sums, PairCounts):
-        return Record(header, arrays | {"extremes": sums.extremes})
+        totals = {} if sums.totals is None else {"totals": sums.totals}
+        return Record(header, arrays | {"extremes": sums.extremes} | totals)
     assert sums.sample
     arrays |= {"extremes": sums.sample.extremes, "sample": sums.sample.bins.astype(float)}
     return Record(header | {"n_sampled_from": sums.sample.n_samples}, arrays)
@@ -84,7 +85,9 @@ def read_sums(record: Record, plan: GridPlan) -> PairCounts | SeriesSums:
         require(arrays["table"].min() >= 0 and arrays["table"].sum() == n, "counts do not add up")
         extremes = arrays["extremes"] if "extremes" in arrays else _extremes_of_edges(plan, empty)
         require(extremes.shape == empty.extremes.shape, "extremes do not match its bins")
-        return PairCounts(arrays["table"], extremes, n)
+        totals = arrays.get("totals")
+        require(totals is None or totals.shape == empty.table.shape[:1], "totals do not match")
+        return PairCounts(arrays["table"], extremes, n, totals)
 
     def read_side(side: str, ranges: tuple[slice, ...]) -> GroupScatters:
         powers, rest, scatters = arrays[f"{side}.powers"], arrays[f"{side}.scatters"], []

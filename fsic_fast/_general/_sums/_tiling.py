@@ -26,7 +26,7 @@ from fsic_fast._general._tail._pairs import PairMatrices
 from fsic_fast._typing import Floats
 
 # The result takes this much for each pair.
-BYTES_PER_PAIR = 61
+BYTES_PER_PAIR = 77
 # Codes that take less than a batch does, or less than the result, are kept without trying sums.
 FEW_BYTES = 2**22
 # Adding a batch holds up to this many sets of sums: the old total, the batch's and the new total.

@@ -1,6 +1,6 @@
 """Tiles of sums become the matrices of `pairwise`."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,25 @@ class Outcomes(NamedTuple):
     direction: NDArray[np.int8]
     n_samples: Indices
     lag: NDArray[np.int32]
+    # The correlation ratios: the roots of what x explains of y, and y of x.
+    ratio: Floats
+    reverse_ratio: Floats
 
     @classmethod
     def untested(cls, shape: tuple[int, ...]) -> "Outcomes":
-        log_pvalue, effect_size = np.full((2, *shape), np.nan)
+        log_pvalue, effect_size, *ratios = np.full((4, *shape), np.nan)
         direction, lag = np.zeros(shape, np.int8), np.zeros(shape, np.int32)
-        return cls(log_pvalue, effect_size, direction, np.zeros(shape, np.int64), lag)
+        return cls(log_pvalue, effect_size, direction, np.zeros(shape, np.int64), lag, *ratios)
+
+    @property
+    def sizes(self) -> tuple[Floats, Floats, Floats]:
+        """Those that shrink as the p-value nears 0.05."""
+        return self.effect_size, self.ratio, self.reverse_ratio
+
+    def turned(self) -> "Outcomes":
+        """Swap x and y. It has no lags."""
+        own = self._replace(ratio=self.reverse_ratio, reverse_ratio=self.ratio)
+        return Outcomes(*(matrix.T for matrix in cast(Any, own)))
 
 
 def joined_outcomes(readings: list[tuple[Any, Outcomes]]) -> tuple[Outcomes, Indices]:
@@ -47,11 +60,11 @@ def joined_outcomes(readings: list[tuple[Any, Outcomes]]) -> tuple[Outcomes, Ind
     log_pvalue = np.minimum(-np.logaddexp.reduce(terms), 0) + 0 * main.log_pvalue
     is_found = log_pvalue <= np.log(SIGNIFICANCE)
     strongest = terms.argmax(axis=0) * is_found
-    effect_size, direction, lag = (
+    effect_size, direction, lag, *ratios = (
         np.choose(strongest, [getattr(own, name) for _, own in readings]) * is_found
-        for name in ("effect_size", "direction", "lag")
+        for name in ("effect_size", "direction", "lag", "ratio", "reverse_ratio")
     )
-    return Outcomes(log_pvalue, effect_size, direction, main.n_samples, lag), strongest
+    return Outcomes(log_pvalue, effect_size, direction, main.n_samples, lag, *ratios), strongest
 
 
 class PairMatrices:
@@ -63,11 +76,13 @@ class PairMatrices:
         self._descriptions: dict[int, object] = {}
         shape = x.width + len(x.read_twice), y.width + len(y.read_twice)
         # One allocation holds all matrices of the result: fresh pages cost less in a large block.
-        block = np.empty((6, *shape))
-        block[:2], block[2] = np.nan, 0
-        self._log_pvalue, self._effect_size, self._n_samples = *block[:2], block[2].view(np.int64)
+        block = np.empty((7 + (x is not y), *shape))
+        block[3], block[4:] = 0, np.nan
+        self._n_samples = block[3].view(np.int64)
+        self._log_pvalue, self._effect_size, self._ratio = block[4:7]
+        self._reverse_ratio = self._ratio.T if x is y else block[7]
         self._direction = np.zeros(shape, np.int8)
-        self.spare = block[3:].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
+        self.spare = block[:3].reshape(3, -1)[:, : x.width * y.width].reshape(3, x.width, y.width)
 
     def _side(self, plan: PanelPlan, codes: Codes | None, sums: SideSums) -> TileSide:
         weights, earlier = self._weights.tolist(), self._descriptions.get(id(plan))
@@ -85,20 +100,28 @@ class PairMatrices:
         products = None if sums.codes else cross
         tests, direction = score_tile(left, right, products, n_rows, inflation, x is y)
         if x is y:
-            tests, direction = np.fmax(tests, tests.swapaxes(1, 2)), direction + direction.T
+            tests = np.fmax(tests, tests[[0, 1, 3, 2]].swapaxes(1, 2))
+            direction = direction + direction.T
+        block = block_at(x.places, y.places)
+        self._ratio[block], self._reverse_ratio[block] = tests[2:]
         matrices = self._log_pvalue, self._effect_size, self._direction, self._n_samples
-        for matrix, values in zip(matrices, (*tests, direction, n_rows), strict=True):
-            matrix[block_at(x.places, y.places)] = values
+        for matrix, values in zip(matrices, (*tests[:2], direction, n_rows), strict=True):
+            matrix[block] = values
             if self._x is self._y:
                 matrix[block_at(y.places, x.places)] = values.T
 
     def finish(self) -> Outcomes:
         x, y = self._x, self._y
         lag = np.zeros((x.width, y.width), np.int32)
-        self._direction[x.unordered], self._direction[:, y.unordered] = 0, 0
         if not (x.read_twice or y.read_twice):
             return Outcomes(
-                self._log_pvalue, self._effect_size, self._direction, self._n_samples, lag
+                self._log_pvalue,
+                self._effect_size,
+                self._direction,
+                self._n_samples,
+                lag,
+                self._ratio,
+                self._reverse_ratio,
             )
         own = slice(x.width), slice(y.width)
         as_numbers = self._effect_size[own].copy()
@@ -107,14 +130,23 @@ class PairMatrices:
             _fold(_fold(m.T, y).T, x) for m in (log_inverse_p, self._effect_size)
         )
         # Where rows depend on one another, the p-value is not final.
-        effect_size *= (log_inverse_p > -np.log(SIGNIFICANCE)) | (self._inflation > 1)
-        if x is y:
-            np.fill_diagonal(log_inverse_p, np.nan)
-            np.fill_diagonal(effect_size, np.nan)
+        is_kept = (log_inverse_p > -np.log(SIGNIFICANCE)) | (self._inflation > 1)
+        # A column explains in either reading, but is explained as the user gave it.
+        ratio = _fold(self._ratio[:, own[1]].copy(), x) * is_kept
+        reverse_ratio = _fold(self._reverse_ratio[own[0]].T.copy(), y).T * is_kept
+        effect_size *= is_kept
+        for matrix in (log_inverse_p, effect_size, ratio, reverse_ratio) if x is y else ():
+            np.fill_diagonal(matrix, np.nan)
         is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
         direction = self._direction[own] * is_monotone
         return Outcomes(
-            np.minimum(-log_inverse_p, 0), effect_size, direction, self._n_samples[own], lag
+            np.minimum(-log_inverse_p, 0),
+            effect_size,
+            direction,
+            self._n_samples[own],
+            lag,
+            ratio,
+            reverse_ratio,
         )
 
 

@@ -13,6 +13,7 @@ class Verdict(ABC):
     statistic: float
     pvalue: PValue
     n_samples: int
+    reads_y_as_ids = False
 
     @property
     def lag(self) -> int:
