@@ -36,8 +36,8 @@ class IndependenceAccumulator(Accumulator[Readings]):
         and are not counted. They need not be paired, and may be added later like any rows.
     rows : "independent", optional
         By default the test looks for an order and for copies, as `independence_test` does.
-    nan_policy : {"raise", "omit"}
-        What to do with rows that have a missing value.
+    nan_policy : {"raise", "omit", "label"}
+        Refuse a missing value, drop its row, or take "missing" as one more value of its column.
     rng : int or numpy.random.Generator, optional
         Accepted like that of the other tests. The bins depend on the samples alone.
 

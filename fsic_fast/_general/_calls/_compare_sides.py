@@ -9,6 +9,7 @@ import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import check_enough_rows
+from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._text import shortened
 from fsic_fast._data._warnings import warn
@@ -122,6 +123,9 @@ class SteppedTest(Verdict):
     def findings(self, log_pvalue: float) -> Findings | None:
         (x, y), is_found = self._sides, log_pvalue <= math.log(SIGNIFICANCE)
         part = self._described if is_found else self._first
+        if self._design.blocks.n_rows > MAX_SAMPLED:  # The other steps' features make room.
+            x.spectra.forget()
+            y.spectra.forget()
         return findings_of(
             (x.side, y.side), (x.schema, y.schema), self._design, part, self._first, log_pvalue
         )

@@ -50,8 +50,9 @@ def groupwise(
     given, rows, method
         As for `independence_test`, within each group. A group's rows keep their order, so with
         ``rows=TimeSeries()`` each group is a series of its own.
-    nan_policy : {"omit", "raise"}
-        What to do with rows that have a missing value, or no group.
+    nan_policy : {"omit", "raise", "label"}
+        What to do with rows that have a missing value, or no group. With ``"label"``, "missing" is
+        one more value of its column, and only the rows with no group are dropped.
     progress : bool
         Show a progress bar. Needs tqdm, from the ``files`` extra.
     rng : int or numpy.random.Generator, optional

@@ -50,8 +50,8 @@ def independence_test(
         several columns and under 100 rows.
         A ``PermutationMethod`` gives an exact p-value for the same statistic, and vouches for
         the rows.
-    nan_policy : {"raise", "omit"}
-        What to do with rows that have a missing value.
+    nan_policy : {"raise", "omit", "label"}
+        Refuse a missing value, drop its row, or take "missing" as one more value of its column.
     rng : int or numpy.random.Generator, optional
         Draws the permutations.
     workers : int, optional

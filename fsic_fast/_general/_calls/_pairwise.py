@@ -53,8 +53,9 @@ def pairwise(
     rows : "independent", TimeSeries or Groups, optional
         How the rows depend on one another, as for `independence_test`. By default the
         test looks for an order and for copies, and allows for them pair by pair.
-    nan_policy : {"omit", "raise"}
-        With ``"omit"``, each pair uses the rows where both columns are present.
+    nan_policy : {"omit", "raise", "label"}
+        With ``"omit"``, each pair uses the rows where both columns are present. With ``"label"``,
+        "missing" is one more value of its column.
     progress : bool
         Show a progress bar. Needs tqdm, from the ``files`` extra.
     rng : int or numpy.random.Generator, optional
