@@ -110,7 +110,7 @@ def test_a_season_is_taken_out_and_leaves_a_true_dependence():
     assert (result.direction, result.regions()) == (-1, [])
     assert result.effect_size == pytest.approx(0.2**0.5, abs=0.06)
     assert "Given the season" in repr(result)
-    assert ff.plot.dependence(result).get_xlabel() == "x (percentile of residual)"
+    assert ff.plot.dependence(result).get_xlabel() == "x (rows in brackets)"
 
 
 def test_effective_rows_follow_bartlett_and_moulton_and_widen_the_interval():

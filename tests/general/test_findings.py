@@ -81,7 +81,7 @@ def test_ordered_categories_have_a_direction_unless_they_zigzag():
     codes, noise = rng.integers(7, size=3000), rng.standard_normal(3000)
     x = pd.Series(pd.Categorical.from_codes(codes, list("gfedcba"), ordered=True))
     assert effects(x, noise - codes / 4)[1].tolist() == [-1, -1, -1]
-    assert effects(x, noise + 2 * (codes % 2) + codes / 12)[1].tolist() == [1, 1, 1]
+    assert effects(x, noise + 2 * (codes % 2) + codes / 12)[1].tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

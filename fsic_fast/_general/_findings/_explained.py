@@ -35,15 +35,18 @@ def ratio_in_table(table: Floats, is_y_ordered: bool, bases: Sequence[Basis], n:
     shares = table / table.sum()
     x_shares, y_shares = shares.sum(axis=1), shares.sum(axis=0)
     covariances = shares - np.outer(x_shares, y_shares)
-    variance = 1 - y_shares @ y_shares
+    # The squared distance of each value of y from the mean.
+    squares = 1 - 2 * y_shares + y_shares @ y_shares
     if is_y_ordered:
         score = shapes(y_shares[None], 0, 0, 0)[0, 0]
-        covariances, variance = covariances @ score, np.cov(score, aweights=y_shares, ddof=0)
-    if variance < 1e-15:
+        covariances, squares = covariances @ score, (score - score @ y_shares) ** 2
+    if (variance := squares @ y_shares) < 1e-15:
         return 0.0
     is_seen = x_shares > 0
     fits = [(np.square(basis.values @ covariances).sum(), len(basis.values)) for basis in bases]
-    fits.append(((covariances[is_seen].T ** 2 / x_shares[is_seen]).sum(), is_seen.sum() - 1))
+    # By chance a label fits its rows' own variance, which in a tail's narrow bins may be large.
+    n_labels = max((shares[is_seen] @ squares / x_shares[is_seen]).sum() / variance, is_seen.sum())
+    fits.append(((covariances[is_seen].T ** 2 / x_shares[is_seen]).sum(), n_labels - 1))
     return best_ratio(((float(square / variance), float(k)) for square, k in fits), n)
 
 
