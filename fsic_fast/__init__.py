@@ -10,11 +10,13 @@ from fsic_fast import _pickles, causal, dask, datasets, exceptions, io, plot, sk
 from fsic_fast._config import show_config
 from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._general._calls._accumulator import IndependenceAccumulator
+from fsic_fast._general._calls._compare import compare
 from fsic_fast._general._calls._groupwise import groupwise
 from fsic_fast._general._calls._independence_stream import independence_stream
 from fsic_fast._general._calls._independence_test import independence_test
 from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._general._calls._top_pairs import top_pairs
+from fsic_fast._general._results._comparison import ComparisonResult
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._groupwise import GroupwiseResult
 from fsic_fast._general._results._pairwise import PairwiseResult
@@ -38,6 +40,7 @@ from fsic_fast._published._features._locations import Locations
 from fsic_fast._published._results._nfsic import NFSICResult
 
 __all__ = [
+    "ComparisonResult",
     "DependenceResult",
     "FullGaussian",
     "Gaussian",
@@ -54,6 +57,7 @@ __all__ = [
     "Polynomial",
     "TimeSeries",
     "causal",
+    "compare",
     "dask",
     "datasets",
     "exceptions",

@@ -19,6 +19,7 @@ from fsic_fast._general._findings._lead import Lead
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._profile import ProfileSums
 from fsic_fast._general._findings._strength import Correlation, ScoreSums
+from fsic_fast._general._results._comparison import ComparisonResult
 from fsic_fast._general._results._dependence import ConfidenceInterval, DependenceResult
 from fsic_fast._general._results._groupwise import GroupwiseResult
 from fsic_fast._general._results._pairwise import PairwiseResult
@@ -36,6 +37,7 @@ RECORDS: dict[str, Any] = {
     "BinnedColumn": BinnedColumn,
     "BoundTable": BoundTable,
     "CallableKernel": _kernels.CallableKernel,
+    "ComparisonResult": ComparisonResult,
     "ConfidenceInterval": ConfidenceInterval,
     "Correlation": Correlation,
     "DependenceResult": DependenceResult,

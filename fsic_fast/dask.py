@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from fsic_fast._data._inputs import Inputs
 from fsic_fast._data._options import check_rng
 from fsic_fast._data._row_models import RowsOption
 from fsic_fast._data._sources._dask import DaskSource
@@ -22,6 +23,8 @@ def independence_test(
     *,
     given: Data = None,
     rows: RowsOption = None,
+    weights: Data = None,
+    counts: Data = None,
     nan_policy: NanPolicy = "raise",
     rng: Seed = None,
 ) -> DependenceResult:
@@ -40,6 +43,8 @@ def independence_test(
         file of this process. Other numbers are fitted with the columns in its memory.
     rows : "independent", TimeSeries or Groups, optional
         As in memory. `Groups` takes a Dask array or series, and needs only sums too.
+    weights, counts : Dask array or series, optional
+        As in memory. They need only sums as well.
     nan_policy, rng
         As for `fsic_fast.independence_test`. `rng` draws the sample.
 
@@ -55,7 +60,7 @@ def independence_test(
     >>> fsic_fast.dask.independence_test(x, y, rng=0).pvalue < 0.001
     True
     """
-    return independence_test_on_dask(x, y, given, rows, nan_policy, rng)
+    return independence_test_on_dask(Inputs((x, y), given, rows, weights, counts), nan_policy, rng)
 
 
 def nfsic(
@@ -106,6 +111,8 @@ def pairwise(
     *,
     given: Data = None,
     rows: RowsOption = None,
+    weights: Data = None,
+    counts: Data = None,
     nan_policy: NanPolicy = "omit",
     rng: Seed = None,
 ) -> PairwiseResult:
@@ -123,6 +130,8 @@ def pairwise(
         file of this process. Other numbers are fitted with the columns in its memory.
     rows : "independent", TimeSeries or Groups, optional
         As in memory. `Groups` takes a Dask array or series, and needs only sums too.
+    weights, counts : Dask array or series, optional
+        As in memory. They need only sums as well.
     nan_policy, rng
         As for `fsic_fast.pairwise`.
 
@@ -139,4 +148,5 @@ def pairwise(
     [[4000]]
     """
     check_rng(rng)
-    return pairwise_on_dask(x, y, given, rows, nan_policy)
+    inputs = Inputs([x] if y is None else [x, y], given, rows, weights, counts)
+    return pairwise_on_dask(inputs, nan_policy)

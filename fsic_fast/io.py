@@ -86,6 +86,8 @@ def independence_test(
     *,
     given: ColumnNames | None = None,
     rows: RowsOption = None,
+    weights: str | None = None,
+    counts: str | None = None,
     nan_policy: NanPolicy = "raise",
     progress: bool = False,
     rng: Seed = None,
@@ -109,6 +111,8 @@ def independence_test(
         By default the test looks for an order and for copies, in its pass over the rows.
         ``Groups`` takes the name of a column, and needs only sums. For a ``TimeSeries``, the
         chosen columns are read into memory.
+    weights, counts : str, optional
+        The name of a column of sampling weights, or of counts. Both need only sums.
     progress : bool
         Show a progress bar.
     nan_policy, rng, workers
@@ -130,7 +134,7 @@ def independence_test(
     True
     """
     reader = FileReader(path, FileOptions.of(text_options))
-    design = FileDesign(reader, given, rows)
+    design = FileDesign(reader, given, rows, weights, counts)
     return independence_test_on_file(reader, x, y, design, nan_policy, progress, rng, workers)
 
 
@@ -192,6 +196,8 @@ def pairwise(
     *,
     given: ColumnNames | None = None,
     rows: RowsOption = None,
+    weights: str | None = None,
+    counts: str | None = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -211,7 +217,7 @@ def pairwise(
         names. One that cannot be read gets an entry in the result's `reasons`.
     y : str or sequence of str, optional
         By default the columns of x are tested against one another.
-    given, rows
+    given, rows, weights, counts
         As for `fsic_fast.io.independence_test`.
     nan_policy, progress, rng, workers
         As for `fsic_fast.pairwise`.
@@ -233,5 +239,5 @@ def pairwise(
     """
     check_rng(rng)
     reader = FileReader(path, FileOptions.of(text_options))
-    design = FileDesign(reader, given, rows)
+    design = FileDesign(reader, given, rows, weights, counts)
     return pairwise_on_file(reader, x, y, design, nan_policy, progress, workers)

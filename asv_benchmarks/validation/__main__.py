@@ -13,13 +13,16 @@ from . import (
     as_they_come,
     cliffs,
     designs,
+    drift,
     pairs,
     real_controls,
     real_tables,
     screens,
+    selection,
     single,
     summary,
     tails,
+    weights,
 )
 from .figures import DATA_FILE, KEY, merged, run
 from .trials import in_parallel
@@ -58,6 +61,9 @@ def main() -> int:
                 as_they_come,
                 real_tables,
                 real_controls,
+                weights,
+                drift,
+                selection,
             )
         ),
     )

@@ -15,7 +15,11 @@ LEADING = ("independence_test", "independence", "pairwise", "groupwise", "rows",
 
 
 def markdown(table: pd.DataFrame) -> str:
-    return table.fillna("").to_markdown(index=False, disable_numparse=True, tablefmt="github")
+    return (
+        table.astype(object)
+        .fillna("")
+        .to_markdown(index=False, disable_numparse=True, tablefmt="github")
+    )
 
 
 def _printed(table: pd.DataFrame, digits: int) -> pd.DataFrame:

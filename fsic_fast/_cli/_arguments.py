@@ -2,6 +2,7 @@
 
 import argparse
 from argparse import ArgumentParser, BooleanOptionalAction, RawDescriptionHelpFormatter
+from collections.abc import Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ SCREEN_EXAMPLES = """\
   fsic-fast screen survey.csv --target score
   fsic-fast screen table.parquet --output pairs.csv
   fsic-fast screen genes.parquet --top 1000 --output pairs.csv
+"""
+COMPARE_EXAMPLES = """\
+  fsic-fast compare january.csv february.csv
+  fsic-fast compare train.parquet today.parquet --fail-on-change --min-effect 0.1
 """
 FORMATS = (
     "CSV, JSON, JSON Lines, Excel, Stata, SPSS, SAS, Parquet (also a folder), Feather, Arrow or "
@@ -45,17 +50,20 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="fsic-fast",
         description="Test whether columns of a file are dependent.",
-        epilog=f"examples:\n{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}",
+        epilog=f"examples:\n{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}{COMPARE_EXAMPLES}",
         **STYLE,
     )
     parser.add_argument("--version", action="version", version=f"fsic-fast {version('fsic_fast')}")
     commands = parser.add_subparsers(dest="command", required=True)
 
-    def command(name: str, purpose: str, usage: str) -> ArgumentParser:
+    def command(
+        name: str, purpose: str, usage: str, files: Sequence[str] = ("file",)
+    ) -> ArgumentParser:
         usage = f"examples:\n{usage}"
         added = commands.add_parser(name, help=purpose, description=purpose, epilog=usage, **STYLE)
         added.register("action", None, _Once)
-        added.add_argument("file", help=FORMATS)
+        for file in files:
+            added.add_argument(file, help=FORMATS)
         added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
         _add_file_flags(added)
         return added
@@ -91,12 +99,37 @@ def build_parser() -> ArgumentParser:
     )
     for each in (detect, screen):
         _add_row_flags(each)
+    purpose = "tell what changed between two tables"
+    _add_compare_flags(command("compare", purpose, COMPARE_EXAMPLES, ("old", "new")))
     return parser
 
 
+def _add_compare_flags(parser: ArgumentParser) -> None:
+    parser.add_argument("--columns", **LIST, metavar="COLUMN", help="compare only these")
+    parser.add_argument("--seed", type=int, default=0, metavar="N", help="draws the permutations")
+    parser.add_argument(
+        "--independent-rows", action="store_true", help="do not look for an order or for copies"
+    )
+    flags = parser.add_argument_group("for pipelines")
+    flags.add_argument(
+        "--fail-on-change",
+        action="store_true",
+        help="exit with status 3 if a column changed, came, went or has another type, or if all "
+        "columns together changed",
+    )
+    flags.add_argument(
+        "--alpha", type=float, metavar="Q", help="count changes up to this q-value (default 0.05)"
+    )
+    flags.add_argument(
+        "--min-effect", type=float, metavar="SIZE", help="count changes from this effect size"
+    )
+
+
 def _add_row_flags(parser: ArgumentParser) -> None:
-    flags = parser.add_argument_group("confounders and dependent rows")
+    flags = parser.add_argument_group("confounders, weights and dependent rows")
     flags.add_argument("--given", **LIST, metavar="COLUMN", help="control for these columns")
+    flags.add_argument("--weights", metavar="COLUMN", help="sampling weights, on any scale")
+    flags.add_argument("--counts", metavar="COLUMN", help="the rows that each row stands for")
     model = flags.add_mutually_exclusive_group()
     model.add_argument(
         "--independent-rows", action="store_true", help="do not look for an order or for copies"

@@ -12,12 +12,14 @@ from fsic_fast import plot
 from fsic_fast._cli import _output, _writing
 from fsic_fast._cli._arguments import build_parser
 from fsic_fast._cli._interrupt import INTERRUPTED
+from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._files._options import FileOptions
 from fsic_fast._data._files._reader import FileReader
 from fsic_fast._data._options import check_count
-from fsic_fast._data._row_models import Groups, TimeSeries
+from fsic_fast._data._row_models import Groups, RowsOption, StreamedRowsOption, TimeSeries
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._text import printable
+from fsic_fast._general._calls._compare import compare_files
 from fsic_fast._general._calls._file_design import FileDesign
 from fsic_fast._general._calls._on_files import (
     independence_test_on_file,
@@ -28,6 +30,8 @@ from fsic_fast._published._calls._nfsic import nfsic_on
 
 # What a shell reports of a program that SIGPIPE ended.
 PIPE_CLOSED = 141
+# Errors have the status 1, and a wrong use of the flags 2.
+CHANGED = 3
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,8 +42,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.simplefilter("default", RuntimeWarning)
         warnings.showwarning = lambda message, *_, **__: print(f"note: {message}", file=sys.stderr)
         try:
-            fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(FileOptions)}
-            reader = FileReader(options.file, FileOptions(**fields))
+            if options.command == "compare":
+                return _compare(options)
+            reader = _reader(options.file, options)
             {"detect": _detect, "test": _test, "screen": _screen}[options.command](reader, options)
         except KeyboardInterrupt:
             return INTERRUPTED
@@ -53,15 +58,39 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _reader(path: str, options: argparse.Namespace) -> FileReader:
+    fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(FileOptions)}
+    return FileReader(path, FileOptions(**fields))
+
+
+def _compare(options: argparse.Namespace) -> int:
+    limits = options.alpha, options.min_effect
+    if limits != (None, None) and not options.fail_on_change:
+        raise ValueError("--alpha and --min-effect need --fail-on-change")
+    if not all(own is None or 0 <= own <= 1 for own in limits):
+        raise ValueError("--alpha and --min-effect must be between 0 and 1")
+    readers = [_reader(path, options) for path in (options.old, options.new)]
+    rows: StreamedRowsOption = "independent" if options.independent_rows else None
+    result = compare_files(readers, options.columns, rows, sys.stderr.isatty(), options.seed)
+    print(
+        (_output.comparison_json if options.json else _output.comparison_text)(result), flush=True
+    )
+    alpha = SIGNIFICANCE if options.alpha is None else options.alpha
+    return CHANGED * (options.fail_on_change and result.has_changed(alpha, options.min_effect or 0))
+
+
 def _design(reader: FileReader, options: argparse.Namespace) -> FileDesign:
+    return FileDesign(reader, options.given, _rows(options), options.weights, options.counts)
+
+
+def _rows(options: argparse.Namespace) -> RowsOption:
     if options.time_series:
-        return FileDesign(reader, options.given, TimeSeries(options.max_lag or 0, options.period))
+        return TimeSeries(options.max_lag or 0, options.period)
     if (options.max_lag, options.period) != (None, None):
         raise ValueError("--max-lag and --period need --time-series")
     if options.independent_rows:
-        return FileDesign(reader, options.given, "independent")
-    groups = None if options.groups is None else Groups(options.groups)
-    return FileDesign(reader, options.given, groups)
+        return "independent"
+    return None if options.groups is None else Groups(options.groups)
 
 
 def _detect(reader: FileReader, options: argparse.Namespace) -> None:

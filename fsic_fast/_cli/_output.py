@@ -7,8 +7,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fsic_fast._data._text import printable, shortened
+from fsic_fast._general._results._comparison import ComparisonResult
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
+from fsic_fast._general._results._row_words import VOUCH
 from fsic_fast._general._results._top_pairs import TopPairs
 from fsic_fast._published._results._nfsic import NFSICResult
 
@@ -18,18 +20,37 @@ Pairs: TypeAlias = PairwiseResult | TopPairs
 
 
 def dependence_json(result: DependenceResult) -> str:
+    return json.dumps(_dependence_fields(result))
+
+
+def _dependence_fields(result: DependenceResult) -> Any:
     fields = dataclasses.asdict(result) | {
         "effect_size": result.effect_size,
         "confidence_interval": result.confidence_interval(),
         "direction": result.direction,
         "effective_rows": result.effective_rows,
+        "anytime_pvalue": result.anytime_pvalue,
         "explained": result.explained,
         "profile": [] if result.method == "constant" else result.profile(),
         "regions": result.regions(),
         "hints": result._hints,
     }
     # JSON has no infinity, which a region may reach, so that becomes the text "Infinity".
-    return json.dumps(json.loads(json.dumps(fields, default=_plain), parse_constant=str))
+    return json.loads(json.dumps(fields, default=_plain), parse_constant=str)
+
+
+def comparison_json(result: ComparisonResult) -> str:
+    names = "n_samples", "only_old", "only_new", "retyped", "reasons"
+    fields = {
+        "columns": pair_rows(result.to_frame()),
+        "overall": result.overall and _dependence_fields(result.overall),
+    }
+    return json.dumps(fields | {name: getattr(result, name) for name in names}, allow_nan=False)
+
+
+def comparison_text(result: ComparisonResult) -> str:
+    text = "\n".join([result._summary(), *result._lines(LISTED_PAIRS, ", which --json lists")])
+    return text.replace(VOUCH, "--independent-rows")
 
 
 def nfsic_json(result: NFSICResult) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from fsic_fast._data._columns import Categories, Series, column_from_series, is_missing
 from fsic_fast._data._convert import as_matrix
 from fsic_fast._data._frames import as_frame
+from fsic_fast._data._pair import BadValueError
 from fsic_fast._data._strata import Strata
 from fsic_fast._typing import Data, Flags, Indices
 
@@ -113,10 +114,11 @@ def _numbered(values: NDArray[Any], name: str) -> tuple[NDArray[Any], Indices]:
     return np.fromiter(distinct, object, len(distinct)), codes
 
 
-def check_groups(codes: Indices, first_row: int = 0) -> None:
-    """Refuse a row of `Groups` that has no label."""
+class NoGroupError(BadValueError):
+    def __str__(self) -> str:
+        return f"Groups has no label for row {self.row}; drop such rows, or give each its own"
+
+
+def check_groups(codes: Indices) -> None:
     if codes.min(initial=0) < 0:
-        raise ValueError(
-            f"Groups has no label for row {first_row + codes.argmin()}; drop such rows, or give "
-            "each its own"
-        )
+        raise NoGroupError("Groups", int(codes.argmin()), "column 0", True)

@@ -29,7 +29,7 @@ class BadValueError(ValueError):
         self.side, self.row, self.column, self.is_missing = side, row, column, is_missing
 
     def in_row(self, row: int) -> "BadValueError":
-        return BadValueError(self.side, row, self.column, self.is_missing)
+        return type(self)(self.side, row, self.column, self.is_missing)
 
     def __str__(self) -> str:
         cell = f"row {self.row}, {self.column}"

@@ -15,6 +15,8 @@ MAX_TRAINING_VALUES, MIN_CAPPED_ROWS = 2**23, 1024
 
 # The sample that fixes the bins has this many values, within these numbers of rows.
 SAMPLE_VALUES, MIN_SAMPLED, MAX_SAMPLED = 2**20, 1024, 16_384
+# Up to this many rows of a file, or of a table with counts, are tested as a table in memory.
+MAX_HELD_ROWS = 2 * MAX_SAMPLED
 
 
 def sample_size(n_columns: int) -> int:

@@ -5,6 +5,7 @@ memory are one block, and there each function is worked out once. So one definit
 and a file, and on a file the memory follows the strata and the groups, and not the rows.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias, get_args
@@ -15,6 +16,7 @@ from fsic_fast._data._columns import Rows
 from fsic_fast._data._pair import golden_keys
 from fsic_fast._data._samples import MAX_SAMPLED, spread_positions
 from fsic_fast._data._strata import Strata
+from fsic_fast._data._weights import weighted_quantiles
 from fsic_fast._typing import Floats, Indices
 
 
@@ -30,6 +32,30 @@ class Block(NamedTuple):
     table: Floats | None = None
     # What has been worked out from them in this pass.
     kept: dict[Any, Floats] | None = None
+    # Sampling weights, whose mean over all blocks is 1.
+    weights: Floats | None = None
+    # How often each row stands in the table. `first_row` counts all the repeats before it.
+    times: int = 1
+
+    @property
+    def stored(self) -> Floats:
+        assert self.table is not None
+        return self.table
+
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(self.n_rows) if self.weights is None else self.weights
+
+    def weighed(self, values: Floats, power: float = 1) -> Floats:
+        """Multiply each row by a power of its weight."""
+        if self.weights is None:
+            return values
+        return np.asarray(values * (self.weights**power).astype(values.dtype))
+
+    def drawn(self, share: float) -> Indices:
+        """Return this share of the rows, repeats included, at offsets with no period."""
+        counts = np.ceil(self.times * min(share, 1) - golden_keys(self.first_row, self.n_rows))
+        return np.arange(self.n_rows).repeat(counts.astype(np.int64))
 
     def pieces(self) -> list[slice]:
         """Cut the rows so that a few copies of a piece take little memory."""
@@ -45,6 +71,7 @@ class Blocks(ABC):
     n_rows: int
     # The rows in each stratum, group and cell.
     sizes: dict[Partition, Indices]
+    is_weighted = False
 
     @abstractmethod
     def __iter__(self) -> Iterator[Block]: ...
@@ -67,7 +94,7 @@ class Blocks(ABC):
 
     def sum(self, terms: Callable[[Block], Any]) -> Any:
         """Add up an array over the blocks, or each of a list of arrays."""
-        parts = map(terms, self)
+        parts = (_repeated(terms(block), block.times) for block in self)
         total = next(parts)
         for part in parts:
             is_list = isinstance(part, list)
@@ -88,9 +115,16 @@ class Blocks(ABC):
                 return found
             if totals is None:
                 totals = np.zeros((2, *found[0].shape[:-1], len(self.sizes[partition])))
-            totals[..., own.labels] += found
+            totals[..., own.labels] += np.multiply(found, float(block.times), dtype=float)
         assert totals is not None
         return totals[0], totals[1]
+
+    def means_by(self, partition: Partition, values: PerBlock) -> tuple[Floats, Floats]:
+        """Return the weighted mean of the values that are present, and their weight."""
+        sums, weights = self.sums_by(partition, lambda block: block.weighed(values(block)))
+        if self.is_weighted:
+            weights = self.sums_by(partition, lambda b: b.weighed(0 * values(b) + 1))[0]
+        return sums / np.where(weights > 0, weights, 1), weights
 
     def less(self, partition: Partition, values: PerBlock, offsets: Floats) -> PerBlock:
         """Subtract from each row the offset of its stratum, group or cell."""
@@ -105,11 +139,17 @@ class Blocks(ABC):
 
         return subtract
 
-    def centred(self, values: PerBlock) -> PerBlock:
+    def centred(self, values: PerBlock, *, by_weight: bool = True) -> PerBlock:
         """Subtract the mean of each stratum."""
         values = self.keep(values)
+        if by_weight:
+            return self.keep(self.less("strata", values, self.means_by("strata", values)[0]))
         sums, counts = self.sums_by("strata", values)
         return self.keep(self.less("strata", values, sums / np.maximum(counts, 1)))
+
+    def root_weighted(self, values: PerBlock) -> PerBlock:
+        """Multiply each row by the root of its weight, which makes sums of products weighted."""
+        return self.keep(lambda b: b.weighed(values(b), 0.5)) if self.is_weighted else values
 
     def in_rows(self, rows: Rows, values: Callable[[Block, Rows], Any]) -> Any:
         """Gather some rows, which ascend. `values` gets a block, and its own share of them."""
@@ -118,8 +158,9 @@ class Blocks(ABC):
             if block.n_rows == self.n_rows:
                 return values(block, rows)
             rows = np.arange(*rows.indices(self.n_rows)) if isinstance(rows, slice) else rows
-            start, stop = rows.searchsorted([block.first_row, block.first_row + block.n_rows])
-            parts.append(values(block, rows[start:stop] - block.first_row))
+            ends = block.first_row, block.first_row + block.n_rows * block.times
+            own = rows[slice(*rows.searchsorted(ends))] - block.first_row
+            parts.append(values(block, own // block.times))
         return np.concatenate(parts, axis=-1)
 
     def sample(self, values: PerBlock) -> Floats:
@@ -139,9 +180,10 @@ class Blocks(ABC):
         counts = self.sum(lambda block: np.count_nonzero(~np.isnan(values(block)), axis=1))
         parts: list[list[Floats]] = [[] for _ in sample]
         for block in self:
-            keys = golden_keys(block.first_row, block.n_rows)
+            rows = functools.cache(block.drawn)
             for own, column, count in zip(parts, values(block), counts, strict=True):
-                own.append(column[(keys * count < MAX_SAMPLED) & ~np.isnan(column)])
+                drawn = column[rows(MAX_SAMPLED / max(count, 1))]
+                own.append(drawn[drawn == drawn])
         # A column's sample must not depend on whether others have gaps.
         columns = [
             np.concatenate(own) if np.isnan(whole).any() else whole
@@ -151,6 +193,13 @@ class Blocks(ABC):
         for row, column in zip(padded, columns, strict=True):
             row[: len(column)] = column
         return padded
+
+    def weighted_margins(self, values: PerBlock) -> Floats:
+        """Likewise, but with each value as often as its weight says."""
+        if not self.is_weighted:
+            return self.margins(values)
+        weights = self.margins(lambda b: np.where(np.isnan(values(b)), np.nan, b.row_weights))
+        return weighted_quantiles(self.margins(values), weights)
 
     def mapped(self, values: PerBlock, increasing: Callable[[Floats], Floats]) -> PerBlock:
         """Apply a map of whole columns. Beyond a sample's rows, interpolate the sample's map."""
@@ -178,13 +227,17 @@ class OneBlock(Blocks):
         strata: Indices | None,
         groups: Indices | None,
         cells: Indices | None = None,
+        weights: Floats | None = None,
     ) -> None:
         everything = (
             Strata(np.zeros(n_rows, np.int64)) if strata is None or groups is None else None
         )
         parts: list[Any] = [everything if own is None else Strata(own) for own in (strata, groups)]
         parts.append(parts[0] if cells is None else Strata(cells))
-        self.n_rows, self.block = n_rows, Block(0, n_rows, *parts)
+        self.n_rows, self.is_weighted = n_rows, weights is not None
+        self.block = Block(0, n_rows, *parts)._replace(
+            weights=None if weights is None else weights / weights.mean()
+        )
         self.sizes = {name: getattr(self.block, name).sizes for name in get_args(Partition)}
         for part in parts:  # Those that occur are all that there are.
             part.labels = np.arange(len(part.sizes))
@@ -198,11 +251,21 @@ class OneBlock(Blocks):
     def at_hand(self, values: Callable[[Block], Any]) -> Any:
         return values(self.block)
 
-    def centred(self, values: PerBlock) -> PerBlock:
+    def centred(self, values: PerBlock, *, by_weight: bool = True) -> PerBlock:
+        if self.is_weighted and by_weight:
+            return super().centred(values)
         own, strata = values(self.block), self.block.strata
         if len(strata.sizes) > 1 or np.isnan((sums := own.sum(axis=-1, keepdims=True)).sum()):
             return constant(strata.less_means(own))
         return constant(own - sums / self.n_rows)
+
+
+def _repeated(terms: Any, times: int) -> Any:
+    if times == 1:
+        return terms
+    if isinstance(terms, list):
+        return [_repeated(own, times) for own in terms]
+    return np.multiply(terms, float(times), dtype=float)
 
 
 def constant(array: Floats) -> PerBlock:

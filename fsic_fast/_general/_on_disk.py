@@ -10,12 +10,11 @@ import numpy as np
 
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry
-from fsic_fast._data._gaps import GAP, MISSING
-from fsic_fast._data._pair import golden_keys
+from fsic_fast._data._gaps import MISSING
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._strata import Strata, by_first_row, crossed
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
-from fsic_fast._typing import Flags, Floats, Indices
+from fsic_fast._typing import Floats, Indices
 
 # A block's features then take some tens of megabytes, however many columns it has.
 BLOCK_VALUES = 2**17
@@ -55,12 +54,10 @@ class Numbering:
         """Return any column as numbers. One that could not be read is missing."""
         if isinstance(entry, str):
             return np.full(n_rows, np.nan)
-        if isinstance(entry, Categories):
-            return self.of_labels(entry)
-        # Among labels, a batch of nothing but gaps reads as numbers.
-        return (
-            self._of([MISSING]).repeat(n_rows) if self.numbers and (entry == GAP).all() else entry
-        )
+        return self.of_labels(entry) if isinstance(entry, Categories) else entry
+
+    def of_gaps(self) -> float:
+        return float(self._of([MISSING])[0])
 
 
 class _ArrayFile:
@@ -87,7 +84,9 @@ class DiskBlocks(Blocks):
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self.n_rows, self._n_complete = _ArrayFile(file), 0, 0
-        self._places: list[_Place] = []
+        # Each block's place, and how often each of its rows stands in the table.
+        self._places: list[tuple[_Place, int]] = []
+        self._mean_weight = 0.0
         self.sizes = {"cells": np.zeros(0, np.int64), "groups": np.zeros(0, np.int64)}
         self._strata: Indices | None = None
 
@@ -98,33 +97,58 @@ class DiskBlocks(Blocks):
             cells if of_cells is None else np.bincount(of_cells, cells).astype(np.int64)
         )
 
-    def append(self, columns: Floats, cells: Floats, groups: Floats) -> None:
-        """Add a batch. Cells and groups are numbered from 0, with no number left out."""
-        for partition, codes in zip(self.sizes, (cells, groups), strict=True):
-            self.sizes[partition] = _with_counts(self.sizes[partition], codes.astype(np.int64))
+    def append(
+        self,
+        columns: Floats,
+        cells: Floats,
+        groups: Floats,
+        weights: Floats | None,
+        counts: Floats | None,
+    ) -> None:
+        """Add a batch. Cells and groups are numbered from 0, with no number left out.
+
+        A row goes into one block for each binary digit of its count, so all rows of a block
+        stand for equally many.
+        """
+        self.is_weighted = weights is not None
+        table = np.vstack([cells, groups, columns, *([] if weights is None else [weights])])
+        if counts is None:
+            self._append(table, 1)
+            return
+        for digit in range(int(counts.max()).bit_length()):
+            if (has_digit := counts // 2**digit % 2 > 0).any():
+                self._append(table[:, has_digit], 2**digit)
+
+    def _append(self, table: Floats, times: int) -> None:
+        for partition, codes in zip(self.sizes, table[:2].astype(np.int64), strict=True):
+            self.sizes[partition] = _with_counts(self.sizes[partition], codes, times)
         # A screen works on one panel of columns at a time, so a wide table needs no shorter blocks.
-        n_blocks = -(-len(cells) * min(len(columns), 128) // BLOCK_VALUES)
-        table = np.vstack([cells, groups, columns])
-        self._places += map(self._file.write, np.array_split(table, n_blocks, axis=1))
-        self.n_rows += len(cells)
-        self._n_complete += int(np.count_nonzero(~np.isnan(columns).any(axis=0)))
+        n, width = table.shape[1], len(table) - 2
+        parts = np.array_split(table, -(-n * min(width, 128) // BLOCK_VALUES), axis=1)
+        self._places += [(self._file.write(part), times) for part in parts]
+        self.n_rows += n * times
+        self._n_complete += times * int(np.count_nonzero(~np.isnan(table).any(axis=0)))
+        if self.is_weighted:  # A running mean, as the sum may overflow.
+            self._mean_weight += ((table[-1] - self._mean_weight) * (times / self.n_rows)).sum()
 
     def __iter__(self) -> Iterator[Block]:
         first_row = 0
-        for table in map(self._file.read, self._places):
+        for place, times in self._places:
+            table, weights = self._file.read(place), None
+            if self.is_weighted:
+                table, weights = table[:-1], table[-1] / self._mean_weight
             cells, groups = map(Strata, codes := table[:2].astype(np.int64))
             strata = cells if self._strata is None else Strata(self._strata[codes[0]])
-            yield Block(first_row, table.shape[1], strata, groups, cells, table[2:], {})
-            first_row += table.shape[1]
+            n = table.shape[1]
+            yield Block(first_row, n, strata, groups, cells, table[2:], {}, weights, times)
+            first_row += n * times
 
     def at_hand(self, values: Callable[[Block], Any]) -> Any:
-        def is_sampled(block: Block) -> Flags:
-            assert block.table is not None
-            keys = golden_keys(block.first_row, block.n_rows)
-            is_complete = ~np.isnan(block.table).any(axis=0)
-            return np.asarray(is_complete & (keys * self._n_complete < MAX_SAMPLED))
+        def sampled(block: Block) -> Indices:
+            rows = block.drawn(MAX_SAMPLED / max(self._n_complete, 1))
+            return np.asarray(rows[~np.isnan(block.stored[:, rows]).any(axis=0)])
 
-        return np.concatenate([values(block)[..., is_sampled(block)] for block in self], axis=-1)
+        return np.concatenate([values(block)[..., sampled(block)] for block in self], axis=-1)
 
     def store(self, values: PerBlock) -> PerBlock:
         places = {block.first_row: self._file.write(values(block)) for block in self}
@@ -140,7 +164,7 @@ class DiskBlocks(Blocks):
         return once
 
 
-def _with_counts(sizes: Indices, codes: Indices) -> Indices:
-    counts = np.bincount(codes, minlength=len(sizes))
+def _with_counts(sizes: Indices, codes: Indices, times: int) -> Indices:
+    counts = np.bincount(codes, minlength=len(sizes)) * times
     counts[: len(sizes)] += sizes
     return counts

@@ -149,9 +149,11 @@ def paired_rows(n: int, lag: int, *, is_y: bool) -> slice:
 def lagged(features: FeatureSet, design: Design, lag: int, *, is_y: bool) -> FeatureSet:
     if not lag:
         return features
-    n, strata = design.blocks.n_rows, next(iter(design.blocks)).strata
-    codes = strata.codes[paired_rows(n, lag, is_y=False)] if design.control else None
-    return features.in_rows(paired_rows(n, lag, is_y=is_y), OneBlock(n - abs(lag), codes, None))
+    n, block = design.blocks.n_rows, next(iter(design.blocks))
+    early, own = paired_rows(n, lag, is_y=False), paired_rows(n, lag, is_y=is_y)
+    codes = block.strata.codes[early] if design.control else None
+    weights = None if block.weights is None else block.weights[own]
+    return features.in_rows(own, OneBlock(n - abs(lag), codes, None, weights=weights))
 
 
 @dataclass(eq=False)
@@ -200,7 +202,8 @@ def part_of(
     """The `inflation` that the rows showed is one factor, or one for each pair of variables."""
     grid = BandedCells(x, y, has_exact_strata=bool(design.control and design.control.is_exact))
     factors = grid.cells.of_variables(inflation) if isinstance(inflation, np.ndarray) else inflation
-    return Part(step, CellNull(grid, design.model, design.control is not None, factors))
+    is_adjusted = design.control is not None or design.blocks.is_weighted
+    return Part(step, CellNull(grid, design.model, is_adjusted, factors))
 
 
 class Combination:
@@ -240,9 +243,13 @@ class Combination:
         self._is_fine[tile] = np.where(leads[1], part.is_fine, self._is_fine[tile])
         return leads[0], leads[1]
 
+    @property
+    def total_weight(self) -> Floats:
+        return np.asarray(self._weights + 1e-300)
+
     @cached_property
     def _log_weights(self) -> Floats:
-        return np.log(self._weights + 1e-300)
+        return np.log(self.total_weight)
 
     @cached_property
     def statistic(self) -> Floats:
@@ -250,7 +257,7 @@ class Combination:
         return np.asarray(np.maximum(self._log_sums - self._log_weights, 0) * (self._weights > 0))
 
     def _tail(self, log_sums: Floats) -> Floats:
-        entropy = self._log_weights - self._weighted_logs / (self._weights + 1e-300) - self._overlap
+        entropy = self._log_weights - self._weighted_logs / self.total_weight - self._overlap
         statistic = np.maximum(log_sums - self._log_weights, 0) * (self._weights > 0)
         return harmonic_tails(statistic, np.maximum(entropy, 0))
 

@@ -120,7 +120,7 @@ class SideFeatures:
         filtered, ranks = model.innovations(own.smooth, blocks), None
         # After a fit, new ranks would follow z again, where the spread does.
         if not self.design.is_fitted:
-            ranks = RankFeatures(blocks.margins(self._innovation_values), blocks.n_rows, N_SMOOTH)
+            ranks = RankFeatures.of(self._innovation_values, blocks, N_SMOOTH)
 
         def smooth(block: Block) -> Floats32:
             old = filtered(block)
@@ -157,7 +157,7 @@ class SideFeatures:
         """Return the same waves as they are. They are NaN in a missing row."""
         if not len(self._adjusted.detail_groups):
             return None
-        values = self._adjusted.detail()
+        values = self._blocks.root_weighted(self._adjusted.detail())
         return replace(self.levels, values=values, groups=self._detail_groups())
 
     def units(self, column: int) -> Floats:
@@ -260,9 +260,9 @@ class SideFeatures:
             )
 
         present, numbers, indicators = None, smooth, labels
-        if blocks.sum(lambda block: np.count_nonzero(missing(block))):
+        if blocks.is_weighted or blocks.sum(lambda block: np.count_nonzero(missing(block))):
             present = blocks.keep(
-                lambda b: (~missing(b))[np.argsort(self._order)].astype(np.float32)
+                lambda b: b.weighed((~missing(b))[np.argsort(self._order)].astype(np.float32), 0.5)
             )
             numbers, indicators = blocks.keep(_filled(smooth)), blocks.keep(_filled(labels))
 
@@ -327,4 +327,5 @@ def rows_of(values: PerBlock, rows: Any) -> PerBlock:
 
 
 def _filled(features: PerBlock) -> PerBlock:
-    return lambda block: np.where((own := features(block)) == own, own, np.float32(0))
+    """Return them as a `FeatureSet` holds them."""
+    return lambda b: b.weighed(np.where((own := features(b)) == own, own, np.float32(0)), 0.5)

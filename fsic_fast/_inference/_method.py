@@ -2,6 +2,7 @@
 
 import math
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
 
@@ -87,12 +88,7 @@ class PValueMethod:
     def pvalue(self, null: Null[Any], n_threads: int) -> PValue:
         n, constant = null.statistic.n_samples, null.statistic.constant_sides
         if constant:
-            warn(
-                f"there is nothing to test, so p = 1: {' and '.join(constant)} "
-                f"{'is' if len(constant) == 1 else 'are'} constant in the tested rows, "
-                "as far as the test's features can tell",
-                ConstantInputWarning,
-            )
+            warn_if_constant(constant)
             return PValue(1.0, 0.0, "constant")
         if isinstance(self.method, Permutations):
             return _permute(self.method, _feasible(self.method, null.permuter(), n), n, n_threads)
@@ -111,6 +107,15 @@ class PValueMethod:
             return tail
         permutations = Permutations(count, check_rng(self.rng), ENOUGH_EXCEEDANCES)
         return _permute(permutations, permuter, n, n_threads)
+
+
+def warn_if_constant(sides: Sequence[str]) -> None:
+    warn(
+        f"there is nothing to test, so p = 1: {' and '.join(sides)} "
+        f"{'is' if len(sides) == 1 else 'are'} constant in the tested rows, "
+        "as far as the test's features can tell",
+        ConstantInputWarning,
+    )
 
 
 def _affordable_count(permuter: Permuter) -> int:

@@ -157,7 +157,8 @@ def test_batches_may_differ_in_how_they_hold_text():
     forms = [COLUMNS[name][0] for name in ("string_view", "runs_of_views")] + [pa.array(TEXT)]
     batches = [(form[40 * i :][:40], Y[40 * i :][:40]) for i, form in enumerate(forms)]
     found = ff.independence_stream(batches, nan_policy="omit", rng=0)
-    assert found.statistic == ff.independence_test(TEXT, Y, nan_policy="omit", rng=0).statistic
+    expected = ff.independence_test(TEXT, Y, nan_policy="omit", rng=0)
+    assert found.statistic == pytest.approx(expected.statistic, rel=1e-12)
 
 
 def test_decimals_keep_their_values():

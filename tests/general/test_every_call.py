@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import fsic_fast as ff
-from fsic_fast._general._calls._disk_design import MAX_HELD_ROWS
+from fsic_fast._data._samples import MAX_HELD_ROWS
 from fsic_fast.exceptions import FewGroupsWarning
 
 

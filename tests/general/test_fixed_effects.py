@@ -14,11 +14,11 @@ import fsic_fast as ff
 from asv_benchmarks.validation import fixed_effects as problems
 from asv_benchmarks.validation.designs import outcomes
 from fsic_fast._data._each_column import as_columns
+from fsic_fast._data._samples import MAX_HELD_ROWS
 from fsic_fast._general._adjustment import _normal_equations
 from fsic_fast._general._adjustment._doubts import discounted
 from fsic_fast._general._adjustment._effects import Effects, Term
 from fsic_fast._general._calls._discrete_tests import DiscreteTests
-from fsic_fast._general._calls._disk_design import MAX_HELD_ROWS
 
 pytestmark = pytest.mark.filterwarnings("error::fsic_fast.exceptions.FSICWarning")
 

@@ -62,7 +62,7 @@ def adjusted(
     if control and (is_few := _has_few_values(blocks.margins(numbers))).any():
         # The smooth features span all functions of such a column, however its strata shift it.
         ranked = blocks.keep(lambda block: np.where(is_few, numbers(block), levels(block)))
-    ranks = RankFeatures(blocks.margins(ranked), blocks.n_rows, n_waves)
+    ranks = RankFeatures.of(ranked, blocks, n_waves)
     width = len(ranks.n_values)
     groups, detail_groups = _groups(
         width, [own.count for own in labels], n_waves, 2 if control else 1
@@ -76,7 +76,7 @@ def adjusted(
     def detail() -> PerBlock:
         if not control:
             return blocks.centred(lambda block: ranks.detail(levels(block)))
-        raw = RankFeatures(blocks.margins(numbers), blocks.n_rows, n_waves)
+        raw = RankFeatures.of(numbers, blocks, n_waves)
         return blocks.centred(
             lambda b: np.vstack(
                 [ranks.detail(ranked(b), N_RESIDUAL_DETAIL), raw.detail(numbers(b))]
@@ -149,9 +149,7 @@ def _less_effects(
     # The residuals of a discrete column would rank by its fit, which is a function of the labels.
     is_discrete = np.array([tie_chance(own) > MAX_TIES for own in sample], bool)[:, None]
     ranked = blocks.keep(lambda block: np.where(is_discrete, values(block), levels(block)))
-    ranks, raw = (
-        RankFeatures(own, blocks.n_rows, n_waves) for own in (blocks.margins(ranked), sample)
-    )
+    ranks, raw = (RankFeatures.of(own, blocks, n_waves) for own in (ranked, numbers))
 
     def coarse(block: Block) -> Floats32:
         return np.vstack([ranks.smooth(ranked(block)), *(own(block) for own in labels)])

@@ -54,8 +54,9 @@ class Control:
             # A warp would bend the season of a series that trends.
             residuals = constant(_less_near_means(blocks.first(values), next(iter(blocks)).strata))
         else:
+            # Not by weight: a heavy row's residual would be small, and so on both sides.
+            centred = blocks.centred(blocks.mapped(values, warped), by_weight=False)
             # Rounded, so that what is left of a constant stratum does not rank by its last bits.
-            centred = blocks.centred(blocks.mapped(values, warped))
             residuals = blocks.keep(lambda block: np.round(centred(block), 13))
         squares = blocks.sum(lambda block: np.nansum(residuals(block) ** 2, axis=1))
         is_left = (squares > ROUNDING_SHARE * blocks.n_rows)[:, None]
@@ -86,6 +87,7 @@ def control_in_memory(
     given: Given | None,
     layout: GivenLayout,
     groups: Indices | None,
+    weights: Floats | None,
     *,
     is_series: bool,
 ) -> Control:
@@ -94,13 +96,14 @@ def control_in_memory(
     nearness = Nearness(np.arange(n, dtype=float), n**0.5) if is_series else nearness
     if layout.numbers:
         check_enough_rows(int(np.count_nonzero(~np.isnan(layout.numbers[0]))), 0)
-        fit = NumberFit(layout, nearness)
+        fit = NumberFit(layout, nearness, weights)
     elif layout.labels:
         cells = by_first_row(functools.reduce(crossed, layout.labels))
         firsts = np.unique(cells, return_index=True)[1]
         labels = in_order(own[firsts] for own in layout.labels)
         label_fit = LabelFit(labels, nearness and nearness.in_rows(firsts)) if labels else None
-    return Control(names, OneBlock(n, layout.strata, groups, cells), given, layout, fit, label_fit)
+    blocks = OneBlock(n, layout.strata, groups, cells, weights)
+    return Control(names, blocks, given, layout, fit, label_fit)
 
 
 def _less_near_means(values: Floats, strata: Strata) -> Floats:

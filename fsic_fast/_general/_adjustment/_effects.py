@@ -64,7 +64,7 @@ def cross_products(matrix: sparse.csr_array, weights: Floats) -> Any:
 
 
 class Effects:
-    """The projection on some terms, for cells with these `counts`."""
+    """The projection on some terms, for cells with these `counts`, or sums of weights."""
 
     def __init__(self, terms: list[Term], counts: Floats) -> None:
         self.terms, self.counts, whole = terms, counts, design_matrix(terms)
@@ -91,7 +91,7 @@ class Effects:
     def probes(self) -> Floats:
         """Fits of white noise. The mean product of two cells' is an entry of the projection."""
         signs = np.random.default_rng(0).choice([-1.0, 1.0], (len(self.counts), N_PROBES)).T
-        return self.fitted(signs / np.sqrt(N_PROBES * np.maximum(self.counts, 1)))
+        return self.fitted(signs / np.sqrt(N_PROBES * np.where(self.counts, self.counts, 1)))
 
     @cached_property
     def rank(self) -> float:
@@ -99,9 +99,9 @@ class Effects:
 
     @cached_property
     def leverages(self) -> Floats:
-        """Those of each cell's rows. Terms that are orthogonal add their own, and the others are
-        scaled to the rank. The probes' own estimate would leave its noise on both sides."""
+        """Those of a row of weight 1 in each cell. Terms that are orthogonal add their own, and the
+        others are scaled to the rank. The probes' estimate would leave its noise on both sides."""
         squares = self._matrix.power(2)
         sums = squares.sum(axis=1)
         scaled = sums * min(self.rank / (sums @ self.counts + 1e-300), 1)
-        return np.asarray(np.maximum(scaled, squares.max(axis=1).toarray().ravel()).clip(0, 1))
+        return np.asarray(np.maximum(scaled, squares.max(axis=1).toarray().ravel()))

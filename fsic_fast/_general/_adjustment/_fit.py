@@ -1,18 +1,18 @@
 """Takes given numbers out of each column's features. All rows are in memory."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from fsic_fast._data._outliers import far_cells, scaled
 from fsic_fast._data._strata import tie_chance
+from fsic_fast._data._weights import weighted_quantiles
 from fsic_fast._general._adjustment._doubts import beside_level
 from fsic_fast._general._adjustment._layout import GivenLayout
 from fsic_fast._general._adjustment._neighbours import Nearness
 from fsic_fast._general._adjustment._network import MANY_INPUTS
 from fsic_fast._general._adjustment._projection import Numbers
-from fsic_fast._general._adjustment._regression import Fitted, Regression, warped
+from fsic_fast._general._adjustment._regression import FeaturesOf, Fitted, Regression, warped
 from fsic_fast._general._features._coarse import N_RESIDUAL_DETAIL, N_SMOOTH, gram_schmidt
 from fsic_fast._general._features._of_rows import RankFeatures
 from fsic_fast._typing import Floats, Floats32
@@ -29,6 +29,8 @@ DETERMINED_SHARE, NEARLY_DETERMINED_SHARE, CLEAR_MISFIT = 1e-5, 0.003, 3
 SMALL_SHARE = 0.1
 # Two rows of a continuous column tie with at most this chance.
 MAX_TIES = 0.02
+# Relative to the mean. A lighter row's residual would be lost in the rounding of single precision.
+LEAST_WEIGHT = 1e-5
 
 
 class FittedColumn(NamedTuple):
@@ -38,11 +40,15 @@ class FittedColumn(NamedTuple):
 
 
 class NumberFit:
-    def __init__(self, layout: GivenLayout, nearness: Nearness | None) -> None:
+    def __init__(
+        self, layout: GivenLayout, nearness: Nearness | None, weights: Floats | None
+    ) -> None:
         self._numbers, self._layout = np.array(layout.numbers), layout
         self.z = _with_minor_axes(warped(self._numbers))
         total = _total(self._numbers) if len(self._numbers) >= MANY_INPUTS else None
-        self._given = Numbers(self.z.astype(np.float32), total, nearness)
+        if weights is not None:
+            weights = np.maximum(weights / weights.mean(), LEAST_WEIGHT).astype(np.float32)
+        self._given = Numbers(self.z.astype(np.float32), total, nearness, weights)
         self._regressions: dict[bytes, Regression] = {}
 
     def of_numbers(self, column: Floats, n_waves: int) -> FittedColumn:
@@ -51,12 +57,13 @@ class NumberFit:
         # The residuals of a discrete column would rank by its fit, which is a function of z.
         is_continuous = tie_chance(values) <= MAX_TIES
 
-        def features(part: Floats, residuals: Floats) -> Floats32:
+        def features(part: Floats, residuals: Floats, weights: Floats32 | None) -> Floats32:
             # Where z leaves little, a wave of the column is a wave of z, too fine to be fitted.
             towards_residuals = np.clip(1.5 - residuals.var() / (2 * SMALL_SHARE), 0, 1)
             own = part + towards_residuals * (residuals - part)
             both = np.array([residuals, own] if is_continuous else [part, part])
-            ranks = RankFeatures(both, len(part), n_waves)
+            sample = both if weights is None else weighted_quantiles(both, weights.astype(float))
+            ranks = RankFeatures(sample, len(part), n_waves)
             smooth = ranks.smooth(both)[:N_SMOOTH]
             # Drop those that repeat others now, before rounding tells them apart.
             maps = gram_schmidt((smooth @ smooth.T)[None].astype(float) / len(part))
@@ -71,7 +78,7 @@ class NumberFit:
     def of_labels(self, indicators: Floats32) -> FittedColumn:
         """Each indicator is fitted alone. Together they have one leverage and one lack of fit."""
         fits = [
-            self._adjust(own, lambda part, _: part[None].astype(np.float32)) for own in indicators
+            self._adjust(own, lambda part, *_: part[None].astype(np.float32)) for own in indicators
         ]
         *_, features, factors, lack_of_fit = (
             np.concatenate(each) for each in zip(*fits, strict=True)
@@ -80,7 +87,7 @@ class NumberFit:
         fit = Fitted(features[0], features[0], features, factors.mean(keepdims=True), joint)
         return _judged(fit, _share_left(indicators, features), False)
 
-    def _adjust(self, values: Floats, features: Callable[[Floats, Floats], Floats32]) -> Fitted:
+    def _adjust(self, values: Floats, features: FeaturesOf) -> Fitted:
         """Fit on the rows that a column has."""
         is_present = values == values
         key = np.packbits(is_present).tobytes()

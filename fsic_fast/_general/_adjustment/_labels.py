@@ -1,7 +1,7 @@
 """Takes several given labels out of each column's features, as fixed effects.
 
 All that it needs of the rows are their sums in each *cell*, a combination of the labels. So it also
-serves rows that are not in memory.
+serves rows that are not in memory. Weights enter only the last fit, of the features.
 """
 
 import math
@@ -32,12 +32,26 @@ class CellSums(NamedTuple):
     sums: Floats
     counts: Floats
     squares: Floats
+    # With weights: the weighted means, the sums of the weights, and those of their squares.
+    weighted: tuple[Floats, Floats, Floats] | None
 
     @classmethod
     def of(cls, values: PerBlock, blocks: Blocks) -> "CellSums":
         sums, counts = blocks.sums_by("cells", values)
         squares = blocks.sum(lambda block: np.nansum(np.square(values(block)), axis=1, dtype=float))
-        return cls(sums.astype(float), counts, squares)
+        weighted = None
+        if blocks.is_weighted:
+            of_squares = blocks.sums_by("cells", lambda b: b.weighed(0.0 * values(b) + 1, 2))[0]
+            weighted = *blocks.means_by("cells", values), of_squares
+        return cls(sums.astype(float), counts, squares, weighted)
+
+    def fit(self, effects: Effects, features: Flags) -> tuple[Floats, Floats]:
+        """Return the fitted means of one column's features, and the leverage of a cell's rows."""
+        if not self.weighted:
+            return effects.fitted(self.summary(features).means), effects.leverages
+        means, weights, squares = (own[features].astype(float) for own in self.weighted)
+        effects = Effects(effects.terms, weights[0])
+        return effects.fitted(means), effects.leverages * squares[0] / (weights[0] + 1e-300)
 
     def summary(self, features: slice | Flags) -> Summary:
         return Summary(
@@ -78,17 +92,16 @@ class LabelFit:
 
         It fills in the leverage factors and the lack of fit of the features' `groups`.
         """
-        fits, misfits = np.empty(sums.sums.shape), np.empty(len(sums.sums))
+        (fits, leverages), misfits = np.empty((2, *sums.sums.shape)), np.empty(len(sums.sums))
         columns = groups["variable"].repeat(groups["size"])
         for column in np.unique(columns):
             summary = sums.summary(own := columns == column)
-            fits[own] = models[column].fitted(summary.means)
-            misfits[own] = self._lack_of_fit(models[column], summary, fits[own])
+            fits[own], leverages[own] = sums.fit(models[column], own)
+            plain = models[column].fitted(summary.means) if sums.weighted else fits[own]
+            misfits[own] = self._lack_of_fit(models[column], summary, plain)
         left = blocks.keep(blocks.less("cells", features, fits))
-        fourths = (
-            blocks.sums_by("cells", lambda block: np.square(np.square(left(block))))[0] + 1e-20
-        )
-        freedoms = np.maximum([1 - models[column].leverages for column in columns], MIN_FREEDOM)
+        fourths = blocks.sums_by("cells", lambda b: np.square(b.weighed(np.square(left(b)))))[0]
+        fourths, freedoms = fourths + 1e-20, np.maximum(1 - leverages, MIN_FREEDOM)
         starts = groups["size"].cumsum() - groups["size"]
         raised, plain = (
             np.add.reduceat(own.sum(axis=1), starts) for own in (fourths / freedoms, fourths)

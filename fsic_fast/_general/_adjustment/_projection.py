@@ -53,10 +53,12 @@ class Numbers(NamedTuple):
     # Of many columns: their plain sum, scaled to lie between 0 and 1.
     total: Floats32 | None
     nearness: Nearness | None
+    weights: Floats32 | None
 
     def in_rows(self, rows: Indices | Flags) -> "Numbers":
-        total = None if self.total is None else self.total[rows]
-        return Numbers(self.z[:, rows], total, self.nearness and self.nearness.in_rows(rows))
+        total, weights = (None if own is None else own[rows] for own in (self.total, self.weights))
+        nearness = self.nearness and self.nearness.in_rows(rows)
+        return Numbers(self.z[:, rows], total, nearness, weights)
 
 
 class Projection(NamedTuple):
@@ -68,10 +70,10 @@ class Projection(NamedTuple):
     local: Floats32 | None
 
     def less_fit(self, features: Floats32) -> Floats32:
-        features = self.chunk.within_strata(features, self.local)
+        features = self.chunk.within_strata(self.chunk.scaled(features), self.local)
         for _ in range(2):  # the second pass removes what the ridge left
             features = features - (features @ self.basis.T) @ self.basis
-        return features
+        return self.chunk.scaled(features, -0.5)
 
 
 class Chunk:
@@ -81,11 +83,17 @@ class Chunk:
         self.rows, self._given = rows, given.in_rows(rows)
         self._z = self._given.z
         self._strata = None if codes is None else Strata(codes[rows])
+        self.weights = self._given.weights
+
+    def scaled(self, features: Floats32, power: float = 0.5) -> Floats32:
+        """Least squares are weighted once all functions hold the roots of the weights."""
+        return features if self.weights is None else features * self.weights**power
 
     @cached_property
     def _functions(self) -> Floats32:
         most = min(len(self.rows) // ROWS_PER_FUNCTION, MAX_FUNCTIONS)
-        return shared_functions(self._z, max(most, 1 + len(self._z)), self._given.total)
+        most = max(most, 1 + len(self._z))
+        return self.scaled(shared_functions(self._z, most, self._given.total))
 
     @cached_property
     def _blocks(self) -> list[tuple[Indices, Floats32]]:
@@ -141,12 +149,13 @@ class Chunk:
         """Add a column's `own` features to the shared ones, and a `local` one in each stratum."""
         if own is None:
             return Projection(self, *self._shared, None)
+        own = self.scaled(own)
         if local is None or self._strata is None:
             shared, leverages = self._shared
             own = self.within_strata(_unit(own))
             own -= (own @ shared.T) @ shared
         else:
-            strata, local = self._strata, self.within_strata(local[None])[0]
+            strata, local = self._strata, self.within_strata(self.scaled(local[None]))[0]
             local *= ((strata.sizes > ROWS_PER_FUNCTION) / np.sqrt(strata.sums(local**2) + 1e-6))[
                 strata.codes
             ]
@@ -224,14 +233,16 @@ class EffectsChunk(Chunk):
     def __init__(self, given: Numbers, terms: list[Term], index: Floats32, rows: Indices) -> None:
         super().__init__(given, None, rows)
         own = [Term(*(None if part is None else part[rows] for part in term)) for term in terms]  # type: ignore[arg-type]
-        self._effects, self._index = Effects(own, np.ones(len(rows))), index[rows]
+        weights = np.ones(len(rows)) if self.weights is None else self.weights.astype(float)
+        self._effects, self._index = Effects(own, weights), index[rows]
 
     def within_strata(self, features: Floats32, local: Floats32 | None = None) -> Floats32:
-        return np.asarray(features - self._effects.fitted(features), np.float32)
+        fitted = self._effects.fitted(self.scaled(features, -0.5))
+        return np.asarray(features - self.scaled(fitted), np.float32)
 
     @cached_property
     def _block_leverages(self) -> Floats32:
-        return self._effects.leverages.astype(np.float32)
+        return self.scaled(self._effects.leverages.astype(np.float32), 1).clip(0, 1)
 
     @cached_property
     def _neighbours(self) -> Neighbours:

@@ -9,7 +9,7 @@ first order, and off a basis of z that all columns share.
 import itertools
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -29,7 +29,7 @@ from fsic_fast._general._adjustment._projection import (
     Numbers,
     rank_cosines,
 )
-from fsic_fast._typing import Floats, Floats32
+from fsic_fast._typing import Floats, Floats32, Indices
 
 # The network is fitted on at most this many rows. Projections take that many at a time, which
 # costs degrees of freedom but adds no bias.
@@ -49,6 +49,10 @@ ROUGH_MISFIT = 1.5
 # Even the logarithm of 1e20 would pull a fit far off. Neighbours in a Cauchy tail are seldom
 # further apart than this in their logarithms, but for the last two or three.
 WIDEST_GAP = 1.0
+
+
+# Maps a column's values, their residuals and their weights to features.
+FeaturesOf: TypeAlias = Callable[[Floats, Floats, Floats32 | None], Floats32]
 
 
 class Fitted(NamedTuple):
@@ -91,7 +95,7 @@ class Regression:
     def __init__(self, given: Numbers, layout: GivenLayout) -> None:
         codes = layout.strata if layout.strata.any() else None
         self._z, self._codes, n = given.z, codes, given.z.shape[1]
-        self._given, self._layout = given, layout
+        self._given, self._weighted, self._layout = given._replace(weights=None), given, layout
         self._strata = None if codes is None else Strata(codes)
         # A chunk should hold whole levels of the largest label or id, and many rows for each of the
         # next one's.
@@ -119,7 +123,7 @@ class Regression:
         rest = np.array_split(order[n_first:], -((n_first - n) // step)) if n > n_first else []
         self._rows = [order[:n_first], *rest]
         n_kept = len(self._rows) if len(self._rows) <= MAX_KEPT_CHUNKS else 1
-        self._chunks = [Chunk(given, codes, rows) for rows in self._rows[:n_kept]]
+        self._chunks = [Chunk(self._given, codes, rows) for rows in self._rows[:n_kept]]
         self._fitted = self._rows[0][: 3 * FITTED_ROWS // 2]
 
     @cached_property
@@ -204,8 +208,20 @@ class Regression:
             else:
                 yield Chunk(self._given, self._codes, rows)
 
-    def adjust(self, values: Floats, features_of: Callable[[Floats, Floats], Floats32]) -> Fitted:
-        """`values` are standardised. `features_of` maps them and their residuals to features."""
+    def _weighted_chunk(
+        self, effects: Effects | None, index: Floats32, rows: Indices
+    ) -> Chunk | None:
+        if self._weighted.weights is None:
+            return None
+        if effects:
+            return EffectsChunk(self._weighted, effects.terms, index, rows)
+        return Chunk(self._weighted, self._codes, rows)
+
+    def adjust(self, values: Floats, features_of: FeaturesOf) -> Fitted:
+        """`values` are standardised. Weights enter only the last projection, of the features.
+
+        A weighted residual is small in a heavy row, and both sides would share that mark.
+        """
         effects = self._effects(values)
         has_intercepts = self._strata is not None and not effects
         if has_intercepts or effects:
@@ -226,27 +242,30 @@ class Regression:
             slopes = (
                 level.slopes_by_last_input(own) if has_intercepts and level.n_products else None
             )
-            projection = chunk.projection(_own_basis(level, spread, own), slopes)
+            projection = chunk.projection(basis := _own_basis(level, spread, own), slopes)
             residuals = projection.less_fit(values[None, rows].astype(np.float32))
             prediction[rows] = values[rows] - residuals[0]
             # At one variance, so that the leverage, which both sides share, leaves no mark.
             residuals /= np.sqrt(np.maximum(1 - projection.leverages, MIN_FREEDOM))
-            features = features_of(values[rows], residuals[0])
+            weighted = self._weighted_chunk(effects, inputs[-1], rows)
+            features = features_of(values[rows], residuals[0], (weighted or chunk).weights)
             if chunk.is_cramped.any():
                 # There only the residual itself surely has the mean 0, and no function of it.
                 features[:, chunk.is_cramped] = 0
                 plain = projection.less_fit(values[None, rows].astype(np.float32))[0]
                 features[0] += chunk.is_cramped * plain / (plain.std() + 1e-20)
-            features = projection.less_fit(features)
+            checked = projection.less_fit(features)
+            last = weighted.projection(basis, slopes) if weighted else projection
+            features = last.less_fit(features) if weighted else checked
             whole = whole if len(whole) else np.empty((1 + len(features), len(values)), np.float32)
             whole[0, rows], whole[1:, rows] = residuals[0], features
-            powers = np.square(np.square(features)) + 1e-20
+            powers = np.square(np.square(last.chunk.scaled(features))) + 1e-20
             fourths = fourths + powers.sum(axis=1)
             with_leverage = with_leverage + powers @ (
-                1 / np.maximum(1 - projection.leverages, MIN_FREEDOM)
+                1 / np.maximum(1 - last.leverages, MIN_FREEDOM)
             )
             if chunk is first:
-                lack_of_fit = chunk.lack_of_fit(features, projection)
+                lack_of_fit = chunk.lack_of_fit(checked, projection)
                 lack_of_fit = np.maximum(lack_of_fit, chunk.slope_misfit(residuals[0]))
                 curvature = chunk.curvature(values[rows], residuals[0])
                 lack_of_fit += suspicion(len(values), curvature, is_unsure=is_unsure)

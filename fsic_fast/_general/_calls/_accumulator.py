@@ -84,8 +84,8 @@ class IndependenceAccumulator(Accumulator[Readings]):
         """Test the rows added so far.
 
         The rows are gone and cannot be permuted, so with rare values the p-value is
-        conservative. Fix the number of rows in advance: stopping at the first small p-value
-        is not a valid test.
+        conservative. To look repeatedly, and stop at the first small p-value, read the
+        result's `anytime_pvalue`: `pvalue` holds only for a number of rows fixed in advance.
         """
         return grid_result(self._run(), PValueMethod(None, None), 1)
 

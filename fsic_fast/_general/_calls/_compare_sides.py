@@ -24,8 +24,9 @@ from fsic_fast._general._findings._of_parts import findings_of
 from fsic_fast._general._findings._scatter import trend_inflation
 from fsic_fast._general._pipeline import Combination, Part, Selection, Spectra, Step, part_of, steps
 from fsic_fast._general._side import Columns, SideFeatures, id_features, rows_of
+from fsic_fast._general._tail._anytime import log_evalue
 from fsic_fast._general._tail._verdicts import Verdict
-from fsic_fast._inference._method import PValue
+from fsic_fast._inference._method import PValue, warn_if_constant
 from fsic_fast.exceptions import DeterminedColumnWarning, PooledLabelsWarning
 
 
@@ -92,6 +93,7 @@ class SteppedTest(Verdict):
     ) -> None:
         self._sides, self._design, self._first = (x, y), design, (first := next(parts))
         self.n_samples = int(first.cells.n_shared[0, 0])
+        self.design_effect = float(first.null.grid.weighting.design_effect[0, 0])
         check_enough_rows(self.n_samples, design.blocks.n_rows - self.n_samples)
         self._combination = Combination((1, 1), design, is_of_ids=is_of_ids)
         self._strongest = [first, first]
@@ -130,6 +132,12 @@ class SteppedTest(Verdict):
             (x.side, y.side), (x.schema, y.schema), self._design, part, self._first, log_pvalue
         )
 
+    def log_evalue(self) -> float:
+        part = self._strongest[1]
+        weights = part.weights * part.step.weight / self._combination.total_weight[0, 0]
+        freedom = part.null.degrees_of_freedom()
+        return log_evalue(np.log(weights + 1e-300), part.log_pvalues, freedom, self.n_samples)
+
     def warn_of_columns(self) -> None:
         for own, name in zip(self._sides, "xy", strict=True):
             side, names = own.side, own.schema.source_labels(name)
@@ -138,6 +146,10 @@ class SteppedTest(Verdict):
             for column in np.flatnonzero(side.is_nearly_determined)[:1]:
                 warn(determined_text(names[column], is_exact=False), DeterminedColumnWarning)
             warn_if_pooled(side, names)
+        if self.pvalue.method == "constant" and not self._design.control:
+            warn_if_constant(
+                [n for n, own in zip("xy", self._sides, strict=True) if not own.side.varies.any()]
+            )
 
     @property
     def log_pvalue_if_well_fitted(self) -> float:

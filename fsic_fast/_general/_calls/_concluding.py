@@ -20,7 +20,7 @@ from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._row_words import row_model_of, rows_sentence
 from fsic_fast._general._rows._observed import SERIES_WEIGHT, SeriesSample, series_samples
 from fsic_fast._general._side import Columns
-from fsic_fast._general._tail._verdicts import Verdict, joined
+from fsic_fast._general._tail._verdicts import Verdict, joined, joined_log_evalue
 
 
 class Describe(Enum):
@@ -85,13 +85,17 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
         if found and inflation > 1:
             # Copies add no information. An order leaves the effect size, but widens its interval.
             worth, scatter = found.row_worth / observation.most_copies, found.block_inflation
-            found = replace(found, row_worth=worth, block_inflation=max(scatter, inflation))
+            found = replace(
+                found, row_worth=worth, block_inflation=max(scatter, inflation * main.design_effect)
+            )
     described = strongest if strongest in series and not strongest.is_of_levels else lead
     if found and is_found and (described in series or described.reads_y_as_ids):
         # y's own figures are those of all rows, and of y as the user gave it.
         own = main.findings(pvalue.log)
         found = replace(found, profile_sums=own and own.profile_sums)
-    effective_rows = max(main.n_samples / max(inflation, main.inflation), 1)
+    if found and is_found:
+        found = replace(found, log_evalue=joined_log_evalue(readings))
+    effective_rows = max(main.n_samples / max(inflation, main.inflation) / main.design_effect, 1)
     return result._describing(found, effective_rows, rows_sentence(observation, is_found=is_found))
 
 

@@ -10,18 +10,20 @@ from fsic_fast._core._bins import is_constant
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._threads import map_in_order
+from fsic_fast._data._inputs import Inputs
 from fsic_fast._data._levels import MAX_LEVELS
 from fsic_fast._data._pair import MIN_ROWS, Pair, TooFewRowsError
 from fsic_fast._data._tables import dense
 from fsic_fast._data._warnings import Notice, held_warnings
 from fsic_fast._general._calls._concluding import Describe
+from fsic_fast._general._calls._independence_test import single_test
 from fsic_fast._general._calls._on_grids import run_in_steps, small_result, small_tests
 from fsic_fast._general._calls._with_design import run_with_design
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._row_words import INDEPENDENT, ROW_MODELS
 from fsic_fast._inference._method import PValueMethod
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._typing import Floats, Indices, NanPolicy
 
 # A task takes groups of about this many rows in all, and a batch of small tests that many.
 TASK_ROWS, BATCH_ROWS = 2**13, 2**15
@@ -63,11 +65,17 @@ class GroupTests:
         self.found: dict[int, DependenceResult] = {}
         self.reasons: dict[int, str] = {}
         self.notices: dict[int, list[Notice]] = {}
+        self._counted: tuple[Inputs, NanPolicy] | None = None
+
+    def count_rows(self, inputs: Inputs, nan_policy: NanPolicy) -> None:
+        """Let each row stand for as many as its count says. The groups then run one by one."""
+        self._counted = inputs, nan_policy
 
     def run(self, n_threads: int) -> Iterator[int]:
         """Yield how many more groups are done."""
         is_left = np.ones(len(self._sizes), bool)
-        for groups in () if self._options or self._method.permutes else self._batches(n_threads):
+        is_plain = not (self._options or self._counted or self._method.permutes)
+        for groups in self._batches(n_threads) if is_plain else ():
             is_left[groups] = np.isnan(self.log_pvalues[groups])
             # This thread would else only wait for the next batch.
             if self._sizes[groups[0]] * self._pair.n_columns < THREADED_VALUES:
@@ -131,15 +139,20 @@ class GroupTests:
 
     def _record(self, group: int, pair: Pair, rows: Indices) -> None:
         """`pair` holds the group's `rows` of the whole table."""
-        if (n := pair.n_samples) < MIN_ROWS:
+        if self._counted:
+            self.n_samples[group] = np.delete(self._counted[0].counts[rows], pair.skipped).sum()
+        if (n := int(self.n_samples[group])) < MIN_ROWS:
             raise TooFewRowsError(
                 f"it has {n} complete row{'s' * (n != 1)}, and a test needs {MIN_ROWS}"
             )
         # Each group starts from the same draws, as a single test with this seed would.
         method = copy.deepcopy(self._method) if self._method.method else self._method
         with held_warnings() as notices:
-            if self._options:
-                design = Design.of(self._options.in_rows(rows), pair.coded_columns())
+            if self._counted:
+                with self._counted[0].in_rows(rows) as own:
+                    result = single_test(own, method, self._counted[1], 1)
+            elif options := self._options and self._options.in_rows(rows):
+                design = Design.of(options, pair.coded_columns())
                 result = run_with_design(pair, design, method, 1, Describe.IF_FOUND)
             else:
                 result = run_in_steps(pair, self._is_vouched, method, 1, Describe.IF_FOUND)

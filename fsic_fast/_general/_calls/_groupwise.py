@@ -8,6 +8,7 @@ import numpy as np
 
 from fsic_fast._data._frames import library_of
 from fsic_fast._data._groups import as_groups
+from fsic_fast._data._inputs import Inputs
 from fsic_fast._data._levels import MAX_GENERAL_LEVELS
 from fsic_fast._data._options import check_rng, check_workers
 from fsic_fast._data._pair import BadValueError, Pair, as_batch
@@ -16,6 +17,7 @@ from fsic_fast._data._row_models import RowsOption, design_inputs, vouches
 from fsic_fast._data._warnings import Notice, warn
 from fsic_fast._general._calls._far_in_tests import hints_of_groups
 from fsic_fast._general._calls._group_tests import GroupTests
+from fsic_fast._general._calls._weighing import weighed
 from fsic_fast._general._calls._with_design import check_method
 from fsic_fast._general._design import DesignOptions
 from fsic_fast._general._results._groupwise import GroupwiseResult
@@ -33,6 +35,8 @@ def groupwise(
     *,
     given: Data = None,
     rows: RowsOption = None,
+    weights: Data = None,
+    counts: Data = None,
     method: Method = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
@@ -47,7 +51,7 @@ def groupwise(
         As for `independence_test`.
     groups : array_like
         A label for each row. A group that cannot be tested gets an entry in `reasons`.
-    given, rows, method
+    given, rows, weights, counts, method
         As for `independence_test`, within each group. A group's rows keep their order, so with
         ``rows=TimeSeries()`` each group is a series of its own.
     nan_policy : {"omit", "raise", "label"}
@@ -78,6 +82,14 @@ def groupwise(
     n_threads, generator = check_workers(workers), check_rng(rng)
     seed = rng if isinstance(rng, int | np.integer) else int(generator.integers(2**63))
     chosen = replace(PValueMethod.of(method, seed), rng=seed)
+    with weighed(Inputs((x, y, groups), given, rows, weights, counts)) as inputs:
+        return _test_groups(inputs, chosen, nan_policy, n_threads, progress)
+
+
+def _test_groups(
+    inputs: Inputs, chosen: PValueMethod, nan_policy: NanPolicy, n_threads: int, progress: bool
+) -> GroupwiseResult:
+    (x, y, groups), given, rows, weights, counts = inputs
     with warnings.catch_warnings():
         # Labels are pooled within each group, and not over the whole table.
         warnings.simplefilter("ignore", PooledLabelsWarning)
@@ -93,9 +105,11 @@ def groupwise(
     if nan_policy == "raise":
         _refuse_gaps(pair, codes)
     # The index of a table of many series is in time order only within each, so it is not checked.
-    if options := DesignOptions.of(given, rows, pair.x.n_rows, nan_policy):
+    if options := DesignOptions.of(given, rows, pair.x.n_rows, nan_policy, weights=weights):
         check_method(chosen)
     tests = GroupTests(pair, codes, len(labels), options, vouches(rows) or chosen.permutes, chosen)
+    if counts is not None:
+        tests.count_rows(inputs._replace(sides=(x, y)), nan_policy)
     for _ in tracked(tests.run(n_threads), progress, "group", len(labels), int):
         pass
 
@@ -109,7 +123,7 @@ def groupwise(
         log_pvalue=tests.log_pvalues,
         qvalue=(qvalue := qvalues(pvalue, is_symmetric=False)),
         n_samples=tests.n_samples,
-        n_omitted=len(codes) - int(tests.n_samples.sum()),
+        n_omitted=int((len(codes) if counts is None else counts.sum()) - tests.n_samples.sum()),
         reasons={keys[group]: own for group, own in sorted(tests.reasons.items())},
         _found=tests.found,
         _hints=hints_of_groups(labels, qvalue, tests.found),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from fsic_fast._data._files._reader import ColumnNames, FileReader
@@ -9,14 +10,14 @@ from fsic_fast._data._options import check_rng, check_workers
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._sources._whole_file import WholeFileSource
 from fsic_fast._general._calls._file_design import FileDesign
-from fsic_fast._general._calls._independence_test import independence_test, independence_test_on
-from fsic_fast._general._calls._pairwise import ScreenCall
+from fsic_fast._general._calls._independence_test import independence_test_on, single_test
+from fsic_fast._general._calls._pairwise import screen_all
 from fsic_fast._general._calls._screening import plain_outcomes, screen_batches
-from fsic_fast._general._calls._screening_with_design import ScreenInput, screen_columns
 from fsic_fast._general._calls._top_pairs import PART_COLUMNS, strongest_pairs
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._general._results._top_pairs import TopPairs
+from fsic_fast._inference._method import PValueMethod
 from fsic_fast._typing import NanPolicy, Seed
 
 
@@ -46,9 +47,8 @@ def independence_test_on_file(
         batches = reader.batches(names, names[:1])
         rows = design.read((table for table, _ in batches), progress)
         if not isinstance(rows, Iterator):
-            options: Any = {"nan_policy": nan_policy, "rng": rng, "workers": workers}
-            first, second = map(rows.select, sides)
-            return independence_test(first, second, **design.in_memory(rows), **options)
+            method, n_threads = PValueMethod.of(None, rng), check_workers(workers)
+            return single_test(design.inputs(rows, sides), method, nan_policy, n_threads)
         with design.on_disk(rows, sides, nan_policy) as coded:
             return coded.test(plain)
 
@@ -73,11 +73,10 @@ def pairwise_on_file(
         if isinstance(rows, Iterator):
             with design.on_disk(rows, sides, nan_policy) as coded:
                 census = coded.census.amended(faults)
-                table = ScreenInput(
-                    census, coded.columns, lambda: plain_outcomes(source, census, n_threads)
-                )
-                return screen_columns(table, coded.design, n_threads, progress)
-        result = _screen_call(rows, sides, design, faults, nan_policy, workers).run_whole(progress)
+                plain = partial(plain_outcomes, source, census, n_threads)
+                return coded._replace(census=census).screen(plain, n_threads, progress)
+        inputs = design.inputs(_without_unread(rows, faults), sides)
+        result = screen_all(inputs, nan_policy, n_threads, progress)
         return replace(result, reasons=result.reasons | faults)
 
 
@@ -99,8 +98,8 @@ def top_pairs_on_file(
     with source.naming_lines():
         rows = _read_screened(reader, x, targets, design, source.faults, progress, is_held=True)
         sides = [x, targets] if targets else [x]
-        call = _screen_call(rows, sides, design, source.faults, nan_policy, None)
-        found = strongest_pairs(call, k, progress)
+        inputs = design.inputs(_without_unread(rows, source.faults), sides)
+        found = strongest_pairs(inputs, k, nan_policy, check_workers(None), progress)
     found.reasons |= source.faults
     return found
 
@@ -120,20 +119,11 @@ def _read_screened(
     return design.read(_unless_unread(tables, needed, faults, reader), progress, is_held=is_held)
 
 
-def _screen_call(
-    rows: Any,
-    sides: list[list[str]],
-    design: FileDesign,
-    faults: dict[str, str],
-    nan_policy: NanPolicy,
-    workers: int | None,
-) -> ScreenCall:
+def _without_unread(rows: Any, faults: dict[str, str]) -> Any:
     for name in faults:
         # Its batches before the fault were read, and must not be tested alone.
         rows = rows.set_column(rows.column_names.index(name), name, [[None] * len(rows)])
-    x, y = rows.select(sides[0]), rows.select(sides[1]) if sides[1:] else None
-    options = design.in_memory(rows)
-    return ScreenCall.of(x, y, options["given"], options["rows"], nan_policy, None, workers)
+    return rows
 
 
 def _unless_unread(

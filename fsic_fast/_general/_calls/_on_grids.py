@@ -24,7 +24,7 @@ from fsic_fast._general._sums._planning import plan_grid
 from fsic_fast._general._sums._readings import Readings, plan_readings
 from fsic_fast._general._sums._summary import GridPlan
 from fsic_fast._general._tail._grid import GridNull, GridStatistic
-from fsic_fast._general._tail._verdicts import Verdict, joined
+from fsic_fast._general._tail._verdicts import Verdict, joined, joined_log_evalue
 from fsic_fast._inference._method import PValueMethod
 from fsic_fast._typing import Floats
 from fsic_fast.exceptions import SortedStreamWarning
@@ -79,6 +79,9 @@ class GridTest(Verdict):
             has_drifted=self.has_drifted,
         )
 
+    def log_evalue(self) -> float:
+        return 0.0 if self._grid.constant_sides else self._grid.log_evalue()
+
     @property
     def plain_log_pvalue(self) -> float:
         """That of independent rows."""
@@ -96,6 +99,9 @@ class _SortedStream(Verdict):
             self._spaced = GridTest(plan, plan.sums(spaced, 1, will_merge=False), spaced, *options)
         self._whole, self.n_samples = whole, whole.n_samples
         self.statistic, self.pvalue, _ = joined([(0.5, whole), (0.5, self._spaced)])
+
+    def log_evalue(self) -> float:
+        return joined_log_evalue([(0.5, self._whole), (0.5, self._spaced)])
 
     def findings(self, log_pvalue: float) -> Findings:
         if (
@@ -154,7 +160,8 @@ def small_result(
         with single_threaded_blas():
             plan = plan_grid(pair, pair, pair.n_samples)
             sums, method = plan.sums(pair, 1, will_merge=False), PValueMethod("asymptotic", None)
-            return GridTest(plan, sums, pair, 1, method, 1).findings(log_pvalue)
+            test = GridTest(plan, sums, pair, 1, method, 1)
+            return replace(test.findings(log_pvalue), log_evalue=test.log_evalue())
 
     result = DependenceResult(
         statistic=statistic,

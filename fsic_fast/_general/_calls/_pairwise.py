@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from fsic_fast._data._each_column import ColumnSource, as_columns, coded_columns
 from fsic_fast._data._indexes import check_indexes
+from fsic_fast._data._inputs import Inputs
 from fsic_fast._data._options import check_choice, check_rng, check_workers
 from fsic_fast._data._pair import NAN_POLICIES, check_equal_rows
-from fsic_fast._data._row_models import RowsOption, design_inputs
+from fsic_fast._data._row_models import RowsOption
+from fsic_fast._general._calls._disk_design import in_blocks
 from fsic_fast._general._calls._far_in_screens import Cleaning, with_far_hints
 from fsic_fast._general._calls._screen_table import LoadedTable
 from fsic_fast._general._calls._screening import screen_in_memory
@@ -16,6 +18,7 @@ from fsic_fast._general._calls._screening_with_design import (
     screen_pairs,
     without_rows,
 )
+from fsic_fast._general._calls._weighing import weighed
 from fsic_fast._general._design import Design, DesignOptions
 from fsic_fast._general._features._coarse import MAX_COARSE_WAVES
 from fsic_fast._general._results._pairwise import PairwiseResult
@@ -33,6 +36,8 @@ def pairwise(
     *,
     given: Data = None,
     rows: RowsOption = None,
+    weights: Data = None,
+    counts: Data = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -53,6 +58,8 @@ def pairwise(
     rows : "independent", TimeSeries or Groups, optional
         How the rows depend on one another, as for `independence_test`. By default the
         test looks for an order and for copies, and allows for them pair by pair.
+    weights, counts : array_like, optional
+        As for `independence_test`.
     nan_policy : {"omit", "raise", "label"}
         With ``"omit"``, each pair uses the rows where both columns are present. With ``"label"``,
         "missing" is one more value of its column.
@@ -76,7 +83,19 @@ def pairwise(
     >>> np.argwhere(pairwise(table).qvalue < 0.01).tolist()
     [[0, 3], [3, 0]]
     """
-    return ScreenCall.of(x, y, given, rows, nan_policy, rng, workers).run_whole(progress)
+    check_rng(rng)
+    inputs = Inputs([x] if y is None else [x, y], given, rows, weights, counts)
+    return screen_all(inputs, nan_policy, check_workers(workers), progress)
+
+
+def screen_all(
+    inputs: Inputs, nan_policy: NanPolicy, n_threads: int, progress: bool
+) -> PairwiseResult:
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    with weighed(inputs) as kept:
+        if kept.counts is not None:
+            return in_blocks(kept, nan_policy).screen(None, n_threads, progress)
+        return ScreenCall.of(kept, nan_policy, n_threads).run_whole(progress)
 
 
 class ScreenCall(NamedTuple):
@@ -89,38 +108,27 @@ class ScreenCall(NamedTuple):
     n_threads: int
 
     @classmethod
-    def of(
-        cls,
-        x: Data,
-        y: Data,
-        given: Data,
-        rows: RowsOption,
-        nan_policy: NanPolicy,
-        rng: Seed,
-        workers: int | None,
-    ) -> "ScreenCall":
-        check_choice("nan_policy", nan_policy, NAN_POLICIES)
-        n_threads, _ = check_workers(workers), check_rng(rng)
-        sources = [as_columns(x, "x", nan_policy)]
-        sources += [] if y is None else [as_columns(y, "y", nan_policy)]
-        check_equal_rows(sources[0].n_rows, sources[-1].n_rows)
-        check_indexes({"x": x, "y": y, **design_inputs(given, rows)})
-        options = DesignOptions.of(given, rows, sources[0].n_rows, nan_policy, x, y)
+    def of(cls, inputs: Inputs, nan_policy: NanPolicy, n_threads: int) -> "ScreenCall":
+        """The inputs were `weighed`, and have no counts."""
+        sides, given, rows, weights, _ = inputs
+        sources = [as_columns(*own, nan_policy) for own in zip(sides, "xy", strict=False)]
+        check_equal_rows(n := sources[0].n_rows, sources[-1].n_rows)
+        check_indexes(inputs.by_name())
+        options = DesignOptions.of(given, rows, n, nan_policy, *sides, weights=weights)
         design = Design.of(options, coded_columns(*sources)) if options else None
         return cls(sources, design, rows is None, nan_policy, n_threads)
 
     def load(self, *, is_whole: bool) -> LoadedTable:
         """Read the columns. Their pairs will be tested as a whole, or in parts."""
-        sources, control = self.sources, self.design and self.design.control
+        sources, absent = self.sources, self.design.absent if self.design else None
         widths = [source.schema.width for source in sources]
         has_features = self.design and is_whole
         per_value = BYTES_PER_FEATURE * MAX_COARSE_WAVES // 2 if has_features else BYTES_PER_VALUE
         n_bytes = per_value * sources[0].n_rows * sum(widths)
         check_pair_memory(n_bytes, widths[0], widths[-1], is_whole=is_whole)
         entries = [source.read_all() for source in sources]
-        if control and control.given and not control.given.present.all():
-            is_missing = ~control.given.present
-            entries = [[without_rows(entry, is_missing) for entry in side] for side in entries]
+        if absent is not None:
+            entries = [[without_rows(entry, absent) for entry in side] for side in entries]
         return LoadedTable.of(
             sources, entries, self.nan_policy, self.n_threads, is_observed=self.is_observed
         )

@@ -102,6 +102,8 @@ class SteppedScreen:
         self.combination = Combination(shape, design, is_of_ids=is_of_ids)
         # Each pair's rows, and those over its effective rows by the model.
         self.n_samples, self.inflation = np.zeros(shape, np.int64), np.ones(shape)
+        # The weight of those rows, and their number over the effective one by the weights.
+        self._weight, self.design_effect = np.ones((2, *shape))
         # The second marks the pairs whose rows look independent, which the plain screen serves.
         self.is_tested, self.is_plain, self.is_of_innovations = np.zeros((3, *shape), bool)
         # By the strongest step among the levels, and by the strongest of all.
@@ -154,7 +156,9 @@ class SteppedScreen:
         places, n_shared = block_at(left.places, right.places), part.cells.n_shared
         varies = np.outer(left.spectra.side.varies, right.spectra.side.varies)
         self.is_tested[places], self.n_samples[places] = varies & (n_shared >= MIN_ROWS), n_shared
-        if self._design.model.innovation_share:
+        self._weight[places] = part.cells.weight
+        self.design_effect[places] = part.null.grid.weighting.design_effect
+        if not self._design.model.are_rows_independent:
             leading = np.ix_(part.cells.x.features.leading, part.cells.y.features.leading)
             self.inflation[places] = part.null.grid.inflation[leading]
         if self._n_checked:
@@ -197,8 +201,9 @@ class SteppedScreen:
                     np.nonzero(is_found[tile] & (settings[tile] == setting)),
                 )
                 pairs = left.places[i], right.places[j]
-                n = self.n_samples[pairs] - float(abs(own_lag))
-                rows = n, n if is_new else n / self.inflation[pairs]
+                share = 1 - abs(own_lag) / self.n_samples[pairs]
+                n = share * self.n_samples[pairs] / self.design_effect[pairs]
+                rows = share * self._weight[pairs], n if is_new else n / self.inflation[pairs]
                 with single_threaded_blas():
                     forward[pairs] = ratios_of_sides(
                         x, y, (i, j), rows, of_innovations=is_new, lag=own_lag
@@ -237,10 +242,11 @@ class SteppedScreen:
                 self.is_plain,
                 self.is_of_innovations,
                 self.inflation,
+                self.design_effect,
             ]
             for matrix in matrices:
                 np.copyto(matrix, -matrix.T if matrix is outcomes.lag else matrix.T, where=is_lower)
-                if matrix is not self.n_samples and matrix is not self.inflation:
+                if not any(matrix is own for own in (self.n_samples, *matrices[-2:])):
                     np.fill_diagonal(matrix, np.nan if matrix.dtype.kind == "f" else 0)
         return outcomes
 
@@ -248,12 +254,12 @@ class SteppedScreen:
 def _smooth_effects(part: Part, is_wanted: Flags) -> tuple[Floats, NDArray[np.int8]]:
     cells, n = part.cells, part.cells.blocks.n_rows
     (left, x_layout), (right, y_layout) = _layout(cells.x), _layout(cells.y)
-    inflation = part.null.grid.inflation[np.ix_(cells.x.features.leading, cells.y.features.leading)]
+    worth = part.null.grid.row_worth[np.ix_(cells.x.features.leading, cells.y.features.leading)]
     return tile_effects(
         cells.cross * np.outer(left, right) / n,
         # Features have the variance 1 over all rows, with 0 in the missing ones.
-        n / np.maximum(cells.n_shared, 1),
-        np.maximum(cells.n_shared / inflation, 2),
+        n / cells.weight,
+        np.maximum(cells.n_shared * worth, 2),
         is_wanted.view(np.uint8),
         x_layout,
         y_layout,

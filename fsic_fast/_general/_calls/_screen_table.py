@@ -28,7 +28,7 @@ from fsic_fast._general._sums._tiles import PAIRS_PER_COLUMN
 from fsic_fast._general._sums._tiling import (
     Entries,
 )
-from fsic_fast._typing import NanPolicy
+from fsic_fast._typing import Floats, NanPolicy
 
 # A thread takes the census of about this many values at a time.
 TASK_VALUES = 2**20
@@ -61,7 +61,7 @@ class Census:
         n_rows = sources[0].n_rows
         take = CensusTaker(first_row, n_rows, sample_size(sum(map(len, entries)) // 4 + 1))
         for source, side in zip(sources, entries, strict=True) if nan_policy == "raise" else ():
-            _refuse_gaps(source, side, first_row)
+            refuse_gaps(source, side, first_row)
         names = [source.schema.source_labels(source.side) for source in sources]
         backend = sources[0].backend or sources[-1].backend
         step = 16 * max(TASK_VALUES // (16 * n_rows + 1), 1)
@@ -79,6 +79,20 @@ class Census:
         ]
         dates = list(map(set.union, self.dates, other.dates))
         return Census(columns, self.names, self.n_rows + other.n_rows, self.backend, dates)
+
+    def counted(self, entries: Entries, counts: Floats) -> "Census":
+        """Let each of the rows that it was taken of stand for so many."""
+
+        def repeated(found: ColumnCensus, entry: Entry) -> ColumnCensus:
+            if isinstance(found, LabelCensus) and isinstance(entry, Categories):
+                totals = np.bincount(entry.codes + 1, counts, len(entry.levels) + 1)[1:]
+                return replace(found, counts=totals.astype(np.int64))
+            if isinstance(found, NumberCensus):
+                return replace(found, n_present=int(counts[entry == entry].sum()))
+            return found
+
+        columns = [list(map(repeated, *side)) for side in zip(self.columns, entries, strict=True)]
+        return replace(self, columns=columns, n_rows=int(counts.sum()))
 
     def part(self, x: Sequence[int], y: Sequence[int] | None = None) -> "Census":
         """Keep some columns of the first side, and some of the last."""
@@ -130,7 +144,7 @@ class Census:
         return ListedColumns(columns)
 
 
-def _refuse_gaps(source: ColumnSource, entries: list[Entry], first_row: int) -> None:
+def refuse_gaps(source: ColumnSource, entries: list[Entry], first_row: int) -> None:
     for index, entry in enumerate(entries):
         if not isinstance(entry, str):
             is_missing = gaps_of(entry)

@@ -1,4 +1,4 @@
-"""`pairwise` with `given` or `rows`."""
+"""`pairwise` with `given`, `rows`, weights or counts."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -52,8 +52,8 @@ class ScreenInput(NamedTuple):
     census: Census
     # For each side and column: its values, or its labels' codes.
     columns: list[list[PerBlock]]
-    # Runs the screen for independent rows.
-    plain: Callable[[], Outcomes]
+    # Runs the compiled screen for independent rows, if these rows suit it.
+    plain: Callable[[], Outcomes] | None
     # As in a `LoadedTable`, if there is one.
     survey: Survey | None = None
     n_columns: int = 0
@@ -103,15 +103,13 @@ def screen_columns(
         columns = [
             [cleaned(table.columns[side][c], far.get(c)) for c in own] for side, own, far in sides
         ]
-        return screen_pairs(
-            ScreenInput(part, columns, table.plain), design, n_threads, False, may_be_plain=False
-        )
+        return screen_pairs(ScreenInput(part, columns, None), design, n_threads, False)
 
     return with_far_hints(result, census.columns, census.dates, screen_again, far_given)
 
 
 def screen_pairs(
-    table: ScreenInput, design: Design, n_threads: int, progress: bool, *, may_be_plain: bool = True
+    table: ScreenInput, design: Design, n_threads: int, progress: bool
 ) -> PairwiseResult:
     census = table.census
     reasons = [
@@ -127,13 +125,13 @@ def screen_pairs(
     shape = len(census.columns[0]), len(census.columns[-1])
     observation = _observe(table, panels, design) if design.is_observed else INDEPENDENT
     inflation = observation.inflation
-    n_checked = (table.n_columns or sum(shape)) * (may_be_plain and design.may_be_plain)
+    n_checked = (table.n_columns or sum(shape)) * bool(table.plain and design.may_be_plain)
     screen = SteppedScreen(panels, shape, design, inflation, n_checked=n_checked)
     outcomes = screen.run(n_threads, progress)
     if not screen.is_plain[screen.is_tested].all():
         outcomes = _with_ids(outcomes, table, panels, design, inflation, n_threads)
     is_plain = screen.is_plain & ~np.isnan(outcomes.log_pvalue)
-    if is_plain.any():
+    if table.plain and is_plain.any():
         for matrix, theirs in cast(Any, zip(outcomes, table.plain(), strict=True)):
             np.copyto(matrix, theirs, where=is_plain)
     for side, own in zip(panels, reasons, strict=True):
@@ -142,13 +140,14 @@ def screen_pairs(
                 panel.places[~panel.spectra.side.varies].tolist(), "what is given determines it"
             )
     outcomes, costs = allow_for_rows(outcomes, observation, census.columns, design, n_threads)
-    if design.model.innovation_share:
+    if not design.model.are_rows_independent:
         costs = RowCosts(
             np.where(is_plain, costs.models, ROW_MODELS.index(design.model.name)).astype(np.int8),
             np.where(is_plain, 1, screen.inflation),
             screen.is_of_innovations & ~is_plain,
             design.model.innovations_are,
         )
+    costs = costs._replace(inflation=costs.inflation * screen.design_effect)
     result = screen_result(census, reasons, outcomes, costs, np.empty((3, *shape)))
     _warn_of_columns(result, panels)
     return replace(result, _controls=design.controls, _hints=_inconclusive(result, screen))

@@ -4,11 +4,14 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from fsic_fast._data._options import check_count
+from fsic_fast._data._inputs import Inputs
+from fsic_fast._data._options import check_choice, check_count, check_rng, check_workers
+from fsic_fast._data._pair import NAN_POLICIES
 from fsic_fast._data._progress import tracked
 from fsic_fast._data._row_models import RowsOption
 from fsic_fast._data._warnings import held_warnings, warn
-from fsic_fast._general._calls._pairwise import ScreenCall
+from fsic_fast._general._calls._pairwise import ScreenCall, screen_all
+from fsic_fast._general._calls._weighing import weighed
 from fsic_fast._general._results._screen import not_tested
 from fsic_fast._general._results._top_pairs import TopPairs
 from fsic_fast._typing import Data, NanPolicy, Seed
@@ -25,6 +28,8 @@ def top_pairs(
     k: int = 10_000,
     given: Data = None,
     rows: RowsOption = None,
+    weights: Data = None,
+    counts: Data = None,
     nan_policy: NanPolicy = "omit",
     progress: bool = False,
     rng: Seed = None,
@@ -41,7 +46,7 @@ def top_pairs(
         As for `pairwise`.
     k : int
         The most pairs to return.
-    given, rows, nan_policy, progress, rng, workers
+    given, rows, weights, counts, nan_policy, progress, rng, workers
         As for `pairwise`.
 
     Returns
@@ -59,13 +64,25 @@ def top_pairs(
     [['x[7]', 'x[150]']]
     """
     k = check_count("k", k, 1)
-    found = strongest_pairs(ScreenCall.of(x, y, given, rows, nan_policy, rng, workers), k, progress)
+    check_rng(rng)
+    inputs = Inputs([x] if y is None else [x, y], given, rows, weights, counts)
+    found = strongest_pairs(inputs, k, nan_policy, check_workers(workers), progress)
     if found.reasons:
         warn("; ".join(not_tested(found.reasons, "")), UntestedColumnWarning)
     return found.to_frame()
 
 
-def strongest_pairs(call: ScreenCall, k: int, progress: bool) -> TopPairs:
+def strongest_pairs(
+    inputs: Inputs, k: int, nan_policy: NanPolicy, n_threads: int, progress: bool
+) -> TopPairs:
+    check_choice("nan_policy", nan_policy, NAN_POLICIES)
+    with weighed(inputs) as kept:
+        if kept.counts is not None:
+            return TopPairs.of(screen_all(kept, nan_policy, n_threads, progress), k)
+        return _in_parts(ScreenCall.of(kept, nan_policy, n_threads), k, progress)
+
+
+def _in_parts(call: ScreenCall, k: int, progress: bool) -> TopPairs:
     table = call.load(is_whole=False)
     names, is_symmetric = table.census.names, len(table.entries) == 1
     found = TopPairs(k, names[0], names[-1], table.census.backend or "pandas")

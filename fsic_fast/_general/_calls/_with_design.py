@@ -1,4 +1,4 @@
-"""`independence_test` with `given`, or with a model of the rows that the user chose."""
+"""`independence_test` with `given` or weights, or with a model of the rows that the user chose."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -33,7 +33,7 @@ def check_method(method: PValueMethod) -> None:
     if method.permutes:
         raise ValueError(
             "a PermutationMethod would shuffle single rows, which is no valid null with "
-            "TimeSeries, Groups or given=; use method=None"
+            "TimeSeries, Groups, given= or weights=; use method=None"
         )
 
 
@@ -64,8 +64,8 @@ def whole_columns(pair: Pair, table: Table, design: Design) -> Columns:
     if len(design.model.lags) == 1:
         # Both sides must be adjusted on the very rows that are tested, and step over the same gaps.
         values[:, pair.skipped] = np.nan
-    if design.control and design.control.given:
-        values[:, ~design.control.given.present] = np.nan
+    if design.absent is not None:
+        values[:, design.absent] = np.nan
     return Columns.of_codes(values, table.schema)
 
 
@@ -80,7 +80,7 @@ def compare_columns(
     with single_threaded_blas():
         x, y = (PreparedSide.of(*own, design) for own in zip(columns, schemas, strict=True))
         parts = None
-        if not design.control:
+        if not (design.control or design.blocks.is_weighted or design.absent is not None):
             first = next(parts := parts_of(x, y, design))
             is_constant = not (x.side.varies.any() and y.side.varies.any())
             if is_constant or (design.may_be_plain and first.null.look_independent(2)[0, 0]):

@@ -21,6 +21,10 @@ class RankFeatures:
         counts[self.n_values == 0] = 1  # A column may be missing in every row.
         self._tables = coarse_features(counts, n_waves, is_orthonormal=False).astype(np.float32)
 
+    @classmethod
+    def of(cls, values: PerBlock, blocks: Blocks, n_waves: int) -> "RankFeatures":
+        return cls(blocks.weighted_margins(values), blocks.n_rows, n_waves)
+
     def smooth(self, values: Floats) -> Floats32:
         """Return an array of shape (features, rows), with each column's features together."""
         return self._look_up(values, self._tables[:, :N_SMOOTH])
@@ -54,19 +58,21 @@ class Indicators:
     """
 
     def __init__(self, codes: PerBlock, blocks: Blocks, budget: int) -> None:
-        self._codes, totals = codes, np.zeros((2, 0))
+        self._codes, totals = codes, np.zeros((3, 0))
         for block in blocks:
             own = codes(block)
             rng = np.random.Generator(np.random.PCG64(0).advance(block.first_row))
             present = own[own == own].astype(np.int64)
             # Whole numbers add up alike in any blocks.
             hashes = np.floor(rng.random(block.n_rows) * 2**20)[own == own]
+            weights = None if block.weights is None else block.weights[own == own]
             found = np.array(
-                [np.bincount(present, w, len(totals.T)) for w in (None, hashes)], float
+                [np.bincount(present, w, len(totals.T)) for w in (None, weights, hashes)], float
             )
+            found[:2] *= block.times
             found[:, : len(totals.T)] += totals
             totals = found
-        counts, keys = totals[0], totals[1] % 2**20
+        counts, weights, keys = totals[0], totals[1], totals[2] % 2**20
         order = np.lexsort((keys, -counts))[: np.count_nonzero(counts)]
         # Even one label has two indicators, as a group of labels is no single.
         self.n_labels, self.count = len(order), max(min(len(order), budget), 2)
@@ -78,8 +84,8 @@ class Indicators:
         if len(order) > budget:
             self._places[:-1][counts == 1] = budget - 1
         # Together they give Pearson's χ², but rare ones weigh less.
-        pooled = np.bincount(self._places[:-1], counts, self.count)
-        self.scales = np.sqrt(counts.sum() / np.maximum(pooled, MIN_FEATURE_ROWS))
+        pooled = np.bincount(self._places[:-1], weights, self.count)
+        self.scales = np.sqrt(weights.sum() / np.maximum(pooled, MIN_FEATURE_ROWS))
 
     def __call__(self, block: Block) -> Floats32:
         codes = self._codes(block)

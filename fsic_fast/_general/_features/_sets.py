@@ -43,11 +43,11 @@ def new_groups(count: int, **fields: Any) -> Any:
 @dataclass(frozen=True, eq=False)
 class FeatureSet:
     blocks: Blocks
-    # Of shape (features, rows): centred, and 0 in a missing row.
+    # Of shape (features, rows): centred, 0 in a missing row, and times the root of its weight.
     values: PerBlock
     groups: Any
     n_variables: int
-    # 1 in the rows that each variable has; None if none has a gap.
+    # That root, or 1, in the rows that each variable has; None with no gap and no weights.
     present: PerBlock | None
     # For a series that is filled forward: each variable's rows that only repeat the last one.
     repeats: Floats | None = None

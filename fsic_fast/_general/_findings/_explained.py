@@ -80,7 +80,7 @@ def ratios_of_sides(
 ) -> Floats:
     """Return one for each of the `pairs` of columns, after what is given was taken out.
 
-    `rows` has each pair's shared rows, and its effective rows.
+    `rows` has the weight of each pair's shared rows, and its effective rows.
     """
     left, right = (side.innovations if of_innovations else side.levels for side in (x, y))
     # As in the test, the waves get no lag.
@@ -101,7 +101,7 @@ def ratios_of_sides(
     starts = np.cumsum([0, *map(len, targets[:-1])])
 
     def products(block: Block) -> list[Floats]:
-        of_x, of_y, found = [own.values(block) for own in sets], right.values(block), []
+        of_x, of_y, found = [own.values(block) for own in sets], right.values(block), list[Floats]()
         for piece in block.pieces():
             a, b = np.vstack([own[:, piece] for own in of_x]), of_y[chosen, piece] * scales
             a[np.isnan(a)] = 0
@@ -135,5 +135,5 @@ def _features_of(groups: Any, column: int) -> Indices:
 def _rows_of(features: FeatureSet, columns: Indices) -> Floats:
     if not (present := features.present):
         return np.full(len(columns), float(features.blocks.n_rows))
-    counts = features.blocks.sum(lambda block: present(block).sum(axis=1, dtype=float))
-    return np.asarray(np.maximum(counts[columns * (features.n_variables > 1)], 1))
+    counts = features.blocks.sum(lambda block: np.square(present(block)).sum(axis=1, dtype=float))
+    return np.asarray(counts[columns * (features.n_variables > 1)] + 1e-30)

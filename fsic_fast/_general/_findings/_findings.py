@@ -52,6 +52,7 @@ class Setting(NamedTuple):
     innovations: str = ""
     controls: tuple[str, ...] = ()
     lag: int = 0
+    is_weighted: bool = False
 
     @property
     def has_residuals(self) -> bool:
@@ -87,6 +88,8 @@ class Findings:
     ratio: float | None = None
     # With `Groups`, the signs of the leading pair's trend between them and within them.
     group_trends: tuple[int, int] = (0, 0)
+    # Of a test that found something; see `_tail/_anytime.py`.
+    log_evalue: float = math.nan
 
     def __getstate__(self) -> dict[str, Any]:
         return {each.name: getattr(self, each.name) for each in fields(self)}

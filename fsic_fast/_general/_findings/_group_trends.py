@@ -24,11 +24,12 @@ def group_trends(x: FeatureSet, y: FeatureSet, columns: tuple[int, int]) -> tupl
     def terms(block: Block) -> Floats:
         a, b = x.values(block)[i].astype(float), y.values(block)[j]
         # A missing row is 0 on its side.
-        return np.where(a * b != 0, [a, b, a * b], np.nan)
+        roots = np.sqrt(block.row_weights)
+        return np.where(a * b != 0, [roots * a, roots * b, a * b, roots**2], np.nan)
 
     sums, counts = x.blocks.sums_by("groups", terms)
-    (a, b, products), sizes = sums[:, counts[0] > 1], counts[0, counts[0] > 1]
-    of_means, within = a * b / sizes, products - a * b / sizes
+    (a, b, products, weights), sizes = sums[:, counts[0] > 1], counts[0, counts[0] > 1]
+    of_means, within = a * b / weights, products - a * b / weights
 
     def sign(own: Floats) -> int:
         # What rounding leaves of a column that is constant in each group is no trend.

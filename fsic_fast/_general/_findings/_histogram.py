@@ -16,6 +16,8 @@ from fsic_fast._typing import Flags, Floats, Indices
 
 # The cells of a histogram. Two columns keep all their bins.
 MAX_CELLS = 2**16
+# Double precision adds multiples of this exactly, up to 8·10⁹.
+WEIGHT_STEP = 2.0**-20
 
 
 class BinnedColumn(NamedTuple):
@@ -140,10 +142,22 @@ def sizes_that_fit(n_bins: Sequence[int]) -> list[int]:
     return sizes
 
 
+def _exactly_summable(counts: Floats) -> Floats:
+    """Round sums of weights to binary fractions with a whole total. Then, as with rows, a part
+    never exceeds its whole by rounding."""
+    if not (counts % 1).any():
+        return counts
+    total = max(round(float(counts.sum())), 1)
+    counts = np.ceil(counts * (total / counts.sum() / WEIGHT_STEP)) * WEIGHT_STEP
+    counts.flat[counts.argmax()] -= counts.sum() - total
+    return np.asarray(counts)
+
+
 class Histogram(NamedTuple):
     """`counts` has an axis for each of the `columns`. The first `n_x` of those are of x.
 
-    On each side, the most telling column comes first.
+    On each side, the most telling column comes first. With weights, the counts are sums of weights
+    whose mean is 1.
     """
 
     columns: tuple[BinnedColumn, ...]
@@ -158,11 +172,11 @@ class Histogram(NamedTuple):
     ) -> "Histogram":
         """Hold the counts in the smallest type that fits: loops keep thousands of results."""
         small = counts.astype(np.min_scalar_type(int(counts.max())))
-        return cls(tuple(columns), n_x, small, n_samples)
+        return cls(tuple(columns), n_x, small if (small == counts).all() else counts, n_samples)
 
     @property
     def n_counted(self) -> int:
-        return int(self.counts.sum())
+        return round(float(self.counts.sum()))
 
     @property
     def table(self) -> Floats:
@@ -182,7 +196,9 @@ class Histogram(NamedTuple):
                 bins[:] = bins[::-1].copy()
         pairs = zip(self.columns, filled, strict=True)
         columns = tuple(column._replace(extremes=column.extremes[bins]) for column, bins in pairs)
-        return self._replace(columns=columns, counts=self.counts[np.ix_(*filled)].astype(float))
+        return self._replace(
+            columns=columns, counts=_exactly_summable(self.counts[np.ix_(*filled)].astype(float))
+        )
 
     def leading(self, most: int) -> "Histogram":
         """Keep the first `most` columns of each side, and sum over the others."""

@@ -92,17 +92,16 @@ def _pair_columns(
     return [[column for column in own if bins.user_columns()[column] >= 0] for own, bins in found]
 
 
-def histogram_of(pair: Pair) -> Histogram:
-    """Count all of a few columns."""
+def histogram_of(pair: Pair, weights: Floats | None) -> Histogram:
+    """Count all of a few columns. The `weights` of the kept rows have the mean 1."""
     rows = spread_rows(pair, sample_size(pair.x.schema.width + pair.y.schema.width))
     with held_warnings():  # The test itself has not pooled these labels.
         x, y = (Bins.of(pair, table, rows, pair.n_samples) for table in (pair.x, pair.y))
-    if len(x.edges) == len(y.edges) == 1:
+    if len(x.edges) == len(y.edges) == 1 and weights is None:
         sums = CountPlan((x, y)).sums(pair, 1, will_merge=False)
         return _sums_of_pair((x, y), sums, pair).histogram
-    return _count((x, y), pair, [list(range(len(side.edges))) for side in (x, y)], pair.n_samples)[
-        0
-    ]
+    columns = [list(range(len(side.edges))) for side in (x, y)]
+    return _count((x, y), pair, columns, pair.n_samples, weights)[0]
 
 
 def _sums_of_pair(sides: tuple[Bins, Bins], sums: PairCounts, rows: Pair | None) -> ProfileSums:
@@ -128,7 +127,11 @@ def _tables(rows: Pair | None) -> tuple[Table | None, Table | None]:
 
 
 def _count(
-    sides: tuple[Bins, Bins], source: Pair | BinnedRows | None, telling: list[list[int]], n: int
+    sides: tuple[Bins, Bins],
+    source: Pair | BinnedRows | None,
+    telling: list[list[int]],
+    n: int,
+    weights: Floats | None = None,
 ) -> tuple[Histogram, ProfileSums]:
     """Count the telling columns in a second pass, or in the sample if the rows are gone.
 
@@ -144,7 +147,7 @@ def _count(
         for (side, column), margin, size in zip(places, margins, sizes, strict=True)
     ]
     shape = [int(own.max()) + 1 for own in mergers]
-    counts, extremes = np.zeros(math.prod(shape), np.int64), None
+    counts, extremes = np.zeros(math.prod(shape)), None
 
     leading = [0, len(telling[0])]
     table, totals = np.zeros([len(margins[axis]) for axis in leading], np.int64), None
@@ -153,16 +156,16 @@ def _count(
     if rows:
         totals = np.zeros(len(table))
         step = max(BLOCK_VALUES // sum(len(bins.edges) for bins in sides), 1024)
-        parts = (_binned(sides, rows, own, telling, totals) for own in rows.stretches(step))
+        parts = ((_binned(sides, rows, own, telling, totals), own) for own in rows.stretches(step))
     else:
         assert isinstance(source, BinnedRows)
-        parts = (part for part in [source.select(telling, len(sides[0].edges))])
-    for part in parts:
+        parts = ((part, slice(None)) for part in [source.select(telling, len(sides[0].edges))])
+    for part, stretch in parts:
         cells = np.zeros(part.bins.shape[1], np.int64)
         for own, bins, size in zip(mergers, part.bins, shape, strict=True):
             cells *= size
             cells += own.take(bins)
-        counts += np.bincount(cells, minlength=len(counts))
+        counts += np.bincount(cells, None if weights is None else weights[stretch], len(counts))
         cells = np.ravel_multi_index(tuple(part.bins[leading]), table.shape)
         table += np.bincount(cells, minlength=table.size).reshape(table.shape)
         extremes = part.extremes if extremes is None else widest(extremes, part.extremes)

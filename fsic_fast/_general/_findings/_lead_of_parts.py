@@ -40,7 +40,7 @@ def leading_cell(part: Part) -> tuple[int, int]:
 def lead_of(part: Part, schemas: tuple[Schema, Schema]) -> tuple[Lead, list[list[int]]]:
     """Describe the leading cell, and return each side's telling columns too."""
     cells, (i, j), strengths = part.cells, leading_cell(part), _strengths(part)
-    x, y, n = cells.x, cells.y, float(cells.n_shared[0, 0])
+    x, y, n = cells.x, cells.y, float(cells.weight[0, 0])
     views = (
         _view(x.features, strengths, i, schemas[0]),
         _view(y.features, strengths.T, j, schemas[1]),
@@ -51,7 +51,7 @@ def lead_of(part: Part, schemas: tuple[Schema, Schema]) -> tuple[Lead, list[list
     shape = shape_of(*views)
     if shape is Shape.TREND and views[0].slope and views[1].slope:
         shape = Shape.RISING if block[0, 0] * views[0].slope * views[1].slope > 0 else Shape.FALLING
-    n_effective = max(n / float(part.null.grid.inflation[i, j]), 2)
+    n_effective = max(cells.n_shared[0, 0] * float(part.null.grid.row_worth[i, j]), 2)
     correlation = less_chance(value, x.ranks[i], y.ranks[j], n_effective)
     lead = Lead(shape, correlation, (views[0].is_one_column, views[1].is_one_column), (None, None))
     return lead, [view.columns for view in views]
@@ -65,7 +65,7 @@ def smooth_correlations(
         _sets(cells.x, x_column),
         _sets(cells.y, y_column),
     )
-    block = cells.cross[left, right] * np.outer(x_scales, y_scales) / max(cells.n_shared[0, 0], 1)
+    block = cells.cross[left, right] * np.outer(x_scales, y_scales) / cells.weight[0, 0]
     return tuple(
         Correlation(
             min(largest_singular_value(block[:rows, :columns]), 1),
@@ -100,7 +100,7 @@ def score_sums(cells: Cells) -> ScoreSums | None:
     x, y = cells.x.features, cells.y.features
     if not any(Kind.SCORES in side.groups["kind"] for side in (x, y)):
         return None
-    i, j, n = int(x.leading[0]), int(y.leading[0]), max(float(cells.n_shared[0, 0]), 1)
+    i, j, n = int(x.leading[0]), int(y.leading[0]), float(cells.weight[0, 0])
     least, cross = (
         RARE_SCORE_SQUARED * rare_below(n, 1) / n,
         cells.cross[x.features_of(i), y.features_of(j)],

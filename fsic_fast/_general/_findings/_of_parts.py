@@ -50,13 +50,13 @@ def findings_of(
     # A fine pattern is of the columns themselves, though the model has filtered its features.
     is_new = step.x in (Selection.INNOVATIONS, Selection.WITH_DETAIL) and not is_fine
     innovations = design.model.innovations_are if is_new else ""
-    setting = Setting(innovations, design.controls, step.lag)
+    setting = Setting(innovations, design.controls, step.lag, design.blocks.is_weighted)
     histogram = _histogram(sides, schemas, chosen, design, setting, int(part.cells.n_shared[0, 0]))
     if histogram is None:
         return None
     leading = chosen[0][0], chosen[1][0]
-    inflation = max(grid.inflation[own] for own in (cell, trend_cell(part)))
-    row_worth = float(1 / inflation / grid.leverage_factor[0, 0])
+    row_worth = min(grid.row_worth[own] for own in (cell, trend_cell(part)))
+    row_worth = float(row_worth / grid.leverage_factor[0, 0])
     found = Findings(
         histogram,
         lead if log_pvalue <= math.log(SIGNIFICANCE) else None,
@@ -64,7 +64,7 @@ def findings_of(
         log_pvalue,
         row_worth,
         setting=setting,
-        block_inflation=block_inflation(part),
+        block_inflation=block_inflation(part) * float(grid.weighting.design_effect[0, 0]),
         profile_sums=profile_sums(sides, schemas, leading, step.lag),
         y_width=schemas[1].width,
     )
@@ -76,11 +76,9 @@ def findings_of(
         between, within = group_trends(sides[0].levels, sides[1].levels, leading)
         found = replace(found, group_trends=(signs * between, signs * within))
     if found.lead and design.controls:
-        rows = np.array([[1], [row_worth]]) * float(part.cells.n_shared[0, 0])
+        rows = part.cells.weight[0], row_worth * part.cells.n_shared[0]
         pair = np.array(leading[:1]), np.array(leading[1:])
-        ratios = ratios_of_sides(
-            *sides, pair, (rows[0], rows[1]), of_innovations=bool(innovations), lag=step.lag
-        )
+        ratios = ratios_of_sides(*sides, pair, rows, of_innovations=bool(innovations), lag=step.lag)
         found = replace(found, ratio=float(ratios[0]))
     if is_modified:
         lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
@@ -125,7 +123,12 @@ def _histogram(
         strata = strata[paired_rows(len(strata), setting.lag, is_y=False)]
         is_paired = is_complete & (np.bincount(strata, is_complete) > 1)[strata]
         is_complete = is_paired if np.count_nonzero(is_paired) >= MIN_ROWS else is_complete
-    histogram = histogram_of(Pair(tables[0], tables[1], np.flatnonzero(~is_complete), 0))
+    weights = None
+    if blocks.is_weighted:
+        weights = blocks.at_hand(lambda block: block.weights)
+        weights = weights[paired_rows(len(weights), setting.lag, is_y=False)]
+        weights = weights / weights[is_complete].mean()
+    histogram = histogram_of(Pair(tables[0], tables[1], np.flatnonzero(~is_complete), 0), weights)
     if design.controls and not any(are_continuous):
         # The residuals of two discrete columns still show what was taken out of them.
         histogram = histogram._replace(counts=np.zeros_like(histogram.counts))

@@ -23,6 +23,8 @@ class ProfileSums(NamedTuple):
     totals: Floats | None = None
     # The same for what the given columns predict, with a column for each bin of a y of labels.
     expected: Floats | None = None
+    # The rows in each bin of x, if the other sums are weighted.
+    rows: Floats | None = None
 
 
 class Profile(NamedTuple):
@@ -39,6 +41,8 @@ class Profile(NamedTuple):
     missing: Floats | None
     # If the figures are estimates, the rows that they rest on.
     estimated_from: int | None
+    # The share of the weight, if there are weights.
+    weight: Floats | None
 
     @classmethod
     def of(cls, sums: ProfileSums) -> "Profile":
@@ -75,7 +79,10 @@ class Profile(NamedTuple):
                 expected = None if expected is None else expected @ members
             values, expected = totals / divisors, None if expected is None else expected / divisors
         estimated_from = None if is_exact else histogram.n_counted
-        return cls(x, y, rows * scale, labels, values, expected, missing, estimated_from)
+        weight = None
+        if sums.rows is not None:
+            weight, rows = rows / rows.sum(), by_range(sums.rows[: len(table), None])[:, 0]
+        return cls(x, y, rows * scale, labels, values, expected, missing, estimated_from, weight)
 
     def span(self, place: int) -> tuple[Any, ...]:
         return self.x.span(slice(place, place + 1)) if self.x.is_nameable()[place] else (OTHER,)
@@ -90,6 +97,8 @@ class Profile(NamedTuple):
             }
             if self.expected is not None:
                 entry["expected"] = self.spelled(self.expected[place])
+            if self.weight is not None:
+                entry["weight"] = float(self.weight[place])
             if self.missing is not None:
                 entry["missing"] = float(self.missing[place])
             if self.estimated_from:

@@ -1,6 +1,7 @@
 """The sums for the profile of a test with `given` or `rows`, over all of its blocks."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -49,16 +50,21 @@ def profile_sums(
         bins = np.where((a == a) & (b == b), x_edges.searchsorted(a, "right"), shape[0])
         np.minimum.at(extremes[:, 0], bins, a)
         np.maximum.at(extremes[:, 1], bins, a)
-        counts = np.bincount(bins * shape[1] + y_bins(b), minlength=(shape[0] + 1) * shape[1])
-        totals = [np.bincount(bins, np.where(b == GAP, 0, own), shape[0] + 1) for own in lines]
-        return [counts[: -shape[1]] * 1.0, np.array(totals, float)[:, :-1]]
+        weights, size = block.row_weights[left], shape[0] + 1
+        counts = np.bincount(bins * shape[1] + y_bins(b), weights, size * shape[1])
+        totals = [np.bincount(bins, np.where(b == GAP, 0, own) * weights, size) for own in lines]
+        rows = np.bincount(bins, minlength=size)
+        return [counts[: -shape[1]], np.array(totals, float)[:, :-1], rows[:-1]]
 
     with np.errstate(all="ignore"):  # As in a groupby, a mean may be infinite or NaN.
         predicted = _predicted(targets, sides[1], columns[1]) if design.control else None
-        counts, totals = blocks.sum(sums)
+        counts, totals, rows = blocks.sum(sums)
+        mean_weight = counts.sum() / rows.sum()
+        counts, totals = counts / mean_weight, totals / mean_weight
     described = map(BinnedColumn.of_schema, schemas, "xy", columns, (extremes[:-1], y_extremes))
-    histogram = Histogram.of(described, 1, counts.reshape(shape), int(counts.sum()))
-    return ProfileSums(histogram, totals[0], totals[1:].T if predicted else None)
+    histogram = Histogram.of(described, 1, counts.reshape(shape), int(rows.sum()))
+    expected = totals[1:].T if predicted else None
+    return ProfileSums(histogram, totals[0], expected, rows if blocks.is_weighted else None)
 
 
 def _as_given(side: SideFeatures, column: int) -> PerBlock:
@@ -107,8 +113,7 @@ def _predicted(targets: PerBlock, side: SideFeatures, column: int) -> PerBlock:
     blocks = side.design.blocks
     targets = blocks.keep(targets)
     if not side.design.is_fitted:
-        sums, counts = blocks.sums_by("strata", targets)
-        means = sums / np.maximum(counts, 1)
+        means = blocks.means_by("strata", targets)[0]
         return lambda block: means[:, block.strata.labels[block.strata.codes]]
     fitted = blocks.keep(side.predictions(column))
     sample = blocks.margins(fitted)
@@ -122,7 +127,10 @@ def _predicted(targets: PerBlock, side: SideFeatures, column: int) -> PerBlock:
             basis = np.vstack([is_present, own, np.maximum(own[0] - knots, 0)], dtype=float)
             yield np.nan_to_num(basis) * is_present, np.where(is_present, wanted[:, piece], 0)
 
-    products = blocks.sum(lambda block: sum(a @ np.vstack([a, b]).T for a, b in bases(block)))
-    gram, cross = np.hsplit(products, [len(products)])
+    def products(block: Block) -> Any:
+        weights, pieces = block.row_weights, zip(block.pieces(), bases(block), strict=True)
+        return sum(a * weights[piece] @ np.vstack([a, b]).T for piece, (a, b) in pieces)
+
+    gram, cross = np.hsplit(sums := blocks.sum(products), [len(sums)])
     slopes = (np.linalg.pinv(gram, 1e-10, hermitian=True) @ cross).T
     return lambda block: np.hstack([slopes @ basis for basis, _ in bases(block)])

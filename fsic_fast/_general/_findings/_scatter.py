@@ -31,7 +31,7 @@ def trend_cell(part: Part) -> tuple[int, int]:
 
 def trend_inflation(part: Part, *, is_plain: bool = False) -> float:
     """Return rows over effective rows. The units' noisy estimate counts only beyond chance."""
-    is_plain |= not part.null.model.innovation_share
+    is_plain |= part.null.model.are_rows_independent
     inflation = 1 if is_plain else float(part.null.grid.inflation[trend_cell(part)])
     if found := _cluster_variance(part, *trend_cell(part)):
         freedom = found.n_units - 1
@@ -49,7 +49,7 @@ def block_inflation(part: Part) -> float:
 def _cluster_variance(part: Part, i: int, j: int) -> _ClusterVariance | None:
     """Sum the influence function ab − r(a² + b²)/2 of a cell's variates within each unit."""
     cells, model = part.cells, part.null.model
-    if not model.innovation_share:  # Single rows are the units.
+    if model.are_rows_independent:
         return None
     x, y = cells.x.features, cells.y.features
     own = x.features_of(i), y.features_of(j)

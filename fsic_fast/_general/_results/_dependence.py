@@ -43,6 +43,9 @@ class DependenceResult(IndependenceResult):
         is the share of the variance of y's rank score, which is ``ρ²`` for a Gaussian pair. For
         labels it is Goodman and Kruskal's τ. It is 0 if p > 0.05, and NaN in a pickle that lacks
         the counts for it.
+    anytime_pvalue : float
+        A p-value that stays valid however often the test is repeated as rows come in, and whenever
+        that stops. It is never below `pvalue`, and is NaN in a pickle that lacks it.
     direction : int
         +1 or −1 if one pair of columns mainly rises or falls together, and else 0. Of two labels
         with no order, the later in the alphabet is the higher.
@@ -140,6 +143,15 @@ class DependenceResult(IndependenceResult):
         return 0.0 if self.method == "constant" else math.nan
 
     @cached_property
+    def anytime_pvalue(self) -> float:
+        # Where the plain p-value shows nothing, the mixture's mean is below 1.
+        if self.pvalue > SIGNIFICANCE:
+            return 1.0
+        if not self._found or math.isnan(log_evalue := self._found.log_evalue):
+            return math.nan
+        return max(math.exp(min(-log_evalue, 0)), self.pvalue)
+
+    @cached_property
     def effective_rows(self) -> float:
         return float(self.n_samples)
 
@@ -173,10 +185,10 @@ class DependenceResult(IndependenceResult):
         list of dict
             ``{"x": {name: (low, high)}, "y": {...}, "observed": 412, "expected": 150.3}``.
             Ranges are closed, and dates are in UTC. A categorical column has a tuple of labels,
-            as text. `observed` counts the tested rows in the box, and `expected` is the product
-            of its two margins over `n_samples`. Where the counts are scaled up from a sample,
-            as on a long stream with several columns on a side, the key ``"estimated_from"``
-            holds the sample's rows.
+            as text. `observed` counts the tested rows in the box, by weights of mean 1 if there are
+            any, and `expected` is the product of its two margins over `n_samples`. Where the counts
+            are scaled up from a sample, as on a long stream with several columns on a side, the key
+            ``"estimated_from"`` holds the sample's rows.
         """
         return [] if self.method == "constant" else self._require_findings().regions()
 
@@ -194,6 +206,7 @@ class DependenceResult(IndependenceResult):
             `given`, ``"expected"`` has the same form, and is what the given columns alone predict
             for those rows. With ``nan_policy="label"``, the gaps of x are the entry
             ``("(missing)",)``, and ``"missing"`` is the share of the rows that lack a numeric y.
+            With `weights`, means and shares are weighted, and ``"weight"`` is the entry's share.
             Where the figures are estimates, ``"estimated_from"`` holds the rows that they rest on.
 
         Examples

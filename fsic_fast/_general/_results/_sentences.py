@@ -150,7 +150,8 @@ def region_sentence(found: Findings) -> str:
     is_estimate = "estimated_from" in region
     return (
         f"Where {joined(conditions, 'and')}, there {'is' if observed == 1 else 'are'} "
-        f"{'about ' * is_estimate}{observed:,} row{'s' * (observed != 1)}; independence would give "
+        f"{'about ' * is_estimate}{observed:,} row{'s' * (observed != 1)}"
+        f"{' by weight' * found.setting.is_weighted}; independence would give "
         f"{expected:,.{int(expected < 100)}f}{f' (both estimated from {sample})' * is_estimate}."
     )
 
@@ -164,9 +165,13 @@ def span_text(column: BinnedColumn, span: tuple[Any, ...], digits: int = 4) -> s
         return " to ".join(dict.fromkeys(ends)) + " UTC" * has_times
     if column.is_ordered and len(span) > 2:
         return f"{shortened(span[0])} to {shortened(span[-1])}"
-    if len(span) > SHOWN_LABELS:
-        return listed([*span[: SHOWN_LABELS - 1], f"{len(span) - SHOWN_LABELS + 1} others"], "or")
-    return listed(list(span), "or")
+    return some_labels(list(span), "or")
+
+
+def some_labels(labels: list[str], conjunction: str) -> str:
+    if len(labels) > SHOWN_LABELS:
+        labels = [*labels[: SHOWN_LABELS - 1], f"{len(labels) - SHOWN_LABELS + 1} others"]
+    return listed(labels, conjunction)
 
 
 def value_text(value: Any, width: Any, digits: int = 4) -> str:

@@ -29,7 +29,7 @@ class GroupsModel(RowModel):
     # Equal shares find a bend within groups less often, by about 0.06.
     bend_shares = 1.2, 0.4
 
-    def __init__(self, blocks: Blocks) -> None:
+    def __init__(self, blocks: Blocks, *, has_fit: bool = False) -> None:
         self._sizes = sizes = blocks.sizes["groups"]
         if len(sizes) < MIN_GROUPS:
             raise TooFewRowsError(
@@ -46,6 +46,9 @@ class GroupsModel(RowModel):
         self._is_split = np.zeros(len(sizes), bool)
         for block in blocks:
             self._is_split[block.groups.labels] |= block.groups.sizes < sizes[block.groups.labels]
+        # A difference within a group mixes rows, and so can have only the whole group's weight.
+        if blocks.is_weighted and (has_fit or _weights_vary_within_groups(blocks)):
+            self.innovation_share = 0
 
     def innovations(
         self, features: PerBlock, blocks: Blocks, like: PerBlock | None = None
@@ -117,7 +120,10 @@ class GroupsModel(RowModel):
         is_single = np.outer(cells.x.features.sizes == 1, cells.y.features.sizes == 1)
         means = np.where(is_single, means * u / np.log1p(-u) * (count / (1.5 - count)), means)
         # Rare values that happen never to meet leave only small terms, all of one sign.
-        means = np.maximum(means, SECOND_ESTIMATE_SHARE * grid.by_bands * cells.overlap)
+        factor = grid.weighting.factor
+        usual = grid.by_bands * np.minimum(factor, 1)
+        usual += cells.if_independent * np.maximum(factor - 1, 0)
+        means = np.maximum(means, SECOND_ESTIMATE_SHARE * usual * cells.overlap)
         return np.asarray(means * grid.leverage_factor)
 
     def _squared_terms(self, cells: Cells) -> Floats:
@@ -142,11 +148,16 @@ class GroupsModel(RowModel):
                         continue
                     terms = left.transpose(1, 0, 2) @ right.transpose(1, 2, 0)
                     if (is_split := self._is_split[labels[part]]).any():
-                        split_terms[slots[labels[part][is_split]]] += terms[is_split]
+                        split_terms[slots[labels[part][is_split]]] += block.times * terms[is_split]
                         terms = terms[~is_split]
                     squares += np.einsum("gij,gij->ij", terms, terms)
         squares += np.einsum("gij,gij->ij", split_terms, split_terms)
         return total + cells.by_cell(squares)
+
+
+def _weights_vary_within_groups(blocks: Blocks) -> bool:
+    sums, sizes = blocks.sums_by("groups", lambda b: np.array([b.row_weights, b.row_weights**2]))
+    return bool((sizes[0] * sums[1] > (1 + 1e-9) * sums[0] ** 2).any())
 
 
 def _sum_of_squares(features: Floats) -> Floats:

@@ -8,6 +8,8 @@ from fsic_fast._typing import Floats
 
 
 class IndependentRows(RowModel):
+    are_rows_independent = True
+
     def __init__(self, *, is_fitted: bool) -> None:
         self._is_fitted = is_fitted
 
@@ -17,10 +19,9 @@ class IndependentRows(RowModel):
 
     def null_means(self, grid: BandedCells) -> Floats:
         cells = grid.cells
-        if grid.has_exact_strata:
-            return grid.allowing_for_coincidences(cells.within_strata)
-        alike = cells.if_independent * cells.overlap
-        if not self._is_fitted:
-            return alike
-        # Both spreads may follow what is given.
+        alike = cells.if_independent * cells.overlap * grid.weighting.factor
+        if not (self._is_fitted or cells.blocks.is_weighted):
+            is_exact = grid.has_exact_strata
+            return grid.allowing_for_coincidences(cells.within_strata) if is_exact else alike
+        # Both spreads may follow what is given, or the weights.
         return np.maximum(cells.by_rows, SECOND_ESTIMATE_SHARE * alike) * grid.control_factor

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from fsic_fast._general._blocks import Blocks, PerBlock
+from fsic_fast._general._rows._weighting import Weighting
 from fsic_fast._general._sums._plain import Cells, Moments
 from fsic_fast._typing import Flags, Floats, Floats32
 
@@ -76,6 +77,7 @@ class BandedCells:
 
     def __post_init__(self) -> None:
         self.cells = Cells(self.x.moments, self.y.moments)
+        self.weighting = Weighting(self.cells)
         # T's mean if each band has one variance: Bartlett's formula, or Moulton's.
         self.by_bands: Floats = self.x.traces @ self.y.traces.T + 1e-70
 
@@ -83,6 +85,11 @@ class BandedCells:
     def inflation(self) -> Floats:
         """Rows over effective rows. Unlike the null's mean, it does not grow with the signal."""
         return np.maximum(self.by_bands / self.cells.if_independent, 1)
+
+    @cached_property
+    def row_worth(self) -> Floats:
+        """Effective rows over rows, for the weights too."""
+        return 1 / (self.inflation * self.cells.of_variables(self.weighting.design_effect))
 
     @cached_property
     def leverage_factor(self) -> Floats:
@@ -93,9 +100,11 @@ class BandedCells:
     @cached_property
     def control_factor(self) -> Floats:
         """The same, but for exact strata the exact factor, which allows for their spreads too."""
+        cells = self.cells
+        if cells.blocks.is_weighted:
+            return np.maximum(self.leverage_factor, self.weighting.centring_factor)
         if not self.has_exact_strata:
             return self.leverage_factor
-        cells = self.cells
         return np.asarray(cells.within_strata / (cells.if_independent * cells.overlap + 1e-70))
 
     def allowing_for_coincidences(self, means: Floats) -> Floats:
@@ -111,6 +120,7 @@ class RowModel(ABC):
 
     # The word for it in a result.
     name = "independent"
+    are_rows_independent = False
     lags = range(1)
     # The share of the weight that goes to the `innovations`, and what users call those.
     innovation_share = 0.0

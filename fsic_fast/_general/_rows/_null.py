@@ -44,8 +44,9 @@ class CellNull:
         """
         grid, second = self.grid, self.grid.x.products @ self.grid.y.products.T + 1e-140
         directions = np.maximum(grid.by_bands**2 / second, 1)
-        # Leverage and shared gaps scale all directions alike.
+        # Leverage, shared gaps and weights scale all directions alike.
         means = self.means / (grid.leverage_factor * np.maximum(grid.cells.overlap, 1))
+        means /= grid.weighting.factor
         excess = np.maximum(1 - grid.by_bands / means, 0)
         share = 1 / directions + excess**2 * (1 - 1 / directions)
         if self.is_adjusted:

@@ -39,14 +39,17 @@ class SeriesSample(NamedTuple):
     values: Floats
     # The rows that each of them stands for.
     stride: float
-    # Which rows those are, if something is given.
-    rows: Rows | None = None
+    # Which rows those are.
+    rows: Rows
 
     def design(self, whole: Design | None) -> Design:
         n, control = self.values.shape[1], whole and whole.control
+        weights = None
+        if whole and whole.blocks.is_weighted:
+            weights = whole.blocks.in_rows(self.rows, lambda block, own: block.row_weights[own])
+        model = OrderedRows(TimeSeries(), n, is_weighted=weights is not None)
         if not (whole and control):
-            return Design(OneBlock(n, None, None), OrderedRows(TimeSeries(), n), None)
-        assert self.rows is not None
+            return Design(OneBlock(n, None, None, weights=weights), model, None)
         if control.layout:
             layout = control.layout.in_rows(self.rows)
         else:
@@ -54,8 +57,8 @@ class SeriesSample(NamedTuple):
             labels = [own[cells] for own in control.label_fit.labels] if control.label_fit else []
             strata = by_first_row(_codes_in(whole.blocks, "strata", self.rows))
             layout = GivenLayout(strata, labels, [], [])
-        own = control_in_memory(control.names, None, layout, None, is_series=True)
-        return Design(own.blocks, OrderedRows(TimeSeries(), n), own)
+        own = control_in_memory(control.names, None, layout, None, weights, is_series=True)
+        return Design(own.blocks, model, own)
 
     def inflation(self, own: Any) -> Any:
         """Turn the sample's rows over its effective rows into those of all rows."""

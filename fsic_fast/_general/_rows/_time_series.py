@@ -49,7 +49,7 @@ class TimeSeriesModel(RowModel):
     innovation_share = 0.65
     innovations_are = "changes from row to row"
 
-    def __init__(self, series: TimeSeries, n_rows: int) -> None:
+    def __init__(self, series: TimeSeries, n_rows: int, *, is_weighted: bool) -> None:
         if n_rows < MIN_SERIES_ROWS:
             raise TooFewRowsError(
                 f"a time series needs at least {MIN_SERIES_ROWS} rows, got {n_rows}"
@@ -64,6 +64,8 @@ class TimeSeriesModel(RowModel):
                     f"at most {n_rows // share}"
                 )
         self.lags = range(-series.max_lag, series.max_lag + 1)
+        if is_weighted:  # A change mixes two rows, and has the weight of neither.
+            self.innovation_share = 0
 
     def repeated_rows(self, values: PerBlock, blocks: Blocks) -> Flags | None:
         columns = blocks.first(values)
@@ -144,9 +146,10 @@ class TimeSeriesModel(RowModel):
             )
         # The frequencies are uncorrelated only if the sides are not volatile at the same times.
         volatility = np.maximum(x.volatility @ y.volatility.T / plain, cells.overlap)
-        return grid.allowing_for_coincidences(
-            means * volatility * np.maximum(grid.control_factor, 1)
-        )
+        means *= volatility
+        if cells.blocks.is_weighted:  # The weights make both sides volatile in the same rows.
+            means = np.maximum(means * np.maximum(grid.weighting.factor, 1), cells.by_rows)
+        return grid.allowing_for_coincidences(means * np.maximum(grid.control_factor, 1))
 
 
 @functools.lru_cache(maxsize=256)

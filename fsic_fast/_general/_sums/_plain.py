@@ -1,8 +1,10 @@
 """The sums of any features, in plain NumPy. The compiled kernels are tested against these.
 
 A *cell* pairs a group A of x's features with a group B of y's. Its statistic is T = ‖AᵀB‖².
+With weights w, the features hold √w, so that a row's term is w·abᵀ.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -37,18 +39,32 @@ class Moments:
         sums = squares.sum(axis=1), cubes, np.einsum("ij,ij->i", squares, squares), *grams
         return [each.astype(float) for each in sums]
 
+    @cached_property
+    def weighted_powers(self) -> list[Floats]:
+        """Σw·a³ of the singles and Σw‖a‖⁴, where `cubes` and `fourths` have higher powers of w."""
+        features, singles = self.features, slice(self.features.n_singles)
+        if not features.blocks.is_weighted:
+            return [self.cubes, self.fourths]
+
+        def sums(block: Block) -> list[Floats]:
+            roots = self.mask(block)[features.groups["variable"]].astype(float)
+            ratios = self.squares(block) / (roots + 1e-30)
+            cubes = np.einsum("ij,ij->i", ratios[singles], features.values(block)[singles])
+            return [cubes, np.einsum("ij,ij->i", ratios, ratios)]
+
+        return list(features.blocks.sum(sums))
+
     def mask(self, block: Block) -> Floats32:
-        """Return 1 in the rows that each variable has."""
+        """Return 1, or the root of the weight, in the rows that each variable has."""
         if self.features.present:
             return self.features.present(block)
         return np.ones((self.features.n_variables, block.n_rows), np.float32)
 
     @cached_property
     def n_present(self) -> Floats:
-        """The rows of each variable."""
-        return np.asarray(
-            np.maximum(self.features.blocks.sum(lambda b: self.mask(b).sum(axis=1, dtype=float)), 1)
-        )
+        """The rows of each variable, by their weight."""
+        total = self.features.blocks.sum(lambda b: np.square(self.mask(b)).sum(axis=1, dtype=float))
+        return np.where(total > 0, total, 1)
 
     def covariance(self, group: int) -> Floats:
         n, place = self.n_present[self.features.groups["variable"][group]], group - len(self.cubes)
@@ -99,10 +115,15 @@ class Cells:
         # AᵀB for all features, centred on the rows that each pair of variables has in common.
         self.cross: Floats = self.blocks.sum(lambda b: x.values(b) @ y.values(b).T).astype(float)
         self.n_shared = np.full((x.n_variables, y.n_variables), float(self.blocks.n_rows))
+        # The weight of those rows, by which a sum becomes a mean. It is never 0.
+        self.weight = self.n_shared
         if self.has_gaps:
             self.n_shared, x_sums, y_sums = self.blocks.sum(self._over_shared_rows)
+            self.weight = np.where(self.n_shared > 0, self.n_shared, 1)
             left, right = (np.repeat(side.groups["variable"], side.sizes) for side in (x, y))
-            self.cross -= (x_sums / np.maximum(self.n_shared, 1)[left])[:, right] * y_sums[left]
+            self.cross -= (x_sums / self.weight[left])[:, right] * y_sums[left]
+        if self.blocks.is_weighted:
+            self.n_shared = self.over_pairs(lambda side, block: side.mask(block) > 0)
         self.values = self.by_cell(self.cross**2)
         # T's mean if the rows are independent and alike, and their gaps unrelated.
         self.if_independent = np.outer(self.x.energy, self.y.energy / (self.blocks.n_rows - 1))
@@ -111,6 +132,12 @@ class Cells:
         left, right = self.x.mask(block), self.y.mask(block)
         a, b = self.x.features.values(block), self.y.features.values(block)
         return [left.astype(float) @ right.T, a @ right.T, left @ b.T]
+
+    def over_pairs(self, values: Callable[[Moments, Block], Any]) -> Floats:
+        """Sum the products of something of x and the same of y, over the rows."""
+        return np.asarray(
+            self.blocks.sum(lambda b: values(self.x, b).astype(float) @ values(self.y, b).T)
+        )
 
     def by_cell(self, values: Floats) -> Floats:
         return self.y.features.by_group(self.x.features.by_group(values), axis=1)
@@ -127,7 +154,7 @@ class Cells:
         if not self.has_gaps:
             return 1.0
         expected = np.outer(self.x.n_present, self.y.n_present) / self.blocks.n_rows
-        return self.of_variables(self.n_shared / expected)
+        return self.of_variables(self.weight * (self.n_shared > 0) / expected)
 
     @cached_property
     def within_strata(self) -> Floats:

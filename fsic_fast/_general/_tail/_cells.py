@@ -55,9 +55,10 @@ def equivalent(ratios: Floats, freedom: Floats, plain: Floats) -> Floats:
 
 def _traits(side: Moments, n: int) -> Floats:
     features, n_singles = side.features, side.features.n_singles
-    moments = np.zeros((6, len(features.sizes)))
-    moments[0], moments[2], moments[4], moments[5] = side.energy / n, 1, side.fourths / n, np.inf
-    moments[1], moments[3, :n_singles] = moments[0] ** 2, side.cubes / n
+    # The null's mean has allowed for heavy rows, so they need not count as rare values too.
+    moments, (cubes, fourths) = np.zeros((6, len(features.sizes))), side.weighted_powers
+    moments[0], moments[2], moments[4], moments[5] = side.energy / n, 1, fourths / n, np.inf
+    moments[1], moments[3, :n_singles] = moments[0] ** 2, cubes / n
     first = n_singles
     for grams in side.grams:
         squares, own = grams @ grams / n**2, slice(first, first + len(grams))

@@ -13,6 +13,7 @@ from fsic_fast._core._cells import Grid, Side, harmonic_tail
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._weights import SAME_KIND_BONUS, kind_weights
 from fsic_fast._general._sums._summary import GridSide, GridSummary
+from fsic_fast._general._tail._anytime import log_evalue
 from fsic_fast._inference._null import ASYMPTOTIC_ROWS, Null
 from fsic_fast._inference._statistic import PermutedValues, Permuter, Statistic
 from fsic_fast._typing import Floats, Orders
@@ -68,6 +69,20 @@ class GridStatistic(Statistic):
         terms = zip(self.parts, covariances, self._log_shares, strict=True)
         values = (part.grid.log_inverse_p(own) + log_share for part, own, log_share in terms)
         return reduce(np.logaddexp, values)
+
+    def log_evalue(self) -> float:
+        """Return the evidence that holds at any stopping time; see `_anytime`."""
+        found = []
+        for part, log_share in zip(self.parts, self._log_shares, strict=True):
+            x, y, summary = part.x, part.y, part.summary
+            is_alike = summary.x.groups.kinds[x.groups, None] == summary.y.groups.kinds[y.groups]
+            bonus = SAME_KIND_BONUS if part.side < 0 else 1
+            weights = np.outer(x.weights, y.weights) * np.where(is_alike, bonus, 1)
+            log_weights = np.log(weights / weights.sum())
+            log_pvalues = np.minimum(log_weights - part.grid.cells(summary.covariances)[1], 0)
+            freedom = np.outer(x.ranks, y.ranks)
+            found.append(log_evalue(log_weights + log_share, log_pvalues, freedom, self.n_samples))
+        return float(np.logaddexp.reduce(found))
 
     def permuter(self) -> Permuter | None:
         permuted = [part.summary.permuted for part in self.parts if part.summary.permuted]

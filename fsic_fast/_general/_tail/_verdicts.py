@@ -14,6 +14,8 @@ class Verdict(ABC):
     pvalue: PValue
     n_samples: int
     reads_y_as_ids = False
+    # Rows over effective rows, by the weights alone.
+    design_effect = 1.0
 
     @property
     def lag(self) -> int:
@@ -33,6 +35,10 @@ class Verdict(ABC):
     def findings(self, log_pvalue: float) -> Any:
         """Describe the dependence in the rows as they are, for the whole test's p-value."""
 
+    @abstractmethod
+    def log_evalue(self) -> float:
+        """Return the evidence that holds at any stopping time; see `_anytime`."""
+
     @property
     def log_pvalue_if_well_fitted(self) -> float:
         """What it would be with no allowance for a poor fit of what is given."""
@@ -50,6 +56,10 @@ def joined(readings: list[tuple[float, Verdict]]) -> tuple[float, PValue, Verdic
     statistic = _log_mean([(weight, own.statistic) for weight, own in readings])
     log_pvalue = -_log_mean([(weight, -own.pvalue.log) for weight, own in readings])
     return statistic, PValue.from_log(min(log_pvalue, 0), lead.pvalue.method), lead
+
+
+def joined_log_evalue(readings: list[tuple[float, Verdict]]) -> float:
+    return _log_mean([(weight, own.log_evalue()) for weight, own in readings])
 
 
 def _log_mean(terms: list[tuple[float, float]]) -> float:
