@@ -38,6 +38,7 @@ from fsic_fast._published._features._kernels import (
 )
 from fsic_fast._published._features._locations import Locations
 from fsic_fast._published._results._nfsic import NFSICResult
+from fsic_fast._report._report import Report, report
 
 __all__ = [
     "ComparisonResult",
@@ -55,6 +56,7 @@ __all__ = [
     "NFSICResult",
     "PairwiseResult",
     "Polynomial",
+    "Report",
     "TimeSeries",
     "causal",
     "compare",
@@ -74,6 +76,7 @@ __all__ = [
     "plot",
     "random_locations",
     "rdc",
+    "report",
     "show_config",
     "sklearn",
     "top_pairs",

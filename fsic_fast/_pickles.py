@@ -29,6 +29,7 @@ from fsic_fast._published._features import _kernels
 from fsic_fast._published._features._locations import Locations, _unpickle_locations
 from fsic_fast._published._features._warped import WarpedGaussian
 from fsic_fast._published._results._nfsic import NFSICResult
+from fsic_fast._report._report import Report
 from fsic_fast.causal._bound import BoundTable
 from fsic_fast.causal._search_warnings import SearchWarnings
 
@@ -58,6 +59,7 @@ RECORDS: dict[str, Any] = {
     "PairwiseResult": PairwiseResult,
     "Polynomial": _kernels.Polynomial,
     "ProfileSums": ProfileSums,
+    "Report": Report,
     "ScoreSums": ScoreSums,
     "SearchWarnings": SearchWarnings,
     "Setting": Setting,

@@ -20,7 +20,7 @@ LAYERS = [
     {"_archive"},
     {"_inference"},
     {"_general", "_published"},
-    {"causal", "dask", "datasets", "io", "plot", "sklearn"},
+    {"causal", "dask", "datasets", "io", "plot", "sklearn", "_report"},
     {"_pickles", "_cli"},
     {"__init__", "__main__"},
 ]
@@ -78,6 +78,7 @@ def test_import_is_light():
         "matplotlib",
         "tqdm",
         "dask",
+        "jinja2",
         "sklearn",
     }
 
@@ -124,6 +125,7 @@ def test_every_public_call_has_a_benchmark_that_runs(tmp_path):
     untimed = {name for name, _ in public_names()} - {*calls.CALLS, *calls.Kernels.params}
     assert {name for name in untimed if not re.search("Result|Warning", name)} == {
         "Locations",
+        "Report",
         "show_config",
     }
     data = calls.make_data(tmp_path)

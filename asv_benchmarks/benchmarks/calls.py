@@ -99,6 +99,7 @@ CALLS: dict[str, Callable[[SimpleNamespace], object]] = {
     "top_pairs": lambda d: ff.top_pairs(d.table, k=3, workers=1),
     "groupwise": lambda d: ff.groupwise(d.table.a, d.table.y, d.table.index % 100, **ONE_THREAD),
     "compare": lambda d: ff.compare(d.table, d.few, **ONE_THREAD),
+    "report": lambda d: ff.report(d.few, target="y"),
     "nfsic": lambda d: ff.nfsic(*d.few_sides, **ONE_THREAD),
     "fsic": lambda d: ff.fsic(*d.sides, **ONE_THREAD),
     "hsic": lambda d: ff.hsic(*d.few_sides, **ONE_THREAD),

@@ -23,6 +23,9 @@ SCREEN_EXAMPLES = """\
   fsic-fast screen table.parquet --output pairs.csv
   fsic-fast screen genes.parquet --top 1000 --output pairs.csv
 """
+REPORT_EXAMPLES = """\
+  fsic-fast report customers.csv --output page.html --target churned
+"""
 COMPARE_EXAMPLES = """\
   fsic-fast compare january.csv february.csv
   fsic-fast compare train.parquet today.parquet --fail-on-change --min-effect 0.1
@@ -50,7 +53,8 @@ def build_parser() -> ArgumentParser:
     parser = ArgumentParser(
         prog="fsic-fast",
         description="Test whether columns of a file are dependent.",
-        epilog=f"examples:\n{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}{COMPARE_EXAMPLES}",
+        epilog=f"examples:\n{REPORT_EXAMPLES}{DETECT_EXAMPLES}{TEST_EXAMPLES}{SCREEN_EXAMPLES}"
+        + COMPARE_EXAMPLES,
         **STYLE,
     )
     parser.add_argument("--version", action="version", version=f"fsic-fast {version('fsic_fast')}")
@@ -64,10 +68,13 @@ def build_parser() -> ArgumentParser:
         added.register("action", None, _Once)
         for file in files:
             added.add_argument(file, help=FORMATS)
-        added.add_argument("--json", action="store_true", help="print the result's fields as JSON")
         _add_file_flags(added)
         return added
 
+    report = command("report", "write a page on what is related to what", REPORT_EXAMPLES)
+    report.add_argument("--output", type=Path, required=True, metavar="PAGE.html")
+    report.add_argument("--target", metavar="COLUMN", help="open with what explains this column")
+    report.add_argument("--columns", **LIST, metavar="COLUMN", help="test only these")
     detect = command("detect", "tell whether two sets of columns are dependent", DETECT_EXAMPLES)
     test = command("test", "run NFSIC, which also tells where they are dependent", TEST_EXAMPLES)
     for each in (detect, test):
@@ -97,10 +104,13 @@ def build_parser() -> ArgumentParser:
     screen.add_argument(
         "--top", type=int, metavar="K", help="keep only the K strongest pairs, in bounded memory"
     )
-    for each in (detect, screen):
-        _add_row_flags(each)
+    screen.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the effect sizes")
+    for each in (report, detect, screen):
+        _add_row_flags(each, has_counts=each is not report)
     purpose = "tell what changed between two tables"
-    _add_compare_flags(command("compare", purpose, COMPARE_EXAMPLES, ("old", "new")))
+    _add_compare_flags(compare := command("compare", purpose, COMPARE_EXAMPLES, ("old", "new")))
+    for each in (detect, test, screen, compare):
+        each.add_argument("--json", action="store_true", help="print the result's fields as JSON")
     return parser
 
 
@@ -125,11 +135,13 @@ def _add_compare_flags(parser: ArgumentParser) -> None:
     )
 
 
-def _add_row_flags(parser: ArgumentParser) -> None:
+def _add_row_flags(parser: ArgumentParser, *, has_counts: bool) -> None:
     flags = parser.add_argument_group("confounders, weights and dependent rows")
     flags.add_argument("--given", **LIST, metavar="COLUMN", help="control for these columns")
     flags.add_argument("--weights", metavar="COLUMN", help="sampling weights, on any scale")
-    flags.add_argument("--counts", metavar="COLUMN", help="the rows that each row stands for")
+    parser.set_defaults(counts=None)
+    if has_counts:
+        flags.add_argument("--counts", metavar="COLUMN", help="the rows that each row stands for")
     model = flags.add_mutually_exclusive_group()
     model.add_argument(
         "--independent-rows", action="store_true", help="do not look for an order or for copies"

@@ -7,6 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 from fsic_fast import plot
 from fsic_fast._cli import _output, _writing
@@ -19,6 +20,7 @@ from fsic_fast._data._options import check_count
 from fsic_fast._data._row_models import Groups, RowsOption, StreamedRowsOption, TimeSeries
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._text import printable
+from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._general._calls._compare import compare_files
 from fsic_fast._general._calls._file_design import FileDesign
 from fsic_fast._general._calls._on_files import (
@@ -26,7 +28,10 @@ from fsic_fast._general._calls._on_files import (
     pairwise_on_file,
     top_pairs_on_file,
 )
+from fsic_fast._general._results._pairwise import PairwiseResult
 from fsic_fast._published._calls._nfsic import nfsic_on
+from fsic_fast._report._report import page_of
+from fsic_fast._report._study import study_of_file
 
 # What a shell reports of a program that SIGPIPE ended.
 PIPE_CLOSED = 141
@@ -44,6 +49,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             if options.command == "compare":
                 return _compare(options)
+            if options.command == "report":
+                return _report(options)
             reader = _reader(options.file, options)
             {"detect": _detect, "test": _test, "screen": _screen}[options.command](reader, options)
         except KeyboardInterrupt:
@@ -61,6 +68,26 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _reader(path: str, options: argparse.Namespace) -> FileReader:
     fields = {f.name: getattr(options, f.name) for f in dataclasses.fields(FileOptions)}
     return FileReader(path, FileOptions(**fields))
+
+
+def _report(options: argparse.Namespace) -> int:
+    _writing.check_writable(options.output, Path(options.file))
+    if options.output.suffix.lower() not in ("", ".html", ".htm"):
+        raise ValueError(f"cannot write {options.output}; end its name with .html")
+    with held_warnings() as notices:
+        reader = _reader(options.file, options)
+        study = study_of_file(reader, options.columns, options.target, _design(reader, options))
+    for notice in dict.fromkeys(notices):
+        warn(*notice)
+    page = page_of(study, notices, reader.path.name)
+    _writing.write_file(options.output, page.html.encode())
+    print(
+        *page.summary,
+        f"Wrote {printable(options.output)}.",
+        sep="\n",
+        file=sys.stderr if _writing.is_stream(options.output) else sys.stdout,
+    )
+    return 0
 
 
 def _compare(options: argparse.Namespace) -> int:
@@ -122,6 +149,9 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     if options.output:
         _writing.check_writable(options.output, reader.path)
         _writing.pairs_writer(options.output)
+    if options.plot and options.top is not None:
+        raise ValueError("--plot draws all pairs, and --top keeps only some; pass one of them")
+    _writing.check_drawable(options.plot, reader.path)
     design, progress = _design(reader, options), sys.stderr.isatty()
     sides = options.columns, options.target
     result: _output.Pairs = (
@@ -143,3 +173,5 @@ def _screen(reader: FileReader, options: argparse.Namespace) -> None:
     finally:
         if options.output:
             _writing.write_file(options.output, _writing.pairs_writer(options.output)(result))
+        if options.plot and isinstance(result, PairwiseResult):
+            _writing.write_picture(options.plot, plot.matrix(result))

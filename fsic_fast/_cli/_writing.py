@@ -63,14 +63,14 @@ def pairs_writer(path: Path) -> Callable[[Pairs], bytes]:
     return WRITERS[suffix]
 
 
-def _is_stream(path: Path) -> bool:
+def is_stream(path: Path) -> bool:
     """A pipe or a device, such as /dev/stdout, can be written to but not replaced."""
     return path.is_fifo() or path.is_char_device()
 
 
 def check_writable(path: Path, source: Path) -> None:
     """Fail now, and not after the whole file has been read."""
-    if _is_stream(path):
+    if is_stream(path):
         return
     folder = path.resolve().parent
     if not folder.is_dir():
@@ -99,7 +99,7 @@ def write_picture(path: Path, ax: Any) -> None:
 
 
 def write_file(path: Path, content: bytes) -> None:
-    with raising_on_interrupt(), path.open("wb") if _is_stream(path) else replacing(path) as file:
+    with raising_on_interrupt(), path.open("wb") if is_stream(path) else replacing(path) as file:
         file.write(content)
 
 

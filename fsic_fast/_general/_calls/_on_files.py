@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from fsic_fast._data._files._reader import ColumnNames, FileReader
+from fsic_fast._data._inputs import Inputs
 from fsic_fast._data._options import check_rng, check_workers
 from fsic_fast._data._sources._file import FileSource
 from fsic_fast._data._sources._whole_file import WholeFileSource
@@ -96,12 +97,23 @@ def top_pairs_on_file(
         return TopPairs.of(pairwise_on_file(reader, x, y, design, nan_policy, progress), k)
     source = WholeFileSource(reader, x, y, nan_policy, progress)
     with source.naming_lines():
-        rows = _read_screened(reader, x, targets, design, source.faults, progress, is_held=True)
-        sides = [x, targets] if targets else [x]
-        inputs = design.inputs(_without_unread(rows, source.faults), sides)
+        inputs = held_inputs(reader, x, targets, design, source.faults, progress)
         found = strongest_pairs(inputs, k, nan_policy, check_workers(None), progress)
     found.reasons |= source.faults
     return found
+
+
+def held_inputs(
+    reader: FileReader,
+    x: list[str],
+    targets: list[str],
+    design: FileDesign,
+    faults: dict[str, str],
+    progress: bool,
+) -> Inputs:
+    """Read a screen's columns into memory. One that cannot be read gets a reason in `faults`."""
+    rows = _read_screened(reader, x, targets, design, faults, progress, is_held=True)
+    return design.inputs(_without_unread(rows, faults), [x, targets] if targets else [x])
 
 
 def _read_screened(

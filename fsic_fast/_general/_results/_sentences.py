@@ -41,7 +41,7 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
         names = [column.name for column in found.kept.columns]
         left, right = listed(names[: found.kept.n_x], "and"), listed(names[found.kept.n_x :], "and")
         where = f" over several columns, chiefly {left}, against {right}"
-    elif words := _pair_in_words(found, shape):
+    elif words := pair_in_words(found, shape):
         where = f": {words}"
     else:
         where = f", in {x} and {y}"
@@ -51,7 +51,7 @@ def strength_sentence(found: Findings, effect_size: float) -> str:
     return f"{opening} effect size is {size}, and {pattern}{where}.{doubt}"
 
 
-def _pair_in_words(found: Findings, shape: Shape) -> str:
+def pair_in_words(found: Findings, shape: Shape) -> str:
     x, y = found.kept.columns[0], found.kept.columns[found.kept.n_x]
     if shape is Shape.GAPS and found.gaps:
         return _gaps_in_words(found.gaps)
