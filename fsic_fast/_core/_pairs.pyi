@@ -26,5 +26,6 @@ def score_tile(
     cross: Floats | tuple[NDArray[np.void], Indices] | None,
     n_rows: Floats,
     inflation: Floats | float,
+    copies: Floats | float,
     is_square: bool,
 ) -> tuple[Floats, NDArray[np.int8]]: ...

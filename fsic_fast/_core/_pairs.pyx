@@ -114,6 +114,8 @@ cdef class TileSide:
     # Each column on all of its own rows, and their number.
     cdef Description *whole
     cdef double *n_present
+    # The last `ratio`, if it took all the column's features. The effect size is at least that.
+    cdef double detailed_ratio
     # Of the last column that was counted: each code's rows, and its share or a label's weight.
     cdef double *rows
     cdef double *shares
@@ -419,7 +421,9 @@ cdef class TileSide:
                 self.factorise(own.column, other, n, factor)
                 squares[2], ks[2] = scale * solved_squares(factor, sums, height), factor[FACTOR_RANK]
             best = best_fit(squares, ks, 3, n_effective)
-        return correlation_ratio(squares[best], ks[best], n_effective)
+        cdef double found = correlation_ratio(squares[best], ks[best], n_effective)
+        self.detailed_ratio = found if best == 2 else 0
+        return found
 
     cdef void factorise(
         self, Py_ssize_t column, Py_ssize_t other, double n, double *factor
@@ -906,7 +910,8 @@ cdef class Row:
             self.log_sums[j] -= log_total
 
     cdef void measure(
-        self, const double *log_pvalues, double *sizes, Py_ssize_t stride, int8_t *directions
+        self, const double *log_pvalues, const double[:, :] copies, Py_ssize_t row, double *sizes,
+        Py_ssize_t stride, int8_t *directions,
     ) noexcept nogil:
         """`sizes` takes the effect sizes and the two correlation ratios, `stride` apart.
 
@@ -918,8 +923,12 @@ cdef class Row:
             for i in range(3):
                 sizes[i * stride + j] = 0 if log_pvalues[j] <= 0 else NAN
             if log_pvalues[j] < (LOG_SIGNIFICANCE if self.inflation[j] == 1 else 1):
+                # The inflation for an order is a safe bound, and would take far too much off.
+                self.n_effective = self.sizes[j] / copies[row, self.first + j]
+                self.x.detailed_ratio = self.y.detailed_ratio = 0
                 effect = self.effect(j, self.left + j * self.left_step, self.right + j)
-                sizes[j], directions[j] = effect.size, effect.direction
+                sizes[j] = max(effect.size, self.x.detailed_ratio, self.y.detailed_ratio)
+                directions[j] = effect.direction
                 sizes[stride + j], sizes[2 * stride + j] = self.ratios[0], self.ratios[1]
                 for i in range(3 if self.inflation[j] == 1 else 0):
                     sizes[i * stride + j] = shrunk_by_pvalue(sizes[i * stride + j], log_pvalues[j])
@@ -942,7 +951,6 @@ cdef class Row:
         cdef Py_ssize_t n_cells
         cdef Effect effect
         cdef int f, g
-        self.n_effective = n / self.inflation[j]
         if x.is_label and y.is_label:
             n_cells = self.list_cells(x, y, &cells)
             effect = label_effect(cells, n_cells, x.n_features, y.n_features, n, self.work)
@@ -1073,7 +1081,7 @@ cdef bint fits(TileSide own, TileSide other, bint has_cross) except -1:
 
 
 def score_tile(
-    TileSide x not None, TileSide y not None, cross, n_rows, inflation, bint is_square
+    TileSide x not None, TileSide y not None, cross, n_rows, inflation, copies, bint is_square
 ):
     """Return each pair's log p-value, effect size and two correlation ratios, which are NaN if it
     is not tested, and its direction.
@@ -1081,7 +1089,8 @@ def score_tile(
     `cross` is the product of the two panels' smooth features, and is overwritten. Two panels of
     labels may give their filled cells instead, and where each pair's end. With None, a counted
     panel is summed from the codes, a pair at a time. Of a square, only the upper triangle is done.
-    Each pair's `inflation` is its rows over the independent rows that they are worth.
+    Each pair's `inflation` is its rows over the independent rows that they are worth, and
+    `copies` is the part of that which repeated rows cause.
     """
     cdef Row row = Row(x, y, cross)
     cdef Py_ssize_t height = x.panel.width, width = y.panel.width, i, first
@@ -1096,6 +1105,7 @@ def score_tile(
     padded = np.ones((2, height, width + FSIC_CELL_PADDING))
     padded[0, :, :width], padded[1, :, :width] = n_rows, inflation
     cdef const double[:, ::1] sizes = padded[0], inflations = padded[1]
+    cdef const double[:, :] repeats = np.broadcast_to(np.asarray(copies, float), (height, width))
     result = np.full((4, height, width), np.nan)
     cdef double[:, :, ::1] out = result
     all_directions = np.zeros((height, width), np.int8)
@@ -1105,5 +1115,8 @@ def score_tile(
             first = i + 1 if is_square else 0
             row.start(i, first, &sizes[i, first], &inflations[i, first])
             row.score(&out[0, i, first])
-            row.measure(&out[0, i, first], &out[1, i, first], height * width, &directions[i, first])
+            row.measure(
+                &out[0, i, first], repeats, i, &out[1, i, first], height * width,
+                &directions[i, first],
+            )
     return result, all_directions

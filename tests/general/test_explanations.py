@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import signal
 
 import fsic_fast as ff
 from fsic_fast._cli._main import main
@@ -418,3 +419,42 @@ def test_printing_and_drawing_never_warn_or_fail(kinds, n, gaps, way, seed):
     if seed == 0:
         figure.canvas.draw()
     plt.close(figure)
+
+
+def districts(n=3000):
+    """Thirty districts lie one after another. Each has a level, about which prices wander."""
+    rng, district = np.random.default_rng(3), np.arange(n) * 30 // n
+    noise = signal.lfilter([0.6], [1, -0.8], rng.standard_normal(n))
+    level = rng.standard_normal(30)[district] + np.linspace(-1, 1, n)
+    floor = rng.standard_normal(n)
+    return pd.DataFrame(
+        {"district": [f"d{own}" for own in district], "level": level + 0.3 * floor}
+    ).assign(price=level + floor + noise)
+
+
+@pytest.mark.parametrize("option", ["none", "given", "weights"])
+def test_an_order_leaves_a_screen_the_share_that_a_single_test_finds(option):
+    table, noise = districts(), draws(1)[0]
+    options = {"given": {"given": np.where(noise > 0, "a", "b")}, "none": {}}
+    options = (options | {"weights": {"weights": np.exp(noise / 9)}})[option]
+    screen = ff.pairwise(table[["district", "level"]], table[["price"]], **options)
+    assert (screen.row_model == "ordered").all()
+    for row, name in enumerate(screen.columns_x):
+        single = ff.independence_test(table[name], table.price, **options)
+        assert screen.explained[row, 0] == pytest.approx(single.explained, abs=0.04)
+    # With weights the evidence is weak, and so the share is shrunk.
+    share = table.level.corr(table.price) ** 2
+    assert screen.explained[1, 0] == pytest.approx(share, abs=0.2 if option == "weights" else 0.06)
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_wave_on_a_trend_has_the_effect_size_of_both(is_given):
+    x, (noise, other) = np.random.default_rng(1).uniform(-1, 1, 3000), draws(2)
+    mean = x + np.sin(12 * x) + 0.5 * np.cos(25 * x)
+    y, given = mean + noise, np.where(other > 0, "a", "b") if is_given else None
+    found = [
+        ff.independence_test(x, y, given=given).effect_size,
+        ff.independence_test(y, x, given=given).effect_size,
+        ff.pairwise(x, y, given=given).effect_size.item(),
+    ]
+    assert found == pytest.approx([mean.std() / y.std()] * 3, abs=0.06)

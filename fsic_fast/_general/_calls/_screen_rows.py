@@ -76,10 +76,8 @@ def allow_for_rows(
     design: Design | None,
     n_threads: int,
 ) -> tuple[Outcomes, RowCosts]:
-    """The `outcomes` have allowed for the observation's inflation.
-
-    Without a `design` they are the compiled screen's, whose effect sizes are then not yet shrunk.
-    """
+    """The `outcomes` have allowed for the observation's inflation. Where there is any, their effect
+    sizes are not yet shrunk."""
     if observation.copies is not None:
         return _allow(outcomes, observation, census, design, n_threads)
     if not (observation.order and observation.most_doubt):
@@ -120,16 +118,13 @@ def _allow(
             inflation = np.maximum(inflation, np.power(costs.inflation, doubt))
             is_new |= (strongest == place) & costs.is_of_innovations
     is_found = outcomes.log_pvalue <= np.log(SIGNIFICANCE)
-    if not design:
-        # Users know the levels, and a series may be only a sample of the rows.
-        is_raw = (observation.inflation > 1) & ~is_new
-        # The two ratios of a symmetric screen are one matrix, so all are copied first.
-        for matrix, shrunk in zip(
-            outcomes.sizes, [own.copy() for own in levels.sizes], strict=True
-        ):
-            shrink_by_pvalues(shrunk, outcomes.log_pvalue)
-            np.copyto(matrix, shrunk, where=is_raw)
-        np.copyto(outcomes.direction, levels.direction * is_found, where=is_raw)
+    # Users know the levels, and a series may be only a sample of the rows.
+    is_raw = (observation.inflation > 1) & ~is_new
+    # The two ratios of a symmetric screen are one matrix, so all are copied first.
+    for matrix, shrunk in zip(outcomes.sizes, [own.copy() for own in levels.sizes], strict=True):
+        shrink_by_pvalues(shrunk, outcomes.log_pvalue)
+        np.copyto(matrix, shrunk, where=is_raw)
+    np.copyto(outcomes.direction, levels.direction * is_found, where=is_raw)
     return outcomes, RowCosts(models.astype(np.int8), inflation, is_new & is_found)
 
 

@@ -99,6 +99,9 @@ class SteppedScreen:
         self._panels, self._design, self._n_checked = panels, design, n_checked
         self._steps = ID_STEPS if is_of_ids else steps(design, is_screen=True)
         self._observed = inflation
+        # Where rows depend on one another, the p-value is not final. Such pairs are all measured,
+        # and their sizes are not shrunk, as in the compiled screen.
+        self._is_raw = np.broadcast_to(np.greater(inflation, 1), shape)
         self.combination = Combination(shape, design, is_of_ids=is_of_ids)
         # Each pair's rows, and those over its effective rows by the model.
         self.n_samples, self.inflation = np.zeros(shape, np.int64), np.ones(shape)
@@ -173,7 +176,7 @@ class SteppedScreen:
         is_wanted = (
             (leads[0] | leads[1])
             & ~self.is_plain[places]
-            & (part.log_inverse_sums > -math.log(SIGNIFICANCE))
+            & ((part.log_inverse_sums > -math.log(SIGNIFICANCE)) | self._is_raw[places])
         )
         if not is_wanted.any():
             return
@@ -187,9 +190,10 @@ class SteppedScreen:
         for descriptions, own in zip(self._descriptions, leads, strict=True):
             descriptions[places] = np.where(own & is_wanted, new, descriptions[places])
 
-    def _ratios(self, log_pvalue: Floats, lag: NDArray[np.int32]) -> tuple[Floats, Floats]:
-        """Measure each finding both ways, in the step that describes it."""
-        forward, reverse = np.zeros((2, *lag.shape))
+    def _ratios(self, log_pvalue: Floats, lag: NDArray[np.int32]) -> Floats:
+        """Measure each finding both ways, in the step that describes it. The third matrix has the
+        least effect size that those allow."""
+        forward, reverse, least = matrices = np.zeros((3, *lag.shape))
         is_found = (log_pvalue <= math.log(SIGNIFICANCE)) & ~self.is_plain
         is_found = np.triu(is_found, 1) if len(self._panels) == 1 else is_found
         settings = 2 * lag + self.is_of_innovations
@@ -205,32 +209,36 @@ class SteppedScreen:
                 n = share * self.n_samples[pairs] / self.design_effect[pairs]
                 rows = share * self._weight[pairs], n if is_new else n / self.inflation[pairs]
                 with single_threaded_blas():
-                    forward[pairs] = ratios_of_sides(
+                    forward[pairs], by_x = ratios_of_sides(
                         x, y, (i, j), rows, of_innovations=is_new, lag=own_lag
                     )
-                    reverse[pairs] = ratios_of_sides(
+                    reverse[pairs], by_y = ratios_of_sides(
                         y, x, (j, i), rows, of_innovations=is_new, lag=-own_lag
                     )
-        for matrix in (forward, reverse):
+                least[pairs] = np.maximum(by_x, by_y)
+        for matrix in matrices:
             shrink_by_pvalues(matrix, log_pvalue)
-        return forward, reverse
+        return matrices
 
     def _outcomes(self) -> Outcomes:
         log_pvalue = np.where(self.is_tested, self.combination.log_pvalue, np.nan)
+        of_sizes = np.where(self._is_raw & self.is_tested, -np.inf, log_pvalue)
         found = np.where(
             self.combination.levels_describe(), self._descriptions[0], self._descriptions[1]
         )
         effect_size, direction, lag, self.is_of_innovations = (
             found[name].copy() for name in _DESCRIPTION.names or ()
         )
-        shrink_by_pvalues(effect_size, log_pvalue)
+        shrink_by_pvalues(effect_size, of_sizes)
+        forward, reverse, least = self._ratios(of_sizes, lag)
         outcomes = Outcomes(
             log_pvalue,
-            effect_size,
+            np.maximum(effect_size, least),
             direction * (effect_size > 0),
             self.n_samples,
             lag * (effect_size > 0),
-            *self._ratios(log_pvalue, lag),
+            forward,
+            reverse,
         )
         if len(self._panels) == 1:
             is_lower = np.tri(len(log_pvalue), k=-1, dtype=bool)

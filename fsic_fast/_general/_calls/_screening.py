@@ -35,21 +35,21 @@ def screen_in_memory(table: LoadedTable, n_threads: int, progress: bool) -> Pair
     if table.survey and (table.survey.may_be_ordered or table.survey.keys):
         layout = screen_layout(census.columns, is_streamed=False)
         observation = observe(census.reader(table.entries, census.n_rows), layout, table.survey)
-    matrices = screen_entries(plans, table.entries, observation.inflation, n_threads, progress)
+    matrices = screen_entries(plans, table.entries, observation, n_threads, progress)
     return _plain_result(matrices, observation, plans, census, n_threads)
 
 
 def screen_entries(
     plans: list[TablePlan],
     entries: Entries,
-    inflation: Floats | float,
+    observation: Observation,
     n_threads: int,
     progress: bool,
 ) -> PairMatrices:
     """It empties `entries` once they are coded, to free their memory."""
     codes = encode(plans, entries, plans[0].n_rows, n_threads)
     entries.clear()
-    return score_codes(plans, codes, inflation, n_threads, progress)
+    return score_codes(plans, codes, observation, n_threads, progress)
 
 
 def screen_batches(

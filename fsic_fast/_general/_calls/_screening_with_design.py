@@ -63,7 +63,7 @@ class ScreenInput(NamedTuple):
         def plain() -> Outcomes:
             plans = table.census.plans(n_threads, is_streamed=False)
             return screen_entries(
-                plans, list(table.entries), 1.0, n_threads, progress=False
+                plans, list(table.entries), INDEPENDENT, n_threads, progress=False
             ).finish()
 
         columns = [list(map(_as_function, side)) for side in table.entries]
@@ -201,9 +201,11 @@ def _with_ids(
         readings.append(own)
     of_x, of_y = weights[0], weights[-1].T
     turned = readings[-1].turned()
-    joined = joined_outcomes([(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)])[0]
+    is_raw = np.greater(inflation, 1)
+    parts = [(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)]
+    joined = joined_outcomes(parts, is_raw)[0]
     # A column explains in either reading, but is explained as the user gave it.
-    is_found = (joined.log_pvalue <= np.log(SIGNIFICANCE)) + 0 * joined.log_pvalue
+    is_found = ((joined.log_pvalue <= np.log(SIGNIFICANCE)) | is_raw) + 0 * joined.log_pvalue
     return joined._replace(
         ratio=np.fmax(outcomes.ratio, readings[0].ratio) * is_found,
         reverse_ratio=np.fmax(outcomes.reverse_ratio, turned.reverse_ratio) * is_found,

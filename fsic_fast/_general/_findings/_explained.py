@@ -77,9 +77,11 @@ def ratios_of_sides(
     *,
     of_innovations: bool,
     lag: int,
-) -> Floats:
+) -> tuple[Floats, Floats]:
     """Return one for each of the `pairs` of columns, after what is given was taken out.
 
+    Return them again where they took x's waves, and else 0. The effect size is at least that: a few
+    smooth functions cannot follow such a pattern, and no coincidence of rare values gives it.
     `rows` has the weight of each pair's shared rows, and its effective rows.
     """
     left, right = (side.innovations if of_innovations else side.levels for side in (x, y))
@@ -113,17 +115,20 @@ def ratios_of_sides(
     energies, cross, *grams = (own.astype(float) for own in left.blocks.sum(products))
     # Each variance is that on the column's own rows, and each covariance that on the shared ones.
     variances = np.add.reduceat(energies, starts) / _rows_of(right, y_columns) + 1e-30
-    ratios = np.zeros(len(x_places))
+    ratios, detailed = np.zeros((2, len(x_places)))
     for place, n_present in enumerate(_rows_of(left, x_columns)):
         is_label = x.columns.is_label[x_columns[place]]
         maps = whitening(grams[place], 0).T if is_label else gram_schmidt(grams[place][None])[0]
         squares = np.add.reduceat(np.square(maps @ cross[predictors[place]]), starts, axis=1)
         squares, ranks = squares.cumsum(axis=0) * n_present / variances, maps.any(axis=1).cumsum()
-        depths = {len(maps)} if is_label else {1, N_SMOOTH, len(maps)}
+        depths = (len(maps),) if is_label else (1, N_SMOOTH, len(maps))
         for pair in np.flatnonzero(x_places == place) if len(maps) else ():
             own = squares[:, y_places[pair]] / rows[0][pair] ** 2
-            ratios[pair] = best_ratio([(own[d - 1], ranks[d - 1]) for d in depths], rows[1][pair])
-    return ratios
+            fits = [(own[depth - 1], ranks[depth - 1]) for depth in depths]
+            ratios[pair] = best_ratio(fits, rows[1][pair])
+            if not is_label and ratios[pair] > best_ratio(fits[:2], rows[1][pair]):
+                detailed[pair] = ratios[pair]
+    return ratios, detailed
 
 
 def _features_of(groups: Any, column: int) -> Indices:

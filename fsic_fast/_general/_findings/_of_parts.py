@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +30,7 @@ from fsic_fast._general._findings._lead_of_parts import (
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._profile_of_parts import profile_sums
 from fsic_fast._general._findings._scatter import block_inflation, trend_cell
+from fsic_fast._general._findings._strength import SCORE_FIDELITY, Correlation
 from fsic_fast._general._pipeline import Part, Selection, paired_rows
 from fsic_fast._general._rows._groups import GroupsModel
 from fsic_fast._general._side import SideFeatures
@@ -75,18 +77,22 @@ def findings_of(
         signs = math.prod(map(code_sign, schemas, leading))
         between, within = group_trends(sides[0].levels, sides[1].levels, leading)
         found = replace(found, group_trends=(signs * between, signs * within))
+    least = 0.0
     if found.lead and design.controls:
         rows = part.cells.weight[0], row_worth * part.cells.n_shared[0]
         pair = np.array(leading[:1]), np.array(leading[1:])
-        ratios = ratios_of_sides(*sides, pair, rows, of_innovations=bool(innovations), lag=step.lag)
-        found = replace(found, ratio=float(ratios[0]))
+        measure = partial(ratios_of_sides, rows=rows, of_innovations=bool(innovations))
+        ratios, by_x = measure(*sides, pair, lag=step.lag)
+        by_y = measure(*sides[::-1], pair[::-1], lag=-step.lag)[1]
+        found, least = replace(found, ratio=float(ratios[0])), float(max(by_x[0], by_y[0]))
     if is_modified:
         lead = lead._replace(shape=Shape.MODIFIED, is_one_column=(True, True))
         return replace(found, lead=lead, scores=None, of_lines=())
     if design.controls:
         n_effective = histogram.n_samples * row_worth
         correlations = smooth_correlations(part.cells, *leading, n_effective) if not is_fine else ()
-        return replace(found, of_lines=correlations)
+        detailed = [Correlation(least, 1, 1, n_effective, fidelity=SCORE_FIDELITY)] * (least > 0)
+        return replace(found, of_lines=(*correlations, *detailed))
     return found
 
 

@@ -23,7 +23,6 @@ from fsic_fast._data._sources._batched import BatchedSource
 from fsic_fast._general._features._codings import Codes, TablePlan
 from fsic_fast._general._sums._tiles import CodedPanel, TileSummer, TileSums, encoded
 from fsic_fast._general._tail._pairs import PairMatrices
-from fsic_fast._typing import Floats
 
 # The result takes this much for each pair.
 BYTES_PER_PAIR = 77
@@ -62,13 +61,13 @@ def encode(
 def score_codes(
     plans: list[TablePlan],
     codes: list[list[Codes]],
-    inflation: Floats | float,
+    observation: Observation,
     n_threads: int,
     progress: bool,
 ) -> PairMatrices:
     """Each tile is scored as soon as it is summed, so only the result grows with the pairs."""
     tiles, summer = _tiles(plans, codes, n_threads), TileSummer(plans[0], plans[-1])
-    matrices = PairMatrices(plans[0], plans[-1], inflation)
+    matrices = PairMatrices(plans[0], plans[-1], observation)
 
     def fill(tile: tuple[CodedPanel, CodedPanel]) -> None:
         matrices.fill(tile[0].plan, tile[1].plan, summer(*tile, will_merge=False))
@@ -99,7 +98,7 @@ def score_batches(
         )
         _check_unchanged(n_rows, sums.n_rows)
         if sums.tiles is not None:
-            matrices = PairMatrices(plans[0], plans[-1], observation.inflation)
+            matrices = PairMatrices(plans[0], plans[-1], observation)
             for (x, y), tile in zip(
                 _pairs_of(plans, [p.panels for p in plans]), sums.tiles, strict=True
             ):
@@ -110,7 +109,7 @@ def score_batches(
     batches, observation = _watched(source, read, watch, partial(_code_batch, plans, n_threads))
     codes = _joined_codes(plans, batches)
     del batches
-    return score_codes(plans, codes, observation.inflation, n_threads, progress=False), observation
+    return score_codes(plans, codes, observation, n_threads, progress=False), observation
 
 
 @dataclass(frozen=True)

@@ -8,13 +8,14 @@ from scipy import sparse
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._core._pairs import TileSide, score_tile
+from fsic_fast._data._row_dependence._observation import Observation
 from fsic_fast._general._features._coarse import SMOOTH_KINDS
 from fsic_fast._general._features._codings import Codes, PanelPlan, TablePlan
 from fsic_fast._general._features._groups import Kind
 from fsic_fast._general._features._one_column import MIN_FEATURE_ROWS
 from fsic_fast._general._features._weights import kind_weights
 from fsic_fast._general._sums._tiles import SideSums, TileSums
-from fsic_fast._typing import Floats, Indices
+from fsic_fast._typing import Flags, Floats, Indices
 
 # A column that is also read as labels has a direction if its numbers have this share of the effect.
 ORDER_SHARE = 0.7
@@ -49,17 +50,20 @@ class Outcomes(NamedTuple):
         return Outcomes(*(matrix.T for matrix in cast(Any, own)))
 
 
-def joined_outcomes(readings: list[tuple[Any, Outcomes]]) -> tuple[Outcomes, Indices]:
+def joined_outcomes(
+    readings: list[tuple[Any, Outcomes]], is_raw: Flags | bool = False
+) -> tuple[Outcomes, Indices]:
     """Join readings with weights, as `_verdicts.joined` does, and tell each pair's strongest.
 
     The first decides which pairs are tested. Where another has no p-value, it has no evidence.
+    Pairs that are `is_raw` keep their sizes at any p-value, as that is not final.
     """
     main = readings[0][1]
     with np.errstate(divide="ignore"):
         terms = np.array([np.log(w) - np.nan_to_num(own.log_pvalue) for w, own in readings])
     log_pvalue = np.minimum(-np.logaddexp.reduce(terms), 0) + 0 * main.log_pvalue
     is_found = log_pvalue <= np.log(SIGNIFICANCE)
-    strongest = terms.argmax(axis=0) * is_found
+    strongest, is_found = terms.argmax(axis=0) * is_found, is_found | is_raw
     effect_size, direction, lag, *ratios = (
         np.choose(strongest, [getattr(own, name) for _, own in readings]) * is_found
         for name in ("effect_size", "direction", "lag", "ratio", "reverse_ratio")
@@ -70,8 +74,10 @@ def joined_outcomes(readings: list[tuple[Any, Outcomes]]) -> tuple[Outcomes, Ind
 class PairMatrices:
     """Where x is y, only the tiles on and above the diagonal need be filled."""
 
-    def __init__(self, x: TablePlan, y: TablePlan, inflation: Floats | float) -> None:
-        self._x, self._y, self._inflation = x, y, inflation
+    def __init__(self, x: TablePlan, y: TablePlan, observation: Observation) -> None:
+        self._x, self._y = x, y
+        self._inflation = observation.inflation
+        self._copies = 1.0 if observation.copies is None else observation.copies
         self._weights = kind_weights(x.n_rows, is_coarse=True)[[*SMOOTH_KINDS, Kind.DETAIL]]
         self._descriptions: dict[int, object] = {}
         shape = x.width + len(x.read_twice), y.width + len(y.read_twice)
@@ -94,11 +100,14 @@ class PairMatrices:
         n_rows = np.broadcast_to(sums.n_rows, (len(x.places), len(y.places)))
         left, right = map(self._side, (x, y), sums.codes or (None, None), (sums.x, sums.y))
         cross = sums.cross if isinstance(sums.cross, np.ndarray) else _cells(x, y, sums.cross)
-        inflation = self._inflation
-        if isinstance(inflation, np.ndarray):
-            inflation = inflation[np.ix_(*([own.column for own in p.codings] for p in (x, y)))]
+        inflation, copies = (
+            own[np.ix_(*([coding.column for coding in plan.codings] for plan in (x, y)))]
+            if isinstance(own, np.ndarray)
+            else own
+            for own in (self._inflation, self._copies)
+        )
         products = None if sums.codes else cross
-        tests, direction = score_tile(left, right, products, n_rows, inflation, x is y)
+        tests, direction = score_tile(left, right, products, n_rows, inflation, copies, x is y)
         if x is y:
             tests = np.fmax(tests, tests[[0, 1, 3, 2]].swapaxes(1, 2))
             direction = direction + direction.T
