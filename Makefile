@@ -7,7 +7,7 @@ BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 # Bytecode is cached on first use. pip would compile thousands of modules that never run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-all lint docs causal causal-peers sanitize bench regressions peers validate compare clean
+.PHONY: build demo test test-all lint docs browser causal causal-peers sanitize bench regressions peers validate compare clean
 
 # `.venv/with-NAME` marks that the package is installed with the extra NAME.
 .venv/with-%: pyproject.toml
@@ -39,6 +39,11 @@ lint: build
 
 docs: build .venv/with-docs
 	$(BIN)/sphinx-build -q --fail-on-warning --keep-going docs build/docs
+
+# Opens reports in a real browser, such as Debian's package `chromium`.
+CHROMIUM ?= chromium
+browser: build .venv/with-browser
+	CHROMIUM="$(CHROMIUM)" $(BIN)/python -m pytest -q tests/browser.py
 
 # These libraries are heavy, and hold SciPy back. The compiled modules do not depend on its version.
 .venv/causal/installed: Makefile | .venv/with-dev

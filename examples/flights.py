@@ -13,7 +13,8 @@ import pandas as pd
 
 import fsic_fast
 
-PICTURE = Path("build", "delays.png")
+PICTURE, PAGE = Path("build", "delays.png"), Path("build", "flights.html")
+REPORTED = ["arr_delay", "dep_delay", "hour", "month", "carrier", "origin", "distance", "air_time"]
 
 
 def load_flights() -> pd.DataFrame:
@@ -23,7 +24,7 @@ def load_flights() -> pd.DataFrame:
     return flights.assign(date=pd.to_datetime(flights[["year", "month", "day"]]))
 
 
-def report(
+def run_test(
     title: str, x: pd.Series, y: pd.Series, rows: fsic_fast.Groups | str | None
 ) -> fsic_fast.DependenceResult:
     start = time.perf_counter()
@@ -37,15 +38,20 @@ def main() -> None:
     flights = load_flights()
     delay, days = flights["arr_delay"], fsic_fast.Groups(flights["date"])
     fsic_fast.show_config()
-    result = report("The hour of departure against the arrival delay", flights["hour"], delay, days)
+    result = run_test(
+        "The hour of departure against the arrival delay", flights["hour"], delay, days
+    )
     PICTURE.parent.mkdir(exist_ok=True)
     fsic_fast.plot.dependence(result).figure.savefig(PICTURE)
     print(f"  {PICTURE} shows where.")
     lottery = np.random.default_rng(0).random(366)[flights["date"].dt.day_of_year]
     lottery = pd.Series(lottery, name="lottery")
-    report("Control: a random number for each day", lottery, delay, days)
-    report("With no options, the test sees the days in the rows", lottery, delay, None)
-    report("Ignoring the days makes that a false finding", lottery, delay, "independent")
+    run_test("Control: a random number for each day", lottery, delay, days)
+    run_test("With no options, the test sees the days in the rows", lottery, delay, None)
+    run_test("Ignoring the days makes that a false finding", lottery, delay, "independent")
+    page = fsic_fast.report(flights[REPORTED].sample(20_000, random_state=0), target="arr_delay")
+    page.save(PAGE)
+    print(f"\n{page}\n  {PAGE} has the report on a sample of the flights.")
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 # Importing this plugin installs it, so the search for doctests must pass it by.
-collect_ignore = ["narrow_integers.py"]
+collect_ignore = ["narrow_integers.py", "browser.py"]
 
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)

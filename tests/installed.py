@@ -1,4 +1,4 @@
-"""Runs both tests on an installed copy. It needs no test tools, and no extra."""
+"""Runs both tests and a report on an installed copy. It needs no test tools, and no extra."""
 
 from pathlib import Path
 
@@ -17,4 +17,8 @@ if __name__ == "__main__":
     result = fsic_fast.independence_test(x, y, rng=0)
     assert (result.columns, result.kind) == (("x[1]", "y"), "a change of spread")
     assert fsic_fast.nfsic(x, y, rng=0).pvalue < 1e-6
+    page = fsic_fast.report(np.column_stack([x, y]), target=3)
+    page.save("page.html")
+    assert "x[1]" in page.summary[0] + page.summary[1]
+    assert "<svg" in Path("page.html").read_text(encoding="utf-8")
     fsic_fast.show_config()

@@ -96,13 +96,14 @@ def test_examples_in_the_docs_run(page, tmp_path, monkeypatch, capsys):
 
 
 def test_demo_finds_the_dependence_and_not_the_control():
-    real, control, default, plain = re.split(
-        "Control|With no options|Ignoring", run_python("examples/flights.py")
+    real, control, default, plain, report = re.split(
+        "Control|With no options|Ignoring|Report", run_python("examples/flights.py")
     )
     assert "arr_delay rises with hour" in real
     assert "No evidence" in control
     assert "Strong evidence" in plain
     assert "No evidence" in default
+    assert "explain most of arr_delay are dep_delay" in report
 
 
 def public_names():

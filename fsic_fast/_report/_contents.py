@@ -1,5 +1,6 @@
 """All that the page says, and the sentences that open it."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ NAMED = 3
 class Contents(NamedTuple):
     title: str
     subtitle: str
+    n_rows: int
     summary: list[str]
     target: Target | None
     notes: list[Note]
@@ -41,6 +43,7 @@ class Contents(NamedTuple):
         return cls(
             f"What is related to what in {shortened(title or 'the table')}",
             _subtitle(study),
+            study.source.n_rows,
             summary,
             target,
             table_notes(study, folds, warnings),
@@ -77,7 +80,7 @@ def _of_target(target: Target, *, has_leaks: bool) -> list[str]:
     name, drivers = target.name, target.drivers
     if not drivers:
         return [f"No {'other ' * has_leaks}column shows a dependence with {name}."]
-    best = [f"{own.name} ({own.explained:.0%})" for own in drivers if own.explained >= LEAST_SHARE]
+    best = [f"{own} ({share:.0%})" for own, share in target.best if share >= LEAST_SHARE]
     if not best:
         columns = counted(target.n_dependent, "column")
         return [f"{name} depends on {columns}, but none of them explains 1% of it."]
@@ -89,11 +92,10 @@ def _of_target(target: Target, *, has_leaks: bool) -> list[str]:
     lines = [
         f"{'Apart from that, the' if has_leaks else 'The'} {subject} {joined(best[:NAMED], 'and')}."
     ]
-    if adding := [own for own in drivers if own.adds >= LEAST_SHARE]:
-        most = max(adding, key=lambda own: own.adds)
+    if len(adding := [own for own in drivers if own.adds >= LEAST_SHARE]) > 1:
+        share = 1 - math.prod(1 - own.adds for own in adding)
         lines.append(
-            f"Of the {len(drivers)} best columns, {most.name} adds most to the others: it explains "
-            f"{most.addition}."
+            f"Together, {joined([own.name for own in adding], 'and')} explain {share:.0%}."
         )
     return lines
 
@@ -120,6 +122,12 @@ def _of_pairs(study: Study, findings: list[Finding]) -> list[str]:
 
 def _of_table(study: Study, folds: dict[int, list[int]], gaps: list[Gap]) -> list[str]:
     lines = []
+    if count := int(study.is_doubtful.sum()) // 2:
+        lines.append(
+            f"The rows follow an order, which leaves {counted(count, 'more pair')} in doubt, as "
+            "unrelated series often look alike. If the rows are independent and were only sorted, "
+            'say so with rows="independent" or --independent-rows.'
+        )
     if count := sum(map(len, folds.values())):
         verbs = (
             "copy others, and are folded into those"

@@ -2,7 +2,6 @@
 
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
@@ -10,7 +9,7 @@ from fsic_fast._data._pair import MIN_ROWS
 from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._general._results._pairwise import PairwiseResult
-from fsic_fast._general._results._sentences import NAMED_ROWS, some_labels, span_text
+from fsic_fast._general._results._sentences import some_labels, span_text
 from fsic_fast._report._pictures import Picture, profile_picture
 from fsic_fast._report._study import Study
 from fsic_fast._report._words import named_findings, qvalue_text
@@ -49,8 +48,7 @@ def gaps_of(study: Study, folds: dict[int, list[int]]) -> tuple[list[Gap], int]:
         return [], 0
     flags = np.isnan([study.values(own[0]) for own in shown])
     with held_warnings():  # The screen of the table has given them.
-        table = nw.to_native(study.table, pass_through=True)
-        screen = pairwise(table, flags.T, **study.options, nan_policy="label")
+        screen = pairwise(study.native, flags.T, **study.options, nan_policy="label")
     return [
         _gap(study, folds, screen, *own) for own in enumerate(zip(shown, flags, strict=True))
     ], len(largest)
@@ -64,14 +62,16 @@ def _gap(
     places = sorted(
         (c for c in folds if effects[c] and c not in members), key=lambda c: -effects[c]
     )
+    count, picture, of_target = int(is_missing.sum()), None, 0.0
+    if are_few := min(count, len(is_missing) - count) < MIN_ROWS:
+        places = []
     causes = [
         Cause(study.names[c], float(effects[c]), qvalue_text(screen.qvalue[c, number]))
         for c in places[:MAX_CAUSES]
     ]
-    count, picture, of_target = int(is_missing.sum()), None, 0.0
     if places:
         sentence, picture = _described(study, places[0], is_missing)
-    elif min(count, len(is_missing) - count) < MIN_ROWS:
+    elif are_few:
         sentence = "These rows are too few to tell what they depend on."
     else:
         sentence = "No column shows where the gaps fall."
@@ -96,14 +96,11 @@ def _described(study: Study, cause: int, is_missing: Any) -> tuple[str, Picture 
         "The share of yes in gaps", "The share that is missing"
     )
     profile = found.profile
-    shares = profile.values[:, -1]
-    places = np.flatnonzero(
-        profile.x.is_nameable() & (profile.rows >= min(NAMED_ROWS, float(np.median(profile.rows))))
-    )
-    if len(places) < 2:
+    if not (places := profile.extremes(-1)):
         return f"The gaps depend on {name}.", picture
     most, least = (
-        f"{shares[own]:.1%} where it is {span_text(profile.x, profile.span(own), 3)}"
-        for own in places[np.argsort(shares[places], kind="stable")[[-1, 0]]]
+        f"{profile.values[own, -1]:.1%} where {name} is "
+        + span_text(profile.x, profile.span(own), 3)
+        for own in places
     )
-    return f"The gaps depend most on {name}: their share is {most}, and {least}.", picture
+    return f"The share that is missing is {most}, and {least}.", picture

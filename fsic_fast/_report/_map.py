@@ -15,7 +15,7 @@ LONGEST_TICK = 26
 class Cell(NamedTuple):
     row: int
     column: int
-    # "rising", "falling", "other" or "untested".
+    # "rising", "falling", "other", "doubtful" or "untested".
     kind: str
     effect_size: float
 
@@ -26,6 +26,7 @@ class Map(NamedTuple):
     cells: list[Cell]
     # The columns that it leaves out, though they stand for themselves.
     n_left_out: int
+    has_folds: bool
 
 
 def map_of(study: Study, folds: dict[int, list[int]]) -> Map | None:
@@ -52,13 +53,14 @@ def map_of(study: Study, folds: dict[int, list[int]]) -> Map | None:
         "untested",
         np.array(["other", "rising", "falling"])[study.pairs.direction[block]],
     )
+    kinds = np.where(study.is_doubtful[block], "doubtful", kinds)
     cells = [
         Cell(i, j, str(kinds[i, j]), float(effects[i, j]))
-        for i, j in np.argwhere((effects > 0) | is_untested).tolist()
+        for i, j in np.argwhere((effects > 0) | is_untested | study.is_doubtful[block]).tolist()
     ]
     names = [study.names[place] for place in places]
     ticks = [
         shortened(name, LONGEST_TICK) + f" (+{len(folds[place])})" * bool(folds[place])
         for name, place in zip(names, places.tolist(), strict=True)
     ]
-    return Map(names, ticks, cells, len(shown) - len(places))
+    return Map(names, ticks, cells, len(shown) - len(places), any(folds.values()))

@@ -24,7 +24,7 @@ from fsic_fast._general._calls._on_files import held_inputs
 from fsic_fast._general._calls._pairwise import pairwise
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._pairwise import PairwiseResult
-from fsic_fast._typing import Data, Flags, Floats, NanPolicy
+from fsic_fast._typing import Data, Flags, Floats, Indices, NanPolicy
 
 # A name on the page has at most this many characters.
 LONGEST_NAME = 80
@@ -101,8 +101,25 @@ class Study:
         assert self.pairs.explained is not None
         return np.where(self.pairs.qvalue <= SIGNIFICANCE, self.pairs.explained, 0)
 
+    @cached_property
+    def is_doubtful(self) -> Flags:
+        """The pairs that only the order of the rows keeps from being findings."""
+        is_open = (self.pairs.row_model == "ordered") & (self.pairs.qvalue > SIGNIFICANCE)
+        if not is_open.any():
+            return np.asarray(is_open)
+        with held_warnings():  # The first screen has given them.
+            plain = pairwise(self.native, **self.options | {"rows": "independent"})
+        return np.asarray(is_open & (plain.qvalue <= SIGNIFICANCE))
+
+    @property
+    def native(self) -> Data:
+        return nw.to_native(self.table, pass_through=True)
+
     def column(self, place: int) -> Data:
         return _columns(self.table, [place])
+
+    def columns(self, places: list[int], rows: Indices) -> Data:
+        return _columns(self.table[rows], places)
 
     def values(self, place: int) -> Floats:
         """Return a column's numbers, or its labels' codes. A gap is NaN."""

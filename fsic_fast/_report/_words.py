@@ -49,6 +49,7 @@ def pattern_sentence(found: Findings | None, x: str, y: str) -> str:
         words = f"{y} differs with {x}" if shape is Shape.LABELS else f"{x} and {y} show {shape}"
     if words.startswith(("the ", "among ", "how ")) and not words.startswith((x, y)):
         words = words[0].upper() + words[1:]
-    notes = [f"in the {setting.innovations}"] * bool(setting.innovations)
+    notes = ["with the given columns held fixed"] * bool(setting.controls)
+    notes += [f"in the {setting.innovations}"] * bool(setting.innovations)
     notes += [f"where {lag_text(x, y, setting.lag)}"] if setting.lag else []
     return f"{', '.join([words, *notes])}."

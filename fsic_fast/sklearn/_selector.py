@@ -39,6 +39,8 @@ class DependenceSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         The positions of the chosen columns, in the order in which they were chosen.
     pvalues_ : ndarray
         For each of those, the p-value of what it added, times the number of candidates.
+    explained_ : ndarray
+        For each, the share of the target that it explains together with those before it.
     n_features_in_, feature_names_in_
         As in any scikit-learn estimator.
 
@@ -76,7 +78,9 @@ class DependenceSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
         for entry in (own.read(0) for own in targets):
             if not isinstance(entry, str) and (gaps := gaps_of(entry)).any():
                 raise ValueError(f"y has a missing value in row {gaps.argmax()}; drop such rows")
-        self.order_, log_pvalues = select_columns(source, targets, k, float(self.alpha))
+        self.order_, log_pvalues, self.explained_ = select_columns(
+            source, targets, k, float(self.alpha)
+        )
         self.pvalues_ = np.exp(log_pvalues)
         return self
 

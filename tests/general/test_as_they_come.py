@@ -409,6 +409,26 @@ def test_stacked_samples_with_an_order_of_their_own_differ():
     assert (ff.pairwise(walks, is_second).pvalue < 0.05).mean() <= 0.1
 
 
+def test_penguins_differ_by_species_though_each_species_drifts_over_the_years():
+    table = real_tables.load("palmerpenguins/penguins")
+    assert (
+        ff.independence_test(table.species, table.flipper_length_mm, nan_policy="omit").pvalue
+        < 1e-10
+    )
+    assert (ff.pairwise(table.select_dtypes(float), table.species).qvalue < 1e-10).all()
+    walks = np.random.default_rng(0).standard_cauchy((len(table), 400)).cumsum(axis=0)
+    assert (ff.pairwise(walks, table.species).pvalue < 0.05).mean() <= 0.05
+
+
+def test_the_doubt_about_stacked_samples_fades_as_their_levels_part():
+    runs, drift = np.arange(600) // 200, signal.lfilter([0.2], [1, -0.98], draws(1, 600)[0])
+    steps = np.linspace(0, 8, 161)
+    columns = (drift + draws(1, 600, 1)[0])[:, None] + np.outer(runs == 1, steps)
+    rows = ff.pairwise(columns, np.array(list("abc"))[runs]).effective_rows[:, 0]
+    assert rows[0] < 100
+    assert np.abs(np.diff(np.log(rows))).max() < 1
+
+
 @pytest.mark.parametrize("call", [ff.independence_test, ff.pairwise])
 def test_what_rounding_leaves_of_a_zero_is_constant_and_small_steps_are_not(call):
     w = np.random.default_rng(0).random(1000) + 1

@@ -458,3 +458,14 @@ def test_a_wave_on_a_trend_has_the_effect_size_of_both(is_given):
         ff.pairwise(x, y, given=given).effect_size.item(),
     ]
     assert found == pytest.approx([mean.std() / y.std()] * 3, abs=0.06)
+
+
+@pytest.mark.parametrize("is_given", [False, True])
+def test_an_amount_is_not_explained_by_the_few_rows_that_share_a_value(is_given):
+    """Houses of one tract have one lot size and one price, and the others have their own."""
+    (area, noise, other), tract = draws(3), np.minimum(np.arange(3000), 2000 + np.arange(3000) % 99)
+    area, price = np.round(1e5 * area[tract]), (0.5 * area + noise)[tract] + other / 9
+    options = {"given": np.where(draws(1, seed=1)[0] > 0, "a", "b") if is_given else None}
+    single = ff.independence_test(area, price, rows="independent", **options)
+    screen = ff.pairwise(area, price, rows="independent", **options)
+    assert screen.explained.item() == pytest.approx(single.explained, abs=0.08)

@@ -33,6 +33,10 @@ ROWS_PER_MEAN = 6
 # A label that the table is sorted by names its units, if it has this many and y jumps between them.
 # Else they may be stretches of one series.
 MIN_UNITS = 10
+# With fewer, the units are stacked samples if y's level jumps between two of them by this many
+# times its largest other jump. A level is a mean over a fifth of the shortest run, or that many
+# rows. Independent walks get there in under 1% of samples, even with Cauchy steps.
+STACKED_JUMP, LEVELS_PER_RUN, MAX_LEVEL_ROWS = 2, 5, 20
 # An account by ranks leaves this share of the variance as noise, or else y turns back in that share
 # of the rows, where a walk does in 1/2 and noise in 2/3. Two series that both rise do neither.
 MIN_NOISE_SHARE, MIN_TURNS = 0.05, 0.55
@@ -98,6 +102,8 @@ def _by_column(x: Floats, is_label: bool, y: Floats, are_labels: Flags, scores: 
             found = Account(doubt_about(residuals), bound)
             if is_label and is_sorted and n_runs >= MIN_UNITS:
                 found.doubt[:] *= 1 - ramp(_jumps_between_runs(x, y, are_labels), WHITE_RESIDUALS)
+            elif is_label and is_sorted:
+                found.doubt[:] *= 1 - ramp(_jump_ratio(strata, y) * ~are_labels, STACKED_JUMP)
             if period := _period_of(x, len(strata.sizes)):
                 found = found.best(Account(found.doubt, within_cycles(residuals, scores, period)))
     if not is_label:
@@ -116,6 +122,26 @@ def _jumps_between_runs(x: Floats, y: Floats, are_labels: Flags) -> Floats:
     ranks = uniform_ranks(steps)[:, x[1:] != x[:-1]] - 0.5
     counts = np.count_nonzero(ranks == ranks, axis=1)
     return np.asarray(np.nansum(ranks, axis=1) * np.sqrt(12 / np.maximum(counts, 1)))
+
+
+def _jump_ratio(runs: Strata, y: Floats) -> Floats:
+    """Return y's largest jump between two runs, over the largest that the runs' means leave."""
+    width = min(int(runs.sizes.min()) // LEVELS_PER_RUN, MAX_LEVEL_ROWS)
+    if not width or len(runs.sizes) < 2:
+        return np.zeros(len(y))
+
+    def jumps(values: Floats) -> Floats:
+        sums = np.pad(values, [(0, 0), (1, 0)]).cumsum(axis=1)
+        return np.abs(sums[:, 2 * width :] - 2 * sums[:, width:-width] + sums[:, : -2 * width])
+
+    ranks = uniform_ranks(y)
+    totals, counts = runs.sums_and_counts(ranks)
+    means = np.where(counts > 0, totals / np.maximum(counts, 1), np.nan)[:, runs.codes]
+    residuals, starts = np.nan_to_num(ranks - means), np.flatnonzero(np.diff(runs.codes)) + 1
+    # Only a jump that the rows beside it show counts, and none beside a run of gaps.
+    between = jumps(np.nan_to_num(means) + residuals)[:, starts - width]
+    between *= ~np.isnan(means[:, starts] + means[:, starts - 1])
+    return np.asarray(between.max(axis=1) / (jumps(residuals).max(axis=1) + 1e-12))
 
 
 def _period_of(x: Floats, n_values: int) -> int:

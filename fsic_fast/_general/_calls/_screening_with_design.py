@@ -203,12 +203,13 @@ def _with_ids(
     turned = readings[-1].turned()
     is_raw = np.greater(inflation, 1)
     parts = [(1 - of_x - of_y, outcomes), (of_x, readings[0]), (of_y, turned)]
-    joined = joined_outcomes(parts, is_raw)[0]
-    # A column explains in either reading, but is explained as the user gave it.
+    joined, strongest = joined_outcomes(parts, is_raw)
+    # A column explains as ids where those are the strongest reading, but is explained as given.
     is_found = ((joined.log_pvalue <= np.log(SIGNIFICANCE)) | is_raw) + 0 * joined.log_pvalue
     return joined._replace(
-        ratio=np.fmax(outcomes.ratio, readings[0].ratio) * is_found,
-        reverse_ratio=np.fmax(outcomes.reverse_ratio, turned.reverse_ratio) * is_found,
+        ratio=np.fmax(outcomes.ratio, readings[0].ratio * (strongest == 1)) * is_found,
+        reverse_ratio=np.fmax(outcomes.reverse_ratio, turned.reverse_ratio * (strongest == 2))
+        * is_found,
     )
 
 

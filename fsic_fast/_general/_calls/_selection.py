@@ -12,6 +12,7 @@ from dataclasses import replace
 import numpy as np
 
 from fsic_fast._core._blas import single_threaded_blas
+from fsic_fast._core._effects import correlation_ratio
 from fsic_fast._data._each_column import ColumnSource
 from fsic_fast._general._blocks import OneBlock, constant
 from fsic_fast._general._calls._candidates import Candidates
@@ -38,16 +39,15 @@ NEAR_COPY = 0.9
 
 def select_columns(
     source: ColumnSource, targets: list[ColumnSource], k: int | None, alpha: float
-) -> tuple[Indices, Floats]:
-    """Return the chosen columns in their order, and each one's ln p after Bonferroni's correction.
+) -> tuple[Indices, Floats, Floats]:
+    """Return the chosen columns in their order, each one's ln p after Bonferroni's correction, and
+    the share of the targets that it explains together with those before it.
 
     Each of the `targets` is one column. Neither they nor the `source` have a missing value.
     """
     with single_threaded_blas():
-        search, chosen = (
-            _Search(Candidates.of(source, targets, is_observed=not k)),
-            dict[int, float](),
-        )
+        search = _Search(Candidates.of(source, targets, is_observed=not k))
+        chosen: dict[int, tuple[float, float]] = {}
         while len(chosen) < (k or math.inf) and search.is_open.any():
             places, log_pvalue = search.best_single()
             if log_pvalue > math.log(alpha) and len(chosen) + 2 <= (k or math.inf):
@@ -58,12 +58,16 @@ def select_columns(
             if log_pvalue > math.log(alpha) and not k:
                 break
             for place in places:
-                chosen[search.choose(place)] = min(log_pvalue, 0)
+                column = search.choose(place)
+                chosen[column] = min(log_pvalue, 0), search.explained()
                 if log_pvalue <= math.log(alpha):
                     chosen.pop(search.superseded(alpha), None)
     others = (column for column in range(source.schema.width) if column not in chosen)
-    chosen |= dict.fromkeys(list(others)[: (k or len(chosen)) - len(chosen)], 0.0)
-    return np.array(list(chosen), np.int64), np.array(list(chosen.values()), float)
+    chosen |= dict.fromkeys(
+        list(others)[: (k or len(chosen)) - len(chosen)], (0, search.explained())
+    )
+    log_pvalues, explained = np.reshape(list(chosen.values()), (-1, 2)).T.astype(float)
+    return np.array(list(chosen), np.int64), log_pvalues, explained
 
 
 class _Search:
@@ -87,6 +91,15 @@ class _Search:
         combination = Combination((x.n_variables, 1), _design(self._blocks, is_fitted=False))
         combination.add(self._part(x, self._left_of_y(), inflation))
         return combination.log_pvalue[:, 0]
+
+    def explained(self) -> float:
+        """Return the adjusted R² of the targets' scores or labels on the chosen features."""
+        y, n = self._candidates.y, self._blocks.n_rows
+        is_main = np.isin(y.groups["kind"], (Kind.TREND, Kind.LABELS)).repeat(y.sizes)
+        left, whole = (
+            np.square(own[is_main]).sum() for own in (self._y, self._blocks.first(y.values))
+        )
+        return correlation_ratio(max(1 - float(left / whole), 0), len(self._basis), n) ** 2
 
     def best_single(self) -> tuple[list[int], float]:
         places, log_pvalues = np.flatnonzero(self.is_open), self.log_pvalues()

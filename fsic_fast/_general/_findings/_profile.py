@@ -6,12 +6,14 @@ import numpy as np
 
 from fsic_fast._data._schema import OTHER
 from fsic_fast._general._findings._histogram import BinnedColumn, Histogram, as_date, merger
-from fsic_fast._typing import Floats
+from fsic_fast._typing import Flags, Floats
 
 # A column of numbers is cut into this many ranges, unless it has at most that many values.
 N_RANGES, FEW_VALUES = 10, 12
 # An ordered category keeps up to this many labels apart.
 MAX_ORDERED_LABELS = 64
+# The mean of fewer rows is too often the highest by chance.
+NAMED_ROWS = 10
 
 
 class ProfileSums(NamedTuple):
@@ -86,6 +88,17 @@ class Profile(NamedTuple):
 
     def span(self, place: int) -> tuple[Any, ...]:
         return self.x.span(slice(place, place + 1)) if self.x.is_nameable()[place] else (OTHER,)
+
+    def is_named(self, column: int) -> Flags:
+        """Tell which ranges or labels a sentence may name for a `column` of the values."""
+        is_common = self.rows >= min(NAMED_ROWS, float(np.median(self.rows)))
+        return self.x.is_nameable() & np.isfinite(self.values[:, column]) & is_common
+
+    def extremes(self, column: int) -> tuple[int, ...]:
+        """Return the places of the highest and the lowest of those, if there are two."""
+        places = np.flatnonzero(self.is_named(column))
+        ranked = places[np.argsort(self.values[places, column], kind="stable")].tolist()
+        return (ranked[-1], ranked[0]) if len(ranked) > 1 else ()
 
     def entries(self) -> list[dict[str, Any]]:
         entries = []

@@ -13,8 +13,6 @@ from fsic_fast._general._findings._histogram import BinnedColumn
 from fsic_fast._general._findings._pattern import MINOR_SHARE, Shape, faint_shape
 
 SHOWN_LABELS = 6
-# The mean of fewer rows is too often the highest by chance.
-NAMED_ROWS = 10
 _OF_A_PAIR = {
     Shape.BEND: "{y} goes one way with {x}, and then back",
     Shape.WAVE: "{y} shifts back and forth as {x} rises",
@@ -95,16 +93,14 @@ def _levels_in_words(found: Findings) -> str:
     if not found.explained >= MINOR_SHARE * found.effect_size**2:
         return ""
     two = profile.y.two_labels
-    values = profile.values[:, profile.labels.index(two[1]) if profile.labels else 0]
-    is_named = profile.x.is_nameable() & np.isfinite(values)
-    is_named &= profile.rows >= min(NAMED_ROWS, float(np.median(profile.rows)))
-    if np.count_nonzero(is_named) < 2:
+    column = profile.labels.index(two[1]) if profile.labels else 0
+    if not (places := profile.extremes(column)):
         return ""
-    places = np.flatnonzero(is_named)[np.argsort(values[is_named])[[-1, 0]]]
+    values, is_named = profile.values[:, column], profile.is_named(column)
     width = float(values[places[0]] / 2 - values[places[1]] / 2)
     high, low = (
         f"{shortened(profile.span(own)[0])} ("
-        + (f"{values[own]:.1%}" if two else value_text(profile.spelled(values[[own]]), width, 3))
+        + (f"{values[own]:.1%}" if two else number_text(profile.spelled(values[[own]]), width))
         + ")"
         for own in places
     )
@@ -172,6 +168,12 @@ def some_labels(labels: list[str], conjunction: str) -> str:
     if len(labels) > SHOWN_LABELS:
         labels = [*labels[: SHOWN_LABELS - 1], f"{len(labels) - SHOWN_LABELS + 1} others"]
     return listed(labels, conjunction)
+
+
+def number_text(value: Any, width: float) -> str:
+    """Three digits of the `width` that it lies in. Four digits may be a year, and get no comma."""
+    text = value_text(value, width, 3)
+    return f"{int(text):,}" if text.lstrip("-").isdigit() and abs(value) >= 10_000 else text
 
 
 def value_text(value: Any, width: Any, digits: int = 4) -> str:

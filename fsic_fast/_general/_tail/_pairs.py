@@ -135,15 +135,19 @@ class PairMatrices:
         own = slice(x.width), slice(y.width)
         as_numbers = self._effect_size[own].copy()
         log_inverse_p = np.add.outer(_log_weights(x), _log_weights(y)) - self._log_pvalue
+        # A column explains as ids where those are its stronger reading, as in a single test. It is
+        # explained as the user gave it.
+        ratio = _of_stronger(self._ratio[:, own[1]], log_inverse_p[:, own[1]], x)
+        reverse_ratio = _of_stronger(self._reverse_ratio[own[0]].T, log_inverse_p[own[0]].T, y).T
         log_inverse_p, effect_size = (
             _fold(_fold(m.T, y).T, x) for m in (log_inverse_p, self._effect_size)
         )
         # Where rows depend on one another, the p-value is not final.
         is_kept = (log_inverse_p > -np.log(SIGNIFICANCE)) | (self._inflation > 1)
-        # A column explains in either reading, but is explained as the user gave it.
-        ratio = _fold(self._ratio[:, own[1]].copy(), x) * is_kept
-        reverse_ratio = _fold(self._reverse_ratio[own[0]].T.copy(), y).T * is_kept
-        effect_size *= is_kept
+        effect_size, ratio, reverse_ratio = (
+            np.multiply(matrix, is_kept, order="C")
+            for matrix in (effect_size, ratio, reverse_ratio)
+        )
         for matrix in (log_inverse_p, effect_size, ratio, reverse_ratio) if x is y else ():
             np.fill_diagonal(matrix, np.nan)
         is_monotone = (effect_size > 0) & (as_numbers > ORDER_SHARE * effect_size)
@@ -183,6 +187,12 @@ def _log_weights(plan: TablePlan) -> Floats:
     weights = np.append(np.ones(plan.width), list(plan.read_twice.values()))
     weights[list(plan.read_twice)] -= weights[plan.width :]
     return np.asarray(np.log(weights))
+
+
+def _of_stronger(ratios: Floats, evidence: Floats, plan: TablePlan) -> Floats:
+    ratios, twice = ratios.copy(), list(plan.read_twice)
+    ratios[plan.width :] *= ~(evidence[plan.width :] < evidence[twice])
+    return _fold(ratios, plan)
 
 
 def _fold(matrix: Floats, plan: TablePlan) -> Floats:
