@@ -469,3 +469,12 @@ def test_an_amount_is_not_explained_by_the_few_rows_that_share_a_value(is_given)
     single = ff.independence_test(area, price, rows="independent", **options)
     screen = ff.pairwise(area, price, rows="independent", **options)
     assert screen.explained.item() == pytest.approx(single.explained, abs=0.08)
+
+
+def test_words_name_the_shares_of_a_flag_with_weights_too():
+    level, noise, weights = draws(3)
+    x = pd.Series(np.array(list("bca"))[np.digitize(level, [-0.5, 0.5])], name="plan")
+    y = pd.Series(np.where(level + noise > 0, "yes", "no"), name="left")
+    share = np.average(y[x == "a"] == "yes", weights=np.exp(weights)[x == "a"])
+    printed = str(ff.independence_test(x, y, weights=np.exp(weights)))
+    assert f"the share of yes in left is highest where plan is a ({share:.1%})" in printed
