@@ -4,7 +4,7 @@
  * their squared covariances, scaled so that its mean over permutations is the product of the
  * groups' ranks. It tends to chi-squared, but rare values make its tail heavier, like a
  * Poisson count's. The parts below are standard; their combination is checked by simulation,
- * not proved. See docs/methods.md, "The tail".
+ * not proved. See docs/methods.md, "The tail of one cell".
  */
 #ifndef FSIC_TAILS_H
 #define FSIC_TAILS_H

@@ -15,6 +15,7 @@ from . import (
     designs,
     drift,
     pairs,
+    pictures,
     real_controls,
     real_tables,
     screens,
@@ -30,6 +31,14 @@ from .trials import in_parallel
 REPORTED_SEED = 2017
 
 
+def write(figures: pd.DataFrame) -> None:
+    figures.sort_values(KEY, kind="stable").to_csv(DATA_FILE, index=False, float_format="%.4g")
+    figures, page = pd.read_csv(DATA_FILE), summary.PAGE.read_text(encoding="utf-8")
+    summary.PAGE.write_text(summary.filled(page, figures), encoding="utf-8")
+    for name, draw in pictures.PICTURES.items():
+        draw(figures).savefig(DATA_FILE.with_name(name), dpi=90)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make validate ARGS=...", description=__doc__)
     parser.add_argument(
@@ -42,7 +51,9 @@ def main() -> int:
         "--seed", type=int, default=REPORTED_SEED, help="use another one while tuning"
     )
     parser.add_argument("--data", type=Path, help="the folder of the songs and the images")
-    parser.add_argument("--write", action="store_true", help="update docs/validation.csv and .md")
+    parser.add_argument(
+        "--write", action="store_true", help="update docs/validation.csv, its page and its pictures"
+    )
     options = parser.parse_args()
     if options.write and (options.trials or options.seed != REPORTED_SEED):
         parser.error("--write reports the cells' own trials and seed; drop --trials and --seed")
@@ -85,10 +96,7 @@ def main() -> int:
     print(f"\n{figures.retrial.count()} of {len(figures)} figures were measured again")
     print(summary.markdown(summary.failures(figures)))
     if options.write:
-        whole = (merged(figures) if options.only else figures).sort_values(KEY, kind="stable")
-        whole.to_csv(DATA_FILE, index=False, float_format="%.4g")
-        page = summary.PAGE.read_text(encoding="utf-8")
-        summary.PAGE.write_text(summary.filled(page, pd.read_csv(DATA_FILE)), encoding="utf-8")
+        write(merged(figures) if options.only else figures)
     return int(figures.fails_twice.any())
 
 

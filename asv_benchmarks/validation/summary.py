@@ -5,13 +5,23 @@ import re
 import pandas as pd
 
 from .figures import DATA_FILE, LEVELS
-from .procedures import COMPARED
 
 PAGE = DATA_FILE.with_suffix(".md")
-# These have limits of their own, and so stay out of the worst sizes.
-OWN_TABLES = ("as they come", "real ")
-# The summary starts with the tests whose names begin so, in this order.
-LEADING = ("independence_test", "independence", "pairwise", "groupwise", "rows", "given ", "given,")
+# A size belongs to the first kind whose expression matches its "table/test".
+KINDS = {
+    "independent rows": r"(size|far tail|no cliffs, size)/(independence_|pairwise|groupwise)",
+    "ordered or copied rows, with no options": r"as they come/(?!TimeSeries)",
+    "real tables, with no options": r"real tables",
+    "TimeSeries": r"(rows/rows=|as they come/)TimeSeries",
+    "Groups": r"rows/rows=Groups",
+    "given labels": r"given/given labels",
+    "given numbers, or many labels": r"given/(?!given, hard)",
+    "given, made to be hard": r"given/given, hard",
+    "given, on real tables": r"real controls",
+    "weights": r"weights",
+    "compare": r"drift/compare",
+    "the published tests": r"size/",
+}
 
 
 def markdown(table: pd.DataFrame) -> str:
@@ -27,25 +37,24 @@ def _printed(table: pd.DataFrame, digits: int) -> pd.DataFrame:
 
 
 def _place(figure: pd.Series) -> str:
-    return f"{figure.problem}; n = {figure.n:,}"
+    return f"{figure.problem}; {figure.n:,} rows"
 
 
-def _rank(test: str) -> int:
-    return next((i for i, start in enumerate(LEADING) if test.startswith(start)), len(LEADING))
+def sizes_by_kind(figures: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The sizes at α = 0.05."""
+    rest, kinds = figures[(figures.quantity == "size") & (figures.alpha == LEVELS[0])], {}
+    for kind, pattern in KINDS.items():
+        is_own = (rest.table + "/" + rest.test).str.match(pattern)
+        kinds[kind], rest = rest[is_own], rest[~is_own]
+    return kinds
 
 
 def worst_sizes(figures: pd.DataFrame) -> pd.DataFrame:
-    is_size = (figures.quantity == "size") & ~figures.table.str.startswith(OWN_TABLES)
-    rows, tests = [], dict(list(figures[is_size].groupby("test")))
-    for test in sorted(tests, key=_rank):
-        own = tests[test]
-        row = {"Test": test, "Cells": (own.alpha == LEVELS[0]).sum()}
-        for alpha in LEVELS:
-            worst = own[own.alpha == alpha].nlargest(1, "value").iloc[0]
-            notes = "" if pd.isna(worst.retrial) else f", then {worst.retrial:.3f}"
-            row[f"Worst size at α = {alpha}"] = f"{worst.value:.3f}{notes} ({_place(worst)})"
-        rows.append(row)
-    return pd.DataFrame(rows)
+    rows = [
+        [kind, len(own), f"{own.value.median():.3f}", f"{own.value.max():.3f}"]
+        for kind, own in sizes_by_kind(figures).items()
+    ]
+    return pd.DataFrame(rows, columns=["Rows or option", "Cells", "Median size", "Largest size"])
 
 
 def failures(figures: pd.DataFrame) -> pd.DataFrame:
@@ -54,13 +63,12 @@ def failures(figures: pd.DataFrame) -> pd.DataFrame:
             figure.test,
             _place(figure),
             figure.quantity + ("" if pd.isna(figure.alpha) else f" at {figure.alpha:g}"),
-            f"{figure[['lowest', 'highest']].dropna().item():.3g}",
-            f"{figure.value:.3g}",
-            f"**{figure.retrial:.3g}**" if figure.fails_twice else f"{figure.retrial:.3g}",
+            f"{figure[['lowest', 'highest']].dropna().iloc[-1]:.3g}",
+            f"{figure.retrial:.3g}",
         ]
-        for _, figure in figures.dropna(subset="retrial").iterrows()
+        for _, figure in figures[figures.fails_twice].iterrows()
     ]
-    return pd.DataFrame(rows, columns=["Test", "Cell", "Figure", "Limit", "Value", "Retrial"])
+    return pd.DataFrame(rows, columns=["Test", "Problem", "Figure", "Limit", "Measured"])
 
 
 def far_tail(figures: pd.DataFrame) -> pd.DataFrame:
@@ -69,76 +77,64 @@ def far_tail(figures: pd.DataFrame) -> pd.DataFrame:
     return _printed(worst.rename(columns="α = {:g}".format), 2)
 
 
-def powers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'power'")
-    return _printed(own.pivot_table("value", ["problem", "n"], "test", sort=False), 2)
-
-
-def mean_powers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures[figures.table.str.startswith("power, ")]
-    means = own.pivot_table("value", "test", "table").reindex(COMPARED).dropna(how="all")
-    return _printed(means.rename(columns=lambda table: table.removeprefix("power, ")), 2)
-
-
-def other_powers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures[figures.table.str.endswith(", power") & (figures.quantity == "power")]
-    spread = own.groupby("test", sort=False).value.agg(least="min", mean="mean", most="max")
-    return _printed(spread, 2)
-
-
-def conditional_sizes(figures: pd.DataFrame) -> pd.DataFrame:
-    def of(quantity: str, alpha: float | None = None) -> pd.api.typing.SeriesGroupBy:
-        own = figures[(figures.table == "given") & (figures.quantity == quantity)]
-        return own[own.alpha.isna() | (own.alpha == alpha)].groupby(["test", "n"], sort=False).value
-
-    columns = {f"mean size at {alpha}": of("size", alpha).mean() for alpha in LEVELS}
-    columns["worst size at 0.05"] = of("size", LEVELS[0]).max()
-    columns["mean share inconclusive"] = of("inconclusive").mean()
-    return _printed(pd.DataFrame(columns), 3)
-
-
 def conditional_powers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'given, power'")
-    return _printed(own.pivot_table("value", "problem", "quantity", sort=False), 2)
+    own = figures.query("table == 'given, power'").groupby("quantity", sort=False).value
+    return _printed(own.agg(least="min", median="median", most="max").rename_axis("share"), 2)
 
 
 def real_controls(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'real controls'").rename(columns={"problem": "name"})
-    table = own.pivot_table("value", ["name", "n"], "quantity", sort=False)
-    return table.round(2).map("{:g}".format).reset_index()
+    totals = (
+        figures.query("table == 'real controls'").groupby("quantity").value.agg(["size", "sum"])
+    )
+    row = [totals["size"]["size"], *totals["sum"][["clear links", "links found"]].astype(int)]
+    return pd.DataFrame([row], columns=["Tables", "Clear to the regression", "Found by the test"])
 
 
 def answers(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'answers'").groupby(["test", "quantity", "n"]).value
-    return _printed(own.agg(least="min", most="max"), 2)
+    own = figures.query("table == 'answers' and quantity != 'widest interval'")
+    shares = own.groupby(["quantity", "test"]).value
+    return _printed(shares.agg(least="min", median="median"), 2)
 
 
-def as_they_come(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures[figures.table.str.startswith("as they come") & (figures.alpha == LEVELS[0])]
-    own = own.assign(test=own.test.str.replace("independence_stream", "independence_test"))
-    own = own[~own.test.str.startswith("TimeSeries")]
-    return _printed(own.pivot_table("value", ["quantity", "problem", "n"], "test"), 2)
+def weights(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures[(figures.table == "weights") & figures.problem.str.endswith("given nothing")]
+    own = own[own.alpha == LEVELS[0]].assign(weights=own.problem.str.split(",").str[0])
+    return _printed(own.pivot_table("value", "weights", "quantity").iloc[:, ::-1], 3)
 
 
-def real_tables(figures: pd.DataFrame) -> pd.DataFrame:
-    own = figures.query("table == 'real tables, held out'")
-    own = own.rename(columns={"test": "kind", "problem": "name"})
-    return _printed(own.pivot_table("value", ["kind", "name", "n"], "quantity").iloc[:, ::-1], 2)
+def drift(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures[(figures.table == "drift") & (figures.alpha == LEVELS[0])]
+    table = own.rename(columns={"problem": "change"}).pivot_table("value", "change", "test")
+    return _printed(table.iloc[:, ::-1], 2)
+
+
+def monitoring(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'monitoring'")
+    table = pd.DataFrame({"stream": own.problem, "figure": own.quantity})
+    return table.assign(value=own.value.map("{:,g}".format))
+
+
+def selection(figures: pd.DataFrame) -> pd.DataFrame:
+    own = figures.query("table == 'selection'").rename(columns={"problem": "data"})
+    scores, seconds = (
+        own[own.quantity == name].pivot_table("value", "data", "test")
+        for name in ("score", "seconds")
+    )
+    times = seconds["DependenceSelector"] / seconds["mutual information"]
+    return _printed(scores.assign(**{"our time over that of mutual information": times}), 2)
 
 
 TABLES = (
-    as_they_come,
-    real_tables,
     worst_sizes,
     failures,
     far_tail,
-    powers,
-    mean_powers,
-    other_powers,
-    conditional_sizes,
     conditional_powers,
     real_controls,
     answers,
+    weights,
+    drift,
+    monitoring,
+    selection,
 )
 
 

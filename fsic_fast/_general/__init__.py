@@ -3,7 +3,7 @@
 _bins        a column's ranks or labels, from a sample
 _features    functions of the bins, the groups in which they are tested, and their weights
 _adjustment  what `given` explains of each feature
-_sums        faster ways to the sums, for independent rows with nothing given
+_sums        the sums of the features' products over the rows
 _rows        a model of the rows gives each cell its variance
 _tail        the cells become one p-value
 _findings    the effect size, the pattern and the regions

@@ -160,7 +160,7 @@ def warn_if_pooled(side: SideFeatures, names: tuple[str, ...]) -> None:
     for column, own in zip(np.flatnonzero(side.columns.is_label), side.labels, strict=True):
         if own.n_labels > own.count:
             warn(
-                f"{shortened(names[column])} has {own.n_labels:,} labels; with rows= or given=, "
+                f"{shortened(names[column])} has {own.n_labels:,} labels; with these options, "
                 f"the rarer ones share some of its {own.count} features, which costs power",
                 PooledLabelsWarning,
             )

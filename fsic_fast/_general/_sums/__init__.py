@@ -1,1 +1,1 @@
-"""Compiled ways to the sums, for independent rows with nothing given. They add with ``+``."""
+"""The sums over the rows: in NumPy with any option, and compiled for the call with none."""
