@@ -3,6 +3,7 @@
 import numpy as np
 
 from fsic_fast._core._bins import is_constant
+from fsic_fast._data._gaps import GAP
 from fsic_fast._typing import Flags, Floats
 
 # A value is far at this many times the usual distance from the median. That is 11 standard
@@ -31,13 +32,14 @@ def as_finite(values: Floats) -> Floats:
 def half_offsets(column: Floats) -> tuple[Floats, float]:
     """Return each value less the median, and the upper quartile of the distances that are not 0.
 
-    Both are halved, so that no difference overflows. A missing value stays NaN.
+    Both are halved, so that no difference overflows. A missing value stays NaN. Where gaps are a
+    label, they count for neither.
     """
-    present = column[column == column]
+    present = column[(column == column) & (column != GAP)]
     if not len(present):
-        return column, 1.0
+        return column * 0, 1.0
     offsets = column / 2 - np.sort(present)[len(present) // 2] / 2
-    distances = np.abs(offsets)
+    distances = np.abs(offsets[column != GAP])
     distances = np.sort(distances[distances > 0])
     return offsets, float(distances[3 * len(distances) // 4]) if len(distances) else 1.0
 

@@ -1,6 +1,5 @@
 """All that the page says, and the sentences that open it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from fsic_fast._report._findings import Finding, findings_of
 from fsic_fast._report._gaps import Gap, gaps_of
 from fsic_fast._report._map import Map, map_of
 from fsic_fast._report._study import Study
-from fsic_fast._report._table_notes import Note, near_copies, table_notes
+from fsic_fast._report._table_notes import Note, ids_of, near_copies, table_notes
 from fsic_fast._report._target import LEAK, LEAST_SHARE, Target, target_of
 from fsic_fast._report._words import counted
 
@@ -23,6 +22,7 @@ class Contents(NamedTuple):
     title: str
     subtitle: str
     n_rows: int
+    is_weighted: bool
     summary: list[str]
     target: Target | None
     notes: list[Note]
@@ -34,19 +34,22 @@ class Contents(NamedTuple):
 
     @classmethod
     def of(cls, study: Study, warnings: list[str], title: str) -> "Contents":
-        folds = near_copies(study)
+        folds, ids = near_copies(study), ids_of(study)
         findings, n_findings = findings_of(study, folds)
-        target, (gaps, n_gaps) = target_of(study, folds), gaps_of(study, folds)
+        target, (gaps, n_gaps) = target_of(study, folds, list(ids)), gaps_of(study, folds)
         summary = _of_leaks(target, gaps) if target else []
         summary += _of_target(target, has_leaks=bool(summary)) if target else []
-        summary += _of_pairs(study, findings) + _of_table(study, folds, gaps)
+        summary += _of_pairs(study, findings, [study.names[c] for c in ids]) + _of_table(
+            study, folds, gaps
+        )
         return cls(
             f"What is related to what in {shortened(title or 'the table')}",
             _subtitle(study),
             study.source.n_rows,
+            study.options["weights"] is not None,
             summary,
             target,
-            table_notes(study, folds, warnings),
+            table_notes(study, folds, ids, warnings),
             map_of(study, folds),
             findings,
             n_findings,
@@ -63,7 +66,7 @@ def _subtitle(study: Study) -> str:
 
 
 def _of_leaks(target: Target, gaps: list[Gap]) -> list[str]:
-    leaks = [f"{name} ({share:.0%})" for name, share in target.leaks]
+    leaks = list(map(str, target.leaks))
     leaks += [
         f"the gaps of {own.title} ({own.of_target:.0%})" for own in gaps if own.of_target >= LEAK
     ]
@@ -77,30 +80,26 @@ def _of_leaks(target: Target, gaps: list[Gap]) -> list[str]:
 
 
 def _of_target(target: Target, *, has_leaks: bool) -> list[str]:
-    name, drivers = target.name, target.drivers
-    if not drivers:
-        return [f"No {'other ' * has_leaks}column shows a dependence with {name}."]
-    best = [f"{own} ({share:.0%})" for own, share in target.best if share >= LEAST_SHARE]
-    if not best:
-        columns = counted(target.n_dependent, "column")
-        return [f"{name} depends on {columns}, but none of them explains 1% of it."]
-    subject = (
-        f"columns that explain most of {name} are"
-        if best[1:]
-        else f"column that explains most of {name} is"
-    )
-    lines = [
-        f"{'Apart from that, the' if has_leaks else 'The'} {subject} {joined(best[:NAMED], 'and')}."
-    ]
-    if len(adding := [own for own in drivers if own.adds >= LEAST_SHARE]) > 1:
-        share = 1 - math.prod(1 - own.adds for own in adding)
-        lines.append(
-            f"Together, {joined([own.name for own in adding], 'and')} explain {share:.0%}."
-        )
-    return lines
+    name, others = target.name, target.others
+    best = [str(own) for own in others[:NAMED] if own.value >= LEAST_SHARE]
+    opening = "Apart from that, the" if has_leaks else "The"
+    if not others:
+        line = f"No {'other ' * has_leaks}column shows a dependence with {name} by itself."
+    elif not best:
+        line = f"{name} depends on {counted(len(others), 'column')}, but none explains 1% of it."
+    elif best[1:]:
+        line = f"{opening} columns that explain most of {name} are {joined(best, 'and')}."
+    else:
+        line = f"{opening} column that explains most of {name} is {best[0]}."
+    adding = [own.alone.name for own in target.drivers if own.adds > 0]
+    # The selector keeps fewer labels apart than a screen does, and so may explain less.
+    if adding[1:] and target.together > (others[0].value if others else 0):
+        return [line, f"Together, {joined(adding, 'and')} explain {target.together:.0%}."]
+    return [line]
 
 
-def _of_pairs(study: Study, findings: list[Finding]) -> list[str]:
+def _of_pairs(study: Study, findings: list[Finding], ids: list[str]) -> list[str]:
+    findings = [own for own in findings if not (own.x in ids or own.y in ids or own.caution)]
     n_tested = int(np.count_nonzero(study.pairs.pvalue >= 0)) // 2
     n_found = int(np.count_nonzero(study.pairs.qvalue <= SIGNIFICANCE)) // 2
     if not n_tested:
@@ -124,8 +123,8 @@ def _of_table(study: Study, folds: dict[int, list[int]], gaps: list[Gap]) -> lis
     lines = []
     if count := int(study.is_doubtful.sum()) // 2:
         lines.append(
-            f"The rows follow an order, which leaves {counted(count, 'more pair')} in doubt, as "
-            "unrelated series often look alike. If the rows are independent and were only sorted, "
+            "The rows follow an order or repeat one another, which leaves "
+            f"{counted(count, 'more pair')} in doubt. If the rows are independent all the same, "
             'say so with rows="independent" or --independent-rows.'
         )
     if count := sum(map(len, folds.values())):

@@ -14,6 +14,7 @@ from fsic_fast._typing import Floats
 FINDING_ROWS, MIN_FINDINGS, MAX_FINDINGS = 4_000_000, 30, 150
 # A correlation misses a dependence if it is under this share of the effect size.
 MISSED_SHARE = 0.5
+FAR_VALUE = 'This rests on a repeated value far from the rest, which may be a code for "no value".'
 
 
 class Finding(NamedTuple):
@@ -27,6 +28,9 @@ class Finding(NamedTuple):
     n_samples: int
     is_missed: bool
     is_of_target: bool
+    # What the figures are of, unless it is the values as they are.
+    level: str
+    caution: str
     # The near-copies that the two columns stand for.
     folded: list[str]
     picture: Picture | None
@@ -56,7 +60,8 @@ def _finding(study: Study, folds: dict[int, list[int]], x: int, y: int) -> Findi
 
     x, y = (x, y) if as_y(y, x) >= as_y(x, y) else (y, x)
     pairs, names = study.pairs, (study.names[x], study.names[y])
-    found = named_findings(study.test(study.column(x), study.column(y)), *names)
+    result = study.test(study.column(x), study.column(y))
+    found = named_findings(result, *names)
     return Finding(
         *names,
         pattern_sentence(found, *names),
@@ -67,14 +72,18 @@ def _finding(study: Study, folds: dict[int, list[int]], x: int, y: int) -> Findi
         int(pairs.n_samples[x, y]),
         _is_missed(study, x, y),
         y == study.target,
+        study.level(x, y),
+        FAR_VALUE if result and result._reliance else "",
         [study.names[place] for place in folds[x] + folds[y]],
         profile_picture(found, study.entries[x], study.values(y), study.weights),
     )
 
 
 def _is_missed(study: Study, x: int, y: int) -> bool:
-    """Labels with no order have no correlation, and are not marked."""
-    if not (study.has_order(x) and study.has_order(y)):
+    """Labels with no order have no correlation, and are not marked. Nor is what remains of two
+    columns, which a plain correlation does not measure."""
+    is_remainder = study.options["given"] is not None or study.level(x, y)
+    if is_remainder or not (study.has_order(x) and study.has_order(y)):
         return False
     both = np.array([study.values(x), study.values(y)])
     rows = np.isfinite(both).all(axis=0) & (study.weights > 0)

@@ -41,7 +41,9 @@ def gaps_of(study: Study, folds: dict[int, list[int]]) -> tuple[list[Gap], int]:
     """Also return how many patterns there are."""
     patterns: dict[bytes, list[int]] = {}
     for place in range(len(study.names)):
-        if (is_missing := np.isnan(study.values(place))).any() and not is_missing.all():
+        if (
+            is_missing := np.isnan(study.values(place))
+        ) @ study.weights > 0 and not is_missing.all():
             patterns.setdefault(np.packbits(is_missing).tobytes(), []).append(place)
     largest = sorted(patterns.values(), key=lambda own: -np.isnan(study.values(own[0])).sum())
     if not (shown := largest[:MAX_PATTERNS]):

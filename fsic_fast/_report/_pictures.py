@@ -15,6 +15,7 @@ from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._findings._histogram import as_date
 from fsic_fast._general._findings._profile import Profile
 from fsic_fast._general._results._sentences import number_text, span_text
+from fsic_fast._report._words import counted
 from fsic_fast._typing import Flags, Floats, Indices
 
 # A number with this many ranges goes across, as in a plot. Fewer are easier to read by name.
@@ -75,7 +76,7 @@ def profile_picture(found: Findings | None, x: Entry, y: Floats, weights: Floats
         )
         _draw_means(picture, profile, places, 0, bands)
     if n_left := len(profile.rows) - len(places):
-        picture.caption += f"; {n_left:,} rarer labels of {profile.x.name} are left out"
+        picture.caption += f"; it leaves out {counted(n_left, 'rarer label')} of {profile.x.name}"
     return picture
 
 

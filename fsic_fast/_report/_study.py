@@ -103,8 +103,10 @@ class Study:
 
     @cached_property
     def is_doubtful(self) -> Flags:
-        """The pairs that only the order of the rows keeps from being findings."""
-        is_open = (self.pairs.row_model == "ordered") & (self.pairs.qvalue > SIGNIFICANCE)
+        """The pairs that only an order of the rows, or their copies, keep from being findings."""
+        is_open = np.isin(self.pairs.row_model, ("ordered", "copies")) & (
+            self.pairs.qvalue > SIGNIFICANCE
+        )
         if not is_open.any():
             return np.asarray(is_open)
         with held_warnings():  # The first screen has given them.
@@ -114,6 +116,11 @@ class Study:
     @property
     def native(self) -> Data:
         return nw.to_native(self.table, pass_through=True)
+
+    def level(self, x: int, y: int) -> str:
+        """Name what a pair's figures are of, unless that is the values as they are."""
+        words, pairs = self.pairs._innovations or ("", None)
+        return words if pairs is not None and pairs[x, y] else ""
 
     def column(self, place: int) -> Data:
         return _columns(self.table, [place])

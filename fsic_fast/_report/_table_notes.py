@@ -13,6 +13,8 @@ from fsic_fast._report._words import counted
 
 # Two columns are near-copies if each explains this share of the other, on most of their rows.
 NEAR_COPY, SHARED_ROWS = 0.92, 0.8
+# Their effect sizes with a target must also be this close.
+ALIKE_EFFECTS = 0.02
 # Fewer distinct whole numbers are too often amounts.
 MIN_ID_ROWS = 30
 # Each list of the section stops after this many entries.
@@ -36,6 +38,9 @@ def near_copies(study: Study) -> dict[int, list[int]]:
     is_free, folds = study.is_tested.copy(), {}
     if study.target is not None:
         is_near[study.target] = is_near[:, study.target] = False
+        # The little by which two columns differ may be just what the target follows.
+        effects = study.effects[:, study.target]
+        is_near &= np.abs(np.subtract.outer(effects, effects)) <= ALIKE_EFFECTS
     # The column with the fewest gaps stands for the others.
     for place in np.argsort(-present, kind="stable").tolist():
         if is_free[place]:
@@ -44,7 +49,9 @@ def near_copies(study: Study) -> dict[int, list[int]]:
     return dict(sorted(folds.items()))
 
 
-def table_notes(study: Study, folds: dict[int, list[int]], warnings: list[str]) -> list[Note]:
+def table_notes(
+    study: Study, folds: dict[int, list[int]], ids: dict[int, str], warnings: list[str]
+) -> list[Note]:
     names, pairs = study.names, study.pairs
     by_reason: dict[str, list[str]] = {}
     for name, whole in zip(names, pairs.columns_x, strict=True):
@@ -54,7 +61,7 @@ def table_notes(study: Study, folds: dict[int, list[int]], warnings: list[str]) 
             own = (
                 "it is text that differs in every row, as an id does"
                 if is_id
-                else printable(reason)
+                else printable(reason.split("; to test them")[0])
             )
             by_reason.setdefault(own, []).append(name)
     duplicates = _duplicates(study)
@@ -62,7 +69,7 @@ def table_notes(study: Study, folds: dict[int, list[int]], warnings: list[str]) 
     near = {place: [c for c in own if c not in equal] for place, own in folds.items()}
     notes = [
         Note("The rows", _of_rows(study)),
-        Note("Ids", [f"{names[place]} {words}" for place, words in _ids(study).items()]),
+        Note("Ids", [f"{names[place]} {words}" for place, words in ids.items()]),
         Note(
             "Duplicate columns",
             [f"{_all([names[c] for c in own])} are equal." for own in duplicates],
@@ -128,7 +135,7 @@ def _of_rows(study: Study) -> list[str]:
     return lines
 
 
-def _ids(study: Study) -> dict[int, str]:
+def ids_of(study: Study) -> dict[int, str]:
     """Whole numbers that differ in every row are ids if they are sorted, or leave few gaps."""
     found = {}
     for place, entry in enumerate(study.entries):

@@ -10,6 +10,7 @@ from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._columns import Categories
 from fsic_fast._data._each_column import Entry, as_columns
 from fsic_fast._data._gaps import with_gap_label, with_gap_value
+from fsic_fast._data._row_models import Groups, TimeSeries
 from fsic_fast._data._warnings import held_warnings
 from fsic_fast._general._calls._selection import select_columns
 from fsic_fast._report._study import Study
@@ -23,9 +24,20 @@ MAX_LEAKS = 10
 LEAST_SHARE = 0.005
 
 
-class Driver(NamedTuple):
+class Share(NamedTuple):
+    """What a column explains of the target by itself."""
+
     name: str
-    explained: float
+    value: float
+    # Such as "changes from row to row", if the share is not of the values as they are.
+    of: str
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.value:.0%}{f' of its {self.of}' * bool(self.of)})"
+
+
+class Driver(NamedTuple):
+    alone: Share
     # The share that it explains of what those before it leave; NaN if that is unclear.
     adds: float
 
@@ -38,57 +50,77 @@ class Driver(NamedTuple):
 
 class Target(NamedTuple):
     name: str
+    leaks: list[Share]
+    # The other columns that depend on the target, the best first.
+    others: list[Share]
     drivers: list[Driver]
-    # The columns that explain most of it alone, and then the leaks, each with that share.
-    best: list[tuple[str, float]]
-    leaks: list[tuple[str, float]]
-    # The columns that depend on the target, leaks apart.
-    n_dependent: int
+    # The share that the drivers explain together; NaN unless one fit has measured it.
+    together: float
 
 
-def target_of(study: Study, folds: dict[int, list[int]]) -> Target | None:
+def target_of(study: Study, folds: dict[int, list[int]], ids: list[int]) -> Target | None:
+    """The `ids` only number the rows, and so explain nothing that a user could act on."""
     if (target := study.target) is None:
         return None
     explained, effects = study.explained[:, target], study.effects[:, target]
-    places = sorted((c for c in folds if effects[c]), key=lambda c: (-explained[c], -effects[c]))
-    leaks: dict[int, float] = {}
-    for place in places[:MAX_LEAKS]:
+    columns = [c for c in folds if c != target and c not in ids]
+    found = sorted((c for c in columns if effects[c]), key=lambda c: (-explained[c], -effects[c]))
+    shares = {
+        c: Share(study.names[c], float(explained[c]), study.level(c, target)) for c in columns
+    }
+    leaks = {}
+    for place in found[:MAX_LEAKS]:
+        share = shares[place]
         # A screen's few waves cannot follow a sharp threshold, as a single test's bins can.
-        result = study.test(study.column(place), study.column(target))
-        if (share := explained[place]) < LEAK and result:
-            share = result.explained
-        leaks |= {place: float(share)} if share >= LEAK else {}
-    others = [place for place in places if place not in leaks]
-    is_plain = all(study.options[name] is None for name in ("given", "weights"))
-    additions = (_selected if is_plain else _tested_in_turn)(study, others) if others else {}
+        if share.value < LEAK and (result := study.test(*map(study.column, (place, target)))):
+            share = share._replace(value=result.explained)
+        if share.value >= LEAK:
+            leaks[place] = share
+    others = [place for place in found if place not in leaks]
+    additions, together = {}, np.nan
+    if _suits_the_selector(study, [shares[c] for c in others[:MAX_DRIVERS]]):
+        # A column that shows nothing alone may matter beside others, unless an order hides it.
+        is_plain = study.pairs.row_model[:, target] == "independent"
+        quiet = [c for c in columns if not effects[c] and is_plain[c]]
+        additions, together = _selected(study, others + quiet)
+    elif others:
+        additions = _tested_in_turn(study, others)
+    drivers = [Driver(shares[c], adds) for c, adds in additions.items() if adds or effects[c]]
     return Target(
-        study.names[target],
-        [Driver(study.names[c], float(explained[c]), adds) for c, adds in additions.items()],
-        [(study.names[c], float(explained[c])) for c in others[:MAX_DRIVERS]],
-        [(study.names[c], own) for c, own in leaks.items()],
-        len(others),
+        study.names[target], list(leaks.values()), [shares[c] for c in others], drivers, together
     )
 
 
-def _selected(study: Study, places: list[int]) -> dict[int, float]:
+def _suits_the_selector(study: Study, best: list[Share]) -> bool:
+    """It takes no controls or weights, and fits the values as they are."""
+    options = study.options
+    has_model = isinstance(options["rows"], Groups | TimeSeries) or any(own.of for own in best)
+    return options["given"] is None and options["weights"] is None and not has_model
+
+
+def _selected(study: Study, places: list[int]) -> tuple[dict[int, float], float]:
     """Choose as `DependenceSelector` does, on the rows that have the target."""
     assert study.target is not None
+    if not places:
+        return {}, np.nan
     rows = np.flatnonzero(~np.isnan(study.values(study.target)))
-    x, y = study.columns(places, rows), study.columns([study.target], rows)
+    x, y = (
+        as_columns(study.columns(places, rows), "x", "label"),
+        study.columns([study.target], rows),
+    )
     with held_warnings():  # The screen has given them.
         order, log_pvalues, explained = select_columns(
-            as_columns(x, "x", "label"),
-            [as_columns(y, "y")],
-            min(MAX_DRIVERS, len(places)),
-            SIGNIFICANCE,
+            x, [as_columns(y, "y")], min(MAX_DRIVERS, len(places)), SIGNIFICANCE, is_observed=False
         )
     adds = 1 - (1 - explained) / np.maximum(1 - np.append(0, explained[:-1]), 1e-12)
-    adds = np.where(log_pvalues <= np.log(SIGNIFICANCE), adds.clip(1e-9), 0)
-    return {places[own]: float(share) for own, share in zip(order, adds, strict=True)}
+    is_clear = log_pvalues <= np.log(SIGNIFICANCE)
+    adds = np.where(is_clear, adds.clip(1e-9), 0)
+    together = 1 - float(np.prod(1 - adds))
+    return {places[own]: float(share) for own, share in zip(order, adds, strict=True)}, together
 
 
 def _tested_in_turn(study: Study, places: list[int]) -> dict[int, float]:
-    """The selector takes no controls or weights. So test each column given the better ones."""
+    """Test each column given the better ones."""
     assert study.target is not None
     given = study.options["given"]
     entries = [] if given is None else as_columns(given, "given").read_all()
@@ -97,9 +129,8 @@ def _tested_in_turn(study: Study, places: list[int]) -> dict[int, float]:
         entries.append(study.entries[before])
         controls = np.column_stack([_as_given(own) for own in entries])
         result = study.test(study.column(place), study.column(study.target), given=controls)
-        additions[place] = (
-            result.explained if result and result.method != "inconclusive" else np.nan
-        )
+        is_clear = result and result.method != "inconclusive"
+        additions[place] = result.explained if result and is_clear else np.nan
     return additions
 
 

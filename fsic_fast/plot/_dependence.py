@@ -84,6 +84,7 @@ def dependence(result: DependenceResult, ax: "Axes | None" = None) -> "Axes":
         if profile:
             _draw_means(profile, histogram, ax)
     title = f"Effect size {result.effect_size:.2f}: {result.kind}"
+    title += ", beside what is expected" * bool(result._found and result._found.setting.controls)
     ax.set_title(title if result.kind else result._verdict(), fontsize=10)
     return ax
 

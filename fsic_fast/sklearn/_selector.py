@@ -12,6 +12,7 @@ from fsic_fast._data._each_column import as_columns, gaps_of
 from fsic_fast._data._frames import as_frame
 from fsic_fast._data._options import check_count
 from fsic_fast._data._pair import MIN_ROWS, check_equal_rows
+from fsic_fast._data._row_models import StreamedRowsOption, vouches
 from fsic_fast._general._calls._selection import select_columns
 from fsic_fast._typing import Data, Flags, Indices
 from fsic_fast.sklearn._targets import target_readings
@@ -29,9 +30,11 @@ class DependenceSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
     k : int, optional
         The number of columns to choose. By default it stops when no column adds anything.
     alpha : float
-        With no `k`, the chance of choosing any column of pure noise. It allows for an order of the
-        rows, and for copies. As classes are often stored in runs, for those it does so only until
-        a first column is chosen.
+        With no `k`, the chance of choosing any column of pure noise.
+    rows : "independent", optional
+        With no `k`, it allows for an order of the rows and for copies, unless this vouches for
+        them. As classes are often stored in runs, for those it does so only until a first column
+        is chosen. With a `k`, it takes the rows as independent, and so do its `pvalues_`.
 
     Attributes
     ----------
@@ -58,8 +61,10 @@ class DependenceSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
 
     order_: Indices
 
-    def __init__(self, k: int | None = None, *, alpha: float = 0.05) -> None:
-        self.k, self.alpha = k, alpha
+    def __init__(
+        self, k: int | None = None, *, alpha: float = 0.05, rows: StreamedRowsOption = None
+    ) -> None:
+        self.k, self.alpha, self.rows = k, alpha, rows
 
     def fit(self, X: Data, y: Data) -> Self:
         """Choose the columns of X. The rows of y are paired with its rows by position."""
@@ -79,7 +84,11 @@ class DependenceSelector(SelectorMixin, BaseEstimator):  # type: ignore[misc]
             if not isinstance(entry, str) and (gaps := gaps_of(entry)).any():
                 raise ValueError(f"y has a missing value in row {gaps.argmax()}; drop such rows")
         self.order_, log_pvalues, self.explained_ = select_columns(
-            source, targets, k, float(self.alpha)
+            source,
+            targets,
+            k,
+            float(self.alpha),
+            is_observed=not (vouches(self.rows, is_streamed=True) or k),
         )
         self.pvalues_ = np.exp(log_pvalues)
         return self

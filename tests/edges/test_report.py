@@ -240,3 +240,21 @@ def test_the_screen_draws_its_matrix(tmp_path):
     shops().to_csv(path := tmp_path / "shops.csv", index=False)
     assert main(["screen", str(path), "--plot", str(tmp_path / "map.png")]) == 0
     assert (tmp_path / "map.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_near_copy_hides_nothing_of_the_target():
+    a, noise = np.random.default_rng(0).standard_normal((2, 1000))
+    table = pd.DataFrame({"a": a, "b": a + 0.22 * noise})
+    assert "is b (" in ff.report(table.assign(y=noise), target="y").summary[0]
+    assert "leak" in ff.report(table.assign(y=table.b > 1), target="y").summary[0]
+
+
+def test_columns_that_matter_only_together_are_named():
+    a, b, c = np.random.default_rng(0).standard_normal((3, 1000))
+    summary = ff.report(pd.DataFrame({"a": a, "b": b, "c": c, "y": a * b > 0}), target="y").summary
+    assert summary[1].startswith("Together, a and b explain")
+
+
+def test_a_short_table_has_no_false_leak():
+    x, noise = np.random.default_rng(1).standard_normal((2, 60))
+    assert "leak" not in ff.report(np.column_stack([x, 0.7 * x + noise]), target=1).summary[0]

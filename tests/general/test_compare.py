@@ -156,3 +156,49 @@ def test_the_exit_status_tells_of_a_change(tmp_path, found, flags, status):
     for own, path in zip(found, paths, strict=False):
         own.to_csv(path, index=False)
     assert main(["compare", *map(str, paths), *flags.split()]) == status
+
+
+def test_the_storage_of_a_table_is_no_change(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"depth": rng.normal(60, 2, 3000).round(1), "ok": rng.random(3000) < 0.3})
+    assert not ff.compare(table, table.assign(depth=table.depth * 0.1 * 10)).has_changed()
+    table.to_csv(old := tmp_path / "old.csv", index=False)
+    table.astype({"depth": "float32"}).to_parquet(new := tmp_path / "new.parquet")
+    assert main(["compare", str(old), str(new), "--fail-on-change"]) == 0
+
+
+@pytest.mark.parametrize(
+    "spoilt", [lambda own: f"${own:,.2f}", lambda own: "unknown" if own > 2 else own]
+)
+def test_numbers_that_became_text_are_a_change(spoilt, tmp_path):
+    table = pd.DataFrame(np.random.default_rng(0).standard_normal((1000, 2)), columns=["a", "b"])
+    later = table.assign(a=table.a.map(spoilt))
+    assert list(ff.compare(table, later).retyped) == ["a"]
+    for name, own in (("old", table), ("new", later)):
+        own.to_csv(tmp_path / name, index=False)
+    assert main(["compare", str(tmp_path / "old"), str(tmp_path / "new"), "--fail-on-change"]) == 3
+
+
+@pytest.mark.parametrize("order", ["sorted", "shuffled", "one shuffled"])
+def test_a_join_is_no_change_in_any_order(order):
+    rng = np.random.default_rng(0)
+
+    def joined(is_new):
+        table = pd.DataFrame({"a": rng.standard_normal(300), "k": rng.integers(40, size=300)})
+        table = table.loc[table.index.repeat(5)]
+        if order == "sorted":
+            return table.sort_values("k")
+        return table.sample(frac=1, random_state=rng) if is_new or order == "shuffled" else table
+
+    assert sum(ff.compare(joined(False), joined(True)).has_changed() for _ in range(15)) <= 3
+
+
+def test_the_overall_effect_size_does_not_follow_the_batch():
+    rng = np.random.default_rng(0)
+    old = rng.standard_normal((30_000, 2)) @ [[1, 0.5], [0, 0.866]]
+    small, large = (
+        ff.compare(old, rng.standard_normal((n, 2))).overall.effect_size for n in (500, 30_000)
+    )
+    assert small == pytest.approx(large, abs=0.06)
+    with pytest.raises(ValueError, match="between 0 and 1"):
+        ff.compare(old[:100], old[100:200]).has_changed(alpha=5)

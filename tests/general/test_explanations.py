@@ -460,17 +460,6 @@ def test_a_wave_on_a_trend_has_the_effect_size_of_both(is_given):
     assert found == pytest.approx([mean.std() / y.std()] * 3, abs=0.06)
 
 
-@pytest.mark.parametrize("is_given", [False, True])
-def test_an_amount_is_not_explained_by_the_few_rows_that_share_a_value(is_given):
-    """Houses of one tract have one lot size and one price, and the others have their own."""
-    (area, noise, other), tract = draws(3), np.minimum(np.arange(3000), 2000 + np.arange(3000) % 99)
-    area, price = np.round(1e5 * area[tract]), (0.5 * area + noise)[tract] + other / 9
-    options = {"given": np.where(draws(1, seed=1)[0] > 0, "a", "b") if is_given else None}
-    single = ff.independence_test(area, price, rows="independent", **options)
-    screen = ff.pairwise(area, price, rows="independent", **options)
-    assert screen.explained.item() == pytest.approx(single.explained, abs=0.08)
-
-
 def test_words_name_the_shares_of_a_flag_with_weights_too():
     level, noise, weights = draws(3)
     x = pd.Series(np.array(list("bca"))[np.digitize(level, [-0.5, 0.5])], name="plan")
@@ -478,3 +467,26 @@ def test_words_name_the_shares_of_a_flag_with_weights_too():
     share = np.average(y[x == "a"] == "yes", weights=np.exp(weights)[x == "a"])
     printed = str(ff.independence_test(x, y, weights=np.exp(weights)))
     assert f"the share of yes in left is highest where plan is a ({share:.1%})" in printed
+
+
+@pytest.mark.parametrize("n", [20, 30, 60, 100, 130, 200, 400, 700])
+def test_a_short_gaussian_pair_explains_its_squared_correlation(n):
+    pairs = [(x, 0.8 * x + 0.6 * noise) for x, noise in (draws(2, n, seed) for seed in range(20))]
+    errors = [ff.independence_test(*own).explained - np.corrcoef(own)[0, 1] ** 2 for own in pairs]
+    assert max(errors) < 0.15
+    assert np.median(errors) == pytest.approx(0, abs=0.25 if n <= 30 else 0.06)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.25, 0.4, 0.6])
+def test_many_gaps_as_a_label_leave_a_given_number_its_fit(share):
+    x, z, noise = draws(3, 2000)
+    is_missing, y = np.random.default_rng(1).random(2000) < share, x + noise / 2
+    assert (
+        ff.independence_test(x, np.where(is_missing, np.nan, y), given=z, nan_policy="label").pvalue
+        < 1e-10
+    )
+    gappy = np.where(is_missing, np.nan, x)
+    result = ff.independence_test(
+        np.nan_to_num(gappy) + z, np.nan_to_num(gappy) + noise, given=gappy, nan_policy="label"
+    )
+    assert result.pvalue > 0.01

@@ -50,12 +50,19 @@ class Dialect:
 
 def guess_dialect(text: str, start: int, options: FileOptions) -> Dialect:
     """Take the delimiter that gives the most rows of one width."""
-    counts = {}
+    counts, shares = {}, {}
     for delimiter in () if options.delimiter else DELIMITERS:
         with suppress(ValueError):  # A wrong delimiter makes one overlong cell of a wide line.
-            _, count = usual_width(Dialect(delimiter, options.quoting).first_records(text, start))
+            records = Dialect(delimiter, options.quoting).first_records(text, start)
+            width, count = usual_width(records)
+            shares[delimiter] = sum(len(own) == width > 1 for _, own in records) / (
+                len(records) or 1
+            )
             # Spaces turn up inside most text, so they must do far better.
             counts[delimiter] = count / 2 if delimiter == " " else count
+    # Numbers inside a few cells of text must not outvote a delimiter that splits every row alike.
+    if any(share == 1 for delimiter, share in shares.items() if delimiter != " "):
+        counts = {own: count for own, count in counts.items() if shares[own] >= 0.5}
     best = max(counts, key=counts.__getitem__) if any(counts.values()) else " "
     dialect = Dialect(options.delimiter or best, options.quoting)
     if dialect.delimiter != " ":

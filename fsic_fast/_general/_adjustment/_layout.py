@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fsic_fast._core._ties import are_whole
 from fsic_fast._data._given import Given
 from fsic_fast._data._row_dependence._copies import FINE
 from fsic_fast._data._strata import by_first_row, crossed, tie_chance
@@ -86,7 +87,7 @@ def layout_of(
 
     columns = labels + [ranks for ranks, _ in ranked]
     cells = crossing(columns)
-    repeats = bool(ranked) and _may_be_ids(cells)
+    repeats = bool(ranked) and _may_be_ids(cells, [own[present] for _, own in ranked])
     are_copies = repeats and _are_copies(cells, (own[present] for own in tested))
     if (not ranked or (_repeats(cells) and not are_copies)) and is_cheap(
         cells, columns, ROWS_PER_STRATUM
@@ -95,7 +96,7 @@ def layout_of(
 
     labels = in_order(labels + [ranks for ranks, _ in ranked if ranks.max() == 1])
     ranked = [own for own in ranked if own[0].max() > 1]
-    ids = [ranks for ranks, _ in ranked if _may_be_ids(ranks) and not are_copies]
+    ids = [ranks for ranks, own in ranked if _may_be_ids(ranks, [own[present]]) and not are_copies]
     if repeats and not are_copies and ranked and len(columns) > 1:
         ids.append(cells)
     strata = crossing(labels)
@@ -117,8 +118,11 @@ def _repeats(codes: Indices) -> bool:
     return bool(np.mean(np.bincount(codes) > 1) >= 0.5)
 
 
-def _may_be_ids(codes: Indices) -> bool:
-    """Ids may have a long tail, so that most occur once while many rows have a partner."""
+def _may_be_ids(codes: Indices, numbers: list[Floats]) -> bool:
+    """Ids may have a long tail, so that most occur once while many rows have a partner. Fractions
+    that do so are only rounded, and as labels would leave most rows nothing to be compared with."""
+    if not all(map(are_whole, numbers)):
+        return _repeats(codes)
     others = np.sort(np.bincount(codes))[:-1]
     return bool((others - 1).sum() >= REPEATED_SHARE * others.sum()) or _repeats(codes)
 

@@ -31,6 +31,8 @@ MAX_CANDIDATES = 1000
 MAX_VALUES = 2**23
 # A column also offers its finer waves, and its reading as ids, if alone it has this p-value.
 PROMISING = 0.01
+# A screen at this level adds little to the chance of choosing any column of noise.
+CLEAR = 0.002
 
 
 class Candidates(NamedTuple):
@@ -41,7 +43,7 @@ class Candidates(NamedTuple):
     columns: Indices
     # Rows over effective rows, by the order and the copies that a screen saw.
     inflation: Floats
-    # All columns that could be tested.
+    # All columns that could be tested, and their readings as ids.
     n_tested: int
     has_classes: bool = False
 
@@ -93,11 +95,8 @@ class Candidates(NamedTuple):
         if not len(columns):
             return cls(y, y, columns, np.ones(0), 0)
         is_promising = log_pvalues <= math.log(PROMISING)
-        ids = {
-            c: own
-            for c, own in ids_among(census.columns[0], census.dates[0]).items()
-            if is_promising[c] and c in columns
-        }
+        all_ids = ids_among(census.columns[0], census.dates[0])
+        ids = {c: own for c, own in all_ids.items() if is_promising[c] and c in columns}
         values = [blocks.first(x_values[c]) for c in columns]
         values += [own.codes(blocks.first(x_values[c])) + 1 for c, own in ids.items()]
         is_label = [_is_label(census.columns[0][c]) for c in columns] + [True] * len(ids)
@@ -110,8 +109,12 @@ class Candidates(NamedTuple):
             detail.groups["variable"] = waved[detail.groups["variable"]]
             x = x.beside(detail)
         has_classes = all(isinstance(own, LabelCensus) for own in census.columns[1])
-        inflation = np.fmax.reduce(alone.n_samples / np.maximum(alone.effective_rows, 1), axis=1)
-        return cls(x, y, columns, np.maximum(inflation[columns], 1), n_tested, has_classes)
+        inflation = alone.n_samples / np.maximum(alone.effective_rows, 1)
+        # A column that the screen found in spite of an order has no need of that safe bound.
+        is_found = alone.log_pvalue <= math.log(CLEAR / alone.pvalue.size)
+        inflation[is_found & (alone.row_model == "ordered")] = 1
+        inflation = np.maximum(np.fmax.reduce(inflation, axis=1)[columns], 1)
+        return cls(x, y, columns, inflation, n_tested + len(all_ids), has_classes)
 
 
 def _is_label(found: object) -> bool:

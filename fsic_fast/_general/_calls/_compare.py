@@ -12,7 +12,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from fsic_fast._data._batches import as_row_set
-from fsic_fast._data._each_column import as_columns
+from fsic_fast._data._columns import Categories
+from fsic_fast._data._each_column import Entry, as_columns
 from fsic_fast._data._files._reader import FileReader
 from fsic_fast._data._gaps import GAP, MISSING
 from fsic_fast._data._inputs import Inputs
@@ -26,10 +27,13 @@ from fsic_fast._general._bins._census import ColumnCensus, LabelCensus, NumberCe
 from fsic_fast._general._calls._disk_design import RowCoder
 from fsic_fast._general._calls._screen_table import Census
 from fsic_fast._general._calls._two_samples import tests_against_table
-from fsic_fast._general._results._changes import Change
+from fsic_fast._general._results._changes import Change, balanced
 from fsic_fast._general._results._comparison import ComparisonResult
+from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._inference._method import PValueMethod
 from fsic_fast._typing import Data, Seed
+
+TRUTHS = {"true": 1.0, "false": 0.0, MISSING: GAP}
 
 
 def compare(
@@ -133,7 +137,7 @@ def _compare(
             f"the tables have no column in common: {old.title} has {listed(old.names[:5], 'and')}, "
             f"and {new.title} has {listed(new.names[:5], 'and')}"
         )
-    coder = RowCoder(file, "label")
+    coder = RowCoder(file, "label", _comparable)
     censuses = [_add(coder, table, names, place) for place, table in enumerate(tables)]
     coded = coder.finish(censuses[0] + censuses[1], Inputs(()))
     kinds = [[_kind(own, place) for place in range(len(names))] for own in censuses]
@@ -144,19 +148,30 @@ def _compare(
     }
     faults = map(_fault, coded.census.columns[1])
     reasons = {name: own for name, own in zip(names, faults, strict=True) if own}
-    reasons |= {name: "it held {}, and now holds {}".format(*own) for name, own in retyped.items()}
-    results, overall = [], None
+    for name, kinds_of_name in retyped.items():
+        place = names.index(name)
+        causes = (own for census in censuses if isinstance(own := census.columns[1][place], str))
+        reasons[name] = ": ".join(["it held {}, and now holds {}".format(*kinds_of_name), *causes])
+    results: list[DependenceResult] = []
+    overall, wandering = None, {}
     if tested := [place for place, name in enumerate(names) if name not in reasons]:
         options = is_vouched, method, n_threads, isinstance(file, io.BytesIO)
-        *results, overall = tests_against_table(coded.with_y(tested), censuses[0].n_rows, *options)
+        (*results, overall), wandering = tests_against_table(
+            coded.with_y(tested), censuses[0].n_rows, *options
+        )
     changes = {
-        names[place]: Change(result, *(own.columns[1][place] for own in censuses))
-        for place, result in zip(tested, results, strict=True)
+        names[place]: Change(
+            result,
+            censuses[0].columns[1][place],
+            censuses[1].columns[1][place],
+            wandering.get(number),
+        )
+        for number, (place, result) in enumerate(zip(tested, results, strict=True))
     }
     return ComparisonResult._of(
         names,
         changes,
-        overall=overall,
+        overall=overall and balanced(overall),
         n_samples=(censuses[0].n_rows, censuses[1].n_rows),
         only_old=tuple(name for name in old.names if name not in in_new),
         only_new=tuple(name for name in new.names if name not in in_old),
@@ -176,9 +191,25 @@ def _add(coder: RowCoder, table: _Table, names: list[str], place: int) -> Census
     return replace(census, names=[("",), tuple(names)]).amended(table.faults)
 
 
+def _comparable(entry: Entry, is_date: bool) -> Entry:
+    """How a table was stored is no change. So fractions keep the digits of single precision, and
+    text that only spells truth values becomes the flag that a typed format would hold."""
+    if isinstance(entry, Categories):
+        truths = [TRUTHS.get(level.lower()) for level in entry.levels]
+        is_flag = None not in truths and not entry.is_ordered
+        return np.array(truths, float)[entry.codes] if is_flag else entry
+    if isinstance(entry, str) or is_date:
+        return entry
+    fractions, exponents = np.frexp(entry)
+    rounded = np.ldexp(fractions.astype(np.float32).astype(float), exponents.clip(max=25))
+    return np.where(exponents <= 24, rounded, entry)
+
+
 def _kind(census: Census, place: int) -> str:
-    """Return what a column holds; nothing if it has no value that could be read."""
+    """Return what a column holds; nothing if it has no value."""
     found: Any = census.columns[1][place]
+    if isinstance(found, str):
+        return "values that cannot be read"
     if isinstance(found, NumberCensus) and not found.low == found.high == GAP:
         return "dates" if place in census.dates[1] else "numbers"
     if isinstance(found, LabelCensus):

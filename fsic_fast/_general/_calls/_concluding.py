@@ -16,11 +16,15 @@ from fsic_fast._data._schema import Schema
 from fsic_fast._general._adjustment._doubts import warn_if_inconclusive
 from fsic_fast._general._calls._compare_sides import PreparedSide, SteppedTest, parts_of
 from fsic_fast._general._design import Design
+from fsic_fast._general._findings._findings import Findings
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._results._row_words import row_model_of, rows_sentence
 from fsic_fast._general._rows._observed import SERIES_WEIGHT, SeriesSample, series_samples
 from fsic_fast._general._side import Columns
 from fsic_fast._general._tail._verdicts import Verdict, joined, joined_log_evalue
+
+# An amount's labels follow it as closely as its curve does, and often a little more.
+AMOUNTS_SHARE = 0.8
 
 
 class Describe(Enum):
@@ -81,7 +85,7 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
     if is_found and strongest in series and not strongest.is_of_levels:
         found = strongest.findings(pvalue.log)
     elif is_found or describe is Describe.ALWAYS:
-        found = (lead if is_found else main).findings(pvalue.log)
+        lead, found = _described(main, lead if is_found else main, pvalue.log)
         if found and inflation > 1:
             # Copies add no information. An order leaves the effect size, but widens its interval.
             worth, scatter = found.row_worth / observation.most_copies, found.block_inflation
@@ -97,6 +101,20 @@ def conclude(evidence: Evidence, n_omitted: int, describe: Describe) -> Dependen
         found = replace(found, log_evalue=joined_log_evalue(readings))
     effective_rows = max(main.n_samples / max(inflation, main.inflation) / main.design_effect, 1)
     return result._describing(found, effective_rows, rows_sentence(observation, is_found=is_found))
+
+
+def _described(main: Verdict, lead: Verdict, log_pvalue: float) -> tuple[Verdict, Findings | None]:
+    """Whole numbers are described as amounts, unless as ids they show clearly more."""
+    found = lead.findings(log_pvalue)
+    if lead is not main and found and main.pvalue.value <= SIGNIFICANCE:
+        own = main.findings(log_pvalue)
+        is_as_strong = own and own.effect_size >= AMOUNTS_SHARE * found.effect_size
+        # The effect size pools the labels of many ids, which the share explained keeps apart.
+        if is_as_strong and (
+            lead.reads_y_as_ids or own.explained >= AMOUNTS_SHARE**2 * found.explained
+        ):
+            return main, own
+    return lead, found
 
 
 def _series_tests(evidence: Evidence) -> dict[Verdict, SeriesSample]:

@@ -7,7 +7,7 @@ import io
 import itertools
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from typing import IO, Any
@@ -18,7 +18,7 @@ import numpy as np
 from fsic_fast._core._bins import is_constant
 from fsic_fast._data._batches import counted_from
 from fsic_fast._data._columns import Categories
-from fsic_fast._data._each_column import as_columns, gaps_of
+from fsic_fast._data._each_column import Entry, as_columns, gaps_of
 from fsic_fast._data._frames import as_frame
 from fsic_fast._data._gaps import GAP, MISSING
 from fsic_fast._data._given import as_given
@@ -81,9 +81,18 @@ def in_blocks(inputs: Inputs, nan_policy: NanPolicy) -> CodedRows:
 
 
 class RowCoder:
-    """Writes batches to a file as numbers, and takes their census."""
+    """Writes batches to a file as numbers, and takes their census.
 
-    def __init__(self, file: IO[bytes], nan_policy: NanPolicy) -> None:
+    `recode` first changes each column, and is told whether it holds dates.
+    """
+
+    def __init__(
+        self,
+        file: IO[bytes],
+        nan_policy: NanPolicy,
+        recode: Callable[[Entry, bool], Entry] = lambda entry, _: entry,
+    ) -> None:
+        self._recode = recode
         self._blocks, self._nan_policy, self._n_read = DiskBlocks(file), nan_policy, 0
         self._labels: dict[tuple[str, int], Numbering] = defaultdict(Numbering)
         self._cells, self._groups, self._given = Numbering(), Numbering(), tuple[str, ...]()
@@ -113,7 +122,16 @@ class RowCoder:
         labels, nan_policy = self._labels, self._nan_policy
         sources = [as_columns(*own, nan_policy) for own in zip(batch.sides, "xy", strict=False)]
         check_screen_memory(sources, 0)
-        n, entries = sources[0].n_rows, [source.read_all() for source in sources]
+        n, entries = (
+            sources[0].n_rows,
+            [
+                [
+                    self._recode(own, place in source.dates)
+                    for place, own in enumerate(source.read_all())
+                ]
+                for source in sources
+            ],
+        )
         if nan_policy == "raise":
             for source, side in zip(sources, entries, strict=True):
                 refuse_gaps(source, side, 0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._general._blocks import Block, Blocks, PerBlock
-from fsic_fast._general._calls._on_grids import grid_result, run_in_memory
+from fsic_fast._general._calls._on_grids import grid_result, run_in_memory, summed
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._general._sums._binned_rows import BinnedRows
 from fsic_fast._general._sums._products import SeriesSums
@@ -23,11 +24,18 @@ from fsic_fast._typing import Floats, Indices
 
 
 class GridsOnBlocks:
-    """The `columns` of x and y are as their `schemas` describe them."""
+    """The `columns` of x and y are as their `schemas` describe them. Rows that are held fit in
+    memory."""
 
     def __init__(
-        self, blocks: Blocks, columns: Sequence[Sequence[PerBlock]], schemas: Sequence[Schema]
+        self,
+        blocks: Blocks,
+        columns: Sequence[Sequence[PerBlock]],
+        schemas: Sequence[Schema],
+        *,
+        is_held: bool = False,
     ) -> None:
+        self._is_held = is_held or blocks.n_rows <= MAX_HELD_ROWS
         self._blocks, self._columns, self.schemas = blocks, [], []
         for name, side, schema in zip("xy", columns, schemas, strict=True):
             side, levels = list(side), dict(schema.levels)
@@ -38,20 +46,21 @@ class GridsOnBlocks:
             self.schemas.append(replace(schema, levels=levels))
 
     def run(
-        self,
-        tests: Sequence[list[int]],
-        is_vouched: bool,
-        method: PValueMethod,
-        n_threads: int,
-        *,
-        is_held: bool = False,
+        self, tests: Sequence[list[int]], is_vouched: bool, method: PValueMethod, n_threads: int
     ) -> Iterator[DependenceResult]:
-        """Test x against each of some lists of y's columns. Rows that are held fit in memory."""
+        """Test x against each of some lists of y's columns."""
+        if self._is_held:
+            return (run_in_memory(self._held(own), is_vouched, method, n_threads) for own in tests)
+        return (
+            grid_result(own, method, n_threads) for own in self.sums(tests, is_vouched, n_threads)
+        )
+
+    def sums(
+        self, tests: Sequence[list[int]], is_vouched: bool, n_threads: int
+    ) -> Iterator[Run[Readings]]:
         blocks = self._blocks
-        if is_held or blocks.n_rows <= MAX_HELD_ROWS:
-            table = blocks.in_rows(slice(None), lambda block, rows: self._table(block)[:, rows])
-            for own in tests:
-                yield run_in_memory(self._pair(table, own), is_vouched, method, n_threads)
+        if self._is_held or not tests:
+            yield from (summed(self._held(own), is_vouched, n_threads) for own in tests)
             return
         sample = blocks.sample(self._table)
         samples = [self._pair(sample, own) for own in tests]
@@ -68,14 +77,19 @@ class GridsOnBlocks:
         for plan, total, pair in zip(plans, totals, samples, strict=True):
             sums = _repeated(total)
             sums = _with_sample(sums, plan, pair) if is_vouched else sums
-            yield grid_result(
-                Run(plan, Tally(sums, blocks.n_rows - sums.n_samples)), method, n_threads
-            )
+            yield Run(plan, Tally(sums, blocks.n_rows - sums.n_samples))
 
     def y_in(self, rows: slice) -> Floats:
         """Return y's columns in some rows, as they are tested."""
         table = self._blocks.in_rows(rows, lambda block, own: self._table(block)[:, own])
         return np.asarray(table[self.schemas[0].width :])
+
+    @cached_property
+    def _whole(self) -> Floats:
+        return self._blocks.in_rows(slice(None), lambda block, rows: self._table(block)[:, rows])
+
+    def _held(self, y_columns: list[int]) -> Pair:
+        return self._pair(self._whole, y_columns)
 
     def _table(self, block: Block) -> Floats:
         return np.array([column(block) for column in self._columns])

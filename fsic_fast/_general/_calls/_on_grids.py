@@ -9,7 +9,7 @@ import numpy as np
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import MIN_ROWS, Pair
-from fsic_fast._data._row_dependence._observation import pairs_in_doubt
+from fsic_fast._data._row_dependence._observation import Observation, pairs_in_doubt
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._sources._base import Run, Tally
 from fsic_fast._data._tables import CodeTable
@@ -115,11 +115,16 @@ class _SortedStream(Verdict):
 
 
 def grid_result(
-    run: Run[Readings], method: PValueMethod, n_threads: int, describe: Describe = Describe.ALWAYS
+    run: Run[Readings],
+    method: PValueMethod,
+    n_threads: int,
+    describe: Describe = Describe.ALWAYS,
+    observation: Observation | None = None,
 ) -> DependenceResult:
+    """An `observation` takes the place of what the run's own rows show."""
     plan, sums, rows = run.plan, run.tally.sums, run.tally.rows
     with single_threaded_blas():
-        observation = plan.observe(sums, rows, n_threads)
+        observation = observation or plan.observe(sums, rows, n_threads)
         options = observation.most_inflation, method, n_threads
         grid = GridTest(plan.grid, sums.grids[0], rows, *options)
         main: Verdict = grid
@@ -206,6 +211,9 @@ def _run_small(pair: Pair, tests: SmallTests) -> DependenceResult | None:
 def run_in_steps(
     pair: Pair, is_vouched: bool, method: PValueMethod, n_threads: int, describe: Describe
 ) -> DependenceResult:
+    return grid_result(summed(pair, is_vouched, n_threads), method, n_threads, describe)
+
+
+def summed(pair: Pair, is_vouched: bool, n_threads: int) -> Run[Readings]:
     plan = plan_readings(pair, pair, pair.n_samples, is_vouched, n_threads)
-    tally = Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair)
-    return grid_result(Run(plan, tally), method, n_threads, describe)
+    return Run(plan, Tally(plan.sums(pair, n_threads, will_merge=False), pair.n_omitted, pair))

@@ -38,7 +38,12 @@ NEAR_COPY = 0.9
 
 
 def select_columns(
-    source: ColumnSource, targets: list[ColumnSource], k: int | None, alpha: float
+    source: ColumnSource,
+    targets: list[ColumnSource],
+    k: int | None,
+    alpha: float,
+    *,
+    is_observed: bool,
 ) -> tuple[Indices, Floats, Floats]:
     """Return the chosen columns in their order, each one's ln p after Bonferroni's correction, and
     the share of the targets that it explains together with those before it.
@@ -46,7 +51,7 @@ def select_columns(
     Each of the `targets` is one column. Neither they nor the `source` have a missing value.
     """
     with single_threaded_blas():
-        search = _Search(Candidates.of(source, targets, is_observed=not k))
+        search = _Search(Candidates.of(source, targets, is_observed=is_observed))
         chosen: dict[int, tuple[float, float]] = {}
         while len(chosen) < (k or math.inf) and search.is_open.any():
             places, log_pvalue = search.best_single()
@@ -95,7 +100,9 @@ class _Search:
     def explained(self) -> float:
         """Return the adjusted R² of the targets' scores or labels on the chosen features."""
         y, n = self._candidates.y, self._blocks.n_rows
-        is_main = np.isin(y.groups["kind"], (Kind.TREND, Kind.LABELS)).repeat(y.sizes)
+        # Whole numbers that are also read as classes count as amounts.
+        kind = Kind.TREND if (y.groups["kind"] == Kind.TREND).any() else Kind.LABELS
+        is_main = (y.groups["kind"] == kind).repeat(y.sizes)
         left, whole = (
             np.square(own[is_main]).sum() for own in (self._y, self._blocks.first(y.values))
         )
@@ -104,9 +111,7 @@ class _Search:
     def best_single(self) -> tuple[list[int], float]:
         places, log_pvalues = np.flatnonzero(self.is_open), self.log_pvalues()
         best = int(places[log_pvalues[places].argmin()])
-        count = (
-            self._candidates.n_tested + len(self.is_open) - len(np.unique(self._candidates.columns))
-        )
+        count = self._candidates.n_tested
         return [best], float(log_pvalues[best]) + math.log(count / (1 - PAIRS_SHARE))
 
     def best_pair(self) -> tuple[list[int], float]:

@@ -1,19 +1,19 @@
 """Tests columns against the table that a row is from."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._pair import Pair
+from fsic_fast._data._row_dependence._observation import Observation
 from fsic_fast._data._samples import MAX_SAMPLED
 from fsic_fast._data._schema import Schema
 from fsic_fast._data._tables import CodeTable
 from fsic_fast._data._warnings import held_warnings, warn
 from fsic_fast._general._calls._coded_rows import CodedRows
 from fsic_fast._general._calls._grids_on_blocks import GridsOnBlocks
-from fsic_fast._general._calls._on_grids import run_in_memory
+from fsic_fast._general._calls._on_grids import grid_result, run_in_memory
 from fsic_fast._general._results._dependence import DependenceResult
 from fsic_fast._inference._method import PValueMethod
 from fsic_fast._typing import Floats
@@ -31,24 +31,52 @@ def tests_against_table(
     method: PValueMethod,
     n_threads: int,
     is_held: bool,
-) -> list[DependenceResult]:
-    """Return a result for each of y's columns, and then one for all. The old rows come first."""
-    grids = GridsOnBlocks(coded.design.blocks, coded.columns, (WHICH_TABLE, coded.schema(1)))
-    run = partial(grids.run, method=method, n_threads=n_threads, is_held=is_held)
-    columns = list(range(grids.schemas[1].width))
+) -> tuple[list[DependenceResult], dict[int, DependenceResult]]:
+    """Return a result for each of y's columns, and then one for all. The old rows come first.
+
+    For each column that wanders like a series, also return the result that ignores its order.
+    """
+    schemas = WHICH_TABLE, coded.schema(1)
+    grids = GridsOnBlocks(coded.design.blocks, coded.columns, schemas, is_held=is_held)
+    columns = list(range(schemas[1].width))
     tests = [*([column] for column in columns), columns]
     with held_warnings() as notices:
-        results = list(run(tests, is_vouched))
+        results = list(grids.run(tests, is_vouched, method, n_threads))
         ordered = [column for column in columns if results[column].row_model == "ordered"]
         ends = (0, n_old), (n_old, coded.design.blocks.n_rows)
-        again = sorted({own for rows in ends for own in _no_series(grids, ordered, *rows)})
-        again += [len(columns)] * (bool(ordered) and again == ordered)
-        for place, result in zip(again, run([tests[own] for own in again], True), strict=False):
-            results[place] = result
+        series = set(ordered).difference(*(_no_series(grids, ordered, *rows) for rows in ends))
+        copies = np.ones(len(tests))
+        if results[-1].row_model != "independent":
+            copies = _copies(grids, columns, n_threads)
+        again = [
+            place
+            for place, result in enumerate(results[:-1])
+            if place in ordered or copies[place] * result.effective_rows > result.n_samples
+        ]
+        again += [len(columns)] * (bool(ordered) and not series)
+        wandering = {}
+        runs = grids.sums([tests[place] for place in again], True, n_threads)
+        for place, run in zip(again, runs, strict=True):
+            seen = Observation(None, copies[place, None, None] if copies[place] > 1 else None)
+            result = grid_result(run, method, n_threads, observation=seen)
+            if place in series:
+                wandering[place] = result
+            else:
+                results[place] = result
     for notice in dict.fromkeys(notices):
         if notice.category is not ConstantInputWarning:  # Such a column is simply unchanged.
             warn(*notice)
-    return results
+    return results, wandering
+
+
+def _copies(grids: GridsOnBlocks, columns: list[int], n_threads: int) -> Floats:
+    """Return the inflation by copies for each column, and then the largest. A coarse column cannot
+    show its own copies, but a fine one beside it can."""
+    run = next(grids.sums([columns], False, n_threads))
+    seen = run.plan.observe(run.tally.sums, run.tally.rows, n_threads)
+    is_each_seen = seen.copies is not None and seen.copies.shape == (1, len(columns))
+    each = np.ravel(seen.copies) if is_each_seen else np.full(len(columns), seen.most_copies)
+    return np.append(each, seen.most_copies)
 
 
 def _no_series(grids: GridsOnBlocks, columns: list[int], start: int, stop: int) -> Iterator[int]:

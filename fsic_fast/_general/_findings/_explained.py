@@ -23,6 +23,9 @@ from fsic_fast._general._pipeline import lagged
 from fsic_fast._general._side import SideFeatures
 from fsic_fast._typing import Floats, Indices
 
+# With fewer, chance alone lifts an adjusted R² past that of a right and smaller fit.
+MIN_ROWS_PER_FUNCTION = 4
+
 
 def best_ratio(fits: Iterable[tuple[float, float]], n: float) -> float:
     """Each fit is the R² in the sample, and its number of functions. There are n effective rows."""
@@ -30,7 +33,9 @@ def best_ratio(fits: Iterable[tuple[float, float]], n: float) -> float:
     return correlation_ratio(square, k, n)
 
 
-def ratio_in_table(table: Floats, is_y_ordered: bool, bases: Sequence[Basis], n: float) -> float:
+def ratio_in_table(
+    table: Floats, is_y_ordered: bool, bases: Sequence[Basis], n: float, *, is_x_label: bool = True
+) -> float:
     """Fit y by each basis, and by the rows of the `table` of counts as labels."""
     shares = table / table.sum()
     x_shares, y_shares = shares.sum(axis=1), shares.sum(axis=0)
@@ -47,6 +52,8 @@ def ratio_in_table(table: Floats, is_y_ordered: bool, bases: Sequence[Basis], n:
     # By chance a label fits its rows' own variance, which in a tail's narrow bins may be large.
     n_labels = max((shares[is_seen] @ squares / x_shares[is_seen]).sum() / variance, is_seen.sum())
     fits.append(((covariances[is_seen].T ** 2 / x_shares[is_seen]).sum(), n_labels - 1))
+    if not is_x_label:  # The bins of a short column hold one row each, and so fit anything.
+        fits = [own for own in fits if own[1] <= n / MIN_ROWS_PER_FUNCTION] or fits[:1]
     return best_ratio(((float(square / variance), float(k)) for square, k in fits), n)
 
 
@@ -58,7 +65,13 @@ def ratios_in_histogram(histogram: Histogram, bases: Sequence[Basis], n: float) 
         for axis in range(1, counts.ndim)
     )
     columns = zip(tables, histogram.columns[histogram.n_x :], strict=True)
-    return np.array([ratio_in_table(table, y.is_ordered, bases, n) for table, y in columns])
+    is_x_label = histogram.n_x == 1 and not histogram.columns[0].is_ordered
+    return np.array(
+        [
+            ratio_in_table(table, y.is_ordered, bases, n, is_x_label=is_x_label)
+            for table, y in columns
+        ]
+    )
 
 
 def ratio_of_scores(scores: ScoreSums, n: float) -> float:

@@ -10,6 +10,7 @@ from scipy import special
 
 from fsic_fast._core._blas import single_threaded_blas
 from fsic_fast._core._effects import shrunk_by_pvalue
+from fsic_fast._data._outliers import LARGEST_FLOAT
 from fsic_fast._general._findings._boxes import CHANCE_G2, Box, BoxSearch
 from fsic_fast._general._findings._explained import ratio_of_scores, ratios_in_histogram
 from fsic_fast._general._findings._gaps import Gaps
@@ -158,7 +159,12 @@ class Findings:
         sums = self.profile_sums
         if not sums and self.kept.n_counted and not self.setting.has_residuals:
             sums = ProfileSums(self.kept.leading(1))
-        return Profile.of(sums) if sums and sums.histogram.n_counted else None
+        if not (sums and sums.histogram.n_counted):
+            return None
+        # The outer bins of format 2 have no ends, from which a mean could be estimated.
+        ends = sums.histogram.columns[1].extremes[np.flatnonzero(sums.histogram.margin(1))]
+        is_endless = sums.totals is None and (np.abs(ends) >= LARGEST_FLOAT).any()
+        return None if is_endless else Profile.of(sums)
 
     def interval(self, confidence_level: float) -> tuple[float, float]:
         zscore = float(special.ndtri((1 + confidence_level) / 2))
@@ -171,13 +177,13 @@ class Findings:
         reach = zscore + UNRESOLVED_ERRORS * best.value * (best.k * best.l > 1.5)
         # With no finding, the best of many large bases is mere noise, and its bound is far out.
         others += [*(self.of_lines or ()), *self._of_scores[-1:]]
-        others += [best] * bool(self.lead or not others)
+        if self.lead or not others:
+            others.append(best)
         high = max(other._replace(error_ratio=error_ratio).bound(reach) for other in others)
         # The columns and functions were chosen by looking, so only the test can rule out 0.
         low = best.bound(-zscore) if self.log_pvalue < math.log1p(-confidence_level) else 0.0
-        return shrunk_by_pvalue(
-            low, self.log_pvalue
-        ) if self.lead else 0.0, 1.0 if self.blind_spot else high
+        low = shrunk_by_pvalue(low, self.log_pvalue) if self.lead else 0.0
+        return low, 1.0 if self.blind_spot else high
 
     @cached_property
     def blind_spot(self) -> str | None:
@@ -223,6 +229,12 @@ class Findings:
             shape = local if explained > self.lead.correlation**2 else shape
         is_trend = shape in (Shape.RISING, Shape.FALLING)
         return Pattern(Shape.TREND if is_trend and not is_pair else shape, is_pair)
+
+    @property
+    def has_group_trends(self) -> bool:
+        """The faint slope of a bend or a wave would contradict the picture."""
+        shape = self.pattern and self.pattern.shape
+        return any(self.group_trends) and shape in (Shape.RISING, Shape.FALLING, Shape.OPPOSED)
 
     def _shape_of(self, pair: TableFit, of_lead: Shape) -> Shape:
         if self.gaps:

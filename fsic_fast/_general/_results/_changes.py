@@ -1,5 +1,6 @@
 """How one column differs between two tables: the findings of its test, in the tables' terms."""
 
+import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -20,6 +21,30 @@ from fsic_fast._general._results._sentences import some_labels, span_text, value
 MIDDLE = 0.1, 0.9
 # One share that was named in advance passes this G² by chance once in a thousand times.
 CLEAR_G2 = 10.8
+# The effect size of a shift by about 1.2 standard deviations.
+FAR_MOVE = 0.5
+
+
+def balanced(result: DependenceResult) -> DependenceResult:
+    """Describe two tables of one size, so that the effect size does not follow their sizes.
+
+    Tables of n₁ and n₂ rows tell as much as two equal ones with 4n₁n₂/(n₁ + n₂) rows in all.
+    """
+    found = result._found if result.kind else None
+    if not (found and found.lead) or np.count_nonzero(rows := found.kept.margin(0)) != 2:
+        return result
+    kept, worth = found.kept, 4 * float(np.prod(rows[rows > 0] / rows.sum()))
+    factors = (rows.sum() / 2 / np.maximum(rows, 1)).reshape(-1, *[1] * (kept.counts.ndim - 1))
+    found = replace(
+        found,
+        kept=kept._replace(counts=kept.counts * factors),
+        lead=found.lead._replace(correlation=min(found.lead.correlation / worth**0.5, 1)),
+        row_worth=found.row_worth * worth,
+    )
+    result = copy.copy(result)
+    vars(result).pop("effect_size", None)
+    vars(result)["_found"] = found
+    return result
 
 
 @dataclass
@@ -29,27 +54,18 @@ class Change:
     result: DependenceResult
     old: ColumnCensus
     new: ColumnCensus
+    # Of a column that wanders like a series: the test that ignores its order.
+    if_independent: DependenceResult | None = None
 
     @cached_property
     def _found(self) -> Findings | None:
-        """The findings for two tables of one size, so that the effect size does not follow theirs.
+        return balanced(self.result)._found if self.result.kind else None
 
-        Tables of n₁ and n₂ rows tell as much as two equal ones with 4n₁n₂/(n₁ + n₂) rows in all.
-        """
-        found = self.result._found if self.result.kind else None
-        if not (found and found.lead):
-            return None
-        kept, rows = found.kept, found.kept.margin(0)
-        if np.count_nonzero(rows) != 2:
-            return found
-        worth = 4 * float(np.prod(rows[rows > 0] / rows.sum()))
-        counts = kept.counts * (rows.sum() / 2 / np.maximum(rows, 1))[:, None]
-        return replace(
-            found,
-            kept=kept._replace(counts=counts),
-            lead=found.lead._replace(correlation=min(found.lead.correlation / worth**0.5, 1)),
-            row_worth=found.row_worth * worth,
-        )
+    @cached_property
+    def far_move(self) -> "Change | None":
+        """A series that has moved this far is news for whoever uses it, by chance or not."""
+        change = self.if_independent and Change(self.if_independent, self.old, self.new)
+        return change if change and change.effect_size >= FAR_MOVE else None
 
     @property
     def effect_size(self) -> float:
@@ -59,6 +75,9 @@ class Change:
         if self.result.method == "constant":
             return "It has one value, the same in both tables."
         found, news = self._found if is_discovery else None, self._new_labels()
+        if not found and self.far_move:
+            words = self.far_move.sentence(is_discovery=True)
+            return f"{words} It wanders from row to row in both tables, so that may be chance."
         if not found:
             is_ordered = self.result.row_model == "ordered"
             doubt = ", beyond how it moves from row to row" * is_ordered

@@ -70,6 +70,8 @@ class ComparisonResult:
     _backend: Any = field(default="pandas")
     # The columns that show no change once their order is allowed for.
     _wandering: tuple[str, ...] = field(default=())
+    # Those of them that have moved far all the same, with the effect size of that.
+    _moved: dict[str, float] = field(default_factory=dict)
 
     @classmethod
     def _of(cls, names: list[str], changes: dict[str, Change], **others: Any) -> Self:
@@ -94,6 +96,11 @@ class ComparisonResult:
                 for name, own, q in zip(names, found, qvalue, strict=True)
                 if own and own.result.row_model == "ordered" and q > SIGNIFICANCE
             ),
+            _moved={
+                name: own.far_move.effect_size
+                for name, own, q in zip(names, found, qvalue, strict=True)
+                if own and q > SIGNIFICANCE and own.far_move
+            },
             **others,
         )
 
@@ -102,8 +109,15 @@ class ComparisonResult:
 
         A change counts if its q-value is at most `alpha`, and its effect size at least
         `min_effect`. As `overall` is a second test, false alarms have a chance of up to 2·`alpha`.
+        A wandering series also counts if it moved by an effect size of 0.5, whatever its q-value.
         """
+        if not (0 <= alpha <= 1 and 0 <= min_effect <= 1):
+            raise ValueError(
+                f"alpha and min_effect must be between 0 and 1, got {alpha} and {min_effect}"
+            )
         if self.only_old or self.only_new or self.retyped:
+            return True
+        if any(size >= min_effect for size in self._moved.values()):
             return True
         whole = self.overall
         if whole and whole.pvalue <= alpha and whole.effect_size >= min_effect:
@@ -159,6 +173,10 @@ class ComparisonResult:
         notes = [f"... and {n_more:,} more{where}."] * (n_more > 0)
         if self.overall and len(self.columns) - len(self.reasons) > 1:
             notes.append(_overall_sentence(self.overall, has_changes=bool(len(self._changed()))))
+        notes += [
+            f"{shortened(name)}: {self.sentences[self.columns.index(name)]}"
+            for name in list(self._moved)[:count]
+        ]
         if self._wandering:
             listed = some_labels(list(self._wandering), "and")
             notes.append(

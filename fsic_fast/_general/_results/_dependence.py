@@ -242,7 +242,7 @@ class DependenceResult(IndependenceResult):
         lines = [self._verdict()]
         if self._found:
             lines.append(strength_sentence(self._found, self.effect_size))
-            lines += [groups_sentence(self._found)] if any(self._found.group_trends) else []
+            lines += [groups_sentence(self._found)] if self._found.has_group_trends else []
             lines += (
                 [region_sentence(self._found)]
                 if self.kind and not self._found.setting.has_residuals

@@ -134,6 +134,8 @@ def lag_text(x: str, y: str, lag: int) -> str:
 def region_sentence(found: Findings) -> str:
     kept = found.kept
     sample = f"a sample of {kept.n_counted:,} rows"
+    if not kept.n_counted:
+        return "The file that it was saved in holds no counts, from which regions could be found."
     if not found.boxes:
         return f"No region stands out{f' in {sample}' * (kept.n_counted < kept.n_samples)}."
     region = found.regions()[0]

@@ -139,9 +139,10 @@ class PairMatrices:
         # explained as the user gave it.
         ratio = _of_stronger(self._ratio[:, own[1]], log_inverse_p[:, own[1]], x)
         reverse_ratio = _of_stronger(self._reverse_ratio[own[0]].T, log_inverse_p[own[0]].T, y).T
-        log_inverse_p, effect_size = (
-            _fold(_fold(m.T, y).T, x) for m in (log_inverse_p, self._effect_size)
-        )
+        effect_size = _of_stronger(self._effect_size.T, log_inverse_p.T, y).T
+        log_inverse_p = _fold(log_inverse_p.T, y).T
+        effect_size = _of_stronger(effect_size, log_inverse_p, x)
+        log_inverse_p = _fold(log_inverse_p, x)
         # Where rows depend on one another, the p-value is not final.
         is_kept = (log_inverse_p > -np.log(SIGNIFICANCE)) | (self._inflation > 1)
         effect_size, ratio, reverse_ratio = (
@@ -189,10 +190,11 @@ def _log_weights(plan: TablePlan) -> Floats:
     return np.asarray(np.log(weights))
 
 
-def _of_stronger(ratios: Floats, evidence: Floats, plan: TablePlan) -> Floats:
-    ratios, twice = ratios.copy(), list(plan.read_twice)
-    ratios[plan.width :] *= ~(evidence[plan.width :] < evidence[twice])
-    return _fold(ratios, plan)
+def _of_stronger(sizes: Floats, evidence: Floats, plan: TablePlan) -> Floats:
+    """Take a column's size as labels only where that reading has more evidence."""
+    sizes, twice = sizes.copy(), list(plan.read_twice)
+    sizes[plan.width :] *= ~(evidence[plan.width :] < evidence[twice])
+    return _fold(sizes, plan)
 
 
 def _fold(matrix: Floats, plan: TablePlan) -> Floats:

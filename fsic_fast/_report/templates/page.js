@@ -43,7 +43,7 @@ const pairOf = (cell) => ["y", "x"].map((axis) => names[cell.getAttribute(axis)]
 
 byId("cells")?.addEventListener("pointerover", ({ target }) => {
   const { effect } = target.dataset;
-  const other = target.matches(".doubtful") ? "in doubt, as both follow the order of the rows" : "not tested";
+  const other = target.matches(".doubtful") ? "in doubt, as the rows may not be independent" : "not tested";
   const words = effect ? `effect size ${effect}` : other;
   if (target.tagName === "rect") byId("pointed").textContent = `${pairOf(target).join(" and ")}: ${words}`;
 });
