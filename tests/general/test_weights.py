@@ -17,6 +17,7 @@ from asv_benchmarks.validation import weights as problems
 from fsic_fast._cli._main import main
 from fsic_fast._data._samples import MAX_HELD_ROWS
 from fsic_fast._data._weights import weighted_quantiles
+from tests.helpers import sampled
 
 
 def survey(n, slope=0.15, seed=0):
@@ -108,7 +109,7 @@ def test_a_trend_has_the_z_score_of_the_sandwich_variance():
     assert result.effective_rows == pytest.approx(w.sum() ** 2 / (w @ w))
 
 
-@pytest.mark.parametrize("name", problems.NULLS)
+@pytest.mark.parametrize("name", sampled(problems.NULLS))
 def test_size_with_weights(name):
     rng = np.random.default_rng(1)
     pvalues = [problems.NULLS[name](rng).pvalue for _ in range(60)]
