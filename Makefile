@@ -7,7 +7,7 @@ BEST_BLAS := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE
 # Bytecode is cached on first use. pip would compile thousands of modules that never run.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: build demo test test-all lint docs browser causal causal-peers sanitize bench regressions peers validate compare clean
+.PHONY: build demo test test-all lint docs browser causal causal-peers sanitize bench regressions peers speeds validate compare clean
 
 # `.venv/with-NAME` marks that the package is installed with the extra NAME.
 .venv/with-%: pyproject.toml
@@ -83,6 +83,9 @@ regressions: build
 
 peers: build .venv/with-bench
 	$(BEST_BLAS) $(BIN)/python -m asv_benchmarks.peers $(ARGS)
+
+speeds: build .venv/with-bench
+	$(BEST_BLAS) $(BIN)/python -m asv_benchmarks.speeds $(ARGS)
 
 validate: build
 	$(BIN)/python -m asv_benchmarks.validation $(ARGS)

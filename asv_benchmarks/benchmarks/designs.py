@@ -40,10 +40,22 @@ class Rows:
         pairwise(self.table, rows=self.rows, workers=1)
 
     def track_cost_over_plain(self, model: str) -> float:
-        return speedup(partial(independence_test, *self.sides, workers=1), self.test, rounds=200)
+        return speedup(self._single("independent"), self.test, rounds=50)
+
+    def track_default_cost_over_plain(self, model: str) -> float:
+        return speedup(self._single("independent"), self._single(None), rounds=50)
 
     def track_pairwise_cost_over_plain(self, model: str) -> float:
-        return speedup(partial(pairwise, self.table, workers=1), partial(self.time_pairwise, model))
+        return speedup(self._screen("independent"), self._screen(self.rows), rounds=2)
+
+    def track_pairwise_default_cost_over_plain(self, model: str) -> float:
+        return speedup(self._screen("independent"), self._screen(None), rounds=2)
+
+    def _single(self, rows: object) -> partial:
+        return partial(independence_test, *self.sides, rows=rows, workers=1)
+
+    def _screen(self, rows: object) -> partial:
+        return partial(pairwise, self.table, rows=rows, workers=1)
 
     def track_cost_of_a_million_rows_over_a_tenth(self, model: str) -> float:
         tables = (dependent_rows(model, n, 2) for n in (10**5, 10**6))

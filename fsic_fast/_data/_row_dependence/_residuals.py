@@ -24,16 +24,20 @@ def less_fit(values: Floats, basis: Floats) -> Floats:
     variances, axes = np.linalg.eigh(basis @ basis.T)
     is_kept = variances > 1e-13 * max(variances[-1], 1e-300)
     basis = (axes[:, is_kept] / np.sqrt(variances[is_kept])).T @ basis
-    is_missing = np.isnan(values)
-    n_present = np.maximum((~is_missing).sum(axis=-1, keepdims=True), 1)
-    residuals = np.where(is_missing, 0, values - np.nansum(values, -1, keepdims=True) / n_present)
+    residuals = values.reshape(-1, values.shape[-1]).copy()
+    gaps = np.isnan(residuals).nonzero() if np.isnan(residuals.sum()) else (np.empty(0, int),) * 2
+    n_present = np.maximum(basis.shape[1] - np.bincount(gaps[0], minlength=len(residuals)), 1)
+    residuals[gaps] = 0
+    residuals -= (residuals.sum(axis=1) / n_present)[:, None]
+    residuals[gaps] = 0
     # Each further round fits what the zeros in the gaps, or rounding, kept from the last.
-    for _ in range(4 if is_missing.any() else 2):
+    for _ in range(4 if len(gaps[0]) else 2):
         residuals -= (residuals @ basis.T) @ basis
-        residuals[is_missing] = 0
-    spreads = np.sqrt((residuals**2).sum(axis=-1, keepdims=True) / n_present)
-    signs = np.random.default_rng(0).choice([-1.0, 1.0], len(basis))
-    return np.where(is_missing, np.nan, residuals + spreads * (signs @ basis))
+        residuals[gaps] = 0
+    spreads = np.sqrt(np.einsum("ij,ij->i", residuals, residuals) / n_present)
+    residuals += np.outer(spreads, np.random.default_rng(0).choice([-1.0, 1.0], len(basis)) @ basis)
+    residuals[gaps] = np.nan
+    return residuals.reshape(values.shape)
 
 
 def doubt_about(residuals: Floats) -> Floats:

@@ -24,8 +24,8 @@ from fsic_fast._general._features._codings import Codes, TablePlan
 from fsic_fast._general._sums._tiles import CodedPanel, TileSummer, TileSums, encoded
 from fsic_fast._general._tail._pairs import PairMatrices
 
-# The result takes this much for each pair.
-BYTES_PER_PAIR = 77
+# The result and the look at the rows take this much for each pair.
+BYTES_PER_PAIR = 100
 # Codes that take less than a batch does, or less than the result, are kept without trying sums.
 FEW_BYTES = 2**22
 # Adding a batch holds up to this many sets of sums: the old total, the batch's and the new total.
