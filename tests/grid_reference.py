@@ -1,4 +1,4 @@
-"""The tests on grids in plain NumPy, row by row, from the formulas of docs/methods.md."""
+"""The tests on grids in plain NumPy, row by row, from their formulas."""
 
 import itertools
 

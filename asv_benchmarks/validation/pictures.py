@@ -58,7 +58,7 @@ def powers(figures: pd.DataFrame) -> Figure:
     means = means.sort_values(ascending=False)
     colours = [OURS if test == "independence_test" else GREY for test in means.index]
     right.bar_label(right.barh(range(len(means)), means, color=colours), fmt="%.2f", padding=3)
-    _rows(right, list(means.index), "mean power on seven held-out problems")
+    _rows(right, list(means.index), "mean power, held-out problems")
     right.set_xlim(0, 1.2 * means.max())
     return figure
 

@@ -260,7 +260,10 @@ def test_size_in_the_far_tail_with_rare_values(n):
 
 
 @pytest.mark.filterwarnings("ignore:there is nothing to test")
-@pytest.mark.parametrize("name", NULLS)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(own, marks=[pytest.mark.slow] * (own == "90% zeros, 10+10")) for own in NULLS],
+)
 def test_size_of_the_closed_form(name):
     rng = np.random.default_rng(0)
     assert_size(

@@ -335,6 +335,7 @@ def test_a_name_on_both_sides_keeps_both_reasons():
     assert list(ff.pairwise(x, y).reasons) == ["a", "a (of y)"]
 
 
+@pytest.mark.slow
 def test_the_example_ranks_the_departure_delay_first():
     printed = run_python("examples/screen_flights.py")
     assert printed.splitlines()[1].split()[0] == "dep_delay"
