@@ -402,13 +402,14 @@ cdef class TileSide:
         """
         cdef double squares[3]
         cdef double ks[3]
-        cdef double scale = 1 / (n * n * variance)
+        cdef double product, scale = 1 / (n * n * variance)
         cdef double *factor = self.factors.start + own.column * FACTOR_SIZE
         cdef Py_ssize_t target, f
         squares[0], squares[1], ks[0], ks[1] = 0, 0, 1, own.rank
         for target in range(height):
             for f in range(FSIC_DEPTH):
-                squares[f > 0] += scale * (sums[target * FSIC_COARSE + f] * own.inverse_roots[f]) ** 2
+                product = sums[target * FSIC_COARSE + f] * own.inverse_roots[f]
+                squares[f > 0] += scale * product * product
         squares[1] += squares[0]
         cdef int best = best_fit(squares, ks, 2, n_effective)
         if own.weights[DETAIL]:
@@ -419,7 +420,8 @@ cdef class TileSide:
             if own.is_refitted and best_fit(squares, ks, 3, n_effective) == 2:
                 factor = self.factors.start + self.panel.width * FACTOR_SIZE
                 self.factorise(own.column, other, n, factor)
-                squares[2], ks[2] = scale * solved_squares(factor, sums, height), factor[FACTOR_RANK]
+                squares[2] = scale * solved_squares(factor, sums, height)
+                ks[2] = factor[FACTOR_RANK]
             best = best_fit(squares, ks, 3, n_effective)
         cdef double found = correlation_ratio(squares[best], ks[best], n_effective)
         self.detailed_ratio = found if best == 2 else 0

@@ -110,7 +110,8 @@ class Study:
         if not is_open.any():
             return np.asarray(is_open)
         with held_warnings():  # The first screen has given them.
-            plain = pairwise(self.native, **self.options | {"rows": "independent"})
+            given, weights = self.options["given"], self.options["weights"]
+            plain = pairwise(self.native, given=given, rows="independent", weights=weights)
         return np.asarray(is_open & (plain.qvalue <= SIGNIFICANCE))
 
     @property

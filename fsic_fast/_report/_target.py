@@ -77,7 +77,7 @@ def target_of(study: Study, folds: dict[int, list[int]], ids: list[int]) -> Targ
         if share.value >= LEAK:
             leaks[place] = share
     others = [place for place in found if place not in leaks]
-    additions, together = {}, np.nan
+    additions, together = dict[int, float](), np.nan
     if _suits_the_selector(study, [shares[c] for c in others[:MAX_DRIVERS]]):
         # A column that shows nothing alone may matter beside others, unless an order hides it.
         is_plain = study.pairs.row_model[:, target] == "independent"

@@ -202,3 +202,13 @@ def test_the_overall_effect_size_does_not_follow_the_batch():
     assert small == pytest.approx(large, abs=0.06)
     with pytest.raises(ValueError, match="between 0 and 1"):
         ff.compare(old[:100], old[100:200]).has_changed(alpha=5)
+
+
+def test_columns_are_matched_however_they_are_numbered_or_chosen(tmp_path):
+    old = pd.DataFrame(np.random.default_rng(0).standard_normal((500, 2)) + np.array([0, 5]))
+    assert not ff.compare(old[:250], old[250:][[1, 0]]).has_changed()
+    old.add_prefix("c").to_csv(tmp_path / "old", index=False)
+    old.set_axis(["c0", "d"], axis=1).to_csv(tmp_path / "new", index=False)
+    command = ["compare", str(tmp_path / "old"), str(tmp_path / "new"), "--fail-on-change"]
+    assert main([*command, "--columns", "c0", "c1"]) == 3
+    assert main([*command, "--columns", "c0", "c2"]) == 1

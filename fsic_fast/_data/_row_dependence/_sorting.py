@@ -132,7 +132,8 @@ def _jump_ratio(runs: Strata, y: Floats) -> Floats:
 
     def jumps(values: Floats) -> Floats:
         sums = np.pad(values, [(0, 0), (1, 0)]).cumsum(axis=1)
-        return np.abs(sums[:, 2 * width :] - 2 * sums[:, width:-width] + sums[:, : -2 * width])
+        levels = sums[:, width:] - sums[:, :-width]
+        return np.asarray(np.abs(levels[:, width:] - levels[:, :-width]))
 
     ranks = uniform_ranks(y)
     totals, counts = runs.sums_and_counts(ranks)

@@ -84,7 +84,16 @@ def compare_files(
     workers: int | None = None,
 ) -> ComparisonResult:
     """Each file is read once, and its columns pass through a temporary file."""
-    old, new = (_table_in_file(reader, columns, progress) for reader in readers)
+    first, second = readers
+    old, new = (
+        # A column that only the other file has is a change, and one that neither has is an error.
+        _table_in_file(
+            own,
+            columns and [c for c in columns if c in own.names or c not in other.names],
+            progress,
+        )
+        for own, other in ((first, second), (second, first))
+    )
     with tempfile.TemporaryFile() as file:
         return _compare((old, new), file, rows, PValueMethod.of(None, rng), check_workers(workers))
 
@@ -103,6 +112,9 @@ def _table_in_memory(values: Data, title: str) -> _Table:
     # A name must not depend on the width, which may differ between the tables.
     names = list(schema.source_labels("x"))
     names = ["x[0]"] if names == ["x"] and schema.names != ("x",) else names
+    # Nor on whether a frame's numbered columns stand in their order.
+    if set(names) == set(map(str, range(len(names)))):
+        names = [f"x[{name}]" for name in names]
     places = {name: place for place, name in enumerate(names)}
 
     def read(chosen: list[str]) -> list[Data]:
@@ -153,7 +165,7 @@ def _compare(
         causes = (own for census in censuses if isinstance(own := census.columns[1][place], str))
         reasons[name] = ": ".join(["it held {}, and now holds {}".format(*kinds_of_name), *causes])
     results: list[DependenceResult] = []
-    overall, wandering = None, {}
+    overall, wandering = None, dict[int, DependenceResult]()
     if tested := [place for place, name in enumerate(names) if name not in reasons]:
         options = is_vouched, method, n_threads, isinstance(file, io.BytesIO)
         (*results, overall), wandering = tests_against_table(

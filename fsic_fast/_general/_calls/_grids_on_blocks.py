@@ -81,12 +81,14 @@ class GridsOnBlocks:
 
     def y_in(self, rows: slice) -> Floats:
         """Return y's columns in some rows, as they are tested."""
-        table = self._blocks.in_rows(rows, lambda block, own: self._table(block)[:, own])
-        return np.asarray(table[self.schemas[0].width :])
+        return self._in_rows(rows)[self.schemas[0].width :]
 
     @cached_property
     def _whole(self) -> Floats:
-        return self._blocks.in_rows(slice(None), lambda block, rows: self._table(block)[:, rows])
+        return self._in_rows(slice(None))
+
+    def _in_rows(self, rows: slice) -> Floats:
+        return np.asarray(self._blocks.in_rows(rows, lambda block, own: self._table(block)[:, own]))
 
     def _held(self, y_columns: list[int]) -> Pair:
         return self._pair(self._whole, y_columns)

@@ -45,9 +45,8 @@ def tests_against_table(
         ordered = [column for column in columns if results[column].row_model == "ordered"]
         ends = (0, n_old), (n_old, coded.design.blocks.n_rows)
         series = set(ordered).difference(*(_no_series(grids, ordered, *rows) for rows in ends))
-        copies = np.ones(len(tests))
-        if results[-1].row_model != "independent":
-            copies = _copies(grids, columns, n_threads)
+        is_plain = results[-1].row_model == "independent"
+        copies = np.ones(len(tests)) if is_plain else _copies(grids, columns, n_threads)
         again = [
             place
             for place, result in enumerate(results[:-1])
@@ -74,9 +73,9 @@ def _copies(grids: GridsOnBlocks, columns: list[int], n_threads: int) -> Floats:
     show its own copies, but a fine one beside it can."""
     run = next(grids.sums([columns], False, n_threads))
     seen = run.plan.observe(run.tally.sums, run.tally.rows, n_threads)
-    is_each_seen = seen.copies is not None and seen.copies.shape == (1, len(columns))
-    each = np.ravel(seen.copies) if is_each_seen else np.full(len(columns), seen.most_copies)
-    return np.append(each, seen.most_copies)
+    if seen.copies is None or seen.copies.shape != (1, len(columns)):  # Only some were watched.
+        return np.full(len(columns) + 1, seen.most_copies)
+    return np.append(seen.copies, seen.most_copies)
 
 
 def _no_series(grids: GridsOnBlocks, columns: list[int], start: int, stop: int) -> Iterator[int]:

@@ -61,7 +61,7 @@ class Profile(NamedTuple):
 
         counts, scale = by_range(table), histogram.n_samples / histogram.n_counted
         rows, is_exact, missing, labels = counts.sum(axis=1), scale == 1, None, None
-        is_filled = table.any(axis=0)[:, None]
+        is_filled = table.sum(axis=0)[:, None] > 0
         y = y._replace(extremes=np.where(is_filled, y.extremes[: len(table.T)], [np.inf, -np.inf]))
         with np.errstate(all="ignore"):  # As in a groupby, a mean may be infinite or NaN.
             expected = None if sums.expected is None else by_range(sums.expected)
