@@ -19,6 +19,6 @@ if __name__ == "__main__":
     assert fsic_fast.nfsic(x, y, rng=0).pvalue < 1e-6
     page = fsic_fast.report(np.column_stack([x, y]), target=3)
     page.save("page.html")
-    assert "x[1]" in page.summary[0] + page.summary[1]
+    assert page.summary[0].startswith("x[3] depends on x[1]")
     assert "<svg" in Path("page.html").read_text(encoding="utf-8")
     fsic_fast.show_config()

@@ -6,6 +6,7 @@ import numpy as np
 
 from fsic_fast._core._effects import SIGNIFICANCE
 from fsic_fast._data._text import joined, listed, shortened
+from fsic_fast._general._results._sentences import some_labels
 from fsic_fast._report._findings import Finding, findings_of
 from fsic_fast._report._gaps import Gap, gaps_of
 from fsic_fast._report._map import Map, map_of
@@ -86,7 +87,8 @@ def _of_target(target: Target, *, has_leaks: bool) -> list[str]:
     if not others:
         line = f"No {'other ' * has_leaks}column shows a dependence with {name} by itself."
     elif not best:
-        line = f"{name} depends on {counted(len(others), 'column')}, but none explains 1% of it."
+        columns = some_labels([own.name for own in others], "and")
+        line = f"{name} depends on {columns}, but only faintly or in its spread."
     elif best[1:]:
         line = f"{opening} columns that explain most of {name} are {joined(best, 'and')}."
     else:
