@@ -83,9 +83,10 @@ def target_of(study: Study, folds: dict[int, list[int]], ids: list[int]) -> Targ
         is_plain = study.pairs.row_model[:, target] == "independent"
         quiet = [c for c in columns if not effects[c] and is_plain[c]]
         additions, together = _selected(study, others + quiet)
+        additions |= {c: 0.0 for c in others if c not in additions}
     elif others:
         additions = _tested_in_turn(study, others)
-    drivers = [Driver(shares[c], adds) for c, adds in additions.items() if adds or effects[c]]
+    drivers = [Driver(shares[c], adds) for c, adds in additions.items()][:MAX_DRIVERS]
     return Target(
         study.names[target], list(leaks.values()), [shares[c] for c in others], drivers, together
     )
@@ -99,7 +100,10 @@ def _suits_the_selector(study: Study, best: list[Share]) -> bool:
 
 
 def _selected(study: Study, places: list[int]) -> tuple[dict[int, float], float]:
-    """Choose as `DependenceSelector` does, on the rows that have the target."""
+    """Choose as `DependenceSelector` does, on the rows that have the target.
+
+    Return what each clear choice adds, and what they explain together.
+    """
     assert study.target is not None
     if not places:
         return {}, np.nan
@@ -113,10 +117,9 @@ def _selected(study: Study, places: list[int]) -> tuple[dict[int, float], float]
             x, [as_columns(y, "y")], min(MAX_DRIVERS, len(places)), SIGNIFICANCE, is_observed=False
         )
     adds = 1 - (1 - explained) / np.maximum(1 - np.append(0, explained[:-1]), 1e-12)
-    is_clear = log_pvalues <= np.log(SIGNIFICANCE)
-    adds = np.where(is_clear, adds.clip(1e-9), 0)
-    together = 1 - float(np.prod(1 - adds))
-    return {places[own]: float(share) for own, share in zip(order, adds, strict=True)}, together
+    is_clear = np.logical_and.accumulate(log_pvalues <= np.log(SIGNIFICANCE))
+    chosen = zip(order[is_clear], adds[is_clear].clip(1e-9).tolist(), strict=True)
+    return {places[own]: share for own, share in chosen}, float(explained[is_clear].max(initial=0))
 
 
 def _tested_in_turn(study: Study, places: list[int]) -> dict[int, float]:
