@@ -106,7 +106,8 @@ cdef class Counter:
 
     def some_rows(self, const double[:] values, int64_t first_row, double per_value):
         """Return about `per_value` rows of each counted value: those of the least golden keys."""
-        result = np.empty(min(values.shape[0], <Py_ssize_t>(4 * per_value * self.n_values)), "i8")
+        room = min(values.shape[0], <Py_ssize_t>(4 * per_value * self.n_values))
+        result = np.empty(room, np.int64)
         cdef int64_t[::1] out = result
         cdef Py_ssize_t size = 0, i
         cdef int64_t count

@@ -292,7 +292,7 @@ def test_a_killed_worker_loses_no_row_and_counts_none_twice(tmp_path, frame, wid
     x, y, locations = problem(60_000)
     lazy_x, lazy_y = da.from_array(x, (3000, 2)), da.from_array(y, 7000)
     on_threads = ff.dask.nfsic(lazy_x, lazy_y, rng=0)
-    options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path}
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "local_directory": tmp_path}
     with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
         assert_same_estimates(ff.dask.nfsic(lazy_x, lazy_y, rng=0), on_threads, 0)
         for shuffled in (SHUFFLES[kind](frame) for kind in ("sort", "merge")):

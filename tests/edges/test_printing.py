@@ -98,7 +98,8 @@ def test_plots_print_names_safely():
         ff.plot.witness(x, y, ff.nfsic(x, y, locations="random", rng=0)),
         ff.plot.matrix(ff.pairwise(table)),
     ):
-        texts = [ax.get_xlabel(), ax.get_ylabel(), *(t.get_text() for t in ax.get_yticklabels())]
-        assert ESCAPED in texts[-1]
-        assert all(is_safe(text) and len(text) < 250 for text in texts)
+        texts = [own.get_text() for own in ax.figure.findobj(pyplot.Text)]
+        assert any(ESCAPED in text for text in texts)
+        # An axis may name both a column and its label.
+        assert all(is_safe(text) and len(text) < 450 for text in texts)
         pyplot.close(ax.figure)

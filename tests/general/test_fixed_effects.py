@@ -181,7 +181,10 @@ def test_a_cluster_agrees_with_the_table_after_a_shuffle():
 
     table = shops(MAX_HELD_ROWS + 5000, (200, 12, 7), slope=0.05)
     expected = ff.independence_test(table.x, table.y, **DESIGNS["both"](table.get))
-    with warnings.catch_warnings(action="ignore"), Client(n_workers=2, dashboard_address=None):
+    with (
+        warnings.catch_warnings(action="ignore"),
+        Client(n_workers=2, dashboard_address="127.0.0.1:0"),
+    ):
         frame = dd.from_pandas(table, npartitions=9).shuffle("unit")
         found = ff.dask.independence_test(frame.x, frame.y, **DESIGNS["both"](frame.__getitem__))
     assert found.log_pvalue == pytest.approx(expected.log_pvalue, rel=0.1)
