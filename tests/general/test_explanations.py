@@ -490,3 +490,14 @@ def test_many_gaps_as_a_label_leave_a_given_number_its_fit(share):
         np.nan_to_num(gappy) + z, np.nan_to_num(gappy) + noise, given=gappy, nan_policy="label"
     )
     assert result.pvalue > 0.01
+
+
+def test_the_interval_of_rare_flags_given_a_flag_covers_their_correlation():
+    def covers(rng):
+        z = rng.random(1000) < 0.1
+        x, other = rng.random((2, 1000)) < np.where(z, 0.4, 0.1)
+        y = np.where(rng.random(1000) < 0.3, x, other)
+        low, high = ff.independence_test(x, y, given=z).confidence_interval()
+        return low <= 0.3 <= high
+
+    assert np.mean(list(map(covers, np.random.default_rng(0).spawn(200)))) >= 0.9

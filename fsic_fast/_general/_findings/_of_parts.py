@@ -29,7 +29,7 @@ from fsic_fast._general._findings._lead_of_parts import (
 )
 from fsic_fast._general._findings._pattern import Shape
 from fsic_fast._general._findings._profile_of_parts import profile_sums
-from fsic_fast._general._findings._scatter import block_inflation, trend_cell
+from fsic_fast._general._findings._scatter import block_inflation, shape_inflation, trend_cell
 from fsic_fast._general._findings._strength import SCORE_FIDELITY, Correlation
 from fsic_fast._general._pipeline import Part, Selection, paired_rows
 from fsic_fast._general._rows._groups import GroupsModel
@@ -59,6 +59,9 @@ def findings_of(
     leading = chosen[0][0], chosen[1][0]
     row_worth = min(grid.row_worth[own] for own in (cell, trend_cell(part)))
     row_worth = float(row_worth / grid.leverage_factor[0, 0])
+    scatter = float(grid.weighting.design_effect[0, 0])
+    if design.controls and log_pvalue <= math.log(SIGNIFICANCE):  # No histogram then tells it.
+        scatter = max(scatter, shape_inflation(part))
     found = Findings(
         histogram,
         lead if log_pvalue <= math.log(SIGNIFICANCE) else None,
@@ -66,7 +69,7 @@ def findings_of(
         log_pvalue,
         row_worth,
         setting=setting,
-        block_inflation=block_inflation(part) * float(grid.weighting.design_effect[0, 0]),
+        block_inflation=block_inflation(part) * scatter,
         profile_sums=profile_sums(sides, schemas, leading, step.lag),
         y_width=schemas[1].width,
     )

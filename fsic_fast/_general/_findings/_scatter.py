@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from fsic_fast._general._blocks import Block
+from fsic_fast._general._blocks import Block, PerBlock
 from fsic_fast._general._findings._lead_of_parts import leading_cell
 from fsic_fast._general._pipeline import Part
 from fsic_fast._typing import Floats
 
 # Units that are alike scatter beyond chance this often.
 CHANCE = 0.01
+# Near a correlation of 1, the variance of normal variates vanishes, and rounding would decide.
+MAX_SHAPE_INFLATION = 25
 
 
 class _ClusterVariance(NamedTuple):
@@ -46,11 +48,29 @@ def block_inflation(part: Part) -> float:
     return found.inflation * (found.n_units - 1) / (found.n_units - 3) if found else 1
 
 
+def shape_inflation(part: Part) -> float:
+    """The variance of a correlation over that of normal variates, which rare flags exceed."""
+    influence, gram = _influence(part, *leading_cell(part))
+    squares = part.cells.blocks.sum(lambda block: (each := influence(block)) @ each)
+    scale = float(gram[0, 0]) * float(gram[1, 1]) + 1e-30
+    normal = scale * (1 - float(gram[0, 1]) ** 2 / scale) ** 2 / float(part.cells.n_shared[0, 0])
+    return min(float(squares) / (normal + 1e-30), MAX_SHAPE_INFLATION)
+
+
 def _cluster_variance(part: Part, i: int, j: int) -> _ClusterVariance | None:
-    """Sum the influence function ab − r(a² + b²)/2 of a cell's variates within each unit."""
-    cells, model = part.cells, part.null.model
+    """Sum the influence function within each unit."""
+    blocks, model = part.cells.blocks, part.null.model
     if model.are_rows_independent:
         return None
+    influence = _influence(part, i, j)[0]
+    sums = model.unit_sums(influence, blocks)
+    squares = blocks.sum(lambda block: (each := influence(block)) @ each) + 1e-30
+    return _ClusterVariance(float(sums @ sums / squares) * len(sums) / (len(sums) - 1), len(sums))
+
+
+def _influence(part: Part, i: int, j: int) -> tuple[PerBlock, Floats]:
+    """Return ab − r(a² + b²)/2 for a cell's variates a and b, and their Gram matrix."""
+    cells = part.cells
     x, y = cells.x.features, cells.y.features
     own = x.features_of(i), y.features_of(j)
     left, _, right = np.linalg.svd(cells.cross[own].astype(np.float32), full_matrices=False)
@@ -64,6 +84,4 @@ def _cluster_variance(part: Part, i: int, j: int) -> _ClusterVariance | None:
     gram = cells.blocks.sum(lambda block: (both := variates(block)) @ both.T)
     shares = gram[0, 1] / 2 / (gram.diagonal() + 1e-30)
     influence = cells.blocks.keep(lambda b: (both := variates(b))[0] * both[1] - shares @ both**2)
-    sums = model.unit_sums(influence, cells.blocks)
-    squares = cells.blocks.sum(lambda block: (each := influence(block)) @ each) + 1e-30
-    return _ClusterVariance(float(sums @ sums / squares) * len(sums) / (len(sums) - 1), len(sums))
+    return influence, gram
