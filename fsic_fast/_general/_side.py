@@ -269,8 +269,9 @@ class SideFeatures:
         def by_column(block: Block) -> Floats32:
             return numbers(block).reshape(width, N_SMOOTH, block.n_rows)
 
-        grams = blocks.sum(lambda block: np.einsum("cin,cjn->cij", *[by_column(block)] * 2))
-        maps = gram_schmidt(grams.astype(float) / blocks.n_rows) * is_left[:width, None, None]
+        # In single precision, the rounding of a long sum would make a flag's three features differ.
+        grams = blocks.sum(lambda b: np.einsum("cin,cjn->cij", *[by_column(b)] * 2, dtype=float))
+        maps = gram_schmidt(grams / blocks.n_rows) * is_left[:width, None, None]
         weights = maps.any(axis=2) * self._kind_weights[list(kinds)] * (1, *shares)
         singles["kind"] = kinds * width
         singles["weight"] = (weights / (weights.sum(axis=1, keepdims=True) + 1e-300)).ravel()

@@ -501,3 +501,15 @@ def test_the_interval_of_rare_flags_given_a_flag_covers_their_correlation():
         return low <= 0.3 <= high
 
     assert np.mean(list(map(covers, np.random.default_rng(0).spawn(200)))) >= 0.9
+
+
+@pytest.mark.parametrize("option", ["given", "weights", "rows"])
+def test_many_rows_of_two_flags_have_their_correlation(option):
+    rng, n = np.random.default_rng(0), 200_000
+    x, other, z = rng.random((3, n)) < 0.13
+    y = np.where(rng.random(n) < 0.3, x, other)
+    values = {"given": z, "weights": 1 + z / 9, "rows": ff.TimeSeries(max_lag=1)}
+    result = ff.independence_test(x, y, **{option: values[option]})
+    assert (result.effect_size, result.kind) == (pytest.approx(0.3, abs=0.01), "a rising trend")
+    screen = ff.pairwise(x, y, **{option: values[option]})
+    assert screen.effect_size.item() == pytest.approx(0.3, abs=0.01)
