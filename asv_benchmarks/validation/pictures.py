@@ -25,6 +25,9 @@ def sizes(figures: pd.DataFrame) -> Figure:
         heights = place + rng.uniform(-0.25, 0.25, len(own))
         ax.scatter(own.value, heights, s=12, color=OURS, alpha=0.55, linewidths=0)
     ax.axvline(LEVELS[0], color="black", linewidth=1)
+    ax.set_xscale("symlog", linthresh=0.15, linscale=3)
+    ticks = [0, 0.05, 0.1, 0.15, 0.5, 1]
+    ax.set_xticks(ticks, map("{:g}".format, ticks))
     _rows(ax, list(kinds), "share of true nulls rejected at α = 0.05; each dot is one problem")
     return figure
 

@@ -64,7 +64,7 @@ def failures(figures: pd.DataFrame) -> pd.DataFrame:
             _place(figure),
             figure.quantity + ("" if pd.isna(figure.alpha) else f" at {figure.alpha:g}"),
             f"{figure[['lowest', 'highest']].dropna().iloc[-1]:.3g}",
-            f"{figure.retrial:.3g}",
+            f"{figure.value:.3g}",
         ]
         for _, figure in figures[figures.fails_twice].iterrows()
     ]
